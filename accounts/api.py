@@ -1,0 +1,78 @@
+"""The gate that every keyed endpoint stands behind, and the balance."""
+
+from typing import Any
+
+from django.http import HttpResponse
+from django.urls import path
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+
+from accounts.keys import Caller, identify
+from core import options, rate_limit
+from core.api.responses import success
+from core.api.schema import Shape, answers
+from core.api.views import JsonView
+from core.errors import Forbidden, Maintenance, NotFound, RateLimited, Unauthenticated
+from core.money import as_number
+
+
+class KeyedView(JsonView):
+    """Checks maintenance, the key, API access and the rate limit, in that order."""
+
+    caller: Caller
+
+    def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
+        maintenance = options.current().maintenance
+        key = self.presented_key(request)
+        caller = identify(key) if key else None
+        if caller:
+            counts = caller.api_access and not maintenance
+            allowance = rate_limit.hit(*self.rate_window(caller), cost=int(counts))
+            self.headers.update(allowance.headers)
+        if maintenance:
+            raise Maintenance("The service is down for maintenance. Try again in a few minutes.")
+        if not key:
+            raise Unauthenticated("Send your API key as `Authorization: Bearer uidx_…`.")
+        if not caller:
+            raise Unauthenticated("This API key is unknown or revoked, or its account is disabled.")
+        if not caller.api_access:
+            raise Forbidden("API access is off for this account. Request it in the dashboard.")
+        if not allowance.allowed:
+            raise RateLimited(allowance.retry_after)
+        self.caller = caller
+
+    def presented_key(self, request: Request) -> str:
+        scheme, _, key = request._request.META.get("HTTP_AUTHORIZATION", "").partition(" ")
+        return str(key.strip()) if scheme.lower() == "bearer" else ""
+
+    def rate_window(self, caller: Caller) -> tuple[str, int]:
+        """The name of the window that this request counts in, and its limit."""
+        limit = caller.rate_limit_per_minute or options.current().rate_limit_per_minute
+        return f"api:{caller.id}", limit
+
+
+class UnknownEndpointView(KeyedView):
+    schema = None
+
+    def http_method_not_allowed(self, request: Any, *args: Any, **kwargs: Any) -> Any:
+        raise NotFound("There is no such endpoint. /api/v2/openapi.json lists them.")
+
+
+class BalanceSerializer(Shape):
+    account_id = serializers.IntegerField()
+    balance = serializers.FloatField(help_text="Credits available now.")
+
+
+class BalanceView(KeyedView):
+    @extend_schema(
+        operation_id="get_balance",
+        summary="Read the balance",
+        tags=["Account"],
+        responses=answers({200: BalanceSerializer}),
+    )
+    def get(self, request: Request) -> HttpResponse:
+        return success({"account_id": self.caller.id, "balance": as_number(self.caller.balance)})
+
+
+urlpatterns = [path("balance", BalanceView.as_view())]

@@ -1,0 +1,66 @@
+"""API keys. Nothing here is cached, so a revoked key fails on the very next request."""
+
+import hashlib
+import secrets
+from datetime import timedelta
+from typing import NamedTuple
+
+from django.db import transaction
+from django.utils import timezone
+
+from accounts import activity
+from accounts.models import Account, ApiKey
+from core import sql
+
+LAST_USED_PRECISION = timedelta(minutes=1)
+
+
+class Caller(NamedTuple):
+    """The active account behind a key."""
+
+    id: int
+    role: str
+    balance: int
+    api_access: bool
+    rate_limit_per_minute: int | None
+
+    def account(self) -> Account:
+        return Account.objects.get(pk=self.id)
+
+
+@transaction.atomic
+def issue_key(account: Account, actor: Account | None = None) -> str:
+    """Replace the account's key. The result cannot be read again."""
+    key = f"uidx_{secrets.token_hex(24)}"
+    fresh = {"digest": _digest(key), "hint": key[-4:], "created_at": timezone.now()}
+    _, first = ApiKey.objects.update_or_create(
+        account=account, defaults={**fresh, "last_used_at": None}
+    )
+    activity.record(account, "Created an API key" if first else "Replaced the API key", actor)
+    return key
+
+
+@transaction.atomic
+def revoke_key(account: Account, actor: Account | None = None) -> None:
+    if ApiKey.objects.filter(account=account).delete()[0]:
+        activity.record(account, "Revoked the API key", actor)
+
+
+def identify(key: str) -> Caller | None:
+    now, digest = timezone.now(), _digest(key)
+    row = sql.fetch_one(
+        "SELECT a.id, a.role, a.balance, a.api_access, a.rate_limit_per_minute, k.last_used_at > %s"
+        " FROM accounts_apikey k JOIN accounts_account a ON a.id = k.account_id"
+        " WHERE k.digest = %s AND a.is_active",
+        [now - LAST_USED_PRECISION, digest],
+    )
+    if row is None:
+        return None
+    if not row[-1]:
+        ApiKey.objects.filter(digest=digest).update(last_used_at=now)
+    return Caller(*row[:-1])
+
+
+def _digest(key: str) -> str:
+    # A key has 192 random bits, so it needs neither a salt nor a slow hash.
+    return hashlib.sha256(key.encode(errors="replace")).hexdigest()

@@ -1,0 +1,195 @@
+"""The one way to move credits. Amounts are hundredths.
+
+Functions that take a `Payer` or a charge run inside the caller's transaction. A charge is only
+written under its payer's lock.
+"""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+
+from django.db import transaction
+from django.utils import timezone
+
+from accounts import activity
+from accounts.models import Account, Charge, EntryKind, Purpose
+from core import sql
+from core.errors import InsufficientCredits, NotFound, Refusal
+from core.money import MAX_AMOUNT, as_number, format_credits
+
+MAX_NOTE_LENGTH = 500
+
+
+@dataclass
+class Payer:
+    """A locked account, with the reseller whose pool backs it."""
+
+    id: int
+    balance: int
+    sandbox: bool
+    is_active: bool
+    pool_id: int | None
+    pool_balance: int | None
+
+    @property
+    def available(self) -> int:
+        return self.balance if self.pool_balance is None else min(self.balance, self.pool_balance)
+
+
+def lock_payer(account_id: int) -> Payer:
+    rows = sql.fetch_all(
+        "SELECT id, balance, sandbox, is_active, reseller_id FROM accounts_account"
+        " WHERE id IN (%s, (SELECT reseller_id FROM accounts_account WHERE id = %s))"
+        f" ORDER BY id {sql.LOCK}",
+        [account_id, account_id],
+    )
+    found = {row[0]: row for row in rows}
+    _, balance, sandbox, is_active, pool_id = found[account_id]
+    if pool_id and pool_id not in found:  # It got a reseller while we waited for the lock.
+        return lock_payer(account_id)
+    pool_balance = found[pool_id][1] if pool_id else None
+    return Payer(account_id, balance, bool(sandbox), bool(is_active), pool_id, pool_balance)
+
+
+def charge(
+    payer: Payer, purpose: Purpose, unit_price: int, units: int, *, hold: bool = False
+) -> int:
+    """Debit the payer and its pool, and return the charge's id. A hold ends with `close_hold`."""
+    amount = unit_price * units
+    require(payer, amount)
+    (charge_id,) = sql.fetch_one(
+        "INSERT INTO accounts_charge"
+        " (payer_id, pool_id, purpose, unit_price, amount, refunded, released, is_open, created_at)"
+        " VALUES (%s, %s, %s, %s, %s, 0, 0, %s, %s) RETURNING id",
+        [payer.id, payer.pool_id, purpose.value, unit_price, amount, hold, timezone.now()],
+    )
+    _debit(payer, amount, charge_id)
+    return int(charge_id)
+
+
+def require(payer: Payer, amount: int) -> None:
+    if payer.balance < amount:
+        raise InsufficientCredits(
+            f"This costs {format_credits(amount)} credits,"
+            f" and the balance is {format_credits(payer.balance)}.",
+            balance=as_number(payer.balance),
+        )
+    if payer.available < amount:
+        # No figure here: the reseller's balance is private.
+        raise InsufficientCredits("Your reseller's credits do not cover this. Contact them.")
+
+
+def extend_hold(charge_id: int, units: int) -> int:
+    """Set aside up to `units` more at the hold's price. Return how many the payer could afford."""
+    payer, hold = _lock_hold(charge_id)
+    if not hold.is_open:
+        return 0
+    if hold.unit_price:
+        units = min(units, payer.available // hold.unit_price)
+    if amount := hold.unit_price * units:
+        Charge.objects.filter(pk=charge_id).update(amount=hold.amount + amount)
+        _debit(payer, amount, charge_id)
+    return units
+
+
+def close_hold(charge_id: int, units_used: int) -> None:
+    """Give back what was not used. Only the first call counts."""
+    _, hold = _lock_hold(charge_id)
+    if hold.is_open:
+        remainder = hold.amount - hold.unit_price * units_used
+        Charge.objects.filter(pk=charge_id).update(
+            is_open=False, released=remainder, refunded=hold.refunded + remainder
+        )
+        if remainder:
+            _credit(hold.payer_id, hold.pool_id, remainder, EntryKind.RELEASE, charge_id)
+
+
+def refund(units_by_charge: Mapping[int, int]) -> None:
+    """Give back so many units of each charge, to the accounts that paid for them."""
+    charges = sql.fetch_all(
+        "SELECT id, payer_id, pool_id, unit_price FROM accounts_charge"
+        f" WHERE id {sql.IN_INTEGERS} ORDER BY id",
+        [sql.integers(units_by_charge)],
+    )
+    _lock_accounts({account for row in charges for account in row[1:3] if account})
+    for charge_id, payer_id, pool_id, unit_price in charges:
+        if amount := unit_price * units_by_charge[charge_id]:
+            sql.execute(
+                "UPDATE accounts_charge SET refunded = refunded + %s WHERE id = %s",
+                [amount, charge_id],
+            )
+            _credit(payer_id, pool_id, amount, EntryKind.REFUND, charge_id)
+
+
+def adjust(account: Account, amount: int, note: str = "", actor: Account | None = None) -> int:
+    """The operator adds credits, or removes them. Return the new balance."""
+    return _move_by_hand(account, amount, EntryKind.ADJUSTMENT, note, actor)
+
+
+def grant_allowance(
+    reseller: Account, customer: Account, amount: int, note: str = "", actor: Account | None = None
+) -> int:
+    """A negative amount takes allowance back. The pool is untouched. Return the new balance."""
+    with transaction.atomic():
+        if lock_payer(customer.pk).pool_id != reseller.pk:
+            raise NotFound("There is no such customer.")
+        return _move_by_hand(customer, amount, EntryKind.ALLOWANCE, note, actor or reseller)
+
+
+@transaction.atomic
+def _move_by_hand(
+    account: Account, amount: int, kind: EntryKind, note: str, actor: Account | None
+) -> int:
+    if not amount:
+        raise Refusal("The amount cannot be zero.", field="amount")
+    if len(note) > MAX_NOTE_LENGTH:
+        raise Refusal(f"A note can have at most {MAX_NOTE_LENGTH} characters.", field="note")
+    balance = lock_payer(account.pk).balance
+    if balance + amount < 0:
+        raise Refusal(f"{account} has only {format_credits(balance)} credits.", field="amount")
+    if amount > 0 and balance + amount > MAX_AMOUNT:
+        raise Refusal(f"A balance can be at most {format_credits(MAX_AMOUNT)}.", field="amount")
+    account.balance = _post(account.pk, amount, kind, None, note)
+    change = f"{'Added' if amount > 0 else 'Removed'} {format_credits(abs(amount))} credits"
+    activity.record(account, f"{change}: {note}" if note else change, actor)
+    return account.balance
+
+
+def _lock_hold(charge_id: int) -> tuple[Payer, Charge]:
+    payer = lock_payer(Charge.objects.values_list("payer_id", flat=True).get(pk=charge_id))
+    return payer, Charge.objects.get(pk=charge_id)
+
+
+def _lock_accounts(ids: Collection[int]) -> None:
+    sql.execute(
+        f"SELECT id FROM accounts_account WHERE id {sql.IN_INTEGERS} ORDER BY id {sql.LOCK}",
+        [sql.integers(ids)],
+    )
+
+
+def _debit(payer: Payer, amount: int, charge_id: int) -> None:
+    payer.balance = _post(payer.id, -amount, EntryKind.CHARGE, charge_id)
+    if payer.pool_id:
+        payer.pool_balance = _post(payer.pool_id, -amount, EntryKind.CHARGE, charge_id)
+
+
+def _credit(
+    payer_id: int, pool_id: int | None, amount: int, kind: EntryKind, charge_id: int
+) -> None:
+    for account_id in filter(None, (payer_id, pool_id)):
+        _post(account_id, amount, kind, charge_id)
+
+
+def _post(
+    account_id: int, amount: int, kind: EntryKind, charge_id: int | None, note: str = ""
+) -> int:
+    (balance,) = sql.fetch_one(
+        "UPDATE accounts_account SET balance = balance + %s WHERE id = %s RETURNING balance",
+        [amount, account_id],
+    )
+    sql.execute(
+        "INSERT INTO accounts_ledgerentry"
+        " (account_id, kind, amount, balance_after, charge_id, note, created_at)"
+        " VALUES (%s, %s, %s, %s, %s, %s, %s)",
+        [account_id, kind.value, amount, balance, charge_id, note, timezone.now()],
+    )
+    return int(balance)

@@ -1,0 +1,224 @@
+import secrets
+from typing import Any, ClassVar
+
+from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
+from django.core.exceptions import ValidationError
+from django.core.validators import MinValueValidator, RegexValidator
+from django.db import models, transaction
+from django.db.models import F, Q
+from django.db.models.functions import Lower
+from django.utils import timezone
+
+
+class Role(models.TextChoices):
+    ADMIN = "admin"
+    RESELLER = "reseller"
+    CUSTOMER = "customer"
+
+
+def new_indexnow_key() -> str:
+    return secrets.token_hex(16)
+
+
+class AccountManager(BaseUserManager["Account"]):
+    def get_by_natural_key(self, username: str | None) -> "Account":
+        return self.alias(folded=Lower("name")).get(folded=Lower(models.Value(username)))
+
+    def visible_to(self, account_id: int) -> models.QuerySet["Account"]:
+        """The account itself, and its customers if it is a reseller."""
+        return self.filter(Q(pk=account_id) | Q(reseller_id=account_id))
+
+
+class Account(AbstractBaseUser):
+    name = models.CharField(
+        max_length=150,
+        unique=True,
+        validators=[
+            RegexValidator(r"[\x00-\x1f\x7f]", "Use no control characters.", inverse_match=True)
+        ],
+    )
+    email = models.EmailField(blank=True)
+    role = models.CharField(max_length=10, choices=Role, default=Role.CUSTOMER)
+    reseller = models.ForeignKey(
+        "self",
+        models.PROTECT,
+        null=True,
+        blank=True,
+        related_name="customers",
+        limit_choices_to={"role": Role.RESELLER},
+    )
+    sandbox = models.BooleanField(default=False, help_text="Its URLs reach no search engine.")
+    is_active = models.BooleanField("active", default=True)
+    api_access = models.BooleanField("API access", default=False)
+    api_access_requested_at = models.DateTimeField("API access requested at", null=True, blank=True)
+    rate_limit_per_minute = models.PositiveIntegerField(
+        null=True, blank=True, validators=[MinValueValidator(1)], help_text="Overrides the option."
+    )
+    active_crawls = models.PositiveIntegerField(
+        null=True, blank=True, help_text="Overrides the option."
+    )
+    indexnow_key = models.CharField(
+        "IndexNow key", max_length=128, default=new_indexnow_key, editable=False
+    )
+    balance = models.BigIntegerField(default=0, editable=False)
+    created_at = models.DateTimeField(default=timezone.now, editable=False)
+
+    objects: ClassVar[AccountManager] = AccountManager()
+    USERNAME_FIELD = "name"
+    EMAIL_FIELD = "email"
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                Lower("name"), name="account_name", violation_error_message="This name is taken."
+            ),
+            models.CheckConstraint(condition=Q(balance__gte=0), name="balance_not_negative"),
+            models.CheckConstraint(
+                condition=Q(reseller=None) | Q(role=Role.CUSTOMER),
+                name="only_customers_have_resellers",
+                violation_error_message="Only a customer can have a reseller.",
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return self.name
+
+    def save(self, **kwargs: Any) -> None:
+        """Never writes the balance, which only the ledger moves."""
+        with transaction.atomic():
+            if not self._state.adding:
+                every_field = [f.name for f in self._meta.concrete_fields if not f.primary_key]
+                kwargs["update_fields"] = set(kwargs.get("update_fields") or every_field) - {
+                    "balance"
+                }
+            if self._state.adding or kwargs["update_fields"] & {"reseller", "sandbox", "role"}:
+                family = Account.objects.filter(pk__in=[self.pk or 0, self.reseller_id or 0])
+                list(family.select_for_update(no_key=True).order_by("pk").values_list("pk"))
+                self._check_family()
+            super().save(**kwargs)
+
+    def clean(self) -> None:
+        super().clean()
+        self._check_family()
+
+    def _check_family(self) -> None:
+        """Play credits and allowances must never turn into money."""
+        if self.reseller_id:
+            reseller = Account.objects.get(pk=self.reseller_id)
+            if reseller.role != Role.RESELLER or reseller.pk == self.pk:
+                raise ValidationError(f"{reseller} is not a reseller.")
+            if reseller.sandbox != self.sandbox:
+                raise ValidationError("A customer and its reseller are both sandbox or both live.")
+        if self._state.adding:
+            return
+        stored = Account.objects.get(pk=self.pk)
+        moved = (stored.reseller_id, stored.sandbox) != (self.reseller_id, self.sandbox)
+        if moved and self.entries.exists():
+            raise ValidationError(
+                "The reseller and sandbox flag are fixed once credits have moved."
+            )
+        if (stored.role, stored.sandbox) != (self.role, self.sandbox) and self.customers.exists():
+            raise ValidationError("A reseller with customers keeps its role and sandbox flag.")
+
+    @property
+    def is_staff(self) -> bool:
+        return self.is_active and self.role == Role.ADMIN
+
+    def has_perm(self, perm: str, obj: object = None) -> bool:
+        return self.is_staff
+
+    def has_module_perms(self, app_label: str) -> bool:
+        return self.is_staff
+
+
+class ApiKey(models.Model):
+    account = models.OneToOneField(Account, models.CASCADE, primary_key=True, related_name="key")
+    digest = models.CharField(max_length=64, unique=True)
+    hint = models.CharField(max_length=16, help_text="The key's last characters.")
+    created_at = models.DateTimeField(default=timezone.now)
+    last_used_at = models.DateTimeField(null=True, blank=True)
+
+    class Meta:
+        verbose_name = "API key"
+
+    def __str__(self) -> str:
+        return f"uidx_…{self.hint}"
+
+
+class Purpose(models.TextChoices):
+    BATCH = "batch"
+    CRAWL = "crawl"
+    IMPORT = "import"
+
+
+class Charge(models.Model):
+    """What was paid for one job. Refunds read only this, so later prices change nothing."""
+
+    payer = models.ForeignKey(Account, models.PROTECT, related_name="charges", db_index=False)
+    pool = models.ForeignKey(Account, models.PROTECT, null=True, related_name="+", db_index=False)
+    purpose = models.CharField(max_length=10, choices=Purpose)
+    unit_price = models.BigIntegerField()
+    amount = models.BigIntegerField()
+    refunded = models.BigIntegerField(default=0, help_text="All that went back, `released` too.")
+    released = models.BigIntegerField(default=0, help_text="The unused remainder of a hold.")
+    is_open = models.BooleanField(default=False, help_text="A hold whose remainder is still out.")
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        indexes = [models.Index(fields=["payer"], condition=Q(is_open=True), name="open_holds")]
+        constraints = [
+            models.CheckConstraint(
+                condition=Q(
+                    released__gte=0, refunded__gte=F("released"), amount__gte=F("refunded")
+                ),
+                name="refunds_within_charge",
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"Charge {self.pk}"
+
+
+class EntryKind(models.TextChoices):
+    ADJUSTMENT = "adjustment"
+    ALLOWANCE = "allowance"
+    CHARGE = "charge"
+    REFUND = "refund"
+    RELEASE = "release", "Unused credits returned"
+
+
+class LedgerEntry(models.Model):
+    """The database refuses to change or delete one."""
+
+    account = models.ForeignKey(Account, models.PROTECT, related_name="entries", db_index=False)
+    kind = models.CharField(max_length=10, choices=EntryKind)
+    amount = models.BigIntegerField()
+    balance_after = models.BigIntegerField()
+    charge = models.ForeignKey(Charge, models.PROTECT, null=True, related_name="entries")
+    note = models.CharField(max_length=500, blank=True)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        verbose_name_plural = "ledger entries"
+        indexes = [models.Index(fields=["account", "id"], name="ledger_by_account")]
+        constraints = [
+            models.CheckConstraint(condition=Q(balance_after__gte=0), name="never_overdrawn")
+        ]
+
+    def __str__(self) -> str:
+        return f"Entry {self.pk}"
+
+
+class Activity(models.Model):
+    """Who changed money or access. No actor means the command line."""
+
+    actor = models.ForeignKey(Account, models.PROTECT, null=True, related_name="+")
+    account = models.ForeignKey(Account, models.PROTECT, related_name="activity")
+    description = models.TextField()
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        verbose_name_plural = "activity"
+
+    def __str__(self) -> str:
+        return self.description

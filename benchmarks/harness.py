@@ -1,0 +1,61 @@
+"""What the benchmarks share. They start the product as the tests do."""
+
+import json
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from tests.support.service import ROOT, Service, crawlme
+from tests.support.stores import Stores
+
+TOOLS = Path(os.environ.get("CRAWLME_BENCH_TOOLS", ROOT.parent / "shared" / "tools"))
+
+
+class Installation:
+    """Empty stores, and the operator's commands on them."""
+
+    def __init__(self, *, production: bool) -> None:
+        self.stores: Any = Stores.create(production=production)
+
+    def run(self, *arguments: object) -> str:
+        return str(crawlme(*arguments, stores=self.stores).stdout)
+
+    def create_account(self, name: str, *arguments: object) -> dict[str, Any]:
+        return dict(json.loads(self.run("create_account", name, "--credits", 10**9, *arguments)))
+
+    @contextmanager
+    def serving(self, *arguments: str, **environment: str) -> Iterator[Any]:
+        service = Service(*arguments, stores=self.stores, **environment)
+        try:
+            yield service
+        finally:
+            service.stop()
+            service.log.unlink()
+
+    def __enter__(self) -> "Installation":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stores.destroy()
+
+
+def processes(service: Any) -> list[psutil.Process]:
+    supervisor = psutil.Process(service.process.pid)
+    return [supervisor, *supervisor.children(recursive=True)]
+
+
+def peak_megabytes(service: Any) -> float:
+    """The highest resident size that any of its processes has reached."""
+    statuses = (Path(f"/proc/{process.pid}/status").read_text() for process in processes(service))
+    return max(int(status.split("VmHWM:")[1].split()[0]) for status in statuses) / 1024
+
+
+def print_table(title: str, header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    """As Markdown, ready for docs/performance.md."""
+    print(f"\n{title}\n")
+    for row in (header, ["-"] * len(header), *rows):
+        print(f"| {' | '.join(map(str, row))} |", flush=True)

@@ -1,0 +1,30 @@
+"""The first middleware: it serves the APIs itself, so that they pay for no other."""
+
+from collections.abc import Callable
+
+from django.conf import settings
+from django.http import HttpRequest, HttpResponseBase
+from django.urls import Resolver404, get_resolver
+
+Handler = Callable[[HttpRequest], HttpResponseBase]
+
+PREFIXES = ("/api/", "/healthz/")
+
+
+def gateway(next_handler: Handler) -> Handler:
+    resolver = get_resolver(settings.API_URLCONF)
+
+    def serve(request: HttpRequest) -> HttpResponseBase:
+        path = request.path_info.removesuffix("/")
+        if not f"{path}/".startswith(PREFIXES):
+            return next_handler(request)
+        try:
+            match = request.resolver_match = resolver.resolve(path)
+        except Resolver404:
+            return next_handler(request)
+        response: HttpResponseBase = match.func(request, **match.kwargs)
+        response["Cache-Control"] = "no-store"
+        response["X-Content-Type-Options"] = "nosniff"
+        return response
+
+    return serve

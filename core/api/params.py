@@ -1,0 +1,30 @@
+"""Query parameters and headers that several endpoints share."""
+
+import re
+
+from rest_framework.request import Request
+
+from core.errors import MalformedRequest
+
+IDEMPOTENCY_KEY = r"[A-Za-z0-9_.:-]{1,128}"
+_NUMBER = re.compile(r"\s*([+-]?)0*([0-9]+)\s*")
+
+
+def idempotency_key(request: Request) -> str | None:
+    key: str | None = request.META.get("HTTP_IDEMPOTENCY_KEY")
+    if key is not None and not re.fullmatch(IDEMPOTENCY_KEY, key):
+        raise MalformedRequest(
+            "Idempotency-Key must be 1 to 128 letters, digits or the characters _ - . :",
+            field="Idempotency-Key",
+        )
+    return key
+
+
+def clamped(request: Request, name: str, *, default: int, maximum: int) -> int:
+    """A number from 1 to `maximum`; anything that is not a number takes the default."""
+    number = _NUMBER.fullmatch(request.query_params.get(name, ""))
+    return max(1, min(maximum, int(number[1] + number[2][:20]))) if number else default
+
+
+def wants_details(request: Request) -> bool:
+    return "details" in request.query_params.get("include", "").lower().split(",")

@@ -1,0 +1,60 @@
+"""Building blocks for the OpenAPI document. Serializers describe answers; they never build them."""
+
+from functools import cache
+from typing import Any
+
+from drf_spectacular.utils import OpenApiParameter, OpenApiResponse, inline_serializer
+from rest_framework import serializers
+
+from core.api.params import IDEMPOTENCY_KEY
+
+Shape = serializers.Serializer[Any]
+
+_MEANINGS = {
+    400: "The JSON or a header is malformed.",
+    401: "The key is missing, unknown or revoked, or its account is disabled.",
+    402: "The balance does not cover the request.",
+    403: "The account may not do this.",
+    404: "It does not exist, or this key may not see it.",
+    409: "The request clashes with an earlier one.",
+    413: "The body is too large.",
+    422: "A value is not acceptable; the message says which.",
+    429: "The rate limit is used up; see Retry-After.",
+    500: "A fault on our side. Nothing was charged.",
+    503: "Maintenance, or no provider is active.",
+}
+
+INCLUDE_DETAILS = OpenApiParameter("include", str, description="`details` adds further fields.")
+IDEMPOTENCY_HEADER = OpenApiParameter(
+    "Idempotency-Key",
+    str,
+    OpenApiParameter.HEADER,
+    pattern=f"^{IDEMPOTENCY_KEY}$",
+    description="Makes the request safe to repeat, for the life of the account.",
+)
+
+
+class ErrorSerializer(Shape):
+    code = serializers.CharField()
+    message = serializers.CharField()
+    details = serializers.DictField(required=False)
+
+
+class FailureSerializer(Shape):
+    success = serializers.BooleanField()
+    error = ErrorSerializer()
+
+
+@cache
+def envelope(data: type[Shape]) -> Shape:
+    name = data.__name__.removesuffix("Serializer")
+    fields = {"success": serializers.BooleanField(), "data": data()}
+    return inline_serializer(f"{name}Envelope", fields)
+
+
+def answers(successes: dict[int, type[Shape]], *errors: int) -> dict[Any, Any]:
+    """For `extend_schema(responses=…)`. The errors that any endpoint can give are added."""
+    return {status: envelope(data) for status, data in successes.items()} | {
+        status: OpenApiResponse(FailureSerializer, _MEANINGS[status])
+        for status in sorted({401, 403, 429, 500, 503, *errors})
+    }

@@ -1,0 +1,20 @@
+from typing import Any
+
+from django.apps import AppConfig
+from django.db.models.signals import post_migrate
+from django.utils.module_loading import autodiscover_modules
+
+from core import sql
+
+
+def install_functions(**_: Any) -> None:
+    sql.install_functions()
+
+
+class CoreConfig(AppConfig):
+    name = "core"
+    verbose_name = "Settings"
+
+    def ready(self) -> None:
+        post_migrate.connect(install_functions, sender=self)
+        autodiscover_modules("tasks")

@@ -1,0 +1,22 @@
+from typing import Any
+
+from django.core.management import BaseCommand, CommandError
+from django.db import OperationalError
+
+from core import schema
+from core.errors import Refusal
+
+
+class OperatorCommand(BaseCommand):
+    """Works on a new data folder too, and reports a refusal in one line."""
+
+    requires_system_checks: list[str] = []
+
+    def execute(self, *args: Any, **options: Any) -> Any:
+        try:
+            schema.migrate()
+            return super().execute(*args, **options)
+        except Refusal as refusal:
+            raise CommandError(refusal.message) from None
+        except OperationalError as error:
+            raise CommandError(f"The database failed: {error}") from error

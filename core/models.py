@@ -1,0 +1,14 @@
+from django.db import models
+
+
+class Option(models.Model):
+    """An option that the operator has changed; `core.options` knows the names and defaults."""
+
+    name = models.CharField(max_length=64, primary_key=True)
+    value = models.CharField(max_length=200)
+
+    class Meta:
+        ordering = ["name"]
+
+    def __str__(self) -> str:
+        return self.name

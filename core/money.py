@@ -1,0 +1,36 @@
+"""Credits are integers of hundredths everywhere but at the edges, which convert here."""
+
+from decimal import Decimal, InvalidOperation
+
+from core.errors import Refusal
+
+# Fifteen digits: every amount up to this survives a client that reads JSON numbers as doubles.
+MAX_AMOUNT = 10**15 - 1
+
+
+def parse_credits(value: str | float | Decimal) -> int:
+    """Hundredths from an amount such as `12.5`."""
+    try:
+        amount = Decimal(str(value).strip())
+    except InvalidOperation:
+        amount = Decimal("NaN")
+    if not amount.is_finite():
+        raise Refusal(f"{value!r} is not an amount of credits. Write it like 1250 or 12.50.")
+    if amount.copy_abs() > as_decimal(MAX_AMOUNT):
+        raise Refusal(f"An amount can be at most {format_credits(MAX_AMOUNT)} credits.")
+    if amount != round(amount, 2):
+        raise Refusal(f"{value} has more than two decimals.")
+    return int(amount * 100)
+
+
+def as_decimal(hundredths: int) -> Decimal:
+    return Decimal(hundredths).scaleb(-2)
+
+
+def as_number(hundredths: int) -> float:
+    """For JSON only."""
+    return hundredths / 100
+
+
+def format_credits(hundredths: int) -> str:
+    return f"{as_decimal(hundredths):,}"

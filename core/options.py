@@ -1,0 +1,127 @@
+"""Settings that the operator changes while the service runs."""
+
+import time
+from collections.abc import Callable
+from dataclasses import Field, dataclass, field, fields
+from typing import Any, TypeVar
+
+from django.db import transaction
+
+from core import sql
+from core.errors import Refusal
+from core.models import Option
+from core.money import parse_credits
+
+CACHE_SECONDS = 1
+YEAR = 366 * 86400
+Number = TypeVar("Number", int, float)
+
+
+def _between(kind: type[Number], low: Number, high: Number) -> Callable[[str], Number]:
+    def parse(text: str) -> Number:
+        try:
+            if low <= (value := kind(text)) <= high:
+                return value
+        except ValueError:
+            pass
+        noun = "a whole number" if kind is int else "a number"
+        raise Refusal(f"The value must be {noun} from {low:,} to {high:,}.")
+
+    return parse
+
+
+def _switch(text: str) -> bool:
+    if text.lower() not in ("true", "on", "yes", "1", "false", "off", "no", "0"):
+        raise Refusal("The value must be true or false.")
+    return text.lower() in ("true", "on", "yes", "1")
+
+
+def _price(text: str) -> int:
+    if not 0 <= (price := parse_credits(text)) <= 1_000_000_00:
+        raise Refusal("A price must be from 0 to 1,000,000 credits.")
+    return price
+
+
+def _option(default: str, parse: Callable[[str], Any], meaning: str) -> Any:
+    metadata = {"default": default, "parse": parse, "meaning": meaning}
+    return field(default=parse(default), metadata=metadata)
+
+
+@dataclass(frozen=True)
+class Options:
+    """Prices are in hundredths."""
+
+    rate_limit_per_minute: int = _option(
+        "60", _between(int, 1, 10**9), "API v2 requests an account may make in any 60 seconds."
+    )
+    duplicate_window_seconds: float = _option(
+        "60", _between(float, 0, YEAR), "For this long, a repeated URL is skipped free of charge."
+    )
+    minimum_batch_size: int = _option(
+        "1", _between(int, 1, 10_000), "The fewest accepted URLs in one request."
+    )
+    maximum_batch_size: int = _option(
+        "1000", _between(int, 1, 10_000), "The most entries in one request."
+    )
+    url_price: int = _option("1", _price, "Credits for one submitted URL.")
+    retention_days: float = _option(
+        "14", _between(float, 0, 36_500), "Finished submissions and crawls are kept this long."
+    )
+    queue_limit_seconds: float = _option(
+        "86400", _between(float, 1, YEAR), "A URL that is overdue by this much fails, refunded."
+    )
+    lease_seconds: float = _option(
+        "60", _between(float, 1, 3600), "A silent worker loses its job after this long."
+    )
+    retry_seconds: float = _option(
+        "5", _between(float, 0, 3600), "The first wait after a failed attempt; it then doubles."
+    )
+    maximum_attempts: int = _option(
+        "12", _between(int, 1, 100), "A URL fails, refunded, after this many attempts."
+    )
+    poll_seconds: float = _option(
+        "30", _between(float, 0, 3600), "The first wait before asking a provider for its result."
+    )
+    maintenance: bool = _option("false", _switch, "Refuse everyone but admins. Workers go on.")
+    crawl_page_price: int = _option("1", _price, "Credits for one crawled page.")
+    active_crawls: int = _option("3", _between(int, 0, 1000), "Crawls an account may run at once.")
+    crawl_host_concurrency: int = _option(
+        "8", _between(int, 1, 256), "Requests at once to one host, across all crawls."
+    )
+
+
+FIELDS: dict[str, Field[Any]] = {option.name: option for option in fields(Options)}
+_cached: tuple[float, Options] | None = None
+
+
+def current() -> Options:
+    global _cached
+    cached = _cached
+    if cached is None or not 0 <= time.monotonic() - cached[0] < CACHE_SECONDS:
+        cached = _cached = (time.monotonic(), _load())
+    return cached[1]
+
+
+def forget() -> None:
+    global _cached
+    _cached = None
+
+
+def check(name: str, text: str) -> None:
+    if name not in FIELDS:
+        raise Refusal(f"There is no option {name!r}. The options are: {', '.join(FIELDS)}.")
+    options = _load(**{name: text.strip()})
+    if options.minimum_batch_size > options.maximum_batch_size:
+        raise Refusal("minimum_batch_size cannot be above maximum_batch_size.")
+
+
+def set_option(name: str, value: object) -> None:
+    text = str(value).strip()
+    check(name, text)
+    Option.objects.update_or_create(name=name, defaults={"value": text})
+    transaction.on_commit(forget)
+
+
+def _load(**changes: str) -> Options:
+    texts = dict(sql.fetch_all("SELECT name, value FROM core_option")) | changes
+    return Options(**{n: f.metadata["parse"](texts[n]) for n, f in FIELDS.items() if n in texts})

@@ -1,0 +1,159 @@
+"""Prepared SQL for the hot paths, and all that PostgreSQL and SQLite spell differently."""
+
+from collections.abc import Iterable, Sequence
+from datetime import UTC, date, datetime
+from typing import Any, Literal
+
+import orjson
+import psycopg
+from django.conf import settings
+from django.db import DEFAULT_DB_ALIAS, connections
+
+POSTGRES = "postgresql" in str(settings.DATABASES[DEFAULT_DB_ALIAS]["ENGINE"])
+
+# SQLite needs no row locks: its transactions take turns.
+LOCK = "FOR NO KEY UPDATE" if POSTGRES else ""
+LOCK_OR_SKIP = "FOR NO KEY UPDATE SKIP LOCKED" if POSTGRES else ""
+LEAST, GREATEST = ("least", "greatest") if POSTGRES else ("min", "max")
+# Follows a column, and takes `integers(...)` as its parameter.
+IN_INTEGERS = "= ANY(%s::bigint[])" if POSTGRES else "IN (SELECT value FROM json_each(%s))"
+
+ColumnType = Literal["bigint", "text", "timestamptz", "date"]
+
+
+def fetch_all(statement: str, params: Sequence[Any] = ()) -> list[Any]:
+    """Rows as tuples. SQLite's times need `aware` before they are compared."""
+    cursor = _run(statement, params)
+    with cursor.db.wrap_database_errors:
+        return cursor.cursor.fetchall()  # type: ignore[no-any-return]
+
+
+def fetch_one(statement: str, params: Sequence[Any] = ()) -> Any:
+    rows = fetch_all(statement, params)
+    return rows[0] if rows else None
+
+
+def execute(statement: str, params: Sequence[Any] = ()) -> int:
+    """Return the number of rows changed."""
+    return _run(statement, params).cursor.rowcount  # type: ignore[no-any-return]
+
+
+def _run(statement: str, params: Sequence[Any]) -> Any:
+    database: Any = connections[DEFAULT_DB_ALIAS]
+    if POSTGRES:
+        # The ORM's cursors bind on the client, so only these statements get prepared.
+        database.ensure_connection()
+        with database.wrap_database_errors:
+            cursor = database._prepare_cursor(psycopg.Cursor(database.connection))
+    else:
+        cursor = database.cursor()
+        params = [_stored_form(value) for value in params]
+    cursor.execute(statement, params)
+    return cursor
+
+
+def _stored_form(value: Any) -> Any:
+    if isinstance(value, datetime):
+        return str(value.astimezone(UTC).replace(tzinfo=None))
+    return str(value) if isinstance(value, date) else value
+
+
+def aware(moment: datetime | str) -> datetime:
+    if isinstance(moment, str):
+        moment = datetime.fromisoformat(moment)
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+def integers(values: Iterable[int | None]) -> str:
+    array = orjson.dumps(list(values)).decode()
+    return f"{{{array[1:-1]}}}" if POSTGRES else array
+
+
+def table(**columns: tuple[ColumnType, Sequence[Any]]) -> tuple[str, list[str]]:
+    """A subquery over parallel lists, and its parameters. Its column `position` counts from 0.
+
+    The SQL does not depend on the number of rows, so one prepared statement serves every size.
+    """
+    if POSTGRES:
+        sources = ", ".join(
+            "unnest(%s::bigint[])" if kind == "bigint" else "json_array_elements_text(%s::json)"
+            for kind, _ in columns.values()
+        )
+        picks = ", ".join(f"{name}::{kind} AS {name}" for name, (kind, _) in columns.items())
+        return (
+            f"(SELECT {picks}, ordinal - 1 AS position FROM ROWS FROM ({sources})"
+            f" WITH ORDINALITY AS source({', '.join(columns)}, ordinal))",
+            [
+                integers(values) if kind == "bigint" else orjson.dumps(values).decode()
+                for kind, values in columns.values()
+            ],
+        )
+    lists = [
+        values if kind in ("bigint", "text") else [_stored_form(value) for value in values]
+        for kind, values in columns.values()
+    ]
+    picks = ", ".join(f"json_extract(value, '$[{n}]') AS {name}" for n, name in enumerate(columns))
+    rows = orjson.dumps(list(zip(*lists, strict=True))).decode()
+    return f"(SELECT {picks}, key AS position FROM json_each(%s))", [rows]
+
+
+def reserve_ids(table_name: str, count: int) -> int:
+    """The first of `count` consecutive ids never used before. Insert them in this transaction."""
+    if POSTGRES:
+        statement = f"SELECT reserve_ids('{table_name}_id_seq', %s)"
+        return int(fetch_one(statement, [count])[0])
+    last = fetch_one("SELECT seq FROM sqlite_sequence WHERE name = %s", [table_name])
+    return int(last[0]) + 1 if last else 1
+
+
+def install_functions() -> None:
+    if POSTGRES:
+        # The raise rolls the inner block back, which frees the lock at once. A sequence keeps its
+        # value through a rollback.
+        execute("""
+            CREATE OR REPLACE FUNCTION reserve_ids(sequence regclass, count bigint)
+            RETURNS bigint LANGUAGE plpgsql AS $$
+            DECLARE first bigint;
+            BEGIN
+                BEGIN
+                    PERFORM pg_advisory_xact_lock(sequence::oid::bigint);
+                    first := nextval(sequence);
+                    PERFORM setval(sequence, first + count - 1);
+                    RAISE SQLSTATE 'CM000';
+                EXCEPTION WHEN SQLSTATE 'CM000' THEN RETURN first;
+                END;
+            END $$""")
+
+
+def make_append_only(table_name: str) -> None:
+    message = f"'{table_name} is append-only'"
+    if POSTGRES:
+        execute(
+            f"CREATE OR REPLACE FUNCTION {table_name}_refuse() RETURNS trigger LANGUAGE plpgsql AS"
+            f" $$ BEGIN RAISE integrity_constraint_violation USING MESSAGE = {message}; END $$"
+        )
+        execute(
+            f"CREATE OR REPLACE TRIGGER append_only BEFORE UPDATE OR DELETE ON {table_name}"
+            f" FOR EACH ROW EXECUTE FUNCTION {table_name}_refuse()"
+        )
+        return
+    for event in ("UPDATE", "DELETE"):
+        execute(
+            f"CREATE TRIGGER IF NOT EXISTS {table_name}_no_{event} BEFORE {event} ON {table_name}"
+            f" BEGIN SELECT RAISE(ABORT, {message}); END"
+        )
+
+
+def release() -> None:
+    """Give this thread's connection back to the pool, before waiting on anything slow."""
+    database = connections[DEFAULT_DB_ALIAS]
+    if POSTGRES and not database.in_atomic_block:
+        database.close()
+
+
+def disconnect() -> None:
+    """Close the connection and the pool, with its threads, as a fork requires."""
+    database: Any = connections[DEFAULT_DB_ALIAS]
+    database.close()
+    if POSTGRES:
+        database.close_pool()

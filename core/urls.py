@@ -1,0 +1,86 @@
+"""The one normal form of a submitted URL."""
+
+import re
+
+from ada_url._ada_wrapper import ffi, lib
+
+MAX_LENGTH = 2048
+# Punycode and dot segments can shorten a URL, but no real one by this much.
+MAX_ENTRY_LENGTH = 8 * MAX_LENGTH
+
+# Unicode's white space, and the invisible marks that travel with copied text.
+BLANKS = (
+    " \t\n\v\f\r\x85\xa0\u1680\u2000\u2001\u2002\u2003\u2004\u2005\u2006\u2007\u2008\u2009\u200a"
+    "\u200b\u200e\u200f\u2028\u2029\u202f\u205f\u2060\u3000\ufeff"
+)
+_START = re.compile(r"https?://[^/\\?#@]+(?:[/\\?#]|\Z)", re.IGNORECASE | re.ASCII)
+_CREDENTIALS = re.compile(r"https?://[^/\\?#]*@", re.IGNORECASE)
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
+_SECOND_URL = re.compile(f"[{BLANKS}]https?://", re.IGNORECASE)
+_UNTIDY_ESCAPE = re.compile(r"%(?![0-9A-F]{2})([0-9A-Fa-f]{2})?")
+_EMPTY_LABEL = re.compile(r"https?://(?:[^/.]+\.)*\.")
+
+
+class InvalidUrl(ValueError):
+    """Its message says what is wrong, in words for the customer."""
+
+
+def trim(entry: str) -> str:
+    return entry.strip(BLANKS)
+
+
+def normalize(entry: str) -> str:
+    """The normal form of a trimmed entry."""
+    if not _START.match(entry):
+        if _CREDENTIALS.match(entry):
+            raise InvalidUrl("It holds a user name or password.")
+        raise InvalidUrl("It does not start with http:// or https:// and a host.")
+    if len(entry) > MAX_ENTRY_LENGTH:
+        raise InvalidUrl(f"It is longer than {MAX_LENGTH:,} characters.")
+    if " " in entry or not entry.isprintable():
+        if _CONTROL.search(entry):
+            raise InvalidUrl("It holds a line break or another control character.")
+        if _SECOND_URL.search(entry):
+            raise InvalidUrl("It holds more than one URL.")
+    url = whatwg(entry).partition("#")[0]
+    if "%" in url:
+        url = _UNTIDY_ESCAPE.sub(_tidy_escape, url)
+    if _EMPTY_LABEL.match(url):
+        raise InvalidUrl("Its host has an empty part between dots.")
+    if len(url) > MAX_LENGTH:
+        raise InvalidUrl(f"It is longer than {MAX_LENGTH:,} characters once encoded.")
+    return url
+
+
+def whatwg(text: str) -> str:
+    """The URL as a browser spells it.
+
+    This calls ada's C interface: the package's own wrappers cost several times the parse.
+    """
+    try:
+        data = text.encode()
+    except UnicodeEncodeError:
+        raise InvalidUrl("It holds a broken character.") from None
+    parsed = lib.ada_parse(data, len(data))
+    try:
+        if not lib.ada_is_valid(parsed):
+            raise InvalidUrl("Its host or port is not valid.")
+        href = lib.ada_get_href(parsed)
+        return ffi.unpack(href.data, href.length).decode()  # type: ignore[no-any-return]
+    finally:
+        lib.ada_free(parsed)
+
+
+def _tidy_escape(match: re.Match[str]) -> str:
+    return match[0].upper() if match[1] else "%25"
+
+
+def origin_of(url: str) -> str:
+    """`https://example.com:8443`, for a URL in normal form."""
+    return url[: url.index("/", 8)]
+
+
+def host_of(url: str) -> str:
+    """`example.com`, for an origin or a URL in normal form."""
+    authority = url.split("/", 3)[2]
+    return authority if authority.endswith("]") else authority.rsplit(":", 1)[0]

@@ -1,0 +1,13 @@
+"""Routes that skip sessions, CSRF and messages. The busiest come first."""
+
+from django.urls import include, path, re_path
+
+from accounts.api import UnknownEndpointView
+from crawlme.views import health, openapi_document
+
+urlpatterns = [
+    path("api/v2/", include("accounts.api")),
+    path("api/v2/openapi.json", openapi_document),
+    path("healthz", health),
+    re_path(r"^api(?:/|$)", UnknownEndpointView.as_view()),
+]

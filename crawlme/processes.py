@@ -1,0 +1,74 @@
+"""What each child of `serve` runs."""
+
+import logging
+import os
+import warnings
+from functools import partial
+from typing import Any
+
+from celery import signals
+from celery.beat import Service
+from django.core.wsgi import get_wsgi_application
+from granian.constants import Interfaces
+from granian.log import LogLevels
+from granian.server import Server
+
+from core import tasks
+from crawlme.celery import build_app
+from crawlme.supervisor import exit_with_parent
+
+# Many more threads than database connections: a stalled upload holds a thread but no connection.
+WEB_THREADS = 64
+WORKER_THREADS = {tasks.Queue.DELIVERIES: 32, tasks.Queue.CRAWLS: 8, tasks.Queue.JOBS: 8}
+
+
+def run_web(host: str, port: int, workers: int) -> None:
+    server = Server(
+        "crawlme",
+        address=host,
+        port=port,
+        interface=Interfaces.WSGI,
+        workers=workers,
+        blocking_threads=WEB_THREADS,
+        websockets=False,
+        respawn_failed_workers=True,
+        workers_kill_timeout=30,
+        log_level=LogLevels.error,
+        log_dictconfig={"handlers": {}, "loggers": {"_granian": {"propagate": True}}},
+    )
+    server.serve(target_loader=partial(_load_web, os.getpid()), wrap_loader=False)
+
+
+def _load_web(parent: int) -> Any:
+    exit_with_parent(parent)
+    return get_wsgi_application()
+
+
+def run_worker(queue: tasks.Queue) -> None:
+    _keep_our_logging()
+    signals.worker_shutting_down.connect(lambda **_: tasks.stopping.set(), weak=False)
+    # Beat's first tick is a whole interval away, which a restart would put off again and again.
+    signals.worker_ready.connect(lambda **_: tasks.wake_all(queue), weak=False)
+    worker: Any = build_app().Worker(
+        hostname=f"{queue}-{os.getpid()}",
+        queues=[queue.value],
+        pool_cls="threads",
+        concurrency=WORKER_THREADS[queue],
+        without_mingle=True,
+        without_gossip=True,
+        without_heartbeat=True,
+        quiet=True,
+    )
+    worker.start()
+
+
+def run_beat() -> None:
+    _keep_our_logging()
+    Service(build_app()).start()
+
+
+def _keep_our_logging() -> None:
+    signals.setup_logging.connect(lambda **_: None, weak=False)
+    logging.getLogger("celery.apps.worker").setLevel(logging.ERROR)
+    # Messages are JSON, so Celery's warning about unpickling as root does not apply.
+    warnings.filterwarnings("ignore", message="(?s).*superuser privileges")

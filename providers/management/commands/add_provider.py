@@ -1,0 +1,26 @@
+import json
+from argparse import ArgumentParser
+from typing import Any
+
+from django.core.management import CommandError
+
+from core.commands import OperatorCommand
+from providers.setup import add_provider
+
+
+class Command(OperatorCommand):
+    help = "Add an active provider for every live account."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("kind")
+        parser.add_argument("--config", default="{}", metavar="JSON")
+
+    def handle(self, *, kind: str, config: str, **_: Any) -> None:
+        try:
+            settings = json.loads(config)
+        except ValueError as error:
+            raise CommandError(f"--config is not valid JSON: {error}.") from None
+        if not isinstance(settings, dict):
+            raise CommandError("--config must be a JSON object.")
+        provider = add_provider(kind, settings)
+        self.stdout.write(f"Added provider {provider.pk}: {provider}.")

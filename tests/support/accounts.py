@@ -1,0 +1,50 @@
+import factory
+from django.test import Client
+
+from accounts.keys import issue_key
+from accounts.lifecycle import create_account
+from accounts.models import Account
+
+
+class AccountFactory(factory.django.DjangoModelFactory):
+    """A live account with API access. `credits` is in whole credits."""
+
+    class Meta:
+        model = Account
+
+    name = factory.Sequence(lambda number: f"account-{number}")
+    api_access = True
+    credits = 1000
+
+    @classmethod
+    def _create(cls, model_class, name, credits, **fields):
+        return create_account(name, credits=round(credits * 100), **fields)
+
+
+class Api(Client):
+    """Calls with an account's key. A relative path is under /api/v2/."""
+
+    def __init__(self, account):
+        self.account = account
+        self.key = issue_key(account)
+        super().__init__(headers={"Authorization": f"Bearer {self.key}"})
+
+    def generic(self, method, path, *args, **kwargs):
+        path = path if path.startswith("/") else f"/api/v2/{path}"
+        return super().generic(method, path, *args, **kwargs)
+
+    def post(self, path, data=None, content_type="application/json", **kwargs):
+        return super().post(path, data, content_type, **kwargs)
+
+    def submit(self, urls, key=None, **parameters):
+        headers = {} if key is None else {"Idempotency-Key": key}
+        return self.post("submissions", {"urls": urls, **parameters}, headers=headers)
+
+    def data(self, path, **query):
+        response = self.get(path, query)
+        assert response.status_code == 200, response.content
+        return response.json()["data"]
+
+    @property
+    def balance(self):
+        return Account.objects.get(pk=self.account.pk).balance / 100

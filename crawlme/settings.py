@@ -62,6 +62,7 @@ if PUBLIC_URL:
 
 INSTALLED_APPS = [
     "crawlme",
+    "imports",
     "submissions",
     "providers",
     "accounts",

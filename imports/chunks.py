@@ -1,0 +1,45 @@
+"""Uploads and staged URLs, kept in the database in pieces small enough for short transactions."""
+
+import zlib
+from collections.abc import Iterator
+
+from core import sql
+from imports.models import Chunk
+
+DISCARD_AT_ONCE = 50
+
+
+def pack(data: bytes) -> bytes:
+    return zlib.compress(data, 1)
+
+
+def append(import_id: int, kind: Chunk.Kind, packed: bytes) -> None:
+    sql.execute(
+        "INSERT INTO imports_chunk (job_id, kind, data) VALUES (%s, %s, %s)",
+        [import_id, kind.value, packed],
+    )
+
+
+def read(import_id: int, kind: Chunk.Kind) -> Iterator[tuple[int, bytes]]:
+    """Each chunk's id and content, in order."""
+    chunk_id = 0
+    while row := sql.fetch_one(
+        "SELECT id, data FROM imports_chunk WHERE job_id = %s AND kind = %s AND id > %s"
+        " ORDER BY job_id, kind, id LIMIT 1",
+        [import_id, kind.value, chunk_id],
+    ):
+        chunk_id = row[0]
+        yield chunk_id, zlib.decompress(row[1])
+
+
+def remove(chunk_id: int) -> None:
+    sql.execute("DELETE FROM imports_chunk WHERE id = %s", [chunk_id])
+
+
+def discard_some(import_id: int, kind: Chunk.Kind) -> bool:
+    """Whether any were left to delete."""
+    statement = (
+        "DELETE FROM imports_chunk WHERE id IN"
+        " (SELECT id FROM imports_chunk WHERE job_id = %s AND kind = %s LIMIT %s)"
+    )
+    return bool(sql.execute(statement, [import_id, kind.value, DISCARD_AT_ONCE]))

@@ -1,0 +1,83 @@
+"""How an import begins and ends, whatever its source."""
+
+import hashlib
+from typing import Any
+
+from django.db import transaction
+from django.db.models import Count, F, Sum
+from django.utils import timezone
+
+from accounts import ledger
+from core import tasks
+from core.errors import IdempotencyConflict, Refusal
+from imports.models import Import, Source, State
+from imports.models.job import UNCONFIRMED
+from imports.preview import storable
+
+MAX_UNCONFIRMED = 250
+MAX_UNCONFIRMED_BYTES = 2**30
+MAX_NAME_LENGTH = 200
+
+
+def reading_task(source: Source) -> str:
+    """Each source registers a task of this name, which calls `staging.read_due`."""
+    return f"imports.read_{source}"
+
+
+@transaction.atomic
+def begin(
+    account_id: int,
+    source: Source,
+    origin: str,
+    *,
+    name: str = "",
+    key: str | None = None,
+    digest: str = "",
+    **fields: Any,
+) -> tuple[Import, bool]:
+    """A new import that waits for a worker to read it, or the earlier one with this key.
+
+    Also returns whether it is new. `digest` stands for what else a replay must repeat.
+    """
+    name = name.strip()
+    if len(name) > MAX_NAME_LENGTH or storable(name, MAX_NAME_LENGTH) != name:
+        raise Refusal(
+            f"A name can have at most {MAX_NAME_LENGTH} characters, on one line.", field="name"
+        )
+    fingerprint = hashlib.sha256(ascii((source.value, origin, name, digest)).encode()).hexdigest()
+    ledger.lock_payer(account_id)
+    own = Import.objects.filter(account_id=account_id)
+    if key and (earlier := own.filter(idempotency_key=key).exclude(idempotency_key="").first()):
+        if earlier.fingerprint != fingerprint:
+            raise IdempotencyConflict("This Idempotency-Key was used for a different import.")
+        return earlier, False
+    waiting = own.filter(state__in=UNCONFIRMED).aggregate(
+        count=Count("pk"), size=Sum("upload_bytes", default=0)
+    )
+    if (
+        waiting["count"] >= MAX_UNCONFIRMED
+        or waiting["size"] + fields.get("upload_bytes", 0) > MAX_UNCONFIRMED_BYTES
+    ):
+        raise Refusal(
+            f"At most {MAX_UNCONFIRMED} imports, or 1 GB of files, can wait to be confirmed."
+            " Confirm or cancel some first."
+        )
+    job = Import.objects.create(
+        account_id=account_id,
+        source=source,
+        origin=storable(origin, 3000),
+        name=name or storable(origin, MAX_NAME_LENGTH),
+        idempotency_key=key or "",
+        fingerprint=fingerprint,
+        **{"state": State.READING, "due_at": timezone.now(), **fields},
+    )
+    if job.state == State.READING and job.due_at:
+        tasks.wake(reading_task(source))
+    return job, True
+
+
+def end(import_id: int, state: State, error: str = "") -> None:
+    """The caller holds the import's lock, and has closed its hold."""
+    Import.objects.filter(pk=import_id).update(
+        state=state, error=error, ended_at=timezone.now(), due_at=None, lease=F("lease") + 1
+    )

@@ -1,0 +1,97 @@
+"""Sorts a source's entries into those that would be charged for and those left out, with why."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from xxhash import xxh3_128_intdigest
+
+from core.errors import Refusal
+from core.urls import InvalidUrl, normalize, trim
+
+MAX_URLS = 1_000_000
+# Counts invalid and repeated entries too: a backlink export names one target many times.
+MAX_ENTRIES = 5 * MAX_URLS
+MAX_WARNINGS = 100
+EXAMPLES = 10
+EXAMPLE_LENGTH = 300
+
+REPEATED = "It repeats an earlier entry."
+
+
+@dataclass(frozen=True)
+class Notice:
+    """Something that the person confirming should know, such as a part that could not be read."""
+
+    message: str
+
+
+@dataclass
+class Preview:
+    entries: int = 0
+    accepted: int = 0
+    counts: dict[str, int] = field(
+        default_factory=lambda: {"invalid": 0, "repeated": 0, "under_way": 0}
+    )
+    reasons: dict[str, dict[str, Any]] = field(default_factory=dict)
+    sample: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    unlisted_warnings: int = 0
+    seen: set[int] = field(default_factory=set)
+
+    def sift(self, entry: str) -> str | None:
+        """The entry's normal form, if it is valid and new."""
+        if not (entry := trim(entry)):
+            return None
+        self.entries += 1
+        if self.entries > MAX_ENTRIES:
+            raise Refusal(f"It holds more than {MAX_ENTRIES:,} entries. Import it in parts.")
+        try:
+            url = normalize(entry)
+        except InvalidUrl as error:
+            self.leave_out("invalid", entry, str(error))
+            return None
+        digest = xxh3_128_intdigest(url.encode())
+        if digest in self.seen:
+            self.leave_out("repeated", entry, REPEATED)
+            return None
+        self.seen.add(digest)
+        if len(self.seen) > MAX_URLS:
+            raise Refusal(f"It holds more than {MAX_URLS:,} URLs. Import it in parts.")
+        return url
+
+    def accept(self, urls: list[str]) -> None:
+        self.accepted += len(urls)
+        self.sample += urls[: EXAMPLES - len(self.sample)]
+
+    def leave_out(self, kind: str, entry: str, reason: str) -> None:
+        self.counts[kind] += 1
+        if reason not in self.reasons:
+            self.reasons[reason] = {"kind": kind, "reason": reason, "count": 0, "examples": []}
+        group = self.reasons[reason]
+        group["count"] += 1
+        if len(group["examples"]) < EXAMPLES:
+            group["examples"].append(storable(entry, EXAMPLE_LENGTH))
+
+    def warn(self, message: str) -> None:
+        if len(self.warnings) < MAX_WARNINGS:
+            self.warnings.append(storable(message, 3000))
+        else:
+            self.unlisted_warnings += 1
+
+    def fields(self) -> dict[str, Any]:
+        """As an import stores it."""
+        more = [f"And {self.unlisted_warnings:,} more."] if self.unlisted_warnings else []
+        return {
+            "entries": self.entries,
+            "accepted": self.accepted,
+            **self.counts,
+            "reasons": list(self.reasons.values()),
+            "sample": self.sample,
+            "warnings": self.warnings + more,
+        }
+
+
+def storable(text: str, length: int) -> str:
+    """A stranger's text, cut short, and without what a database or a terminal cannot take."""
+    shown = "".join(mark if mark.isprintable() else " " for mark in text[:length])
+    return shown if len(text) <= length else f"{shown[:-1]}…"

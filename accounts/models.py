@@ -222,3 +222,26 @@ class Activity(models.Model):
 
     def __str__(self) -> str:
         return self.description
+
+
+class Alert(models.Model):
+    """Something that the admins should look at. It stays open until its cause has gone."""
+
+    key = models.CharField(max_length=200, editable=False)
+    subject = models.CharField(max_length=200)
+    message = models.TextField(blank=True)
+    raised_at = models.DateTimeField(default=timezone.now)
+    mailed_at = models.DateTimeField(null=True, blank=True)
+    cleared_at = models.DateTimeField(null=True, blank=True)
+
+    class Meta:
+        ordering = ["-id"]
+        indexes = [models.Index(fields=["key", "cleared_at"], name="alerts_by_key")]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["key"], condition=Q(cleared_at=None), name="one_open_alert"
+            )
+        ]
+
+    def __str__(self) -> str:
+        return self.subject

@@ -60,6 +60,14 @@ if PUBLIC_URL:
         SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
         SECURE_HSTS_SECONDS = 365 * 86400
 
+MAIL_ENABLED = bool(env.str("CRAWLME_EMAIL_URL", ""))
+if MAIL_ENABLED:
+    vars().update(env.email_url("CRAWLME_EMAIL_URL"))
+EMAIL_TIMEOUT = 10
+DEFAULT_FROM_EMAIL: str = (
+    env.str("CRAWLME_EMAIL_FROM", "") or f"crawlme@{ALLOWED_HOSTS[-1 if PUBLIC_URL else 0]}"
+)
+
 INSTALLED_APPS = [
     "crawlme",
     "imports",

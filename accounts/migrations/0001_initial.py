@@ -167,6 +167,34 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="Alert",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("key", models.CharField(editable=False, max_length=200)),
+                ("subject", models.CharField(max_length=200)),
+                ("message", models.TextField(blank=True)),
+                ("raised_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("mailed_at", models.DateTimeField(blank=True, null=True)),
+                ("cleared_at", models.DateTimeField(blank=True, null=True)),
+            ],
+            options={
+                "ordering": ["-id"],
+                "indexes": [models.Index(fields=["key", "cleared_at"], name="alerts_by_key")],
+                "constraints": [
+                    models.UniqueConstraint(
+                        condition=models.Q(("cleared_at", None)),
+                        fields=("key",),
+                        name="one_open_alert",
+                    )
+                ],
+            },
+        ),
+        migrations.CreateModel(
             name="Charge",
             fields=[
                 (

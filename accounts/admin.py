@@ -1,0 +1,1 @@
+from accounts import alerts_admin  # noqa: F401

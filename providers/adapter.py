@@ -4,9 +4,10 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 from enum import Enum, StrEnum, auto
 from typing import Any, ClassVar
+from zoneinfo import ZoneInfo
 
 
 class Action(StrEnum):
@@ -19,7 +20,7 @@ class Verdict(Enum):
     ACCEPTED = auto()  # The provider has it; poll later.
     REJECTED = auto()  # For good: the URL fails and is refunded.
     UNKNOWN = auto()  # The call may have landed; the same delivery is resumed.
-    # With these three the provider certainly does not have the URL, which may go elsewhere.
+    # With these three the URL may go elsewhere: a provider that bills certainly does not have it.
     RETRY = auto()
     QUOTA_SPENT = auto()
     CREDENTIAL_BROKEN = auto()
@@ -78,12 +79,14 @@ class Setting:
     label: str
     secret: bool = False
     required: bool = False
+    is_file: bool = False  # Its value is the text of a file.
 
 
 @dataclass(frozen=True)
 class CoveredSite:
     id: str  # The provider's own name for it.
     prefix: str  # `https://example.com/shop/`, or `example.com` for a domain and its subdomains.
+    can_submit: bool = True  # False where the credential may only inspect the site.
 
 
 @dataclass(frozen=True)
@@ -92,6 +95,24 @@ class CredentialCheck:
     message: str  # With no secret in it.
     sites: Sequence[CoveredSite] = ()
     balance: float | None = None  # In URLs, where the provider bills.
+    conclusive: bool = True  # False if the provider gave no verdict: test again later.
+    quota_holder: str = ""  # Credentials with the same holder draw on one daily quota.
+
+
+@dataclass(frozen=True)
+class Finding:
+    """Whether a search engine has indexed a URL."""
+
+    indexed: bool | None  # None if the engine does not say.
+    reason: str = ""  # For the customer.
+
+
+@dataclass(frozen=True)
+class IndexReport:
+    """Without `findings`, `outcome` says why: REJECTED for good, or anything else for now."""
+
+    outcome: Outcome
+    findings: Mapping[str, Finding] = field(default_factory=dict)
 
 
 class Adapter(ABC):
@@ -107,6 +128,17 @@ class Adapter(ABC):
     needs_site: ClassVar[bool] = False  # Whether it serves only sites that its credential covers.
     bills: ClassVar[bool] = False  # Whether sending a URL twice costs twice.
     actions: ClassVar[frozenset[Action]] = frozenset({Action.UPDATE})
+    engines: ClassVar[Sequence[str]] = ()  # The search engines that it reaches, where known.
+    marked_only: ClassVar[bool] = False  # Whether it may get only job and livestream pages.
+    customers_connect: ClassVar[bool] = False  # Whether customers may bring a credential.
+
+    daily_quota: ClassVar[int | None] = None  # In URLs; None if only the provider knows it.
+    quota_per_site: ClassVar[bool] = False  # Otherwise the quota is the credential's.
+    quota_zone: ClassVar[str] = "UTC"  # Daily quotas start again at midnight there.
+
+    inspections_per_day: ClassVar[int] = 0  # For each site; above 0 if it has `inspect`.
+    inspections_per_minute: ClassVar[int] = 0
+    report_after: ClassVar[timedelta | None] = None  # Set if it has `index_report`.
 
     def __init__(self, config: Mapping[str, Any]) -> None:
         self.config = config
@@ -129,3 +161,28 @@ class Adapter(ABC):
     def check(self) -> CredentialCheck:
         """Test the configuration with a call that costs nothing."""
         return CredentialCheck(True, "There is no credential to test.")
+
+    def quota_left(self, site: str, deadline: float) -> int | None:
+        """The URLs that the provider will still take for a site today, if it says."""
+        return None
+
+    def inspect(self, handover: Handover) -> IndexReport:
+        """Ask the engine about URLs of `handover.site`, each of which uses one inspection.
+
+        A report with an outcome other than DONE keeps the findings made before it stopped.
+        """
+        raise NotImplementedError
+
+    def index_report(self, handover: Handover) -> IndexReport:
+        """The provider's own findings, from `report_after` past a delivery's end.
+
+        The handover holds that delivery's name, URLs and last state.
+        """
+        raise NotImplementedError
+
+    @classmethod
+    def quota_reset(cls, now: datetime) -> datetime:
+        midnight = now.astimezone(ZoneInfo(cls.quota_zone)).replace(
+            hour=0, minute=0, second=0, microsecond=0
+        )
+        return (midnight + timedelta(days=1)).astimezone(now.tzinfo)

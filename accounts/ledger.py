@@ -8,6 +8,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from django.db import transaction
+from django.dispatch import Signal
 from django.utils import timezone
 
 from accounts import activity
@@ -17,6 +18,9 @@ from core.errors import InsufficientCredits, NotFound, Refusal
 from core.money import MAX_AMOUNT, as_number, format_credits
 
 MAX_NOTE_LENGTH = 500
+
+# Sent with `account_id`, `balance` and `threshold`, inside the transaction that crosses the line.
+balance_fell_low = Signal()
 
 
 @dataclass
@@ -182,8 +186,9 @@ def _credit(
 def _post(
     account_id: int, amount: int, kind: EntryKind, charge_id: int | None, note: str = ""
 ) -> int:
-    (balance,) = sql.fetch_one(
-        "UPDATE accounts_account SET balance = balance + %s WHERE id = %s RETURNING balance",
+    balance, threshold = sql.fetch_one(
+        "UPDATE accounts_account SET balance = balance + %s WHERE id = %s"
+        " RETURNING balance, low_balance_threshold",
         [amount, account_id],
     )
     sql.execute(
@@ -192,4 +197,6 @@ def _post(
         " VALUES (%s, %s, %s, %s, %s, %s, %s)",
         [account_id, kind.value, amount, balance, charge_id, note, timezone.now()],
     )
+    if balance < threshold <= balance - amount:
+        balance_fell_low.send(Account, account_id=account_id, balance=balance, threshold=threshold)
     return int(balance)

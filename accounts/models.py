@@ -61,6 +61,7 @@ class Account(AbstractBaseUser):
         "IndexNow key", max_length=128, default=new_indexnow_key, editable=False
     )
     balance = models.BigIntegerField(default=0, editable=False)
+    low_balance_threshold = models.BigIntegerField(default=100_00, editable=False)
     created_at = models.DateTimeField(default=timezone.now, editable=False)
 
     objects: ClassVar[AccountManager] = AccountManager()

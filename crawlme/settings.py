@@ -73,6 +73,7 @@ INSTALLED_APPS = [
     "imports",
     "submissions",
     "providers",
+    "webhooks",
     "accounts",
     "core",
     "django.contrib.admin",

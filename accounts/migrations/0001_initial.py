@@ -94,6 +94,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("balance", models.BigIntegerField(default=0, editable=False)),
+                ("low_balance_threshold", models.BigIntegerField(default=10000, editable=False)),
                 (
                     "created_at",
                     models.DateTimeField(default=django.utils.timezone.now, editable=False),

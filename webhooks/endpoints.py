@@ -1,0 +1,145 @@
+"""What an account does with its endpoints and their messages."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from datetime import timedelta
+from typing import Any
+
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from accounts import activity, ledger
+from accounts.models import Account, Role
+from core import addresses, tasks, urls
+from core.encryption import encrypt
+from core.errors import NotFound, Refusal
+from core.money import MAX_AMOUNT
+from webhooks.events import SEND_TASK, queue_messages
+from webhooks.models import Endpoint, EndpointState, EventType, Message, MessageStatus
+from webhooks.signing import new_secret
+
+MAX_ENDPOINTS = 20
+MAX_WAITING_TESTS = 10
+ROTATION_OVERLAP = timedelta(hours=24)
+SUBSCRIBABLE = [event for event in EventType if event != EventType.TEST]
+
+
+def endpoints_of(account_id: int) -> QuerySet[Endpoint]:
+    return Endpoint.objects.filter(account_id=account_id, deleted_at=None).order_by("pk")
+
+
+def find_endpoint(account_id: int, endpoint_id: int) -> Endpoint:
+    if endpoint := endpoints_of(account_id).filter(pk=endpoint_id).first():
+        return endpoint
+    raise NotFound("There is no such webhook endpoint.")
+
+
+def find_message(endpoint: Endpoint, message_id: int) -> Message:
+    if message := endpoint.messages.filter(pk=message_id).first():
+        return message
+    raise NotFound("There is no such message.")
+
+
+def create_endpoint(account: Account, url: str, **settings: Any) -> Endpoint:
+    """`settings` are those of `change_endpoint`."""
+    endpoint = Endpoint(
+        account=account,
+        encrypted_secret=encrypt(new_secret()),
+        **_checked(account, url, **settings),
+    )
+    with transaction.atomic():
+        ledger.lock_payer(account.pk)
+        if endpoints_of(account.pk).count() >= MAX_ENDPOINTS:
+            raise Refusal(f"An account can have at most {MAX_ENDPOINTS} webhook endpoints.")
+        endpoint.save()
+        activity.record(
+            account, f"Added a webhook endpoint at {urls.host_of(endpoint.url)}", account
+        )
+    return endpoint
+
+
+def change_endpoint(endpoint: Endpoint, **settings: Any) -> None:
+    """Takes any of `url`, `description`, `events`, `include_customers` and `enabled`."""
+    _update(endpoint, **_checked(endpoint.account, **settings))
+    tasks.wake(SEND_TASK)
+
+
+def delete_endpoint(endpoint: Endpoint) -> None:
+    _update(endpoint, state=EndpointState.DELETED, deleted_at=timezone.now())
+
+
+def rotate_secret(endpoint: Endpoint) -> None:
+    """For a day, messages carry a signature for the old secret too."""
+    _update(
+        endpoint,
+        encrypted_secret=encrypt(new_secret()),
+        encrypted_old_secret=endpoint.encrypted_secret,
+        old_secret_expires_at=timezone.now() + ROTATION_OVERLAP,
+    )
+
+
+def send_test(endpoint: Endpoint) -> Message:
+    _require_enabled(endpoint)
+    waiting = endpoint.messages.filter(event=EventType.TEST, due_at__isnull=False, tries=0)
+    if waiting.count() >= MAX_WAITING_TESTS:
+        raise Refusal(f"{MAX_WAITING_TESTS} tests are still waiting to be sent to this endpoint.")
+    payload = {"endpoint_id": endpoint.pk}
+    return queue_messages([endpoint.pk], endpoint.account_id, EventType.TEST, [payload])[0]
+
+
+def resend(message: Message) -> None:
+    """Send it now, under the same webhook-id, with a whole new round of retries."""
+    _require_enabled(message.endpoint)
+    message.status, message.tries, message.due_at = MessageStatus.PENDING, 0, timezone.now()
+    message.save(update_fields=["status", "tries", "due_at"])
+    tasks.wake(SEND_TASK)
+
+
+def set_low_balance_threshold(account: Account, threshold: int) -> None:
+    if not 0 <= threshold <= MAX_AMOUNT:
+        raise Refusal("The threshold cannot be negative.", field="low_balance_threshold")
+    account.low_balance_threshold = threshold
+    account.save(update_fields=["low_balance_threshold"])
+
+
+def _require_enabled(endpoint: Endpoint) -> None:
+    if not endpoint.enabled:
+        raise Refusal("This endpoint is disabled. Enable it first.")
+
+
+def _update(endpoint: Endpoint, **fields: Any) -> None:
+    Endpoint.objects.filter(pk=endpoint.pk, deleted_at=None).update(**fields)
+    endpoint.refresh_from_db()
+
+
+def _checked(
+    account: Account,
+    url: str | None = None,
+    events: Iterable[str] | None = None,
+    enabled: bool | None = None,
+    **fields: Any,
+) -> dict[str, Any]:
+    if fields.get("include_customers") and account.role != Role.RESELLER:
+        raise Refusal("Only a reseller has customers.", field="include_customers")
+    if url is not None:
+        fields["url"] = _checked_url(url)
+    if events is not None:
+        fields["events"] = sorted(set(events))
+    if enabled is not None:
+        fields["state"] = EndpointState.ENABLED if enabled else EndpointState.DISABLED
+    return fields
+
+
+def _checked_url(entry: str) -> str:
+    """Sending checks the address again; this check is for a clear answer now."""
+    try:
+        url = urls.normalize(urls.trim(entry))
+    except urls.InvalidUrl as error:
+        raise Refusal(f"The URL is not valid. {error}", field="url") from None
+    with suppress(OSError):  # The name may not have been published yet.
+        try:
+            addresses.resolve(urls.host_of(url))
+        except addresses.PrivateAddress as error:
+            raise Refusal(f"{error}, so it cannot receive webhooks.", field="url") from None
+    return url

@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from accounts import activity, ledger
 from accounts.models import Account, Role
-from core.errors import NotFound, Refusal
+from core.errors import Forbidden, NotFound, Refusal
 
 
 def create_account(
@@ -25,6 +25,8 @@ def create_account(
     actor: Account | None = None,
 ) -> Account:
     """A sandbox reseller's customer is a sandbox account too. No password means no sign-in yet."""
+    if api_access:
+        _require_own_access(actor)
     account = Account(
         name=name.strip(),
         role=role,
@@ -69,6 +71,8 @@ def request_api_access(account: Account) -> None:
 
 @transaction.atomic
 def set_api_access(account: Account, granted: bool, actor: Account | None = None) -> None:
+    if granted:
+        _require_own_access(actor)
     account.api_access, account.api_access_requested_at = granted, None
     account.save(update_fields=["api_access", "api_access_requested_at"])
     activity.record(account, "Granted API access" if granted else "Denied API access", actor)
@@ -76,6 +80,19 @@ def set_api_access(account: Account, granted: bool, actor: Account | None = None
 
 @transaction.atomic
 def set_active(account: Account, active: bool, actor: Account | None = None) -> None:
-    account.is_active = active
-    account.save(update_fields=["is_active"])
+    by_reseller = actor is not None and actor.role == Role.RESELLER
+    by_operator = Account.objects.filter(
+        pk=account.pk, is_active=False, suspended_by_reseller=False
+    )
+    if by_reseller:
+        ledger.lock_payer(account.pk)
+        if by_operator.exists():
+            raise Forbidden("The operator suspended this account, so only they can restore it.")
+    account.is_active, account.suspended_by_reseller = active, by_reseller and not active
+    account.save(update_fields=["is_active", "suspended_by_reseller"])
     activity.record(account, "Restored the account" if active else "Suspended the account", actor)
+
+
+def _require_own_access(actor: Account | None) -> None:
+    if actor and actor.role == Role.RESELLER and not actor.api_access:
+        raise Forbidden("You can give a customer API access once your own account has it.")

@@ -49,6 +49,7 @@ class Account(AbstractBaseUser):
     )
     sandbox = models.BooleanField(default=False, help_text="Its URLs reach no search engine.")
     is_active = models.BooleanField("active", default=True)
+    suspended_by_reseller = models.BooleanField(default=False, editable=False)
     api_access = models.BooleanField("API access", default=False)
     api_access_requested_at = models.DateTimeField("API access requested at", null=True, blank=True)
     rate_limit_per_minute = models.PositiveIntegerField(
@@ -208,6 +209,20 @@ class LedgerEntry(models.Model):
 
     def __str__(self) -> str:
         return f"Entry {self.pk}"
+
+
+class Grant(models.Model):
+    """Binds a reseller's idempotency key to the allowance that it moved."""
+
+    reseller = models.ForeignKey(Account, models.PROTECT, related_name="+", db_index=False)
+    key = models.CharField(max_length=128)
+    entry = models.ForeignKey(LedgerEntry, models.PROTECT, related_name="+", db_index=False)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["reseller", "key"], name="one_grant_a_key")]
+
+    def __str__(self) -> str:
+        return self.key
 
 
 class Activity(models.Model):

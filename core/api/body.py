@@ -36,8 +36,10 @@ def body_chunks(request: HttpRequest | Request, max_bytes: int) -> Iterator[byte
         raise InvalidJson(f"The body ended after {received:,} of {declared:,} bytes.")
 
 
-def json_object(request: HttpRequest | Request) -> dict[str, Any]:
+def json_object(request: HttpRequest | Request, *, optional: bool = False) -> dict[str, Any]:
     body = b"".join(body_chunks(request, MAX_JSON_BYTES))
+    if optional and not body:
+        return {}
     try:
         value = json.loads(body, parse_constant=_refuse_constant)
     except RecursionError:

@@ -1,5 +1,6 @@
 """Building blocks for the OpenAPI document. Serializers describe answers; they never build them."""
 
+from copy import copy
 from functools import cache
 from typing import Any
 
@@ -32,6 +33,8 @@ IDEMPOTENCY_HEADER = OpenApiParameter(
     pattern=f"^{IDEMPOTENCY_KEY}$",
     description="Makes the request safe to repeat, for the life of the account.",
 )
+REQUIRED_IDEMPOTENCY_HEADER = copy(IDEMPOTENCY_HEADER)
+REQUIRED_IDEMPOTENCY_HEADER.required = True
 
 
 class ErrorSerializer(Shape):

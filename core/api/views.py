@@ -56,3 +56,11 @@ def validated(shape: type[Serializer[Any]], data: Any) -> dict[str, Any]:
             problem = next(filter(None, problem.values() if isinstance(problem, dict) else problem))
         raise Refusal(f"{field}: {problem}", field=field)
     return dict(serializer.validated_data)
+
+
+def validated_changes(shape: type[Serializer[Any]], data: dict[str, Any]) -> dict[str, Any]:
+    """As `validated`, for a PATCH: a field that cannot be changed must not look as if it was."""
+    fields = shape._declared_fields
+    if unknown := next((name for name in data if name not in fields), None):
+        raise Refusal(f"Only these can be changed here: {', '.join(fields)}.", field=unknown)
+    return validated(shape, data)

@@ -1,0 +1,91 @@
+"""What a reseller does with its customers."""
+
+from typing import Any
+
+from django.contrib.auth.password_validation import validate_password
+from django.core.exceptions import ValidationError
+from django.db import transaction
+from django.db.models import QuerySet
+
+from accounts import keys, ledger, lifecycle
+from accounts.models import Account, ApiKey, Grant
+from core.errors import IdempotencyConflict, NotFound, Refusal
+
+MAX_CUSTOMERS = 10_000
+
+
+class KeyExists(Refusal):
+    status, code = 409, "KEY_EXISTS"
+
+
+def customers_of(reseller_id: int) -> QuerySet[Account]:
+    return Account.objects.filter(reseller_id=reseller_id).select_related("key")
+
+
+def find_customer(reseller_id: int, customer_id: int) -> Account:
+    if customer := customers_of(reseller_id).filter(pk=customer_id).first():
+        return customer
+    raise NotFound("There is no such customer.")
+
+
+def create_customer(
+    reseller: Account, name: str, *, allowance: int = 0, password: str = "", **settings: Any
+) -> Account:
+    """`settings` are `email` and `api_access`."""
+    if reseller.customers.count() >= MAX_CUSTOMERS:
+        raise Refusal(f"A reseller can have at most {MAX_CUSTOMERS:,} customers.")
+    if password:
+        try:
+            validate_password(password)
+        except ValidationError as error:
+            raise Refusal(" ".join(error.messages), field="password") from None
+    return lifecycle.create_account(
+        name, reseller=reseller, credits=allowance, password=password, actor=reseller, **settings
+    )
+
+
+@transaction.atomic
+def change_customer(
+    reseller: Account,
+    customer: Account,
+    *,
+    suspended: bool | None = None,
+    api_access: bool | None = None,
+) -> None:
+    ledger.lock_payer(customer.pk)
+    customer.refresh_from_db()
+    if suspended is not None and suspended == customer.is_active:
+        lifecycle.set_active(customer, not suspended, reseller)
+    if api_access is not None and api_access != customer.api_access:
+        lifecycle.set_api_access(customer, api_access, reseller)
+
+
+@transaction.atomic
+def grant_once(
+    reseller: Account, customer: Account, amount: int, note: str, key: str
+) -> tuple[Grant, bool]:
+    """Move allowance, unless this key already has. Return the grant, and whether it is a replay."""
+    # This locks the reseller too, so two uses of one key take turns whichever customers they name.
+    customer.balance = ledger.lock_payer(customer.pk).balance
+    if grant := Grant.objects.select_related("entry").filter(reseller=reseller, key=key).first():
+        entry = grant.entry
+        if (entry.account_id, entry.amount, entry.note) != (customer.pk, amount, note):
+            raise IdempotencyConflict(
+                "This Idempotency-Key was used for another customer, amount or note.",
+                entry_id=entry.pk,
+                original_request_at=entry.created_at,
+            )
+        return grant, True
+    ledger.grant_allowance(reseller, customer, amount, note)
+    entry = customer.entries.latest("pk")
+    return Grant.objects.create(reseller=reseller, key=key, entry=entry), False
+
+
+@transaction.atomic
+def issue_customer_key(reseller: Account, customer: Account, *, replace: bool = False) -> str:
+    ledger.lock_payer(customer.pk)
+    if not replace and ApiKey.objects.filter(account=customer).exists():
+        raise KeyExists(
+            'This customer already has a key. Send "replace": true to revoke it and make another.'
+        )
+    return keys.issue_key(customer, reseller)

@@ -1,0 +1,67 @@
+"""Lists that are read newest first by a cursor, which new rows do not shift."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from django.db.models import QuerySet
+from django.http import HttpResponseBase
+from drf_spectacular.utils import OpenApiParameter
+from rest_framework import serializers
+from rest_framework.request import Request
+
+from core.api.params import clamped
+from core.api.responses import success
+from core.api.schema import Shape, answers
+from core.errors import Refusal
+
+DEFAULT_LIMIT = 100
+MAX_LIMIT = 1000
+
+LIST_PARAMETERS = [
+    OpenApiParameter("cursor", str, description="The `next_cursor` of the page before."),
+    OpenApiParameter("limit", int, description=f"1 to {MAX_LIMIT:,}; {DEFAULT_LIMIT} if left out."),
+]
+
+
+@dataclass(frozen=True)
+class Listing:
+    """`present` turns a row, which has an `id`, into what `item` describes."""
+
+    name: str
+    item: type[Shape]
+    present: Callable[[Any], dict[str, Any]]
+
+    def respond(self, request: Request, rows: QuerySet[Any, Any]) -> HttpResponseBase:
+        limit = clamped(request, "limit", default=DEFAULT_LIMIT, maximum=MAX_LIMIT)
+        page = _page(rows, _cursor(request), limit + 1)
+        next_cursor = str(page[limit - 1].id) if len(page) > limit else None
+        return success(
+            {self.name: list(map(self.present, page[:limit])), "next_cursor": next_cursor}
+        )
+
+    def answers(self, *errors: int) -> dict[Any, Any]:
+        return answers({200: self._page_shape}, 422, *errors)
+
+    @cached_property
+    def _page_shape(self) -> type[Shape]:
+        fields = {
+            self.name: self.item(many=True),
+            "next_cursor": serializers.CharField(allow_null=True, help_text="Null at the end."),
+        }
+        return type(self.item.__name__.replace("Serializer", "PageSerializer"), (Shape,), fields)
+
+
+def _cursor(request: Request) -> int | None:
+    text = request.query_params.get("cursor", "")
+    if text and not re.fullmatch("[0-9]{1,18}", text):
+        raise Refusal("cursor must be the next_cursor of an earlier page.", field="cursor")
+    return int(text) if text else None
+
+
+def _page(rows: QuerySet[Any, Any], cursor: int | None, size: int) -> list[Any]:
+    if cursor is not None:
+        rows = rows.filter(pk__lt=cursor)
+    return list(rows.order_by("-pk")[:size])

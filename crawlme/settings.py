@@ -71,6 +71,7 @@ DEFAULT_FROM_EMAIL: str = (
 INSTALLED_APPS = [
     "crawlme",
     "imports",
+    "crawls",
     "submissions",
     "providers",
     "webhooks",

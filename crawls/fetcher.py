@@ -1,0 +1,308 @@
+"""The polite fetcher: the address policy, robots.txt and the host's limits hold on every hop.
+
+    async def check(url):
+        async with Fetcher() as fetcher:
+            reply = await fetcher.page(url)
+
+    crawls.loop.run(check(url))
+
+It never repeats a request. After a 429 or 503 it rests the host, so a caller may just ask again.
+"""
+
+import asyncio
+import socket
+import string
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from functools import lru_cache
+from ipaddress import ip_address
+from urllib.parse import quote
+
+import aiohttp
+from aiohttp.abc import AbstractResolver, ResolveResult
+from aiohttp.helpers import parse_mimetype
+from aiohttp.http import HttpProcessingError
+from django.utils.http import parse_http_date_safe
+from protego import Protego
+from yarl import URL
+
+from core import addresses
+from core.outbound import REDIRECTS, USER_AGENT, tls_context
+from core.urls import host_of, origin_of
+from crawls.gates import Gates
+from crawls.links import resolve
+
+PAGE_SECONDS = 30.0
+MAX_PAGE_BYTES = 10 * 2**20
+MAX_ROBOTS_BYTES = 512 * 2**10
+MAX_REDIRECTS = 10
+BUSY = (429, 503)
+HTML_TYPES = ("text/html", "application/xhtml+xml", "")
+ROBOT_NAME = USER_AGENT.partition("/")[0]
+
+
+class FetchFailed(Exception):
+    """Its message completes "The page failed because …"."""
+
+
+class Disallowed(FetchFailed):
+    def __init__(self, url: str) -> None:
+        super().__init__("robots.txt forbids it")
+        self.url = url
+
+
+class RobotsBusy(FetchFailed):
+    """robots.txt answered 429 or 503: worth another try."""
+
+
+class RedirectLoop(FetchFailed):
+    pass
+
+
+class TooLarge(FetchFailed):
+    pass
+
+
+@dataclass(slots=True)
+class Reply:
+    """`location` is set on a redirect that was not followed; `body`, by `Fetcher.page`."""
+
+    url: str
+    status: int
+    media_type: str
+    charset: str | None
+    location: str | None
+    response: aiohttp.ClientResponse
+    body: bytes | None = None
+
+    @property
+    def headers(self) -> Mapping[str, str]:
+        return self.response.headers
+
+    def all_headers(self, name: str) -> list[str]:
+        return self.response.headers.getall(name, [])
+
+    async def chunks(self, max_bytes: int) -> AsyncIterator[bytes]:
+        """The body without its Content-Encoding, which is also what `max_bytes` counts."""
+        left = max_bytes
+        while chunk := await self.response.content.readany():
+            yield chunk[:left]
+            if (left := left - len(chunk)) < 0:
+                raise TooLarge(f"it is larger than {max_bytes:,} bytes")
+
+
+class Fetcher:
+    """Make one inside the event loop, for one slice of work, and share it between tasks.
+
+    A request raises `gates.Postponed` if its host must be left alone for over `patience` seconds.
+    `robots_files` holds the text of each origin's robots.txt, for a caller that keeps them.
+    `permit` is awaited just before each request, and may raise `Postponed` too.
+    """
+
+    def __init__(
+        self,
+        *,
+        patience: float = 10,
+        robots_files: dict[str, str] | None = None,
+        permit: Callable[[], Awaitable[None]] | None = None,
+    ) -> None:
+        self.gates = Gates(patience)
+        self.robots_files = {} if robots_files is None else robots_files
+        self.permit = permit
+        self._rules: dict[str, Protego] = {}
+        self._loading: dict[str, asyncio.Task[None]] = {}
+        self._session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0, resolver=_Resolver(), ssl=tls_context()),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            headers={"User-Agent": USER_AGENT, "Accept": "text/html,*/*;q=0.8"},
+            timeout=aiohttp.ClientTimeout(),
+            # Real sites send Content-Security-Policy and Link headers above the default 8 KB.
+            max_field_size=2**16,
+        )
+
+    async def __aenter__(self) -> "Fetcher":
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        for task in self._loading.values():
+            task.cancel()
+        await asyncio.gather(*self._loading.values(), return_exceptions=True)
+        await self._session.close()
+        await self.gates.give_back()
+
+    async def page(self, url: str, *, follow: Callable[[str], bool] | None = None) -> Reply:
+        """Only HTML with a 2xx status has its body downloaded."""
+        async with self.open(url, follow=follow) as reply:
+            if 200 <= reply.status < 300 and reply.media_type in HTML_TYPES:
+                reply.body = b"".join([chunk async for chunk in reply.chunks(MAX_PAGE_BYTES)])
+            return reply
+
+    @asynccontextmanager
+    async def open(
+        self,
+        url: str,
+        *,
+        headers: Mapping[str, str] | None = None,
+        seconds: float | None = None,
+        follow: Callable[[str], bool] | None = None,
+        obey_robots: bool = True,
+    ) -> AsyncIterator[Reply]:
+        """GET a URL in normal form. `seconds` covers every hop and the block, but no gate.
+
+        `follow` decides on each redirect's target. Any status is a reply; no reply is FetchFailed.
+        """
+        seconds = left = seconds or PAGE_SECONDS
+        for _ in range(MAX_REDIRECTS + 1):
+            if obey_robots and not (await self.robots(url)).can_fetch(url, ROBOT_NAME):
+                raise Disallowed(url)
+            host = host_of(url)
+            if _is_private_literal(host):
+                raise FetchFailed(f"{host} is not a public address")
+            gate = self.gates[host.removesuffix(".")]
+            await gate.enter()
+            try:
+                if self.permit:
+                    await self.permit()
+                started = time.monotonic()
+                async with (
+                    asyncio.timeout(left),
+                    self._session.get(
+                        _target(url), headers=headers, allow_redirects=False
+                    ) as response,
+                ):
+                    if response.status in BUSY:
+                        gate.rest(_retry_after(response.headers.get("Retry-After", "")))
+                    else:
+                        gate.recover()
+                    reply = _reply(url, response)
+                    if not reply.location or (follow and not follow(reply.location)):
+                        yield reply
+                        return
+                url, left = reply.location, left - (time.monotonic() - started)
+            except TimeoutError:
+                raise FetchFailed(f"it did not load within {seconds:g} seconds") from None
+            except (aiohttp.ClientError, HttpProcessingError) as error:
+                raise FetchFailed(_cause(error)) from None
+            finally:
+                gate.leave()
+        raise RedirectLoop(f"it redirects in a loop, or more than {MAX_REDIRECTS} times")
+
+    async def robots(self, url: str) -> Protego:
+        """The rules of the URL's origin; their `sitemaps` are the ones that the file names."""
+        origin = origin_of(url)
+        if origin not in self.robots_files:
+            task = self._loading.get(origin)
+            if task is None or task.done():
+                task = self._loading[origin] = asyncio.create_task(self._load_robots(origin))
+            await asyncio.shield(task)
+        return self._parsed_robots(origin)
+
+    def known_to_forbid(self, url: str) -> bool:
+        origin = origin_of(url)
+        return origin in self.robots_files and not self._parsed_robots(origin).can_fetch(
+            url, ROBOT_NAME
+        )
+
+    def _parsed_robots(self, origin: str) -> Protego:
+        if origin not in self._rules:
+            rules = self._rules[origin] = Protego.parse(self.robots_files[origin])
+            gate = self.gates[host_of(origin).removesuffix(".")]
+            gate.keep_delay(rules.crawl_delay(ROBOT_NAME) or 0)
+        return self._rules[origin]
+
+    async def _load_robots(self, origin: str) -> None:
+        """As RFC 9309 has it: a missing file allows everything, and a failing server, nothing."""
+        body = b""
+        try:
+            async with self.open(f"{origin}/robots.txt", obey_robots=False) as reply:
+                if reply.status >= 500 or reply.status in BUSY:
+                    failure = RobotsBusy if reply.status in BUSY else FetchFailed
+                    raise failure(f"the site's robots.txt answered HTTP {reply.status}")
+                if 200 <= reply.status < 300:
+                    async for chunk in reply.chunks(MAX_ROBOTS_BYTES):
+                        body += chunk
+        except TooLarge:
+            body = body.rpartition(b"\n")[0]
+        except RedirectLoop:
+            pass
+        self.robots_files[origin] = body.decode("utf-8-sig", "replace").replace("\0", "")
+
+
+class _Resolver(AbstractResolver):
+    """aiohttp connects to the addresses that this returns, and never looks the name up again."""
+
+    async def resolve(
+        self, host: str, port: int = 0, family: socket.AddressFamily = socket.AF_INET
+    ) -> list[ResolveResult]:
+        return [
+            ResolveResult(
+                hostname=host,
+                host=address,
+                port=port,
+                family=socket.AF_INET6 if ":" in address else socket.AF_INET,
+                proto=0,
+                flags=socket.AI_NUMERICHOST | socket.AI_NUMERICSERV,
+            )
+            for address in await asyncio.to_thread(addresses.resolve, host)
+        ]
+
+    async def close(self) -> None:
+        pass
+
+
+@lru_cache(1024)
+def _is_private_literal(host: str) -> bool:
+    """aiohttp hands an IP address to no resolver."""
+    try:
+        return not addresses.is_public(str(ip_address(host.strip("[]"))))
+    except ValueError:
+        return False
+
+
+def _target(url: str) -> URL:
+    try:
+        return URL(url, encoded=True)
+    except ValueError:
+        raise FetchFailed("its address is not valid") from None
+
+
+def _reply(url: str, response: aiohttp.ClientResponse) -> Reply:
+    location = None
+    if response.status in REDIRECTS:
+        # aiohttp keeps bytes that are not UTF-8 as surrogates; a browser sends them on as they are.
+        target = response.headers.get("Location", "").encode(errors="surrogateescape")
+        location = resolve(url, quote(target, safe=string.punctuation + " ")) if target else None
+        if not location:
+            raise FetchFailed("it redirects to something that is not a web address")
+    media_type, charset = _content_type(response.headers.get("Content-Type", ""))
+    return Reply(url, response.status, media_type, charset, location, response)
+
+
+@lru_cache(256)
+def _content_type(header: str) -> tuple[str, str | None]:
+    parsed = parse_mimetype(header.encode("ascii", "ignore").decode().lower())
+    media_type = f"{parsed.type}/{parsed.subtype}" if parsed.subtype else ""
+    if parsed.suffix:
+        media_type += f"+{parsed.suffix}"
+    return media_type.partition(",")[0].strip()[:100], parsed.parameters.get("charset")
+
+
+def _retry_after(header: str) -> float:
+    if header.isascii() and header.isdigit():
+        return float(header)
+    moment = parse_http_date_safe(header)
+    return moment - time.time() if moment else 0
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, aiohttp.ClientSSLError):
+        return "its TLS certificate or handshake is not valid"
+    if isinstance(error, aiohttp.ClientConnectorError):
+        if isinstance(error.os_error, addresses.PrivateAddress):
+            return str(error.os_error)
+        if isinstance(error.os_error, socket.gaierror):
+            return "its host name was not found"
+        return "the connection failed"
+    return "the answer was cut off or malformed"

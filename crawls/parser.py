@@ -1,0 +1,74 @@
+"""What an HTML page says: its links, its title, and whether it wants to be indexed."""
+
+import re
+from collections.abc import Iterable
+from typing import cast
+
+import turbohtml
+
+from crawls.links import Link, links_from, resolve
+
+MAX_TITLE_LENGTH = 300
+
+_HREFS = turbohtml.XPath("//a/@href | //area/@href | //frame/@src")
+_SEARCH_ROBOTS = ("robots", "googlebot", "bingbot")
+_VALUED_DIRECTIVES = ("max-snippet", "max-image-preview", "max-video-preview", "unavailable_after")
+_CANONICAL_HEADER = re.compile(r'<([^<>]*)>[^,<]*;\s*rel="?canonical\b', re.IGNORECASE)
+
+
+class Html:
+    """`url` is where the page was found after redirects; `charset`, what its header declared."""
+
+    def __init__(self, body: bytes, url: str, charset: str | None = None) -> None:
+        try:
+            self.document = turbohtml.parse(body, encoding=charset, positions=False)
+        except (LookupError, ValueError):  # A browser ignores a charset that it does not know.
+            self.document = turbohtml.parse(body, positions=False)
+        self.url = self.base = url
+        if (base := self.document.select_one("base[href]")) is not None:
+            self.base = resolve(url, _attribute(base, "href")) or url
+
+    def links(self) -> list[Link]:
+        """In the page's order, repeats included."""
+        hrefs = cast(list[str], _HREFS(self.document))
+        if refresh := self.document.meta_refresh():
+            hrefs += filter(None, refresh[1:])
+        return links_from(self.base, hrefs)
+
+    def title(self) -> str:
+        title = self.document.select_one("title:not(svg title)")
+        return "" if title is None else " ".join(title.text.split())[:MAX_TITLE_LENGTH]
+
+    def canonical(self) -> str | None:
+        link = self.document.select_one('head link[rel~="canonical" i][href]')
+        return None if link is None else resolve(self.base, _attribute(link, "href"))
+
+    def noindex(self) -> bool:
+        return says_noindex(
+            _attribute(meta, "content")
+            for meta in self.document.select("meta[name][content]")
+            if _attribute(meta, "name").strip().lower() in _SEARCH_ROBOTS
+        )
+
+
+def says_noindex(values: Iterable[str]) -> bool:
+    """For X-Robots-Tag headers, and the contents of robots meta tags."""
+    for value in values:
+        applies = True
+        for directive in value.lower().split(","):
+            *names, words = (part.strip() for part in directive.split(":"))
+            if names and names[0] not in _VALUED_DIRECTIVES:
+                applies = names[0] in _SEARCH_ROBOTS
+            plain = not set(names) & set(_VALUED_DIRECTIVES)
+            if applies and plain and {"noindex", "none"} & set(words.replace(";", " ").split()):
+                return True
+    return False
+
+
+def canonical_in_headers(url: str, link_headers: Iterable[str]) -> str | None:
+    matches = filter(None, map(_CANONICAL_HEADER.search, link_headers))
+    return next((resolve(url, match[1]) for match in matches), None)
+
+
+def _attribute(element: turbohtml.Element, name: str) -> str:
+    return element.attr(name) or ""

@@ -1,0 +1,47 @@
+"""A customer's site on loopback."""
+
+import threading
+
+from tests.support.stand_in import Answer, StandIn
+
+HTML = {"Content-Type": "text/html; charset=utf-8"}
+
+
+def page(*hrefs, head=""):
+    links = "".join(f'<a href="{href}">link</a>' for href in hrefs)
+    return Answer(200, f"<!doctype html><head>{head}</head><body>{links}", HTML)
+
+
+def redirect(target, status=301):
+    return Answer(status, headers={"Location": target})
+
+
+class Site(StandIn):
+    """`pages` maps a path, with or without its query, to an Answer or a function of the call."""
+
+    def __init__(self, pages=None):
+        self.pages = pages or {}
+        self.lock = threading.Lock()
+        self.open_now = self.most_open = 0
+        super().__init__()
+
+    def answer(self, call):
+        call.target = call.handler.path
+        with self.lock:
+            self.open_now += 1
+            self.most_open = max(self.most_open, self.open_now)
+        try:
+            answer = self.pages.get(call.target) or self.pages.get(call.path, Answer(404))
+            return answer(call) if callable(answer) else answer
+        finally:
+            with self.lock:
+                self.open_now -= 1
+
+    def at(self, path="/", host="shop.example.com"):
+        return self.origin(host) + path
+
+    @property
+    def requested(self):
+        """Paths with their queries, robots.txt aside."""
+        targets = (getattr(call, "target", call.path) for call in self.calls)
+        return [target for target in targets if target != "/robots.txt"]

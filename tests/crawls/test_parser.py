@@ -1,0 +1,101 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from crawls.links import key_of, links_from, resolve, without_tracking
+from crawls.parser import Html, canonical_in_headers, says_noindex
+
+pytestmark = pytest.mark.once
+SITE = "https://example.com"
+
+
+def read(html, charset=None):
+    return Html(html.encode() if isinstance(html, str) else html, f"{SITE}/blog/2/post", charset)
+
+
+@pytest.mark.parametrize(
+    ("html", "paths"),
+    [
+        ('<a href=" https://example.com/price list ">', ["/price%20list"]),
+        ('<a href="/gui\nde/">', ["/guide/"]),
+        ('<a href="/faq#pay">', ["/faq"]),
+        ('<base href="/en/"><a href="shoes">', ["/en/shoes"]),
+        ('<base href="javascript:x"><a href="shoes">', ["/blog/2/shoes"]),
+        ('<a href="/a"></a><a href="http://[your-site]/"></a><a href="/b">', ["/a", "/b"]),
+        ('<a href="mailto:a@example.com"></a><a href="tel:1"></a><a name=top>', []),
+        ("<A HREF=../up?a=1&amp;utm_source=x&b=2&gclid=3>", ["/blog/up?a=1&b=2"]),
+        ('<a href="?p=2"></a><a href="">', ["/blog/2/post?p=2", "/blog/2/post"]),
+        ('<a href="/café"></a><a href="/caf%c3%a9">', ["/caf%C3%A9"] * 2),
+        ('<a href="/100%-wool"></a><a href="/a%2Fb">', ["/100%25-wool", "/a%2Fb"]),
+        ('<!-- <a href="/no"> --><script>"<a href=/no>"</script><area href=/map>', ["/map"]),
+        ('<meta http-equiv="Refresh" content="0; URL=/moved">', ["/moved"]),
+        ('<frameset><frame src="/menu"></frameset>', ["/menu"]),
+        (f'<a href="/{"x" * 2048}">', []),
+    ],
+)
+def test_links(html, paths):
+    assert [link.url for link in read(html).links()] == [SITE + path for path in paths]
+
+
+@given(st.lists(st.sampled_from([*"/.?#:\\ \ta&", "..", "//", "http:", "https:"])).map("".join))
+def test_sharing_work_between_pages_changes_no_link(href):
+    base = f"{SITE}/a/b?c=/d"
+    expected = [without_tracking(url) for url in [resolve(base, href)] if url]
+    assert [link.url for link in links_from(base, [href])] == expected
+
+
+def test_spellings_of_one_page_share_a_key():
+    same = ["http://example.com/a", "https://www.example.com/a/", f"{SITE}/a?utm_x=1&fbclid=2"]
+    others = [f"{SITE}/A", f"{SITE}/a?p=1", "https://blog.example.com/a", f"{SITE}:8443/a"]
+    assert len(set(map(key_of, same))) == 1
+    assert len(set(map(key_of, same + others))) == 5
+
+
+@pytest.mark.parametrize(
+    ("body", "charset"),
+    [
+        ("<title>Café</title>".encode("latin-1"), "iso-8859-1"),
+        ("<title>Café</title>".encode("latin-1"), None),
+        ("<title>Café</title>".encode(), None),
+        ("<title>Café</title>".encode(), "no-such-charset"),
+        ("<title>Café</title>".encode("utf-16"), "utf-8"),
+        ("<meta charset=macintosh><title>Café</title>".encode("mac-roman"), None),
+    ],
+)
+def test_charsets(body, charset):
+    assert read(body, charset).title() == "Café"
+
+
+def test_what_a_page_says_about_itself():
+    html = read(
+        '<title> Two\n words </title><link rel="Canonical" href="../post">'
+        '<meta name="ROBOTS" content="NOINDEX,follow">'
+    )
+    plain = read("<body><svg><title>icon</title></svg><meta name=otherbot content=noindex>")
+
+    assert (html.title(), html.canonical(), html.noindex()) == (
+        "Two words",
+        f"{SITE}/blog/post",
+        True,
+    )
+    assert (plain.title(), plain.canonical(), plain.noindex()) == ("", None, False)
+
+
+@pytest.mark.parametrize(
+    ("value", "noindex"),
+    [
+        ("none", True),
+        ("googlebot: nofollow, noindex", True),
+        ("max-snippet: 5, noindex", True),
+        ("otherbot: nofollow, noindex", False),
+        ("max-image-preview:none", False),
+        ("googlebot: max-image-preview: none", False),
+    ],
+)
+def test_robots_directives(value, noindex):
+    assert says_noindex([value]) is noindex
+
+
+def test_a_canonical_header():
+    header = '</app.css>; rel=preload, </paper>; rel="canonical"'
+    assert canonical_in_headers(f"{SITE}/paper.pdf", [header]) == f"{SITE}/paper"

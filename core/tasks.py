@@ -63,13 +63,17 @@ def register(
 
 def wake(name: str) -> None:
     """Run the task soon after this transaction commits. Never waits, and never fails."""
-    transaction.on_commit(lambda: _publisher.add(name))
+    transaction.on_commit(lambda: wake_now(name))
+
+
+def wake_now(name: str) -> None:
+    _publisher.add(name)
 
 
 def wake_all(queue: Queue) -> None:
     for task in REGISTRY.values():
         if task.queue == queue:
-            _publisher.add(task.name)
+            wake_now(task.name)
 
 
 class _Publisher:

@@ -14,15 +14,10 @@ def build_app() -> Celery:
     schedule: dict[str, Any] = {}
     for task in tasks.REGISTRY.values():
         app.task(name=task.name, queue=task.queue, typing=False)(_body(task))
-        schedule[task.name] = {
-            "task": task.name,
-            "schedule": task.every,
-            "options": {"queue": task.queue, "expires": max(task.every, tasks.WAKE_UP_SECONDS)},
-        }
+        schedule[task.name] = {"task": task.name, "schedule": task.every}
     app.conf.update(
         **broker_settings(),
         beat_schedule=schedule,
-        beat_scheduler="celery.beat:Scheduler",
         broker_connection_max_retries=None,
         broker_connection_retry_on_startup=True,
         task_ignore_result=True,

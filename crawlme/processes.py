@@ -8,18 +8,24 @@ from typing import Any
 
 from celery import signals
 from celery.beat import Service
+from django.conf import settings
 from django.core.wsgi import get_wsgi_application
 from granian.constants import Interfaces
 from granian.log import LogLevels
 from granian.server import Server
 
 from core import tasks
+from crawlme.beat import Scheduler
 from crawlme.celery import build_app
 from crawlme.supervisor import exit_with_parent
 
 # Many more threads than database connections: a stalled upload holds a thread but no connection.
 WEB_THREADS = 64
-WORKER_THREADS = {tasks.Queue.DELIVERIES: 32, tasks.Queue.CRAWLS: 8, tasks.Queue.JOBS: 8}
+WORKER_THREADS = {
+    tasks.Queue.DELIVERIES: settings.DELIVERY_THREADS,
+    tasks.Queue.CRAWLS: 8,
+    tasks.Queue.JOBS: 8,
+}
 
 
 def run_web(host: str, port: int, workers: int) -> None:
@@ -64,7 +70,7 @@ def run_worker(queue: tasks.Queue) -> None:
 
 def run_beat() -> None:
     _keep_our_logging()
-    Service(build_app()).start()
+    Service(build_app(), scheduler_cls=Scheduler).start()
 
 
 def _keep_our_logging() -> None:

@@ -7,6 +7,7 @@ import environ
 from django.core.exceptions import ImproperlyConfigured
 from platformdirs import user_data_path
 
+from crawlme import variables
 from crawlme.secret import stored_secret
 
 django_stubs_ext.monkeypatch()
@@ -16,6 +17,7 @@ DATA_DIR = Path(env.str("CRAWLME_DATA_DIR", "") or user_data_path("crawlme")).ex
 DATA_DIR.mkdir(mode=0o700, parents=True, exist_ok=True)
 SECRET_KEY: str = env.str("CRAWLME_SECRET_KEY", "") or stored_secret(DATA_DIR / "secret")
 REDIS_URL: str = env.str("REDIS_URL", "")
+DELIVERY_THREADS = variables.whole_number("CRAWLME_DELIVERY_THREADS", default=32, highest=1024)
 PINNED_NAMES: dict[str, str] = {
     name.strip().lower(): address.strip()
     for name, address in env.dict("CRAWLME_RESOLVE", default={}).items()

@@ -13,6 +13,7 @@ from django.core.wsgi import get_wsgi_application
 from granian.constants import Interfaces
 from granian.log import LogLevels
 from granian.server import Server
+from granian.server.mp import WorkerProcess
 
 from core import tasks
 from crawlme.beat import Scheduler
@@ -29,6 +30,8 @@ WORKER_THREADS = {
 
 
 def run_web(host: str, port: int, workers: int) -> None:
+    # Granian would start a new interpreter for each worker, without what `serve` has prepared.
+    WorkerProcess._spawn_method = "fork"
     server = Server(
         "crawlme",
         address=host,

@@ -45,12 +45,12 @@ class FileChannel(filesystem.Channel):
     def _queue_bind(self, *_: Any) -> None:
         pass
 
-    def _put(self, queue: str, message: Any, **_: Any) -> None:
+    def _put(self, queue: str, payload: Any, **_: Any) -> None:  # type: ignore[override]
         folder = self._folder(queue)
         folder.mkdir(parents=True, exist_ok=True)
         if len(self._messages(queue)) < MAX_WAITING_FILES:
             draft = folder.parent / f"{time.time_ns()}-{uuid.uuid4().hex}"
-            draft.write_text(dumps(message))
+            draft.write_text(dumps(payload))
             draft.rename(folder / draft.name)
 
     def _get(self, queue: str, timeout: float | None = None) -> Any:

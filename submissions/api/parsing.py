@@ -1,0 +1,49 @@
+"""From a request to what intake and the listings take."""
+
+from typing import Any, NamedTuple
+
+from rest_framework.request import Request
+
+from core.api import params
+from core.errors import Refusal
+from submissions.models import Status
+from submissions.orders import Order
+
+
+class Page(NamedTuple):
+    number: int
+    size: int
+
+    @classmethod
+    def of(cls, request: Request) -> "Page":
+        return cls(
+            params.clamped(request, "page", default=1, maximum=10_000),
+            params.clamped(request, "per_page", default=25, maximum=100),
+        )
+
+    @property
+    def offset(self) -> int:
+        return (self.number - 1) * self.size
+
+    def as_json(self, total: int) -> dict[str, int]:
+        pages = max(1, -(-total // self.size))
+        return {"page": self.number, "per_page": self.size, "total": total, "total_pages": pages}
+
+
+def status_filter(request: Request) -> Status | None:
+    name = request.query_params.get("status", "").strip()
+    if not name:
+        return None
+    if not name.isascii() or name.upper() not in Status.names:
+        raise Refusal(f"status must be one of {', '.join(Status.names)}.", field="status")
+    return Status[name.upper()]
+
+
+def order_from(body: dict[str, Any], idempotency_key: str | None) -> Order:
+    entries = body.get("urls")
+    if not isinstance(entries, list):
+        raise Refusal("urls must be an array of strings.", field="urls")
+    if set(map(type, entries)) - {str}:
+        position = next(n for n, entry in enumerate(entries) if not isinstance(entry, str))
+        raise Refusal(f"urls[{position}] must be a string.", field="urls")
+    return Order(entries, idempotency_key)

@@ -1,0 +1,98 @@
+from django.http import HttpResponse
+from drf_spectacular.utils import extend_schema
+from rest_framework.request import Request
+
+from accounts.api import KeyedView
+from core.api import params
+from core.api.body import json_object
+from core.api.responses import success
+from core.api.schema import IDEMPOTENCY_HEADER, INCLUDE_DETAILS, answers
+from core.errors import Refusal
+from submissions import batches, intake, listing
+from submissions.api import schema
+from submissions.api.parsing import Page, order_from, status_filter
+from submissions.api.rendering import batch_json, receipt_json, rows_json
+from submissions.orders import NotStored
+
+
+@extend_schema(tags=["Submissions"])
+class SubmissionsView(KeyedView):
+    @extend_schema(
+        operation_id="list_submissions",
+        summary="List submissions, newest first",
+        parameters=[schema.STATUS_PARAMETER, *schema.PAGE_PARAMETERS],
+        responses=answers({200: schema.SubmissionPageSerializer}, 422),
+    )
+    def get(self, request: Request) -> HttpResponse:
+        """A reseller's key lists its customers' submissions too."""
+        page = Page.of(request)
+        rows, total = listing.newest(self.caller.id, status_filter(request), page.offset, page.size)
+        shown = rows_json(rows, params.wants_details(request))
+        return success({"submissions": shown, "pagination": page.as_json(total)})
+
+    @extend_schema(
+        operation_id="submit_urls",
+        summary="Submit URLs",
+        parameters=[IDEMPOTENCY_HEADER],
+        request=schema.NewBatchSerializer,
+        responses=answers(
+            {200: schema.ReceiptSerializer, 201: schema.ReceiptSerializer}, 400, 402, 409, 413, 422
+        ),
+    )
+    def post(self, request: Request) -> HttpResponse:
+        """Charges for the new, valid URLs and queues them as one batch. A replay answers 200."""
+        key = params.idempotency_key(request)
+        receipt = intake.submit(self.caller.id, order_from(json_object(request), key))
+        return success(receipt_json(receipt), 200 if receipt.replayed else 201)
+
+    def fault(self) -> Refusal:
+        if self.request.method == "POST":
+            return NotStored("The batch could not be stored. Retry with the same Idempotency-Key.")
+        return super().fault()
+
+
+class SubmissionView(KeyedView):
+    @extend_schema(
+        operation_id="get_submission",
+        summary="Read one submission",
+        tags=["Submissions"],
+        parameters=[INCLUDE_DETAILS],
+        responses=answers({200: schema.SubmissionSerializer}, 404),
+    )
+    def get(self, request: Request, submission_id: int) -> HttpResponse:
+        row = listing.one(self.caller.id, submission_id)
+        return success(rows_json([row], params.wants_details(request))[0])
+
+
+class BatchView(KeyedView):
+    @extend_schema(
+        operation_id="get_batch",
+        summary="Read a batch's summary",
+        tags=["Batches"],
+        parameters=[INCLUDE_DETAILS],
+        responses=answers({200: schema.BatchSerializer}, 404),
+    )
+    def get(self, request: Request, batch_id: int) -> HttpResponse:
+        """The summary stays readable after the batch's submissions are purged."""
+        batch = batches.summary(self.caller.id, batch_id)
+        return success(batch_json(batch, params.wants_details(request)))
+
+
+class BatchSubmissionsView(KeyedView):
+    @extend_schema(
+        operation_id="list_batch_submissions",
+        summary="List a batch's submissions, oldest first",
+        tags=["Batches"],
+        parameters=schema.PAGE_PARAMETERS,
+        responses=answers({200: schema.BatchPageSerializer}, 404),
+    )
+    def get(self, request: Request, batch_id: int) -> HttpResponse:
+        batch, page = batches.summary(self.caller.id, batch_id), Page.of(request)
+        rows = listing.of_batch(batch, page.offset, page.size)
+        return success(
+            {
+                "batch_id": batch.id,
+                "submissions": rows_json(rows, params.wants_details(request)),
+                "pagination": page.as_json(batch.total - batch.purged),
+            }
+        )

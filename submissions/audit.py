@@ -1,0 +1,124 @@
+"""Promise 2, that every accepted URL can end, and the counters against the rows."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+import orjson
+
+from accounts.models import Account, Charge
+from core import audit, sql
+from submissions import batches
+from submissions.batches import Summary
+from submissions.models import Batch, Parcel
+
+_ROWS_OF_BATCH = "s.id BETWEEN b.first_id AND b.first_id + b.total - 1"
+
+
+def _count(condition: str) -> str:
+    return f"count(CASE WHEN {condition} THEN 1 END)"
+
+
+@audit.check
+def batch_counters_equal_rows() -> Iterator[str]:
+    for bounds in audit.id_ranges(Batch, 20):
+        for (batch_id,) in sql.fetch_all(
+            "SELECT id FROM submissions_batch b WHERE id BETWEEN %s AND %s AND (SELECT"
+            f" {_count('s.status = 0')} <> b.queued OR {_count('s.status = 1')} <> b.processing"
+            f" OR {_count('s.status > 2')} + b.purged_failed <> b.failed"
+            " OR count(*) + b.purged <> b.total"
+            f" OR {_count('s.batch_id <> b.id OR s.account_id <> b.account_id')} > 0"
+            f" OR {_count('s.price <> b.unit_price')} > 0"
+            f""" OR {_count("s.status > 2 AND s.reason = ''")} > 0"""
+            f" FROM submissions_submission s WHERE {_ROWS_OF_BATCH})",
+            bounds,
+        ):
+            yield f"Batch {batch_id} disagrees with its rows, or one failed without a reason."
+
+
+@audit.check
+def batch_statuses_follow_counters() -> Iterator[str]:
+    statement = f"SELECT {batches.COLUMNS} FROM submissions_batch WHERE id BETWEEN %s AND %s"
+    for bounds in audit.id_ranges(Batch, 2000):
+        for batch in map(Summary._make, sql.fetch_all(statement, bounds)):
+            ended = not (batch.queued or batch.processing)
+            if batch.status != batches.status_of(batch) or ended != bool(batch.completed_at):
+                yield f"Batch {batch.id} has a status that its counters do not bear out."
+
+
+@audit.check
+def refunds_equal_failures() -> Iterator[str]:
+    for bounds in audit.id_ranges(Charge, 2000):
+        for (charge_id,) in sql.fetch_all(
+            "SELECT c.id FROM accounts_charge c LEFT JOIN submissions_batch b ON b.charge_id = c.id"
+            " WHERE c.id BETWEEN %s AND %s GROUP BY c.id"
+            " HAVING (count(b.id) > 0 OR c.purpose = 'batch') AND ("
+            " c.refunded - c.released <> c.unit_price * coalesce(sum(b.failed), 0)"
+            " OR c.amount - c.released < c.unit_price * coalesce(sum(b.total), 0)"
+            " OR NOT c.is_open"
+            " AND c.amount - c.released <> c.unit_price * coalesce(sum(b.total), 0))",
+            bounds,
+        ):
+            yield f"Charge {charge_id} or its refunds disagree with its batches."
+
+
+@audit.check
+def unfinished_rows_are_queued_once() -> Iterator[str]:
+    for bounds in audit.id_ranges(Batch, 20):
+        queued: dict[int, list[tuple[int, int]]] = defaultdict(list)
+        stored: dict[int, list[tuple[int, int]]] = defaultdict(list)
+        for batch_id, status, row_id, row_ids in sql.fetch_all(
+            "SELECT b.id, s.status, s.id, NULL FROM submissions_batch b"
+            f" JOIN submissions_submission s ON {_ROWS_OF_BATCH} AND s.status + 0 < 2"
+            " WHERE b.id BETWEEN %s AND %s AND b.completed_at IS NULL"
+            " UNION ALL SELECT batch_id, status, NULL, row_ids FROM submissions_parcel"
+            " WHERE batch_id BETWEEN %s AND %s",
+            [*bounds, *bounds],
+        ):
+            if row_ids is None:
+                stored[batch_id].append((row_id, status))
+            else:
+                queued[batch_id] += [(row, status) for row in orjson.loads(row_ids)]
+        for batch_id in stored.keys() | queued.keys():
+            if sorted(stored[batch_id]) != sorted(queued[batch_id]):
+                yield f"Batch {batch_id} has unfinished rows that are not queued exactly once."
+
+
+@audit.check
+def parcels_can_be_reached() -> Iterator[str]:
+    for bounds in audit.id_ranges(Parcel, 5000):
+        for (batch_id,) in sql.fetch_all(
+            "SELECT DISTINCT batch_id FROM submissions_parcel p WHERE id BETWEEN %s AND %s AND ("
+            " lane_id IS NOT NULL"
+            " AND (SELECT id FROM submissions_lane WHERE id = p.lane_id) IS NULL"
+            " OR delivery_id IS NOT NULL"
+            " AND (SELECT due_at FROM submissions_delivery WHERE id = p.delivery_id) IS NULL)",
+            bounds,
+        ):
+            yield f"Batch {batch_id} has rows in a lane or a delivery that no worker will visit."
+
+
+@audit.check
+def totals_equal_batches() -> Iterator[str]:
+    """Tallies and usage are compared with the batches, which are compared with the rows."""
+    sums = (
+        "coalesce(sum({}), 0), coalesce(sum({}), 0), coalesce(sum({}), 0), coalesce(sum({}), 0)"
+    ).format
+    kept = sums(
+        "queued", "processing", "successful - purged + purged_failed", "failed - purged_failed"
+    )
+    tallied = sums("pending", "processing", "success", "failed + cancelled")
+    ever = sums("total", "successful", "failed", "unit_price * (total - failed)")
+    used = sums("submitted", "successful", "failed", "spent")
+    for bounds in audit.id_ranges(Account, 100):
+        for (account_id,) in sql.fetch_all(
+            "SELECT id FROM accounts_account a WHERE id BETWEEN %s AND %s AND ("
+            f" EXISTS (SELECT {kept} FROM submissions_batch WHERE account_id = a.id EXCEPT"
+            f"  SELECT {tallied} FROM submissions_tally"
+            "  WHERE account_id = a.id AND NOT of_customers)"
+            f" OR EXISTS (SELECT {kept} FROM submissions_batch WHERE pool_id = a.id EXCEPT"
+            f"  SELECT {tallied} FROM submissions_tally WHERE account_id = a.id AND of_customers)"
+            f" OR EXISTS (SELECT {ever} FROM submissions_batch WHERE account_id = a.id EXCEPT"
+            f"  SELECT {used} FROM submissions_usage WHERE account_id = a.id))",
+            bounds,
+        ):
+            yield f"Account {account_id} has totals or usage that disagree with its batches."

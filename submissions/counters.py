@@ -1,0 +1,69 @@
+"""Tallies and usage, which change in the same transaction as the rows that they count.
+
+They follow accounts in the lock order. An account's tally also guards its usage rows.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from datetime import date
+
+from core import sql
+from submissions.models import Status
+
+TALLY_COLUMNS = [status.name.lower() for status in Status]
+_ADD_TO_TALLY = (
+    f"INSERT INTO submissions_tally AS tally (account_id, of_customers, {', '.join(TALLY_COLUMNS)})"
+    " VALUES (%s, %s, %s, %s, %s, %s, %s) ON CONFLICT (account_id, of_customers) DO UPDATE SET "
+    + ", ".join(f"{name} = tally.{name} + excluded.{name}" for name in TALLY_COLUMNS)
+)
+
+
+@dataclass
+class UsageChange:
+    first_id: int
+    last_id: int
+    submitted: int = 0
+    successful: int = 0
+    failed: int = 0
+    spent: int = 0
+
+
+_USAGE = [field.name for field in fields(UsageChange)]
+
+
+def add_to_tallies(account_id: int, pool_id: int | None, changes: Mapping[int, int]) -> None:
+    amounts = [changes.get(status, 0) for status in range(len(TALLY_COLUMNS))]
+    sql.execute(_ADD_TO_TALLY, [account_id, False, *amounts])
+    if pool_id:
+        sql.execute(_ADD_TO_TALLY, [pool_id, True, *amounts])
+
+
+def tallies(account_id: int) -> dict[bool, list[int]]:
+    """Counts by status: the account's own under False, its customers' under True."""
+    rows = sql.fetch_all(
+        f"SELECT of_customers, {', '.join(TALLY_COLUMNS)} FROM submissions_tally"
+        " WHERE account_id = %s",
+        [account_id],
+    )
+    return {bool(of_customers): counts for of_customers, *counts in rows}
+
+
+def add_usage(account_id: int, changes: Mapping[tuple[date, str], UsageChange]) -> None:
+    """Changes are keyed by the day of submission and the host."""
+    if not changes:
+        return
+    table, values = sql.table(
+        day=("date", [day for day, _ in changes]),
+        host=("text", [host for _, host in changes]),
+        **{name: ("bigint", [getattr(c, name) for c in changes.values()]) for name in _USAGE},
+    )
+    sql.execute(
+        f"INSERT INTO submissions_usage AS u (account_id, day, host, {', '.join(_USAGE)})"
+        f" SELECT %s, day, host, {', '.join(_USAGE)} FROM {table} AS t WHERE true"
+        " ON CONFLICT (account_id, day, host) DO UPDATE SET"
+        f" first_id = {sql.LEAST}(u.first_id, excluded.first_id),"
+        f" last_id = {sql.GREATEST}(u.last_id, excluded.last_id),"
+        " submitted = u.submitted + excluded.submitted, spent = u.spent + excluded.spent,"
+        " successful = u.successful + excluded.successful, failed = u.failed + excluded.failed",
+        [account_id, *values],
+    )

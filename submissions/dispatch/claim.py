@@ -1,0 +1,191 @@
+"""Step 1: lease a delivery, either one that is due again or a new one from the lanes."""
+
+import time
+from dataclasses import asdict, dataclass
+from datetime import datetime, timedelta
+from functools import partial
+
+from django.db import transaction
+from django.utils import timezone
+
+from core import options, sql
+from core.urls import origin_of
+from providers import routing
+from providers.routing import Route, Unroutable, Wait
+from submissions import ending, parcels
+from submissions.dispatch import lanes
+from submissions.dispatch.lanes import DueLane, Waiting
+from submissions.models import Delivery, Status
+from submissions.parcels import Packed
+
+STALLED = "It could not be sent in time, so it was not sent late. Submit it again."
+SEND_SHARE_OF_LEASE = 0.75
+MAX_LANES_IN_DELIVERY = 1000
+SORTED_AT_ONCE = 10_000
+# How long to leave a lane whose parcels someone else has locked.
+CONTENDED = timedelta(seconds=0.2)
+
+
+@dataclass(frozen=True)
+class Lease:
+    delivery: Delivery
+    deadline: float  # For the provider's calls, on `time.monotonic`.
+
+
+def claim() -> Lease | None:
+    """None means that nothing can go out now."""
+    busy: set[int] = set()  # Providers found to have all their calls in flight.
+    while True:
+        now, started = timezone.now(), time.monotonic()
+        seconds = options.current().lease_seconds
+        lease_ends = now + timedelta(seconds=seconds)
+        if delivery_id := _due_delivery(now, busy):
+            delivery = _lease_again(delivery_id, now, lease_ends, busy)
+        elif lanes.any_due(now):  # Outside a transaction, so an idle SQLite takes no lock.
+            with transaction.atomic():
+                if (lane := lanes.next_in_turn(now, busy)) is None:
+                    return None
+                delivery = _serve(lane, now, lease_ends, busy)
+        else:
+            return None
+        if delivery:
+            return Lease(delivery, started + seconds * SEND_SHARE_OF_LEASE)
+
+
+def _due_delivery(now: datetime, busy: set[int]) -> int | None:
+    row = sql.fetch_one(
+        "SELECT id FROM submissions_delivery"
+        f" WHERE due_at <= %s AND NOT provider_id {sql.IN_INTEGERS} ORDER BY due_at LIMIT 1",
+        [now, sql.integers(busy)],
+    )
+    return row[0] if row else None
+
+
+@transaction.atomic
+def _lease_again(
+    delivery_id: int, now: datetime, lease_ends: datetime, busy: set[int]
+) -> Delivery | None:
+    due = Delivery.objects.filter(pk=delivery_id, due_at__lte=now)
+    if (seen := due.first()) is None:
+        return None
+    if not _has_room(Route(**seen.route), now):
+        busy.add(seen.provider_id)
+        return None
+    if (delivery := due.select_for_update(no_key=True).first()) is None:
+        return None
+    delivery.turn, delivery.leased, delivery.due_at = delivery.turn + 1, True, lease_ends
+    delivery.save(update_fields=["turn", "leased", "due_at"])
+    return delivery
+
+
+def _has_room(route: Route, now: datetime) -> bool:
+    """Locks the provider, so that the cap holds across workers."""
+    sql.execute(f"SELECT 1 FROM providers_provider WHERE id = %s {sql.LOCK}", [route.provider_id])
+    (in_flight,) = sql.fetch_one(
+        "SELECT count(*) FROM submissions_delivery"
+        " WHERE provider_id = %s AND leased AND due_at > %s",
+        [route.provider_id, now],
+    )
+    return bool(in_flight < route.max_in_flight)
+
+
+def _serve(lane: DueLane, now: datetime, lease_ends: datetime, busy: set[int]) -> Delivery | None:
+    route, waiting = _route(lane, now)
+    if route is None:
+        return None
+    if not _has_room(route, now):
+        busy.add(route.provider_id)
+        lanes.mark_busy(lane, route.provider_id)
+        return None
+    taken = lanes.take(lane, waiting, route.max_urls)
+    lanes.reschedule(lane, now if taken else now + CONTENDED)
+    if not route.one_origin:
+        taken += _top_up(lane, route, route.max_urls - _size(taken), now)
+    if not taken:
+        return None
+    routing.spend(route, _size(taken))
+    delivery = Delivery.objects.create(
+        account_id=lane.account_id,
+        provider_id=route.provider_id,
+        route=asdict(route),
+        action=lane.action,
+        size=_size(taken),
+        due_at=lease_ends,
+        created_at=now,
+    )
+    parcels.attach(taken, delivery.pk)
+    return delivery
+
+
+def _top_up(first: DueLane, route: Route, room: int, now: datetime) -> list[Packed]:
+    """A provider that takes mixed origins gets the account's other lanes in the same call."""
+    taken: list[Packed] = []
+    for lane in lanes.siblings(first, now, min(room, MAX_LANES_IN_DELIVERY)):
+        if room <= 0:
+            break
+        other, waiting = _route(lane, now)
+        if other == route:
+            more = lanes.take(lane, waiting, room)
+            lanes.reschedule(lane, now)
+            room -= _size(more)
+            taken += more
+    return taken
+
+
+def _route(lane: DueLane, now: datetime) -> tuple[Route | None, list[Waiting]]:
+    """Where the lane's head can go now. A lane with nowhere to go is dealt with here."""
+    waiting = lanes.head(lane, now)
+    if not waiting:
+        lanes.reschedule(lane, now)
+    elif stalled := [parcel for parcel in waiting if lanes.expires_at(lane, parcel) <= now]:
+        _fail(lane, stalled, STALLED, now)
+    elif not _sort_by_path(lane, waiting, now):
+        match routing.route(lane.account_id, lane.base, lane.action):
+            case Route() as route:
+                return route, waiting
+            case Unroutable(reason):
+                _fail(lane, waiting, reason, now)
+            case Wait(until, known_reset=True):
+                lanes.reschedule(lane, max(until, now + CONTENDED), excused=True)
+            case Wait(until):
+                until = min(until, *(lanes.expires_at(lane, parcel) for parcel in waiting))
+                lanes.reschedule(lane, max(until, now + CONTENDED))
+    return None, waiting
+
+
+def _sort_by_path(lane: DueLane, waiting: list[Waiting], now: datetime) -> bool:
+    """Move rows to the lanes of the path prefixes that route apart. Say whether any moved."""
+    origin = origin_of(f"{lane.base}/")
+    prefixes = routing.path_prefixes(lane.account_id, origin)
+    if not prefixes and lane.base == origin:
+        return False
+    bases = sorted({origin + prefix for prefix in ("/", *prefixes)}, key=len, reverse=True)
+    chosen = sql.integers(lanes.covering(waiting, SORTED_AT_ONCE))
+    urls = parcels.urls_of(parcels.read(f"id {sql.IN_INTEGERS}", [chosen]))
+    base_of = {row: next(filter(url.startswith, bases)) for row, url in urls.items()}
+    if set(base_of.values()) <= {lane.base}:
+        return False
+    taken = parcels.take(f"id {sql.IN_INTEGERS}", [chosen], wait=False)
+    parts = [
+        part for parcel in taken for part in parcels.split(parcel, base_of.__getitem__).items()
+    ]
+    parcels.enqueue([parcel for _, parcel in parts], [base for base, _ in parts])
+    lanes.reschedule(lane, now if taken else now + CONTENDED)
+    return True
+
+
+def _fail(lane: DueLane, waiting: list[Waiting], reason: str, now: datetime) -> None:
+    # After the commit, because a refund locks accounts, which come before lanes.
+    ids = lanes.covering(waiting, SORTED_AT_ONCE)
+    transaction.on_commit(partial(_fail_parcels, ids, reason))
+    lanes.reschedule(lane, now)
+
+
+@transaction.atomic
+def _fail_parcels(ids: list[int], reason: str) -> None:
+    taken = parcels.take(f"id {sql.IN_INTEGERS} ORDER BY id", [sql.integers(ids)])
+    ending.apply([ending.Change(parcel, Status.FAILED, reason) for parcel in taken])
+
+
+def _size(taken: list[Packed]) -> int:
+    return sum(len(parcel.ids) for parcel in taken)

@@ -1,0 +1,36 @@
+"""The three steps in a row."""
+
+import logging
+import time
+
+from core import tasks
+from providers import routing
+from submissions import parcels
+from submissions.dispatch.claim import Lease, claim
+from submissions.dispatch.send import send
+from submissions.dispatch.settle import settle
+
+logger = logging.getLogger(__name__)
+
+SLICE_SECONDS = 30
+
+
+def deliver_due() -> None:
+    slice_ends = time.monotonic() + SLICE_SECONDS
+    while not tasks.stopping.is_set() and (lease := claim()):
+        tasks.wake("deliver")  # There may be more, and another thread can start on it.
+        deliver(lease)
+        if time.monotonic() > slice_ends:
+            tasks.wake("deliver")
+            return
+
+
+def deliver(lease: Lease) -> None:
+    delivery = lease.delivery
+    urls = parcels.urls_of(parcels.read("delivery_id = %s", [delivery.pk]))
+    if time.monotonic() >= lease.deadline:
+        return  # Another worker may have taken over, and what was read may not be ours.
+    report = send(lease, list(dict.fromkeys(urls.values())))
+    rested = routing.learn(routing.Route(**delivery.route), report)
+    if not settle(delivery, urls, report, rested):
+        logger.warning("Delivery %s outlived its lease, and will be resumed", delivery)

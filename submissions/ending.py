@@ -1,0 +1,143 @@
+"""The one way to change a row's status, and so the one way to end and refund it."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from datetime import date, datetime
+from typing import NamedTuple
+
+from django.db import transaction
+from django.utils import timezone
+
+from accounts import ledger
+from core import sql
+from core.urls import host_of
+from submissions import batches, counters, parcels
+from submissions.batches import Summary
+from submissions.models import REFUNDED, UNFINISHED, Batch, Status
+from submissions.parcels import Packed
+
+CANCELLED = "Cancelled before it was sent."
+_COUNTERS = ("queued", "processing", "successful", "failed", "cancelled")
+
+
+class Change(NamedTuple):
+    parcel: Packed
+    status: Status
+    reason: str = ""
+
+
+def apply(changes: Sequence[Change]) -> None:
+    """Move rows of one account, whose parcels this transaction has taken, to their new statuses."""
+    changes = [change for change in changes if change.status != change.parcel.status]
+    if not changes:
+        return
+    now = timezone.now()
+    _update_rows(changes, now)
+    touched = _update_batches(changes, now)
+    refunds: Counter[int] = Counter()
+    for parcel, status, _ in changes:
+        if status in REFUNDED:
+            refunds[touched[parcel.batch_id].charge_id] += len(parcel.ids)
+    if refunds:
+        ledger.refund(refunds)
+    _update_counters(changes, touched)
+
+
+@transaction.atomic
+def end_waiting(
+    account_id: int,
+    batch_ids: Collection[int],
+    status: Status = Status.CANCELLED,
+    reason: str = CANCELLED,
+    only_rows: Collection[int] | None = None,
+) -> int:
+    """End and refund the rows that no provider may have. Return how many there were."""
+    waiting = f"batch_id {sql.IN_INTEGERS} AND delivery_id IS NULL AND account_id + 0 = %s"
+    params = [sql.integers(batch_ids), account_id]
+    taken: list[Packed] = []
+    # Looking again finds what a claim, which we waited for, has split or moved meanwhile.
+    while sql.fetch_one(f"SELECT 1 FROM submissions_parcel WHERE {waiting} LIMIT 1", params):
+        taken += parcels.take(f"{waiting} ORDER BY id", params)
+    chosen = None if only_rows is None else set(only_rows)
+    ending, kept = [], []
+    for parcel in taken:
+        parts = parcels.split(parcel, lambda row_id: chosen is None or row_id in chosen)
+        ending += [Change(parts[True], status, reason)] if True in parts else []
+        kept += [parts[False]] if False in parts else []
+    apply(ending)
+    parcels.put_back(kept)
+    return sum(len(change.parcel.ids) for change in ending)
+
+
+def cancel(batch: Batch | Summary) -> int:
+    return end_waiting(batch.account_id, [batch.id])
+
+
+def _update_rows(changes: Iterable[Change], now: datetime) -> None:
+    groups: dict[tuple[int, Status, str], list[int]] = defaultdict(list)
+    for parcel, status, reason in changes:
+        groups[parcel.status, status, reason] += parcel.ids
+    for (old, new, reason), ids in groups.items():
+        if new in REFUNDED and not reason:
+            raise ValueError("A row cannot fail without a reason")
+        changed = sql.execute(
+            "UPDATE submissions_submission SET status = %s, reason = %s, updated_at = %s"
+            f" WHERE id {sql.IN_INTEGERS} AND status + 0 = %s",
+            [new.value, reason, now, sql.integers(ids), old],
+        )
+        if changed != len(ids):
+            raise RuntimeError(f"Rows from {ids[0]} on are not in the status their parcel says")
+
+
+def _update_batches(changes: Iterable[Change], now: datetime) -> dict[int, Summary]:
+    moves: dict[int, Counter[str]] = defaultdict(Counter)
+    for parcel, status, _ in changes:
+        move = moves[parcel.batch_id]
+        move[_COUNTERS[parcel.status]] -= len(parcel.ids)
+        move[_COUNTERS[status]] += len(parcel.ids)
+        if status == Status.CANCELLED:
+            move["failed"] += len(parcel.ids)
+    ids = sql.integers(moves)
+    touched = {}
+    for row in sql.fetch_all(
+        f"SELECT {batches.COLUMNS} FROM submissions_batch"
+        f" WHERE id {sql.IN_INTEGERS} ORDER BY id {sql.LOCK}",
+        [ids],
+    ):
+        batch = Summary(*row)
+        batch = batch._replace(**{n: getattr(batch, n) + by for n, by in moves[batch.id].items()})
+        touched[batch.id] = batch._replace(
+            status=batches.status_of(batch).value,
+            completed_at=None if batch.queued or batch.processing else now,
+        )
+    table, values = sql.table(
+        batch_id=("bigint", list(touched)),
+        status=("text", [batch.status for batch in touched.values()]),
+        completed_at=("timestamptz", [batch.completed_at for batch in touched.values()]),
+        **{n: ("bigint", [getattr(batch, n) for batch in touched.values()]) for n in _COUNTERS},
+    )
+    assignments = ", ".join(f"{name} = t.{name}" for name in ("status", "completed_at", *_COUNTERS))
+    sql.execute(
+        f"UPDATE submissions_batch SET {assignments} FROM {table} AS t WHERE id = t.batch_id",
+        values,
+    )
+    return touched
+
+
+def _update_counters(changes: Sequence[Change], touched: dict[int, Summary]) -> None:
+    tally: Counter[int] = Counter()
+    usage: dict[tuple[date, str], counters.UsageChange] = {}
+    for parcel, status, _ in changes:
+        count, batch = len(parcel.ids), touched[parcel.batch_id]
+        tally[parcel.status] -= count
+        tally[status] += count
+        if status not in UNFINISHED:
+            key = (sql.aware(batch.created_at).date(), host_of(parcel.origin))
+            change = usage.setdefault(key, counters.UsageChange(parcel.ids[0], parcel.ids[0]))
+            if status in REFUNDED:
+                change.failed += count
+                change.spent -= count * batch.unit_price
+            else:
+                change.successful += count
+    counters.add_to_tallies(batch.account_id, batch.pool_id, tally)
+    counters.add_usage(batch.account_id, usage)

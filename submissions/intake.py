@@ -1,0 +1,214 @@
+"""The one way in for URLs."""
+
+from collections import defaultdict
+from datetime import date, datetime, timedelta
+
+from django.db import transaction
+from django.db.models import Sum
+from django.utils import timezone
+
+from accounts import ledger
+from accounts.ledger import Payer
+from accounts.models import Charge, Purpose
+from core import options, sql, tasks
+from core.errors import Forbidden, IdempotencyConflict, Refusal
+from core.money import format_credits
+from core.urls import host_of, origin_of, trim
+from providers import routing
+from submissions import batches, counters, parcels, screening
+from submissions.batches import Summary
+from submissions.models import Status
+from submissions.orders import (
+    BatchLimitExceeded,
+    NoValidUrls,
+    Order,
+    Preview,
+    ProviderUnavailable,
+    Receipt,
+)
+from submissions.parcels import Packed
+from submissions.screening import Skipped
+
+
+def submit(account_id: int, order: Order, *, hold_id: int | None = None) -> Receipt:
+    """Charge for the order's new URLs and queue them, or raise a refusal and do nothing.
+
+    An order paid from a hold is part of a job that was accepted earlier, so the batch size
+    options and the provider check do not apply to it.
+    """
+    trimmed = list(map(trim, order.entries))
+    if hold_id is None:
+        check_size(trimmed)
+    valid, invalid = screening.read_entries(order.entries, trimmed)
+    hashes = screening.url_hashes(account_id, order.action, valid)
+    fingerprint = order.fingerprint(trimmed) if order.idempotency_key else ""
+    with transaction.atomic():
+        payer = ledger.lock_payer(account_id)
+        if order.idempotency_key and (earlier := _replay(payer, order, fingerprint)):
+            return earlier
+        if hold_id is None:
+            check_open(payer)
+        now = timezone.now()
+        accepted, duplicates = _new_urls(account_id, order, valid, hashes, now)
+        _check_accepted(accepted, invalid, duplicates, in_job=hold_id is not None)
+        payment = _pay(payer, order, len(accepted), hold_id)
+        batch = _store_batch(payer, order, fingerprint, payment, len(accepted), now)
+        _store_rows(batch, accepted, hashes)
+        _queue(batch, order, accepted)
+    return Receipt(batch, payer.balance, False, invalid, duplicates)
+
+
+def preview(account_id: int, order: Order) -> Preview:
+    """What `submit` would make of the entries now. It stores nothing and refuses nothing."""
+    valid, invalid = screening.read_entries(order.entries, list(map(trim, order.entries)))
+    hashes = screening.url_hashes(account_id, order.action, valid)
+    accepted, duplicates = _new_urls(account_id, order, valid, hashes, timezone.now())
+    return Preview(accepted, invalid, duplicates, options.current().url_price * len(accepted))
+
+
+def check_size(trimmed: list[str]) -> None:
+    maximum = options.current().maximum_batch_size
+    if len(trimmed) > maximum:
+        raise BatchLimitExceeded(
+            f"One request takes at most {maximum:,} entries; this has {len(trimmed):,}.",
+            maximum_batch_size=maximum,
+        )
+    if not any(trimmed):
+        raise Refusal("The list holds no URL.", field="urls")
+
+
+def check_open(payer: Payer) -> None:
+    """Whether this account can start anything at all."""
+    if not payer.is_active:
+        raise Forbidden("This account is suspended.")
+    if not (payer.sandbox or routing.available(payer.id)):
+        raise ProviderUnavailable("No indexing provider is active, so nothing was charged.")
+
+
+def _replay(payer: Payer, order: Order, fingerprint: str) -> Receipt | None:
+    row = sql.fetch_one(
+        f"SELECT fingerprint, {batches.COLUMNS} FROM submissions_batch"
+        " WHERE account_id = %s AND idempotency_key = %s AND idempotency_key > ''",
+        [payer.id, order.idempotency_key],
+    )
+    if row is None:
+        return None
+    batch = Summary(*row[1:])
+    if row[0] != fingerprint:
+        raise IdempotencyConflict(
+            "This Idempotency-Key belongs to a different request. Use a new key.",
+            batch_id=batch.id,
+            original_request_at=batch.created_at,
+        )
+    return Receipt(batch, payer.balance, replayed=True)
+
+
+def _new_urls(
+    account_id: int, order: Order, valid: list[str], hashes: dict[str, int], now: datetime
+) -> tuple[list[str], list[Skipped]]:
+    window = 0 if order.pass_duplicate_window else options.current().duplicate_window_seconds
+    known = screening.sent_before(
+        account_id, hashes, now - timedelta(0, window), order.skip_under_way
+    )
+    return screening.drop_duplicates(valid, known)
+
+
+def _check_accepted(
+    accepted: list[str], invalid: list[Skipped], duplicates: list[Skipped], in_job: bool
+) -> None:
+    if not accepted:
+        raise NoValidUrls(
+            "Every entry is invalid or a duplicate.",
+            invalid=[entry.text for entry in invalid],
+            duplicates=[entry.text for entry in duplicates],
+        )
+    minimum = options.current().minimum_batch_size
+    if len(accepted) < minimum and not in_job:
+        raise Refusal(
+            f"A batch needs at least {minimum:,} new, valid URLs; this has {len(accepted):,}.",
+            field="urls",
+            minimum_batch_size=minimum,
+        )
+
+
+def _pay(payer: Payer, order: Order, count: int, hold_id: int | None) -> tuple[int, int]:
+    """Return the charge's id and its unit price."""
+    if hold_id is not None:
+        hold = Charge.objects.get(pk=hold_id, payer_id=payer.id, is_open=True)
+        used = hold.batches.aggregate(units=Sum("total"))["units"] or 0
+        if (used + count) * hold.unit_price > hold.amount:
+            raise RuntimeError(f"Hold {hold_id} does not cover {count} more URLs")
+        return hold_id, hold.unit_price
+    price = options.current().url_price
+    if order.max_cost is not None and price * count > order.max_cost:
+        raise Refusal(
+            f"The cost is now {format_credits(price * count)} credits, more than was shown."
+            " Nothing was charged; check it and confirm again."
+        )
+    return ledger.charge(payer, Purpose.BATCH, price, count), price
+
+
+def _store_batch(
+    payer: Payer,
+    order: Order,
+    fingerprint: str,
+    payment: tuple[int, int],
+    total: int,
+    now: datetime,
+) -> Summary:
+    charge_id, price = payment
+    first_id = sql.reserve_ids("submissions_submission", total)
+    values = (payer.id, payer.pool_id, charge_id, order.name, first_id, price, total, total, now)
+    (batch_id,) = sql.fetch_one(
+        "INSERT INTO submissions_batch (account_id, pool_id, charge_id, name, first_id, unit_price,"
+        " total, queued, created_at, action, idempotency_key, fingerprint, status)"
+        " VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, 'PENDING') RETURNING id",
+        [*values, order.action.value, order.idempotency_key or "", fingerprint],
+    )
+    return Summary(batch_id, *values)
+
+
+def _store_rows(batch: Summary, accepted: list[str], hashes: dict[str, int]) -> None:
+    table, values = sql.table(
+        url=("text", accepted), url_hash=("bigint", list(map(hashes.__getitem__, accepted)))
+    )
+    shared = [batch.account_id, batch.pool_id, batch.id, batch.unit_price]
+    sql.execute(
+        "INSERT INTO submissions_submission (id, account_id, pool_id, batch_id, price,"
+        " submitted_at, updated_at, status, url, url_hash)"
+        f" SELECT %s + position, %s, %s, %s, %s, %s, %s, {Status.PENDING.value}, url, url_hash"
+        f" FROM {table} AS t",
+        [batch.first_id, *shared, batch.created_at, batch.created_at, *values],
+    )
+
+
+def _queue(batch: Summary, order: Order, accepted: list[str]) -> None:
+    now = batch.created_at
+    ids_by_origin: dict[str, list[int]] = defaultdict(list)
+    for row_id, origin in enumerate(map(origin_of, accepted), batch.first_id):
+        ids_by_origin[origin].append(row_id)
+    packed = [
+        Packed(batch.account_id, batch.id, order.action.value, origin, ids, now, now)
+        for origin, ids in ids_by_origin.items()
+    ]
+    usage: dict[tuple[date, str], counters.UsageChange] = {}
+    for origin, ids in ids_by_origin.items():
+        change = usage.setdefault((now.date(), host_of(origin)), counters.UsageChange(ids[0], 0))
+        change.last_id = max(change.last_id, ids[-1])
+        change.submitted += len(ids)
+        change.spent += len(ids) * batch.unit_price
+    counters.add_to_tallies(batch.account_id, batch.pool_id, {Status.PENDING: batch.total})
+    counters.add_usage(batch.account_id, usage)
+    if pace := order.pace:
+        packed = [
+            part._replace(due_at=due_at, since=due_at)
+            for parcel in packed
+            for due_at, part in parcels.split(
+                parcel, lambda row_id: pace.due_at(row_id - batch.first_id, now)
+            ).items()
+        ]
+    if order.check_pages:
+        parcels.attach(packed, None)
+    else:
+        parcels.enqueue(packed)
+        tasks.wake("deliver")

@@ -1,0 +1,90 @@
+"""Reading rows, in ways whose cost does not grow with the table."""
+
+from collections.abc import Collection, Sequence
+from datetime import datetime
+from typing import Any, NamedTuple
+
+import orjson
+from django.utils import timezone
+
+from core import sql
+from core.errors import NotFound
+from submissions import counters
+from submissions.batches import Summary
+from submissions.models import Status
+
+
+class Row(NamedTuple):
+    id: int
+    batch_id: int
+    account_id: int
+    pool_id: int | None
+    url: str
+    status: int
+    price: int
+    submitted_at: datetime
+    updated_at: datetime
+    reason: str
+
+
+_SELECT = f"SELECT {', '.join(Row._fields)} FROM submissions_submission"
+
+
+def one(viewer_id: int, row_id: int) -> Row:
+    found = _rows(f"{_SELECT} WHERE id = %s", [row_id])
+    if not found or viewer_id not in (found[0].account_id, found[0].pool_id):
+        raise NotFound("There is no such submission. Finished ones are deleted after a while.")
+    return found[0]
+
+
+def of_batch(batch: Summary, offset: int, limit: int) -> list[Row]:
+    return _rows(
+        f"{_SELECT} WHERE id BETWEEN %s AND %s ORDER BY id LIMIT %s OFFSET %s",
+        [batch.first_id, batch.row_ids[-1], limit, offset],
+    )
+
+
+def newest(viewer_id: int, status: Status | None, offset: int, limit: int) -> tuple[list[Row], int]:
+    """A page of the account's rows and its customers', and how many there are in all.
+
+    The indexes hold one run of ids for each owner and status; the page is a merge of the runs.
+    """
+    runs: list[str] = []
+    params: list[Any] = []
+    total = 0
+    for of_customers, counts in counters.tallies(viewer_id).items():
+        owner = "pool_id" if of_customers else "account_id"
+        for run_status, count in enumerate(counts):
+            if count and status in (None, run_status):
+                total += count
+                # Spelled as a list, the owner stays in the ordering, which only our index gives.
+                # With `=`, the planner may walk the whole primary key instead.
+                runs.append(
+                    "SELECT id FROM (SELECT id FROM submissions_submission"
+                    f" WHERE {owner} IN (%s, %s) AND {owner} IS NOT NULL AND status = %s"
+                    f" ORDER BY {owner} DESC, id DESC LIMIT %s) AS run"
+                )
+                params += [viewer_id, viewer_id, run_status, offset + limit]
+    if offset >= total:
+        return [], total
+    merged = f"{' UNION ALL '.join(runs)} ORDER BY id DESC LIMIT %s OFFSET %s"
+    ids = sql.integers(row[0] for row in sql.fetch_all(merged, [*params, limit, offset]))
+    return _rows(f"{_SELECT} WHERE id {sql.IN_INTEGERS} ORDER BY id DESC", [ids]), total
+
+
+def not_before(batch_ids: Collection[int]) -> dict[int, datetime]:
+    """By row id, for rows of these batches that wait for a date, a retry or a quota's reset."""
+    now = timezone.now()
+    waits = {}
+    for ids, due_at, reset_at in sql.fetch_all(
+        "SELECT row_ids, due_at, (SELECT excused_until FROM submissions_lane WHERE id = p.lane_id)"
+        f" FROM submissions_parcel p WHERE batch_id {sql.IN_INTEGERS} AND delivery_id IS NULL",
+        [sql.integers(batch_ids)],
+    ):
+        if (moment := max(sql.aware(due_at), sql.aware(reset_at or due_at))) > now:
+            waits.update(dict.fromkeys(orjson.loads(ids), moment))
+    return waits
+
+
+def _rows(statement: str, params: Sequence[Any]) -> list[Row]:
+    return list(map(Row._make, sql.fetch_all(statement, params)))

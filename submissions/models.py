@@ -1,0 +1,286 @@
+"""The tables that grow by the URL have no foreign key constraints: checking costs more than the
+insert. Nothing they point at can be deleted, and `audit` compares them."""
+
+import uuid
+from typing import Any
+
+from django.db import models
+from django.db.models import F, Q
+
+from accounts.models import Account, Charge
+from providers.adapter import Action
+from providers.models import Provider
+
+ACTIONS = [(action.value, action.value) for action in Action]
+
+
+class Status(models.IntegerChoices):
+    PENDING = 0
+    PROCESSING = 1
+    SUCCESS = 2
+    FAILED = 3
+    CANCELLED = 4
+
+
+UNFINISHED = (Status.PENDING, Status.PROCESSING)
+REFUNDED = (Status.FAILED, Status.CANCELLED)
+
+
+class BatchStatus(models.TextChoices):
+    PENDING = "PENDING"
+    PROCESSING = "PROCESSING"
+    COMPLETED = "COMPLETED"
+    PARTIAL = "PARTIAL"
+    FAILED = "FAILED"
+    CANCELLED = "CANCELLED"
+
+
+UNCHECKED: dict[str, Any] = {"db_constraint": False, "db_index": False, "related_name": "+"}
+
+
+class BatchQuerySet(models.QuerySet["Batch"]):
+    def visible_to(self, account_id: int) -> "BatchQuerySet":
+        return self.filter(Q(account_id=account_id) | Q(pool_id=account_id))
+
+
+class Batch(models.Model):
+    """Kept for ever. Its rows' ids are the `total` numbers from `first_id`."""
+
+    account = models.ForeignKey(Account, models.PROTECT, related_name="batches", db_index=False)
+    pool = models.ForeignKey(Account, models.DO_NOTHING, null=True, **UNCHECKED)
+    charge = models.ForeignKey(Charge, models.PROTECT, related_name="batches")
+    name = models.CharField(max_length=200, blank=True)
+    action = models.CharField(max_length=6, choices=ACTIONS)
+    idempotency_key = models.CharField(max_length=128, blank=True)
+    fingerprint = models.CharField(max_length=64, blank=True)
+    first_id = models.BigIntegerField()
+    unit_price = models.BigIntegerField()
+    status = models.CharField(max_length=10, choices=BatchStatus)
+    total = models.IntegerField()
+    queued = models.IntegerField()
+    processing = models.IntegerField(db_default=0)
+    successful = models.IntegerField(db_default=0)
+    failed = models.IntegerField(db_default=0, help_text="Cancelled rows count here too.")
+    cancelled = models.IntegerField(db_default=0)
+    purged = models.IntegerField(db_default=0)
+    purged_failed = models.IntegerField(db_default=0)
+    created_at = models.DateTimeField()
+    completed_at = models.DateTimeField(null=True)
+
+    objects = BatchQuerySet.as_manager()
+
+    class Meta:
+        verbose_name_plural = "batches"
+        indexes = [
+            models.Index(fields=["account", "id"], name="batches_by_account"),
+            models.Index(fields=["account", "status", "id"], name="batches_by_status"),
+            models.Index(
+                fields=["pool", "id"], condition=Q(pool__isnull=False), name="batches_by_pool"
+            ),
+            models.Index(
+                fields=["created_at", "id"],
+                condition=Q(purged__lt=F("total")),
+                name="batches_to_purge",
+            ),
+        ]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["account", "idempotency_key"],
+                condition=Q(idempotency_key__gt=""),
+                name="one_batch_per_key",
+            ),
+            models.CheckConstraint(
+                condition=Q(
+                    total=F("queued") + F("processing") + F("successful") + F("failed"),
+                    queued__gte=0,
+                    processing__gte=0,
+                ),
+                name="batch_counters_add_up",
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return self.name or f"Batch {self.pk}"
+
+    @property
+    def row_ids(self) -> range:
+        return range(self.first_id, self.first_id + self.total)
+
+    @property
+    def rows(self) -> "models.QuerySet[Submission]":
+        """There is no index on `Submission.batch`: go through this."""
+        return Submission.objects.filter(id__range=(self.first_id, self.row_ids[-1]))
+
+    @property
+    def credit_cost(self) -> int:
+        return self.unit_price * self.total
+
+    @property
+    def pending(self) -> int:
+        return self.queued + self.processing
+
+
+class Submission(models.Model):
+    """Every index here is paid for twice a URL; `submissions.listing` knows how to use them."""
+
+    account = models.ForeignKey(Account, models.DO_NOTHING, **UNCHECKED)
+    pool = models.ForeignKey(Account, models.DO_NOTHING, null=True, **UNCHECKED)
+    batch = models.ForeignKey(Batch, models.DO_NOTHING, **UNCHECKED)
+    url = models.TextField("URL")
+    url_hash = models.BigIntegerField()
+    status = models.SmallIntegerField(choices=Status)
+    reason = models.TextField(db_default="", blank=True)
+    price = models.IntegerField()
+    submitted_at = models.DateTimeField()
+    updated_at = models.DateTimeField()
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["account", "status", "id"], name="rows_by_account"),
+            models.Index(
+                fields=["pool", "status", "id"],
+                condition=Q(pool__isnull=False),
+                name="rows_by_pool",
+            ),
+            models.Index(fields=["url_hash", "submitted_at"], name="rows_by_url"),
+        ]
+
+    def __str__(self) -> str:
+        return self.url
+
+
+class Tally(models.Model):
+    """How many stored rows are in each status, so that no list has to count them."""
+
+    account = models.ForeignKey(Account, models.DO_NOTHING, **UNCHECKED)
+    of_customers = models.BooleanField(help_text="A reseller's second tally.")
+    pending = models.BigIntegerField()
+    processing = models.BigIntegerField()
+    success = models.BigIntegerField()
+    failed = models.BigIntegerField()
+    cancelled = models.BigIntegerField()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["account", "of_customers"], name="one_tally")
+        ]
+
+    def __str__(self) -> str:
+        return f"Tally of account {self.account_id}"
+
+
+class Usage(models.Model):
+    """What became of an account's URLs for one host, by UTC day of submission. Never purged."""
+
+    account = models.ForeignKey(Account, models.DO_NOTHING, **UNCHECKED)
+    day = models.DateField()
+    host = models.TextField()
+    submitted = models.BigIntegerField()
+    successful = models.BigIntegerField()
+    failed = models.BigIntegerField(help_text="Cancelled rows count here too.")
+    spent = models.BigIntegerField(help_text="Net of refunds.")
+    first_id = models.BigIntegerField(help_text="The rows' ids lie between this and `last_id`.")
+    last_id = models.BigIntegerField()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["account", "day", "host"], name="one_usage_row")
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.host} on {self.day}"
+
+
+class Lane(models.Model):
+    """Queued URLs that all route alike. It holds their wait, so a backlog is never rewritten."""
+
+    account = models.ForeignKey(Account, models.DO_NOTHING, **UNCHECKED)
+    action = models.CharField(max_length=6, choices=ACTIONS)
+    base = models.TextField(help_text="An origin, with a path prefix where paths route apart.")
+    next_at = models.DateTimeField(help_text="When it may next have something to claim.")
+    excused_until = models.DateTimeField(null=True, help_text="The last known reset it waited for.")
+    busy_provider = models.ForeignKey(Provider, models.DO_NOTHING, null=True, **UNCHECKED)
+
+    class Meta:
+        indexes = [models.Index(fields=["account", "next_at"], name="lanes_in_turn")]
+        constraints = [
+            models.UniqueConstraint(fields=["base", "account", "action"], name="one_lane")
+        ]
+
+    def __str__(self) -> str:
+        return self.base
+
+
+class Delivery(models.Model):
+    """One handover to one provider, from the claim until the last of its URLs is answered."""
+
+    name = models.UUIDField(default=uuid.uuid4)
+    account = models.ForeignKey(Account, models.DO_NOTHING, **UNCHECKED)
+    provider = models.ForeignKey(
+        Provider, models.PROTECT, related_name="deliveries", db_index=False
+    )
+    route = models.JSONField()
+    action = models.CharField(max_length=6, choices=ACTIONS)
+    size = models.IntegerField()
+    state = models.JSONField(default=dict, help_text="The adapter's own notes.")
+    accepted = models.BooleanField(default=False)
+    turn = models.IntegerField(default=1, help_text="Rises with each lease; an old one is void.")
+    leased = models.BooleanField(default=True)
+    due_at = models.DateTimeField(null=True, help_text="The lease's end, or the next look.")
+    summary = models.TextField(blank=True, help_text="The provider's last answer.")
+    created_at = models.DateTimeField()
+    closed_at = models.DateTimeField(null=True)
+
+    class Meta:
+        verbose_name_plural = "deliveries"
+        indexes = [
+            models.Index(
+                fields=["due_at"], condition=Q(due_at__isnull=False), name="open_deliveries"
+            ),
+            models.Index(fields=["provider", "due_at"], condition=Q(leased=True), name="in_flight"),
+            models.Index(fields=["provider", "id"], name="deliveries_by_provider"),
+        ]
+
+    def __str__(self) -> str:
+        return self.name.hex
+
+
+class Parcel(models.Model):
+    """Unfinished rows of one batch and origin. Each such row is in exactly one parcel.
+
+    A parcel is in a lane, or with a delivery, or with neither: gated until its pages are checked.
+    """
+
+    account = models.ForeignKey(Account, models.DO_NOTHING, **UNCHECKED)
+    batch = models.ForeignKey(Batch, models.DO_NOTHING, db_constraint=False, related_name="parcels")
+    lane = models.ForeignKey(Lane, models.DO_NOTHING, null=True, **UNCHECKED)
+    delivery = models.ForeignKey(Delivery, models.DO_NOTHING, null=True, **UNCHECKED)
+    action = models.CharField(max_length=6, choices=ACTIONS)
+    origin = models.TextField()
+    row_ids = models.TextField(help_text="A JSON array, in order.")
+    first_id = models.BigIntegerField()
+    size = models.IntegerField()
+    status = models.SmallIntegerField(choices=Status)
+    attempts = models.IntegerField()
+    due_at = models.DateTimeField()
+    since = models.DateTimeField(help_text="When it was first due; the queue limit counts from it.")
+
+    class Meta:
+        indexes = [
+            models.Index(
+                fields=["lane", "due_at", "first_id"],
+                condition=Q(lane__isnull=False),
+                name="parcels_in_lane",
+            ),
+            models.Index(
+                fields=["delivery"], condition=Q(delivery__isnull=False), name="parcels_out"
+            ),
+            models.Index(
+                fields=["account", "due_at"],
+                condition=Q(lane=None, delivery=None),
+                name="parcels_gated",
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.size} of batch {self.batch_id} for {self.origin}"

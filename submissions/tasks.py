@@ -1,0 +1,9 @@
+from core.tasks import Queue, register
+from submissions import gate
+from submissions.dispatch.worker import deliver_due
+from submissions.purge import purge
+
+# Its only bound on runs at once is the worker's number of threads.
+register("deliver", deliver_due, queue=Queue.DELIVERIES, every=1, at_once=10_000)
+register("expire_gated", gate.expire, queue=Queue.JOBS, every=60)
+register("purge_submissions", purge, queue=Queue.JOBS, every=60)

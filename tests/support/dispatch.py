@@ -1,0 +1,27 @@
+"""Running the dispatcher in the test's own process."""
+
+import time_machine
+from django.db.models import Min
+from django.utils import timezone
+
+from submissions.dispatch.worker import deliver_due
+from submissions.models import Delivery, Lane
+
+
+def next_due():
+    moments = [
+        Lane.objects.aggregate(at=Min("next_at"))["at"],
+        Delivery.objects.aggregate(at=Min("due_at"))["at"],
+    ]
+    return min(filter(None, moments), default=None)
+
+
+def drain(rounds=200):
+    """Deliver until the queue is empty, moving the clock over every wait."""
+    with time_machine.travel(timezone.now()) as clock:
+        for _ in range(rounds):
+            deliver_due()
+            if (due := next_due()) is None:
+                return
+            clock.move_to(max(due, timezone.now()))
+    raise AssertionError("The queue did not empty")

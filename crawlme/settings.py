@@ -1,3 +1,4 @@
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -72,6 +73,7 @@ DEFAULT_FROM_EMAIL: str = (
 
 INSTALLED_APPS = [
     "crawlme",
+    "dashboard",
     "imports",
     "crawls",
     "submissions",
@@ -79,6 +81,7 @@ INSTALLED_APPS = [
     "webhooks",
     "accounts",
     "core",
+    "axes",
     "django.contrib.admin",
     "django.contrib.auth",
     "django.contrib.contenttypes",
@@ -96,6 +99,8 @@ MIDDLEWARE = [
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "dashboard.middleware.PageRules",
+    "axes.middleware.AxesMiddleware",
 ]
 ROOT_URLCONF = "crawlme.urls"
 API_URLCONF = "crawlme.api_urls"
@@ -108,7 +113,8 @@ TEMPLATES = [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
-            ]
+            ],
+            "builtins": ["dashboard.templatetags.components", "dashboard.templatetags.formats"],
         },
     }
 ]
@@ -120,6 +126,22 @@ AUTH_PASSWORD_VALIDATORS = [
     {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator"},
     {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
 ]
+AUTHENTICATION_BACKENDS = [
+    "axes.backends.AxesStandaloneBackend",
+    "django.contrib.auth.backends.ModelBackend",
+]
+LOGIN_URL, LOGIN_REDIRECT_URL = "sign-in", "overview"
+CSRF_FAILURE_VIEW = "dashboard.views.errors.stale_form"
+# By name and address together, so that nobody can lock another out from afar.
+AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
+AXES_FAILURE_LIMIT = 5
+AXES_COOLOFF_TIME = timedelta(minutes=15)
+AXES_RESET_ON_SUCCESS = True
+AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
+AXES_DISABLE_ACCESS_LOG = True
+AXES_USERNAME_FORM_FIELD = "username"
+AXES_USERNAME_CALLABLE = "dashboard.views.sign_in.attempted_name"
+AXES_LOCKOUT_CALLABLE = "dashboard.views.errors.locked_out"
 
 TIME_ZONE = "UTC"
 USE_I18N = False

@@ -5,6 +5,7 @@ from hypothesis import settings as hypothesis_settings
 from core import audit, sql
 from tests.support import database
 from tests.support.accounts import AccountFactory, Api
+from tests.support.browser import browse, chromium  # noqa: F401 - fixtures
 from tests.support.service import Service
 from tests.support.stores import Stores
 

@@ -1,0 +1,43 @@
+"""What holds for every page, the admin's too."""
+
+from collections.abc import Callable
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
+
+from core import options, rate_limit
+from dashboard.views.errors import problem
+
+POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self';"
+    " form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+)
+OPEN_IN_MAINTENANCE = {"sign-in", "sign-out", "admin:login", "admin:index"}
+# Each of these hashes a password or sends mail for someone who has not signed in.
+COSTLY_FORMS = {"sign-in", "admin:login", "sign-up", "password-reset"}
+COSTLY_FORMS_PER_MINUTE = 30
+
+
+class PageRules:
+    def __init__(self, next_handler: Callable[[HttpRequest], HttpResponseBase]) -> None:
+        self.next_handler = next_handler
+
+    def __call__(self, request: HttpRequest) -> HttpResponseBase:
+        response = self.next_handler(request)
+        response.headers.setdefault("Content-Security-Policy", POLICY)
+        return response
+
+    def process_view(self, request: HttpRequest, *_: Any) -> HttpResponse | None:
+        """This runs after the CSRF check has read the body, so no upload holds a connection."""
+        name = request.resolver_match.view_name if request.resolver_match else ""
+        if "\0" in request.path or "%00" in request.META.get("QUERY_STRING", ""):
+            return problem(request, 400, "That address is broken", "It holds a NUL character.")
+        if request.method == "POST" and name in COSTLY_FORMS:
+            window = f"forms:{request.META.get('REMOTE_ADDR')}"
+            if not rate_limit.hit(window, COSTLY_FORMS_PER_MINUTE).allowed:
+                return problem(request, 429, "Too many attempts", "Try again in a minute.")
+        closed = options.current().maintenance and name not in OPEN_IN_MAINTENANCE
+        if closed and not request.user.is_staff:
+            advice = "Your credits are safe, and URLs already submitted are still being delivered."
+            return problem(request, 503, "Down for maintenance", advice)
+        return None

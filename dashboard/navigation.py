@@ -1,0 +1,28 @@
+"""The sidebar. An entry is marked as current on every page under its address."""
+
+from typing import NamedTuple
+
+from accounts.models import Role
+
+
+class Entry(NamedTuple):
+    label: str
+    route: str
+    icon: str
+    role: str | None = None
+
+
+SECTIONS: dict[str, list[Entry]] = {
+    "": [
+        Entry("Overview", "overview", "home"),
+    ],
+    "Find URLs": [
+        # Files, sitemaps and crawls.
+    ],
+    "Connect": [
+        # Sites, keys and webhooks.
+    ],
+    "Account": [
+        Entry("Administration", "admin:index", "shield", Role.ADMIN),
+    ],
+}

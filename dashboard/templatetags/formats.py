@@ -1,0 +1,55 @@
+"""Filters that every template has."""
+
+from datetime import UTC, datetime
+
+from django import template
+from django.utils import timezone
+from django.utils.html import format_html
+from django.utils.timesince import timesince
+
+from core import sql
+from core.money import format_credits
+
+register = template.Library()
+
+
+@register.filter
+def credits(hundredths: int | None) -> str:
+    return "–" if hundredths is None else format_credits(hundredths).removesuffix(".00")
+
+
+@register.filter
+def signed_credits(hundredths: int) -> str:
+    sign = "+" if hundredths > 0 else "−" if hundredths else ""
+    return sign + credits(abs(hundredths))
+
+
+@register.filter
+def number(value: int | None) -> str:
+    return f"{value or 0:,}"
+
+
+@register.filter
+def moment(value: datetime | str | None) -> str:
+    """`3 Jan 2027, 15:04`, in UTC."""
+    if not value:
+        return "–"
+    when = sql.aware(value).astimezone(UTC)
+    return _time(when, f"{when.day} {when:%b %Y, %H:%M}")
+
+
+@register.filter
+def ago(value: datetime | str | None) -> str:
+    """`5 minutes ago` or `in 2 hours`."""
+    if not value:
+        return "never"
+    when, now = sql.aware(value).astimezone(UTC), timezone.now()
+    if abs((now - when).total_seconds()) < 60:
+        return _time(when, "just now" if when <= now else "in a moment")
+    span = timesince(min(when, now), max(when, now), depth=1)
+    return _time(when, f"{span} ago" if when < now else f"in {span}")
+
+
+def _time(when: datetime, text: str) -> str:
+    exact = f"{when:%Y-%m-%d %H:%M:%S}"
+    return format_html('<time datetime="{}Z" title="{} UTC">{}</time>', exact, exact, text)

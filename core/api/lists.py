@@ -1,17 +1,19 @@
-"""Lists that are read newest first by a cursor, which new rows do not shift."""
+"""Lists that are read newest first by a cursor, which new rows do not shift, or exported whole."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 from django.db.models import QuerySet
 from django.http import HttpResponseBase
+from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter
 from rest_framework import serializers
 from rest_framework.request import Request
 
+from core import exports
 from core.api.params import clamped
 from core.api.responses import success
 from core.api.schema import Shape, answers
@@ -20,7 +22,17 @@ from core.errors import Refusal
 DEFAULT_LIMIT = 100
 MAX_LIMIT = 1000
 
+FORMAT_PARAMETER = OpenApiParameter(
+    "format",
+    str,
+    enum=["json", *exports.MEDIA],
+    description="csv and ndjson stream the whole list.",
+)
+EXPORT_ANSWERS: dict[Any, Any] = {
+    (200, media.partition(";")[0]): OpenApiTypes.STR for media in exports.MEDIA.values()
+}
 LIST_PARAMETERS = [
+    FORMAT_PARAMETER,
     OpenApiParameter("cursor", str, description="The `next_cursor` of the page before."),
     OpenApiParameter("limit", int, description=f"1 to {MAX_LIMIT:,}; {DEFAULT_LIMIT} if left out."),
 ]
@@ -35,6 +47,9 @@ class Listing:
     present: Callable[[Any], dict[str, Any]]
 
     def respond(self, request: Request, rows: QuerySet[Any, Any]) -> HttpResponseBase:
+        if kind := export_format(request):
+            chunks = (list(map(self.present, page)) for page in _pages(rows, _cursor(request)))
+            return exports.download(self.name, kind, list(self.item().fields), chunks)
         limit = clamped(request, "limit", default=DEFAULT_LIMIT, maximum=MAX_LIMIT)
         page = _page(rows, _cursor(request), limit + 1)
         next_cursor = str(page[limit - 1].id) if len(page) > limit else None
@@ -43,7 +58,7 @@ class Listing:
         )
 
     def answers(self, *errors: int) -> dict[Any, Any]:
-        return answers({200: self._page_shape}, 422, *errors)
+        return answers({200: self._page_shape}, 422, *errors) | EXPORT_ANSWERS
 
     @cached_property
     def _page_shape(self) -> type[Shape]:
@@ -52,6 +67,13 @@ class Listing:
             "next_cursor": serializers.CharField(allow_null=True, help_text="Null at the end."),
         }
         return type(self.item.__name__.replace("Serializer", "PageSerializer"), (Shape,), fields)
+
+
+def export_format(request: Request) -> str | None:
+    kind = request.query_params.get("format", "").strip().lower()
+    if kind not in ("", "json", *exports.MEDIA):
+        raise Refusal("format must be json, csv or ndjson.", field="format")
+    return kind if kind in exports.MEDIA else None
 
 
 def _cursor(request: Request) -> int | None:
@@ -65,3 +87,9 @@ def _page(rows: QuerySet[Any, Any], cursor: int | None, size: int) -> list[Any]:
     if cursor is not None:
         rows = rows.filter(pk__lt=cursor)
     return list(rows.order_by("-pk")[:size])
+
+
+def _pages(rows: QuerySet[Any, Any], cursor: int | None) -> Iterator[list[Any]]:
+    while page := _page(rows, cursor, exports.CHUNK_ROWS):
+        yield page
+        cursor = page[-1].id

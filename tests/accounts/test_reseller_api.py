@@ -1,3 +1,5 @@
+import csv
+import json
 from functools import partial
 
 import pytest
@@ -6,6 +8,7 @@ from django.test import Client
 from accounts import lifecycle, resellers
 from accounts.keys import identify
 from accounts.models import Account
+from core import exports
 from core.errors import Forbidden
 from tests.support.accounts import AccountFactory, Api
 from tests.support.concurrency import race
@@ -195,3 +198,17 @@ def test_only_its_own_reseller_reaches_a_customer(agency, customer):
         ]
         assert [answer.status_code for answer in answers] == [status] * 5
     assert grant(agency, agency.account, 1).status_code == 404
+
+
+def test_the_customer_list_exports_with_names_as_text(agency, monkeypatch):
+    monkeypatch.setattr(exports, "CHUNK_ROWS", 2)
+    names = ["=1+1", 'Oak, "Ash"', "Bäckerei"]
+    for name in names:
+        AccountFactory(name=name, reseller=agency.account)
+
+    sheet = csv.DictReader(agency.get("customers?format=CSV").getvalue().decode().splitlines())
+    lines = agency.get("customers?format=ndjson").getvalue().splitlines()
+
+    assert [row["name"] for row in sheet] == ["Bäckerei", 'Oak, "Ash"', "'=1+1"]
+    assert list(map(json.loads, lines)) == agency.data("customers")["customers"]
+    assert agency.get("customers?format=xml").status_code == 422

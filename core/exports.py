@@ -1,0 +1,57 @@
+"""Lists as downloads, streamed in chunks so that memory stays flat."""
+
+import csv
+import io
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import datetime
+from typing import Any
+
+from django.http import StreamingHttpResponse
+
+from core import sql
+from core.api.responses import to_json
+
+MEDIA = {"csv": "text/csv; charset=utf-8", "ndjson": "application/x-ndjson"}
+CHUNK_ROWS = 2000
+_FORMULA_STARTS = ("=", "+", "-", "@")
+
+Chunks = Iterable[Sequence[Mapping[str, Any]]]
+
+
+def download(name: str, kind: str, columns: Sequence[str], chunks: Chunks) -> StreamingHttpResponse:
+    """`kind` is a key of MEDIA. Each chunk should be one short query."""
+    pieces = _csv(columns, chunks) if kind == "csv" else _ndjson(chunks)
+    headers = {"Content-Disposition": f'attachment; filename="{name}.{kind}"'}
+    return StreamingHttpResponse(_released(pieces), content_type=MEDIA[kind], headers=headers)
+
+
+def _released(pieces: Iterable[bytes]) -> Iterator[bytes]:
+    for piece in pieces:
+        sql.release()  # The reader may be slow.
+        yield piece
+
+
+def _ndjson(chunks: Chunks) -> Iterator[bytes]:
+    for chunk in chunks:
+        yield b"".join([to_json(item) + b"\n" for item in chunk])
+
+
+def _csv(columns: Sequence[str], chunks: Chunks) -> Iterator[bytes]:
+    yield _lines([columns])
+    for chunk in chunks:
+        yield _lines([_cell(item[column]) for column in columns] for item in chunk)
+
+
+def _lines(rows: Iterable[Iterable[Any]]) -> bytes:
+    text = io.StringIO()
+    csv.writer(text).writerows(rows)
+    return text.getvalue().encode()
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, str):
+        # A spreadsheet would run it as a formula.
+        return f"'{value}" if value.lstrip().startswith(_FORMULA_STARTS) else value
+    if isinstance(value, datetime | bool | dict | list):
+        return to_json(value).decode().strip('"')
+    return value

@@ -48,6 +48,15 @@ class Summary(NamedTuple):
             "completed_at": self.completed_at,
         }
 
+    def as_detailed_json(self) -> dict[str, Any]:
+        refunded = as_number(self.unit_price * self.failed)
+        return {
+            **self.as_json(),
+            "name": self.name,
+            "cancelled": self.cancelled,
+            "refunded": refunded,
+        }
+
 
 COLUMNS = ", ".join(Summary._fields)
 

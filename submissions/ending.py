@@ -15,6 +15,7 @@ from submissions import batches, counters, parcels
 from submissions.batches import Summary
 from submissions.models import REFUNDED, UNFINISHED, Batch, Status
 from submissions.parcels import Packed
+from webhooks.events import EventType, emit
 
 CANCELLED = "Cancelled before it was sent."
 _COUNTERS = ("queued", "processing", "successful", "failed", "cancelled")
@@ -41,6 +42,8 @@ def apply(changes: Sequence[Change]) -> None:
     if refunds:
         ledger.refund(refunds)
     _update_counters(changes, touched)
+    if ended := [batch for batch in touched.values() if batch.completed_at]:
+        emit(ended[0].account_id, EventType.BATCH_ENDED, map(Summary.as_detailed_json, ended))
 
 
 @transaction.atomic
@@ -52,12 +55,7 @@ def end_waiting(
     only_rows: Collection[int] | None = None,
 ) -> int:
     """End and refund the rows that no provider may have. Return how many there were."""
-    waiting = f"batch_id {sql.IN_INTEGERS} AND delivery_id IS NULL AND account_id + 0 = %s"
-    params = [sql.integers(batch_ids), account_id]
-    taken: list[Packed] = []
-    # Looking again finds what a claim, which we waited for, has split or moved meanwhile.
-    while sql.fetch_one(f"SELECT 1 FROM submissions_parcel WHERE {waiting} LIMIT 1", params):
-        taken += parcels.take(f"{waiting} ORDER BY id", params)
+    taken = take_waiting(account_id, batch_ids)
     chosen = None if only_rows is None else set(only_rows)
     ending, kept = [], []
     for parcel in taken:
@@ -67,6 +65,16 @@ def end_waiting(
     apply(ending)
     parcels.put_back(kept)
     return sum(len(change.parcel.ids) for change in ending)
+
+
+def take_waiting(account_id: int, batch_ids: Collection[int]) -> list[Packed]:
+    waiting = f"batch_id {sql.IN_INTEGERS} AND delivery_id IS NULL AND account_id + 0 = %s"
+    params = [sql.integers(batch_ids), account_id]
+    taken: list[Packed] = []
+    # Looking again finds what a claim, which we waited for, has split or moved meanwhile.
+    while sql.fetch_one(f"SELECT 1 FROM submissions_parcel WHERE {waiting} LIMIT 1", params):
+        taken += parcels.take(f"{waiting} ORDER BY id", params)
+    return taken
 
 
 def cancel(batch: Batch | Summary) -> int:

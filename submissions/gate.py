@@ -8,7 +8,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from core import options, sql, tasks
-from submissions import ending, parcels
+from submissions import drips, ending, parcels
 from submissions.models import Parcel, Status
 
 UNCHECKED = "Its page could not be checked in time, so it was not sent. Submit it again."
@@ -39,6 +39,7 @@ def decide(batch_id: int, passed: Collection[int], held_back: Mapping[int, str])
 
 
 def expire() -> None:
+    drips.postpone_all()
     cutoff = timezone.now() - timedelta(seconds=options.current().queue_limit_seconds)
     overdue = f"{parcels.GATED} AND since < %s"
     statement = f"SELECT DISTINCT batch_id FROM submissions_parcel WHERE {overdue}"

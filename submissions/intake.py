@@ -1,6 +1,7 @@
 """The one way in for URLs."""
 
 from collections import defaultdict
+from dataclasses import replace
 from datetime import date, datetime, timedelta
 
 from django.db import transaction
@@ -51,6 +52,8 @@ def submit(account_id: int, order: Order, *, hold_id: int | None = None) -> Rece
         now = timezone.now()
         accepted, duplicates = _new_urls(account_id, order, valid, hashes, now)
         _check_accepted(accepted, invalid, duplicates, in_job=hold_id is not None)
+        if order.pace and hold_id is None:
+            order = replace(order, pace=order.pace.fitted(len(accepted), now))
         payment = _pay(payer, order, len(accepted), hold_id)
         batch = _store_batch(payer, order, fingerprint, payment, len(accepted), now)
         _store_rows(batch, accepted, hashes)
@@ -64,6 +67,17 @@ def preview(account_id: int, order: Order) -> Preview:
     hashes = screening.url_hashes(account_id, order.action, valid)
     accepted, duplicates = _new_urls(account_id, order, valid, hashes, timezone.now())
     return Preview(accepted, invalid, duplicates, options.current().url_price * len(accepted))
+
+
+def check_preview(account_id: int, order: Order, shown: Preview) -> None:
+    """Raise the refusal that `submit` would give, if any."""
+    payer = ledger.lock_payer(account_id)
+    check_open(payer)
+    _check_accepted(shown.accepted, shown.invalid, shown.duplicates, in_job=False)
+    if order.pace:
+        order.pace.fitted(len(shown.accepted), timezone.now())
+    _check_cost(order, shown.cost)
+    ledger.require(payer, shown.cost)
 
 
 def check_size(trimmed: list[str]) -> None:
@@ -140,12 +154,17 @@ def _pay(payer: Payer, order: Order, count: int, hold_id: int | None) -> tuple[i
             raise RuntimeError(f"Hold {hold_id} does not cover {count} more URLs")
         return hold_id, hold.unit_price
     price = options.current().url_price
-    if order.max_cost is not None and price * count > order.max_cost:
-        raise Refusal(
-            f"The cost is now {format_credits(price * count)} credits, more than was shown."
-            " Nothing was charged; check it and confirm again."
-        )
+    _check_cost(order, price * count)
     return ledger.charge(payer, Purpose.BATCH, price, count), price
+
+
+def _check_cost(order: Order, cost: int) -> None:
+    if order.max_cost is not None and cost > order.max_cost:
+        raise Refusal(
+            f"The cost is now {format_credits(cost)} credits, more than was shown."
+            " Nothing was charged; check it and confirm again.",
+            field="max_cost",
+        )
 
 
 def _store_batch(
@@ -159,11 +178,13 @@ def _store_batch(
     charge_id, price = payment
     first_id = sql.reserve_ids("submissions_submission", total)
     values = (payer.id, payer.pool_id, charge_id, order.name, first_id, price, total, total, now)
+    flags = (order.pace is not None, order.check_pages)
     (batch_id,) = sql.fetch_one(
         "INSERT INTO submissions_batch (account_id, pool_id, charge_id, name, first_id, unit_price,"
-        " total, queued, created_at, action, idempotency_key, fingerprint, status)"
-        " VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, 'PENDING') RETURNING id",
-        [*values, order.action.value, order.idempotency_key or "", fingerprint],
+        " total, queued, created_at, action, idempotency_key, fingerprint, paced, check_pages,"
+        " status)"
+        " VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, 'PENDING') RETURNING id",
+        [*values, order.action.value, order.idempotency_key or "", fingerprint, *flags],
     )
     return Summary(batch_id, *values)
 

@@ -53,6 +53,8 @@ class Batch(models.Model):
     action = models.CharField(max_length=6, choices=ACTIONS)
     idempotency_key = models.CharField(max_length=128, blank=True)
     fingerprint = models.CharField(max_length=64, blank=True)
+    paced = models.BooleanField(db_default=False)
+    check_pages = models.BooleanField(db_default=False)
     first_id = models.BigIntegerField()
     unit_price = models.BigIntegerField()
     status = models.CharField(max_length=10, choices=BatchStatus)
@@ -147,6 +149,20 @@ class Submission(models.Model):
 
     def __str__(self) -> str:
         return self.url
+
+
+class Resubmission(models.Model):
+    """Failed rows of one batch that were submitted again as another. A row is in at most one."""
+
+    source = models.ForeignKey(Batch, models.PROTECT, related_name="resubmissions")
+    batch = models.OneToOneField(Batch, models.PROTECT, related_name="resubmission_of")
+    row_ids = models.TextField(help_text="A JSON array.")
+
+    class Meta:
+        ordering = ["id"]
+
+    def __str__(self) -> str:
+        return f"Batch {self.source_id} as batch {self.batch_id}"
 
 
 class Tally(models.Model):

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from datetime import datetime, timedelta
 
 from core.errors import Refusal, ServerFault
@@ -11,18 +11,40 @@ from providers.adapter import Action
 from submissions.batches import Summary
 from submissions.screening import Skipped
 
+MAX_DAYS = 366
+
 
 @dataclass(frozen=True)
 class Pace:
-    """Spreads URLs over days. `before` counts those that earlier batches of the same job took."""
+    """Spreads URLs over days: `per_day` at a time, or evenly over `days`, or with neither, at once.
 
-    per_day: int
+    `before` counts those that earlier batches of the same job took.
+    """
+
+    per_day: int = 0
     start_at: datetime | None = None
     before: int = 0
+    days: int = 0
+    total: int = 0  # Set by `fitted`.
+
+    def fitted(self, total: int, now: datetime) -> "Pace":
+        """For a list of this length that starts no earlier than now."""
+        start_at = max(self.start_at or now, now)
+        pace = replace(self, start_at=start_at, total=total)
+        if (start_at - now).days + pace._day(total - 1) >= MAX_DAYS:
+            raise Refusal(
+                f"The last URL would wait for over {MAX_DAYS - 1} days."
+                " Send more a day, or start sooner."
+            )
+        return pace
 
     def due_at(self, position: int, now: datetime) -> datetime:
-        days = timedelta((self.before + position) // self.per_day)
-        return max(now, (self.start_at or now) + days)
+        return max(now, (self.start_at or now) + timedelta(self._day(position)))
+
+    def _day(self, position: int) -> int:
+        if self.per_day:
+            return (self.before + position) // self.per_day
+        return self.days and position * self.days // self.total
 
 
 @dataclass(frozen=True)

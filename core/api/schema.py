@@ -4,7 +4,12 @@ from copy import copy
 from functools import cache
 from typing import Any
 
-from drf_spectacular.utils import OpenApiParameter, OpenApiResponse, inline_serializer
+from drf_spectacular.utils import (
+    OpenApiParameter,
+    OpenApiResponse,
+    PolymorphicProxySerializer,
+    inline_serializer,
+)
 from rest_framework import serializers
 
 from core.api.params import IDEMPOTENCY_KEY
@@ -53,6 +58,11 @@ def envelope(data: type[Shape]) -> Shape:
     name = data.__name__.removesuffix("Serializer")
     fields = {"success": serializers.BooleanField(), "data": data()}
     return inline_serializer(f"{name}Envelope", fields)
+
+
+def either(name: str, *shapes: type[Shape]) -> PolymorphicProxySerializer:
+    """For a status that comes with one of several answers."""
+    return PolymorphicProxySerializer(name, list(map(envelope, shapes)), None)
 
 
 def answers(successes: dict[int, type[Shape]], *errors: int) -> dict[Any, Any]:

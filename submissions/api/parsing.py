@@ -5,7 +5,9 @@ from typing import Any, NamedTuple
 from rest_framework.request import Request
 
 from core.api import params
+from core.api.views import validated
 from core.errors import Refusal
+from submissions.api.choices import ChoicesSerializer, order_fields
 from submissions.models import Status
 from submissions.orders import Order
 
@@ -39,11 +41,26 @@ def status_filter(request: Request) -> Status | None:
     return Status[name.upper()]
 
 
-def order_from(body: dict[str, Any], idempotency_key: str | None) -> Order:
+def choices_from(
+    request: Request, body: dict[str, Any], shape: type[ChoicesSerializer] = ChoicesSerializer
+) -> tuple[dict[str, Any], bool]:
+    """The optional parameters as fields of an `Order`, and whether this is a dry run."""
+    given = {name: body[name] for name in body.keys() & shape._declared_fields.keys()}
+    # Someone who asks for a dry run in the address must not be charged for the slip.
+    if request.META.get("QUERY_STRING") and "dry_run" in request.query_params:
+        given.setdefault("dry_run", request.query_params["dry_run"] or True)
+    if not given:
+        return {}, False
+    chosen = validated(shape, given)
+    dry_run = chosen.pop("dry_run", False)
+    return order_fields(chosen), dry_run
+
+
+def order_from(body: dict[str, Any], idempotency_key: str | None, **choices: Any) -> Order:
     entries = body.get("urls")
     if not isinstance(entries, list):
         raise Refusal("urls must be an array of strings.", field="urls")
     if set(map(type, entries)) - {str}:
         position = next(n for n, entry in enumerate(entries) if not isinstance(entry, str))
         raise Refusal(f"urls[{position}] must be a string.", field="urls")
-    return Order(entries, idempotency_key)
+    return Order(entries, idempotency_key, **choices)

@@ -33,10 +33,10 @@ def receipt_json(receipt: Receipt) -> dict[str, Any]:
 
 
 def batch_json(batch: Summary, details: bool) -> dict[str, Any]:
-    shown = batch.as_json()
-    if details:
-        shown["not_before"] = min(listing.not_before([batch.id]).values(), default=None)
-    return shown
+    if not details:
+        return batch.as_json()
+    not_before = min(listing.not_before([batch.id]).values(), default=None)
+    return {**batch.as_detailed_json(), "not_before": not_before}
 
 
 def rows_json(rows: Sequence[Row], details: bool) -> list[dict[str, Any]]:

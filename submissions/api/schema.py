@@ -4,6 +4,7 @@ from drf_spectacular.utils import OpenApiParameter
 from rest_framework import serializers as fields
 
 from core.api.schema import INCLUDE_DETAILS, Shape
+from submissions.api.choices import ChoicesSerializer
 from submissions.models import BatchStatus, Status
 
 PAGE_PARAMETERS = [
@@ -14,7 +15,7 @@ PAGE_PARAMETERS = [
 STATUS_PARAMETER = OpenApiParameter("status", str, enum=Status.names, description="In any case.")
 
 
-class NewBatchSerializer(Shape):
+class NewBatchSerializer(ChoicesSerializer):
     urls = fields.ListField(
         child=fields.CharField(allow_blank=True),
         help_text="Up to 1,000 entries by default. Invalid ones and duplicates are skipped, free.",
@@ -34,6 +35,9 @@ class BatchSerializer(Shape):
     credit_cost = fields.FloatField(help_text="The original charge, before refunds.")
     created_at = fields.DateTimeField()
     completed_at = fields.DateTimeField(allow_null=True)
+    name = fields.CharField(required=False, allow_blank=True, help_text="With details.")
+    cancelled = fields.IntegerField(required=False, help_text="With details: a part of `failed`.")
+    refunded = fields.FloatField(required=False, help_text="With details: credits given back.")
     not_before = fields.DateTimeField(
         required=False, allow_null=True, help_text="With details: when its waiting rows go next."
     )

@@ -6,11 +6,13 @@ from accounts.api import KeyedView
 from core.api import params
 from core.api.body import json_object
 from core.api.responses import success
-from core.api.schema import IDEMPOTENCY_HEADER, INCLUDE_DETAILS, answers
+from core.api.schema import IDEMPOTENCY_HEADER, INCLUDE_DETAILS, answers, either
 from core.errors import Refusal
 from submissions import batches, intake, listing
 from submissions.api import schema
-from submissions.api.parsing import Page, order_from, status_filter
+from submissions.api.control import BatchChangeView
+from submissions.api.dry_run import DryRunSerializer, dry_run_json
+from submissions.api.parsing import Page, choices_from, order_from, status_filter
 from submissions.api.rendering import batch_json, receipt_json, rows_json
 from submissions.orders import NotStored
 
@@ -35,14 +37,18 @@ class SubmissionsView(KeyedView):
         summary="Submit URLs",
         parameters=[IDEMPOTENCY_HEADER],
         request=schema.NewBatchSerializer,
-        responses=answers(
-            {200: schema.ReceiptSerializer, 201: schema.ReceiptSerializer}, 400, 402, 409, 413, 422
-        ),
+        responses=answers({201: schema.ReceiptSerializer}, 400, 402, 409, 413, 422)
+        | {200: either("ReplayOrDryRun", schema.ReceiptSerializer, DryRunSerializer)},
     )
     def post(self, request: Request) -> HttpResponse:
         """Charges for the new, valid URLs and queues them as one batch. A replay answers 200."""
         key = params.idempotency_key(request)
-        receipt = intake.submit(self.caller.id, order_from(json_object(request), key))
+        body = json_object(request)
+        choices, dry_run = choices_from(request, body)
+        order = order_from(body, key, **choices)
+        if dry_run:
+            return success(dry_run_json(self.caller, order))
+        receipt = intake.submit(self.caller.id, order)
         return success(receipt_json(receipt), 200 if receipt.replayed else 201)
 
     def fault(self) -> Refusal:
@@ -64,7 +70,7 @@ class SubmissionView(KeyedView):
         return success(rows_json([row], params.wants_details(request))[0])
 
 
-class BatchView(KeyedView):
+class BatchView(BatchChangeView):
     @extend_schema(
         operation_id="get_batch",
         summary="Read a batch's summary",

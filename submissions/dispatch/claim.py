@@ -12,7 +12,7 @@ from core import options, sql
 from core.urls import origin_of
 from providers import routing
 from providers.routing import Route, Unroutable, Wait
-from submissions import ending, parcels
+from submissions import drips, ending, parcels
 from submissions.dispatch import lanes
 from submissions.dispatch.lanes import DueLane, Waiting
 from submissions.models import Delivery, Status
@@ -137,6 +137,9 @@ def _route(lane: DueLane, now: datetime) -> tuple[Route | None, list[Waiting]]:
     waiting = lanes.head(lane, now)
     if not waiting:
         lanes.reschedule(lane, now)
+    elif lane.suspended and drips.any_due(lane.account_id, now):
+        # After the commit, because parcels come before lanes.
+        transaction.on_commit(partial(drips.postpone, lane.account_id))
     elif stalled := [parcel for parcel in waiting if lanes.expires_at(lane, parcel) <= now]:
         _fail(lane, stalled, STALLED, now)
     elif not _sort_by_path(lane, waiting, now):

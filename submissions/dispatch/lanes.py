@@ -18,6 +18,7 @@ class DueLane(NamedTuple):
     action: str
     base: str
     excused_until: datetime | None
+    suspended: bool
 
 
 class Waiting(NamedTuple):
@@ -27,7 +28,8 @@ class Waiting(NamedTuple):
 
 
 _DUE = (
-    f"SELECT {', '.join(DueLane._fields)} FROM submissions_lane"
+    f"SELECT {', '.join(DueLane._fields[:-1])},"
+    " (SELECT NOT is_active FROM accounts_account a WHERE a.id = account_id) FROM submissions_lane"
     " WHERE {} AND next_at <= %s ORDER BY account_id, next_at LIMIT %s " + sql.LOCK_OR_SKIP
 )
 _last_account_id = 0

@@ -34,6 +34,8 @@ class Migration(migrations.Migration):
                 ),
                 ("idempotency_key", models.CharField(blank=True, max_length=128)),
                 ("fingerprint", models.CharField(blank=True, max_length=64)),
+                ("paced", models.BooleanField(db_default=False)),
+                ("check_pages", models.BooleanField(db_default=False)),
                 ("first_id", models.BigIntegerField()),
                 ("unit_price", models.BigIntegerField()),
                 (
@@ -289,6 +291,37 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+        ),
+        migrations.CreateModel(
+            name="Resubmission",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("row_ids", models.TextField(help_text="A JSON array.")),
+                (
+                    "batch",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="resubmission_of",
+                        to="submissions.batch",
+                    ),
+                ),
+                (
+                    "source",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="resubmissions",
+                        to="submissions.batch",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["id"],
+            },
         ),
         migrations.CreateModel(
             name="Submission",

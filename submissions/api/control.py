@@ -1,0 +1,109 @@
+"""Changing, cancelling and resubmitting a batch."""
+
+from django.db import transaction
+from django.http import HttpResponse
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+
+from accounts import activity
+from accounts.api import KeyedView
+from core.api.body import json_object
+from core.api.responses import success
+from core.api.schema import Shape, answers
+from core.api.views import validated_changes
+from core.errors import Forbidden
+from core.money import as_number
+from submissions import batches, control, ending
+from submissions.api import schema
+from submissions.api.choices import BatchChangeSerializer, ChoicesSerializer, order_fields
+from submissions.api.dry_run import DryRunSerializer, dry_run_json
+from submissions.api.parsing import choices_from
+from submissions.api.rendering import batch_json, receipt_json
+from submissions.models import Batch
+
+
+class CancellationSerializer(Shape):
+    cancelled_count = serializers.IntegerField(help_text="By this call.")
+    refunded = serializers.FloatField(help_text="By this call.")
+    batch = schema.BatchSerializer()
+
+
+class ResubmitSerializer(ChoicesSerializer):
+    include_cancelled = serializers.BooleanField(required=False)
+
+
+class ControlView(KeyedView):
+    def batch(self, batch_id: int) -> Batch:
+        return Batch.objects.get(pk=batches.summary(self.caller.id, batch_id).id)
+
+    def record(self, batch: Batch, deed: str) -> None:
+        """What a reseller does to a customer's batch goes in the customer's log."""
+        if batch.account_id != self.caller.id:
+            activity.record(batch.account, f"{deed} batch {batch.pk}", self.caller.account())
+
+
+class BatchChangeView(ControlView):
+    @extend_schema(
+        operation_id="change_batch",
+        summary="Rename a batch, or change the pace of its waiting URLs",
+        tags=["Batches"],
+        request=BatchChangeSerializer,
+        responses=answers({200: schema.BatchSerializer}, 400, 404, 413, 422),
+    )
+    def patch(self, request: Request, batch_id: int) -> HttpResponse:
+        changes = order_fields(validated_changes(BatchChangeSerializer, json_object(request)))
+        batch = self.batch(batch_id)
+        with transaction.atomic():
+            if "pace" in changes:
+                control.change_pace(batch, changes["pace"])
+            if "name" in changes:
+                control.rename(batch, changes["name"])
+            self.record(batch, "Changed")
+        return success(batch_json(batches.summary(self.caller.id, batch_id), details=True))
+
+
+class CancelView(ControlView):
+    @extend_schema(
+        operation_id="cancel_batch",
+        summary="Cancel and refund a batch's waiting URLs",
+        tags=["Batches"],
+        request=None,
+        responses=answers({200: CancellationSerializer}, 404),
+    )
+    def post(self, request: Request, batch_id: int) -> HttpResponse:
+        """URLs that a provider has, or is being handed, go on. Repeating the call is safe."""
+        batch = self.batch(batch_id)
+        with transaction.atomic():
+            if count := ending.cancel(batch):
+                self.record(batch, "Cancelled")
+        return success(
+            {
+                "cancelled_count": count,
+                "refunded": as_number(count * batch.unit_price),
+                "batch": batch_json(batches.summary(self.caller.id, batch_id), details=True),
+            }
+        )
+
+
+class ResubmitView(ControlView):
+    @extend_schema(
+        operation_id="resubmit_batch",
+        summary="Submit a batch's failed URLs again, as a new batch",
+        tags=["Batches"],
+        request=ResubmitSerializer,
+        responses=answers(
+            {200: DryRunSerializer, 201: schema.ReceiptSerializer}, 400, 402, 404, 413, 422
+        ),
+    )
+    def post(self, request: Request, batch_id: int) -> HttpResponse:
+        """Each row is resubmitted at most once, so repeating the call never charges twice."""
+        choices, dry_run = choices_from(
+            request, json_object(request, optional=True), ResubmitSerializer
+        )
+        batch = self.batch(batch_id)
+        if batch.account_id != self.caller.id:
+            raise Forbidden("A reseller's key never submits for a customer. Use the customer's.")
+        if dry_run:
+            return success(dry_run_json(self.caller, control.resubmission(batch, **choices)[0]))
+        return success(receipt_json(control.resubmit(batch, **choices)), 201)

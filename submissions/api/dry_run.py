@@ -1,0 +1,87 @@
+"""What a submission would do, entry by entry."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from django.utils import timezone
+from rest_framework import serializers
+
+from accounts.keys import Caller
+from core import urls
+from core.api.responses import verbatim
+from core.api.schema import ErrorSerializer, Shape
+from core.errors import Refusal
+from core.money import as_number
+from submissions import intake
+from submissions.orders import Order, Preview
+
+
+class EntrySerializer(Shape):
+    entry = serializers.CharField(allow_blank=True, help_text="As it was sent.")
+    url = serializers.CharField(allow_null=True, help_text="In normal form.")
+    outcome = serializers.ChoiceField(["accepted", "duplicate", "invalid", "blank"])
+    reason = serializers.CharField(allow_null=True)
+
+
+class ShareSerializer(Shape):
+    not_before = serializers.DateTimeField()
+    count = serializers.IntegerField()
+
+
+class DryRunSerializer(Shape):
+    dry_run = serializers.BooleanField()
+    accepted_count = serializers.IntegerField()
+    invalid_count = serializers.IntegerField()
+    duplicate_count = serializers.IntegerField()
+    credit_cost = serializers.FloatField()
+    balance = serializers.FloatField()
+    refusal = ErrorSerializer(allow_null=True, help_text="The error that a real request would get.")
+    schedule = ShareSerializer(many=True, help_text="Empty if it would be refused.")
+    entries = EntrySerializer(many=True, help_text="One for each entry sent, in order.")
+
+
+def dry_run_json(caller: Caller, order: Order) -> dict[str, Any]:
+    intake.check_size(list(map(urls.trim, order.entries)))
+    preview = intake.preview(caller.id, order)
+    refusal, schedule = None, []
+    try:
+        intake.check_preview(caller.id, order, preview)
+        schedule = _schedule(order, len(preview.accepted))
+    except Refusal as error:
+        refusal = {"code": error.code, "message": error.message}
+    return {
+        "dry_run": True,
+        "accepted_count": len(preview.accepted),
+        "invalid_count": len(preview.invalid),
+        "duplicate_count": len(preview.duplicates),
+        "credit_cost": as_number(preview.cost),
+        "balance": as_number(caller.balance),
+        "refusal": refusal,
+        "schedule": schedule,
+        "entries": verbatim(list(_entries(order, preview))),
+    }
+
+
+def _schedule(order: Order, count: int) -> list[dict[str, Any]]:
+    now = timezone.now()
+    pace = order.pace and order.pace.fitted(count, now)
+    shares = Counter(pace.due_at(position, now) if pace else now for position in range(count))
+    return [{"not_before": moment, "count": size} for moment, size in shares.items()]
+
+
+def _entries(order: Order, preview: Preview) -> Iterator[dict[str, Any]]:
+    invalid, unseen = dict(preview.invalid), set(preview.accepted)
+    duplicates = iter(preview.duplicates)
+    for entry in order.entries:
+        url = reason = None
+        if entry in invalid:
+            outcome, reason = "invalid", invalid[entry]
+        elif not (text := urls.trim(entry)):
+            outcome = "blank"
+        elif (url := urls.normalize(text)) in unseen:
+            outcome = "accepted"
+            unseen.remove(url)
+        else:
+            outcome, reason = "duplicate", next(duplicates).reason
+        yield {"entry": entry, "url": url, "outcome": outcome, "reason": reason}

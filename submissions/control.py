@@ -1,0 +1,98 @@
+"""What can be done to a batch once it has been accepted."""
+
+from dataclasses import replace
+from typing import Any
+
+import orjson
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from core import options, tasks
+from core.errors import Refusal
+from providers.adapter import Action
+from submissions import ending, intake, parcels
+from submissions.models import REFUNDED, Batch, Resubmission, Status, Submission
+from submissions.orders import NoValidUrls, Order, Pace, Receipt
+
+
+class NothingToResubmit(Refusal):
+    code = "NOTHING_TO_RESUBMIT"
+
+
+def rename(batch: Batch, name: str) -> None:
+    batch.name = name
+    batch.save(update_fields=["name"])
+
+
+@transaction.atomic
+def change_pace(batch: Batch, pace: Pace) -> None:
+    """Plan the rows that still wait anew, from now."""
+    taken = ending.take_waiting(batch.account_id, [batch.pk])
+    ids = sorted(row_id for parcel in taken for row_id in parcel.ids)
+    if not ids:
+        raise Refusal("None of this batch's URLs is still waiting.")
+    now = timezone.now()
+    pace = pace.fitted(len(ids), now)
+    due = {row_id: pace.due_at(position, now) for position, row_id in enumerate(ids)}
+    Batch.objects.filter(pk=batch.pk).update(paced=True)
+    parcels.put_back(
+        [
+            # A row that waits to be tried again keeps its back-off.
+            part._replace(due_at=max(at, part.due_at) if part.attempts else at, since=at)
+            for parcel in taken
+            for at, part in parcels.split(parcel, due.__getitem__).items()
+        ]
+    )
+    tasks.wake("deliver")
+
+
+def failures(batch: Batch, include_cancelled: bool = False) -> QuerySet[Submission]:
+    """The rows that can still be resubmitted."""
+    used = [
+        row_id
+        for row_ids in batch.resubmissions.values_list("row_ids", flat=True)
+        for row_id in orjson.loads(row_ids)
+    ]
+    statuses = REFUNDED if include_cancelled else [Status.FAILED]
+    return batch.rows.filter(status__in=statuses).exclude(pk__in=used).order_by("pk")
+
+
+def resubmission(
+    batch: Batch, include_cancelled: bool = False, **choices: Any
+) -> tuple[Order, dict[str, int]]:
+    """The order that sends the batch's failures again, and their row ids by URL."""
+    limit = options.current().maximum_batch_size
+    rows = dict(failures(batch, include_cancelled).values_list("url", "pk")[:limit])
+    if not rows:
+        raise NothingToResubmit(
+            "This batch has no failures that have not been resubmitted or purged.",
+            resubmitted_as=list(batch.resubmissions.values_list("batch_id", flat=True)),
+        )
+    order = Order(
+        list(rows),
+        action=Action(batch.action),
+        name=batch.name,
+        check_pages=batch.check_pages,
+        skip_under_way=True,
+        pass_duplicate_window=True,
+    )
+    return replace(order, **choices), rows
+
+
+@transaction.atomic
+def resubmit(batch: Batch, include_cancelled: bool = False, **choices: Any) -> Receipt:
+    """Charge for the failures again, as a new batch. `choices` are fields of its `Order`."""
+    Batch.objects.select_for_update(no_key=True).get(pk=batch.pk)
+    order, rows = resubmission(batch, include_cancelled, **choices)
+    try:
+        receipt = intake.submit(batch.account_id, order)
+    except NoValidUrls as refusal:
+        raise NoValidUrls(
+            "Every failed URL is already under way again.", **refusal.details
+        ) from None
+    for skipped in receipt.duplicates:
+        del rows[skipped.text]
+    row_ids = orjson.dumps(list(rows.values())).decode()
+    Resubmission.objects.create(source=batch, batch_id=receipt.batch.id, row_ids=row_ids)
+    return receipt

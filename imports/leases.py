@@ -32,7 +32,7 @@ class Lease:
 
     def renew(self) -> None:
         statement = "UPDATE imports_import SET due_at = %s WHERE id = %s AND lease = %s"
-        if not sql.execute(statement, [_expiry(), self.job.pk, self.job.lease]):
+        if not sql.execute(statement, [expiry(), self.job.pk, self.job.lease]):
             raise LeaseLost
 
     def update(self, **changes: Any) -> None:
@@ -54,10 +54,10 @@ def claim(**filters: Any) -> Lease | None:
         if job is None:
             return None
         job.lease += 1
-        job.due_at = _expiry()
+        job.due_at = expiry()
         job.save(update_fields=["lease", "due_at"])
     return Lease(job)
 
 
-def _expiry() -> datetime:
+def expiry() -> datetime:
     return timezone.now() + timedelta(seconds=options.current().lease_seconds)

@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from accounts import ledger
 from core import tasks
-from core.errors import IdempotencyConflict, Refusal
+from core.errors import Forbidden, IdempotencyConflict, Refusal
 from imports.models import Import, Source, State
 from imports.models.job import UNCONFIRMED
 from imports.preview import storable
@@ -17,6 +17,14 @@ from imports.preview import storable
 MAX_UNCONFIRMED = 250
 MAX_UNCONFIRMED_BYTES = 2**30
 MAX_NAME_LENGTH = 200
+
+
+class WrongState(Refusal):
+    status, code = 409, "WRONG_STATE"
+
+    def __init__(self, job: Import, action: str) -> None:
+        message = f"This import cannot {action}: its status is {job.state}. {job.error}"
+        super().__init__(message.strip(), status=job.state)
 
 
 def reading_task(source: Source) -> str:
@@ -45,7 +53,8 @@ def begin(
             f"A name can have at most {MAX_NAME_LENGTH} characters, on one line.", field="name"
         )
     fingerprint = hashlib.sha256(ascii((source.value, origin, name, digest)).encode()).hexdigest()
-    ledger.lock_payer(account_id)
+    if not ledger.lock_payer(account_id).is_active:
+        raise Forbidden("This account is suspended.")
     own = Import.objects.filter(account_id=account_id)
     if key and (earlier := own.filter(idempotency_key=key).exclude(idempotency_key="").first()):
         if earlier.fingerprint != fingerprint:
@@ -71,9 +80,13 @@ def begin(
         fingerprint=fingerprint,
         **{"state": State.READING, "due_at": timezone.now(), **fields},
     )
-    if job.state == State.READING and job.due_at:
+    if job.state == State.READING:
         tasks.wake(reading_task(source))
     return job, True
+
+
+def lock(import_id: int) -> Import:
+    return Import.objects.select_for_update(no_key=True).get(pk=import_id)
 
 
 def end(import_id: int, state: State, error: str = "") -> None:

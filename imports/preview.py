@@ -1,5 +1,6 @@
 """Sorts a source's entries into those that would be charged for and those left out, with why."""
 
+from collections.abc import Generator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -25,6 +26,22 @@ class Notice:
     message: str
 
 
+@dataclass(frozen=True)
+class Rejected:
+    """An entry that its reader knows to be wrong, however valid it looks."""
+
+    entry: str
+    reason: str
+
+
+class Findings(dict[str, Any]):
+    """Fields of the import that its reader fills in."""
+
+
+# While a reader has nothing to give, it yields "" now and then, which keeps its lease.
+Entries = Generator[str | Notice | Rejected | Findings, None, None]
+
+
 @dataclass
 class Preview:
     entries: int = 0
@@ -36,6 +53,7 @@ class Preview:
     sample: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     unlisted_warnings: int = 0
+    findings: dict[str, Any] = field(default_factory=dict)
     seen: set[int] = field(default_factory=set)
 
     def sift(self, entry: str) -> str | None:
@@ -43,8 +61,6 @@ class Preview:
         if not (entry := trim(entry)):
             return None
         self.entries += 1
-        if self.entries > MAX_ENTRIES:
-            raise Refusal(f"It holds more than {MAX_ENTRIES:,} entries. Import it in parts.")
         try:
             url = normalize(entry)
         except InvalidUrl as error:
@@ -59,11 +75,22 @@ class Preview:
             raise Refusal(f"It holds more than {MAX_URLS:,} URLs. Import it in parts.")
         return url
 
+    def note(self, remark: Notice | Rejected | Findings) -> None:
+        if isinstance(remark, Notice):
+            self.warn(remark.message)
+        elif isinstance(remark, Rejected):
+            self.entries += 1
+            self.leave_out("invalid", trim(remark.entry), remark.reason)
+        else:
+            self.findings |= remark
+
     def accept(self, urls: list[str]) -> None:
         self.accepted += len(urls)
         self.sample += urls[: EXAMPLES - len(self.sample)]
 
     def leave_out(self, kind: str, entry: str, reason: str) -> None:
+        if self.entries > MAX_ENTRIES:
+            raise Refusal(f"It holds more than {MAX_ENTRIES:,} entries. Import it in parts.")
         self.counts[kind] += 1
         if reason not in self.reasons:
             self.reasons[reason] = {"kind": kind, "reason": reason, "count": 0, "examples": []}
@@ -85,6 +112,7 @@ class Preview:
             "entries": self.entries,
             "accepted": self.accepted,
             **self.counts,
+            **self.findings,
             "reasons": list(self.reasons.values()),
             "sample": self.sample,
             "warnings": self.warnings + more,

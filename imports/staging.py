@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable
 from contextlib import closing, suppress
 from typing import Any
 
@@ -11,7 +11,9 @@ from core.errors import Refusal
 from imports import chunks, leases, lifecycle
 from imports.leases import Lease, LeaseLost
 from imports.models import Chunk, Import, Source, State
-from imports.preview import Notice, Preview, storable
+from imports.preview import Entries, Preview, storable
+
+__all__ = ["Entries", "Question", "Reader", "read", "read_due"]
 
 logger = logging.getLogger(__name__)
 
@@ -19,8 +21,6 @@ URLS_PER_CHUNK = 1000
 MAX_ATTEMPTS = 3
 
 # A reader yields entries as its source spells them, and raises `Refusal` if it cannot be read.
-# While it has nothing to give, it yields "" now and then, which keeps the lease.
-Entries = Generator[str | Notice, None, None]
 Reader = Callable[[Import], Entries]
 
 
@@ -80,13 +80,13 @@ def _start_afresh(lease: Lease) -> None:
             more = chunks.discard_some(lease.job.pk, Chunk.Kind.URLS)
 
 
-def _stage(lease: Lease, entries: Iterable[str | Notice], preview: Preview) -> None:
+def _stage(lease: Lease, entries: Entries, preview: Preview) -> None:
     interval = min(1, options.current().lease_seconds / 4)
     report_at = time.monotonic() + interval
     urls: list[str] = []
     for entry in entries:
-        if isinstance(entry, Notice):
-            preview.warn(entry.message)
+        if not isinstance(entry, str):
+            preview.note(entry)
         elif url := preview.sift(entry):
             urls.append(url)
             if len(urls) == URLS_PER_CHUNK:

@@ -107,6 +107,10 @@ class Migration(migrations.Migration):
                 ("confirmed_at", models.DateTimeField(null=True)),
                 ("ended_at", models.DateTimeField(null=True)),
                 (
+                    "purged",
+                    models.BooleanField(default=False, help_text="Its examples of URLs are gone."),
+                ),
+                (
                     "account",
                     models.ForeignKey(
                         db_index=False,
@@ -163,7 +167,9 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name="import",
-            index=models.Index(fields=["ended_at"], name="imports_by_end"),
+            index=models.Index(
+                condition=models.Q(("purged", False)), fields=["ended_at"], name="imports_to_purge"
+            ),
         ),
         migrations.AddConstraint(
             model_name="import",

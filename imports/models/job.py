@@ -70,12 +70,13 @@ class Import(models.Model):
     created_at = models.DateTimeField(default=timezone.now)
     confirmed_at = models.DateTimeField(null=True)
     ended_at = models.DateTimeField(null=True)
+    purged = models.BooleanField(default=False, help_text="Its examples of URLs are gone.")
 
     class Meta:
         indexes = [
             models.Index(fields=["account", "id"], name="imports_by_account"),
             models.Index(fields=["state", "due_at"], name="imports_due"),
-            models.Index(fields=["ended_at"], name="imports_by_end"),
+            models.Index(fields=["ended_at"], condition=Q(purged=False), name="imports_to_purge"),
         ]
         constraints = [
             models.UniqueConstraint(

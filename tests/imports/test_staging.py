@@ -11,11 +11,7 @@ def staged(account, *items):
                 raise item
             yield item
 
-    job, _ = lifecycle.begin(
-        account.pk, Source.FILE, "list.txt", due_at=account.created_at, state=State.UPLOADING
-    )
-    job.state = State.READING
-    job.save()
+    job, _ = lifecycle.begin(account.pk, Source.FILE, "list.txt")
     staging.read_due(Source.FILE, reader)
     job.refresh_from_db()
     return job

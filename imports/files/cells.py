@@ -1,0 +1,58 @@
+"""The URLs in one cell or line, out of whatever people and spreadsheets wrap them in."""
+
+import re
+
+from core.urls import BLANKS, trim
+
+_WRAPPERS = {'"': '"', "'": "'", "<": ">", "“": "”", "‘": "’"}
+_URL = re.compile(r"https?://", re.IGNORECASE | re.ASCII)
+_NEAR_MISS = re.compile(r"\S*:/|www\.|/\S|[\w-]+(?:\.[\w-]+)*\.[^\W\d]{2,}(?:/|$)", re.IGNORECASE)
+_FORMULA = re.compile(
+    r'=\s*(?:HYPERLINK\s*\(\s*"((?:[^"]|"")*+)"\s*[,;)]|"([^"]*)"$)', re.IGNORECASE
+)
+_BLANKS = re.escape(BLANKS)
+_GAP = re.compile(f"(?<![,;|{_BLANKS}])([,;|{_BLANKS}]++)(?=https?://)", re.IGNORECASE)
+
+
+def unwrap(cell: str) -> str:
+    text = trim(cell)
+    if text.startswith("="):
+        return formula_target(text) or text
+    if closing := _WRAPPERS.get(text[:1]):
+        if len(text) > 1 and text.endswith(closing):
+            return trim(text[1:-1].replace('""', '"'))
+        if text[0] == "'":  # A spreadsheet's mark for "this is text".
+            return trim(text[1:])
+    return text
+
+
+def formula_target(formula: str) -> str:
+    """The address in `=HYPERLINK("…", …)`, unless the formula computes it."""
+    match = _FORMULA.match(formula)
+    return trim((match[1] or match[2] or "").replace('""', '"')) if match else ""
+
+
+def holds_url(cell: str) -> bool:
+    return "://" in cell and bool(_URL.match(unwrap(cell)))
+
+
+def resembles_url(cell: str) -> bool:
+    """True of `example.com/a` and `htp://example.com` too, which are mistakes and not headings."""
+    return bool(_NEAR_MISS.match(unwrap(cell)[:300]))
+
+
+def urls_in(cell: str) -> list[str]:
+    text = unwrap(cell)
+    if text.count("://") < 2 or not _URL.match(text):
+        return [text]
+    first, *rest = _GAP.split(text)
+    urls = [[first]]
+    in_query = "?" in first
+    for gap, part in zip(rest[::2], rest[1::2], strict=True):
+        # A query can list other URLs: ?images=https://…,https://…
+        if in_query and not gap.strip(",;|"):
+            urls[-1] += gap, part
+        else:
+            urls.append([part])
+            in_query = "?" in part
+    return ["".join(parts) for parts in urls]

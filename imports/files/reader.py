@@ -1,0 +1,155 @@
+"""An uploaded file's entries. Where it holds several lists of URLs, its owner says which."""
+
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from core.errors import Refusal
+from crawls.sitemaps import parser
+from imports import chunks
+from imports.files import tables
+from imports.files.cells import unwrap
+from imports.files.layout import SEPARATORS, Evidence
+from imports.files.tables import Table
+from imports.files.unpacking import MAX_LINES, Allowance, Part, Unpacker, about
+from imports.models import Chunk, Import, State
+from imports.preview import Entries, Findings, Notice, storable
+from imports.staging import Question
+
+MAX_COLUMNS = 500
+EXAMPLES = 3
+
+
+@dataclass(frozen=True)
+class Column:
+    """With no table, it stands for all the upload's sitemaps."""
+
+    name: str
+    examples: list[str]
+    table: Table | None = None
+    index: int = 0
+
+    def describe(self, number: int) -> dict[str, Any]:
+        return {
+            "number": number,
+            "name": storable(self.name, 200),
+            "part": storable(self.table.part.label, 300) if self.table else "",
+            "examples": [storable(example, 300) for example in self.examples],
+        }
+
+
+def read_upload(job: Import) -> Entries:
+    with TemporaryDirectory(prefix="crawlme-import-") as folder:
+        path = Path(folder) / "upload"
+        with path.open("wb") as file:
+            for _, data in chunks.read(job.pk, Chunk.Kind.UPLOAD):
+                file.write(data)
+                yield ""
+        unpacker = Unpacker(Path(folder), Allowance.for_upload(path.stat().st_size))
+        yield from unpacker.open(Part(path, job.origin))
+        columns, sitemaps = yield from _find_columns(unpacker)
+        offered = [column.describe(number) for number, column in enumerate(columns, 1)]
+        try:
+            chosen = pick(offered, job.chosen_columns) if job.chosen_columns else [1]
+        except Refusal as refusal:
+            raise Question(State.NEEDS_COLUMNS, columns=offered, error=refusal.message) from None
+        if len(columns) > 1 and not job.chosen_columns:
+            raise Question(State.NEEDS_COLUMNS, columns=offered)
+        yield Findings(columns=offered, chosen_columns=chosen)
+        unpacker.allowance.lines = MAX_LINES
+        yield from _entries([columns[n - 1] for n in chosen], sitemaps, unpacker.allowance)
+
+
+def pick(offered: list[dict[str, Any]], wanted: Sequence[int | str]) -> list[int]:
+    """The numbers of the columns that are wanted by number, by name, or as `all`."""
+    numbers: set[int] = set()
+    for wish in wanted:
+        word = str(wish).strip().casefold()
+        matches = [c["number"] for c in offered if str(c["number"]) == word] or [
+            c["number"] for c in offered if word in (c["name"].casefold(), "all")
+        ]
+        if not matches:
+            raise Refusal(
+                f"No column of URLs is called “{storable(str(wish), 100)}”.", field="columns"
+            )
+        numbers.update(matches)
+    if not numbers:
+        raise Refusal("Choose at least one column.", field="columns")
+    return sorted(numbers)
+
+
+def _find_columns(
+    unpacker: Unpacker,
+) -> Generator[str | Notice, None, tuple[list[Column], list[Part]]]:
+    columns: list[Column] = []
+    sitemaps, examples = [], []
+    for part in unpacker.parts:
+        yield ""
+        if not part.is_sitemap:
+            with _naming(part):
+                for table in (yield from tables.find(part, unpacker.allowance)):
+                    columns += _columns_of(table)
+        else:
+            try:
+                with part.path.open("rb") as file:
+                    first = next(parser.parse(file), None)
+            except Refusal as refusal:
+                if len(unpacker.parts) == 1:
+                    raise
+                yield Notice(f"{part.label} was skipped. {refusal.message}")
+            else:
+                sitemaps.append(part)
+                examples += [first.url] if first else []
+        if len(columns) > MAX_COLUMNS:
+            raise Refusal(f"More than {MAX_COLUMNS} of its columns hold URLs. Import it in parts.")
+    if sitemaps:
+        columns.append(Column("Sitemap", examples[:EXAMPLES]))
+    if not columns:
+        texts = (part for part in unpacker.parts if not part.is_sitemap)
+        miss = next(filter(None, (tables.near_miss(p, unpacker.allowance) for p in texts)), "")
+        advice = f" Write “{storable(miss, 100)}” in full." if miss else ""
+        raise Refusal(f"It holds no URLs that start with http:// or https://.{advice}")
+    return columns, sitemaps
+
+
+def _columns_of(table: Table) -> Iterator[Column]:
+    layout = table.layout
+    for index, cells in layout.urls.items():
+        if not layout.separator:
+            name = layout.heading(0) or "Whole lines"
+        elif layout.evidence == Evidence.DOUBTFUL and not table.part.is_sheet and not index:
+            name = f"Up to the first {SEPARATORS[layout.separator]}"
+        else:
+            name = layout.heading(index) or f"Column {index + 1}"
+        yield Column(name, [unwrap(cell) for cell in cells[:EXAMPLES]], table, index)
+
+
+def _entries(columns: list[Column], sitemaps: list[Part], allowance: Allowance) -> Entries:
+    by_table: dict[int, list[Column]] = {}
+    for column in columns:
+        by_table.setdefault(id(column.table), []).append(column)
+    for group in by_table.values():
+        if table := group[0].table:
+            with _naming(table.part):
+                yield from tables.entries(table, [column.index for column in group], allowance)
+        else:
+            yield from _sitemap_entries(sitemaps)
+
+
+def _sitemap_entries(sitemaps: list[Part]) -> Entries:
+    for part in sitemaps:
+        with _naming(part), part.path.open("rb") as file:
+            for entry in parser.parse(file):
+                yield entry.url
+
+
+@contextmanager
+def _naming(part: Part) -> Iterator[None]:
+    """Refusals say which file or sheet of the upload they are about."""
+    try:
+        yield
+    except Refusal as refusal:
+        raise Refusal(about(part, refusal.message)) from None

@@ -1,0 +1,160 @@
+"""TXT, CSV and TSV files, and the sheets of a workbook once they are CSV."""
+
+import csv
+import json
+import re
+from collections.abc import Generator, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from core.errors import Refusal
+from core.urls import trim
+from imports.files import layout as layouts
+from imports.files.cells import holds_url, resembles_url, urls_in
+from imports.files.layout import Layout
+from imports.files.unpacking import Allowance, Part
+from imports.preview import Entries, Notice, Rejected
+
+MAX_ROW_CHARACTERS = 4 * 2**20
+SAMPLE_LINES = 2000
+SAMPLE_CHARACTERS = 2**19
+PULSE_LINES = 5000
+
+NOT_UTF_8 = "It is not written in UTF-8. Save the file as “CSV UTF-8” or “Unicode text”."
+_UNDECODED = re.compile("[\udc80-\udcff]")
+
+csv.field_size_limit(MAX_ROW_CHARACTERS)
+
+
+@dataclass(frozen=True)
+class Table:
+    part: Part
+    layout: Layout
+    # Lines at the top that were too many to keep in the sample, and hold no URL.
+    skipped: int
+
+
+class _Lines:
+    """A file's lines. Whoever reads rows from them calls `row_ended` to keep each within bounds."""
+
+    def __init__(self, path: Path, allowance: Allowance) -> None:
+        self.path = path
+        self.allowance = allowance
+        self.room = MAX_ROW_CHARACTERS
+
+    def row_ended(self) -> None:
+        self.room = MAX_ROW_CHARACTERS
+
+    def __iter__(self) -> Generator[str, None, None]:
+        with self.path.open("rb") as file:
+            encoding = json.detect_encoding(file.read(4))
+        with self.path.open(encoding=encoding, errors="surrogateescape") as text:
+            try:
+                for number, line in enumerate(iter(partial(text.readline, self.room + 1), ""), 1):
+                    self.room -= len(line)
+                    if self.room < 0:
+                        raise Refusal(
+                            f"The row at line {number:,} is over 4 MB long."
+                            " Put each URL on a line of its own, and close every quote."
+                        )
+                    if not number % PULSE_LINES:
+                        self.allowance.spend_lines(PULSE_LINES)
+                    yield line
+            except UnicodeDecodeError:
+                raise Refusal(f"Its {encoding.upper()} text is damaged or cut off.") from None
+
+
+def find(part: Part, allowance: Allowance) -> Generator[str, None, list[Table]]:
+    """The ways to read a part: none if it holds no URL, and two if that is in doubt."""
+    source = _Lines(part.path, allowance)
+    sample: list[str] = []
+    size = skipped = since_first_url = 0
+    with closing(iter(source)) as lines:
+        for number, line in enumerate(lines, 1):
+            source.row_ended()
+            if not number % PULSE_LINES:
+                yield ""
+            if since_first_url or "://" in line:
+                since_first_url += 1
+            elif number > layouts.MAX_HEADER_ROW or size > SAMPLE_CHARACTERS:
+                skipped += 1
+                continue
+            sample.append(line[:SAMPLE_CHARACTERS])
+            size += len(line)
+            if since_first_url > SAMPLE_LINES or (since_first_url > 1 and size > SAMPLE_CHARACTERS):
+                break
+    if part.is_sheet:
+        found = [layout for layout in [layouts.survey(sample, ",")] if layout.urls]
+    else:
+        found = layouts.layouts(sample, plain_list=part.name.lower().endswith(".txt"))
+    return [Table(part, layout, skipped) for layout in found]
+
+
+def near_miss(part: Part, allowance: Allowance) -> str:
+    """Something near the top that was probably meant as a URL."""
+    with closing(iter(_Lines(part.path, allowance))) as lines:
+        top = "".join(line[:2000] for _, line in zip(range(20), lines, strict=False))
+    return next(filter(resembles_url, re.split(r"[\s,;|]+", top)), "")
+
+
+def entries(table: Table, columns: list[int], allowance: Allowance) -> Entries:
+    layout = table.layout
+    source = _Lines(table.part.path, allowance)
+    headings = {layout.heading(column) for column in columns}
+    last_line = 0
+    with closing(iter(source)) as lines:
+        rows = layouts.split(lines, layout.separator)
+        for row in rows:
+            source.room = MAX_ROW_CHARACTERS
+            first_line, last_line = last_line + 1, rows.line_num
+            if last_line <= layout.header_line:
+                if named := next(filter(holds_url, row), None):
+                    yield Notice(f"{named} stands above the header, so it was left out.")
+                continue
+            if last_line > first_line and not table.part.is_sheet:
+                _check_quotes(row, layout, columns, first_line)
+            for column in columns:
+                cell = row[column] if column < len(row) else ""
+                if len(row) > layout.width and _may_be_cut(table, row, column):
+                    yield Rejected(layout.separator.join(row), _cut_reason(layout))
+                elif cell.startswith("http") and cell.isascii() and cell.count("://") == 1:
+                    yield cell
+                elif trim(cell) in headings or trim(cell).startswith("#"):
+                    yield ""  # Exports joined end to end repeat their header; lists have comments.
+                elif _UNDECODED.search(cell):
+                    yield Rejected(cell, NOT_UTF_8)
+                else:
+                    yield from urls_in(cell)
+
+
+def _may_be_cut(table: Table, row: list[str], column: int) -> bool:
+    """Whether a row is too wide, perhaps because its URL holds the separator."""
+    return (
+        not table.part.is_sheet
+        and table.layout.separator != "\t"
+        and any(map(trim, row[table.layout.width :]))
+        and holds_url(row[column])
+        and not any(map(holds_url, row[column + 1 : column + 2]))
+    )
+
+
+def _cut_reason(layout: Layout) -> str:
+    return (
+        "Its row has more cells than the others, so the URL may be cut short at a"
+        f" {layouts.SEPARATORS[layout.separator]}. Put the cell that holds one in quotes."
+    )
+
+
+def _check_quotes(row: list[str], layout: Layout, columns: list[int], line: int) -> None:
+    """A cell may run over several lines, but not over other rows."""
+    for inner in _inner_lines(row):
+        cells = inner.split(layout.separator)
+        if len(cells) >= max(layout.width, 2) and any(holds_url(cells[n]) for n in columns):
+            raise Refusal(f"A quote that opens on line {line:,} is not closed there. Remove it.")
+
+
+def _inner_lines(row: list[str]) -> Iterator[str]:
+    for cell in row:
+        yield from cell.split("\n")[1:]

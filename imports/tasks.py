@@ -1,0 +1,14 @@
+from functools import partial
+
+from core.tasks import Queue, register
+from imports import lifecycle, staging
+from imports.files.reader import read_upload
+from imports.models import Source
+
+register(
+    lifecycle.reading_task(Source.FILE),
+    partial(staging.read_due, Source.FILE, read_upload),
+    queue=Queue.JOBS,
+    every=5,
+    at_once=2,
+)

@@ -1,0 +1,95 @@
+"""Takes in a file, and its owner's choice of columns."""
+
+import hashlib
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from functools import partial
+from tempfile import TemporaryFile
+
+from django.db import transaction
+from django.utils import timezone
+
+from core import tasks
+from core.errors import PayloadTooLarge, Refusal
+from imports import chunks, leases, lifecycle
+from imports.files.reader import MAX_COLUMNS, pick
+from imports.leases import Lease, LeaseLost
+from imports.models import Chunk, Import, Source, State
+from imports.preview import Preview, storable
+
+MAX_BYTES = 100 * 2**20
+CHUNK_BYTES = 2**20
+TOO_LARGE = "The file is over 100 MB. Zip it, or import it in parts."
+
+
+def receive(
+    account_id: int,
+    content: Iterable[bytes],
+    filename: str,
+    *,
+    name: str = "",
+    columns: Sequence[int | str] = (),
+    key: str | None = None,
+) -> tuple[Import, bool]:
+    """Store a file for a worker to read. Also returns whether the import is new."""
+    if len(columns) > MAX_COLUMNS:
+        raise Refusal(f"Choose at most {MAX_COLUMNS} columns.", field="columns")
+    wanted = [storable(str(column), 200) for column in columns]
+    # Spooled, so that the database never waits for a slow sender.
+    with TemporaryFile() as spool:
+        digest = hashlib.sha256(ascii(wanted).encode())
+        for piece in content:
+            spool.write(piece)
+            digest.update(piece)
+            if spool.tell() > MAX_BYTES:
+                raise PayloadTooLarge(TOO_LARGE)
+        if not spool.tell():
+            raise Refusal("The file is empty.", field="file")
+        job, is_new = lifecycle.begin(
+            account_id,
+            Source.FILE,
+            filename.strip() or "Uploaded file",
+            name=name,
+            key=key,
+            digest=digest.hexdigest(),
+            state=State.UPLOADING,
+            due_at=leases.expiry(),
+            upload_bytes=spool.tell(),
+            chosen_columns=wanted,
+        )
+        if is_new:
+            spool.seek(0)
+            with suppress(LeaseLost):
+                _store(Lease(job), iter(partial(spool.read, CHUNK_BYTES), b""))
+            job.refresh_from_db()
+    return job, is_new
+
+
+def _store(lease: Lease, pieces: Iterable[bytes]) -> None:
+    for piece in pieces:
+        packed = chunks.pack(piece)
+        with lease.transaction():
+            chunks.append(lease.job.pk, Chunk.Kind.UPLOAD, packed)
+    lease.release(state=State.READING)
+    tasks.wake(lifecycle.reading_task(Source.FILE))
+
+
+@transaction.atomic
+def choose_columns(import_id: int, wanted: Sequence[int | str]) -> None:
+    """Read the file again, for these columns. Any preview that it had is withdrawn."""
+    job = lifecycle.lock(import_id)
+    if not job.columns or job.state not in (State.NEEDS_COLUMNS, State.READING, State.READY):
+        raise lifecycle.WrongState(job, "have its columns chosen")
+    chosen = pick(job.columns, wanted)
+    if chosen == job.chosen_columns and job.state != State.NEEDS_COLUMNS:
+        return
+    Import.objects.filter(pk=import_id).update(
+        **Preview().fields(),
+        chosen_columns=chosen,
+        state=State.READING,
+        error="",
+        attempts=0,
+        lease=job.lease + 1,
+        due_at=timezone.now(),
+    )
+    tasks.wake(lifecycle.reading_task(Source.FILE))

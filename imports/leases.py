@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from django.db import transaction
+from django.db.models import Q
 from django.utils import timezone
 
 from core import options, sql
@@ -44,9 +45,11 @@ class Lease:
         self.update(due_at=timezone.now() + timedelta(seconds=seconds), **changes)
 
 
-def claim(**filters: Any) -> Lease | None:
+def claim(*conditions: Q, **filters: Any) -> Lease | None:
     """The matching import that has been due for longest."""
-    due = Import.objects.filter(due_at__lte=timezone.now(), **filters).order_by("due_at")
+    due = Import.objects.filter(*conditions, due_at__lte=timezone.now(), **filters).order_by(
+        "due_at"
+    )
     if not due.exists():  # An idle worker takes no turn at writing.
         return None
     with transaction.atomic():

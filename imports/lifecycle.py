@@ -4,19 +4,24 @@ import hashlib
 from typing import Any
 
 from django.db import transaction
-from django.db.models import Count, F, Sum
+from django.db.models import Count, F, QuerySet, Sum
 from django.utils import timezone
 
 from accounts import ledger
+from accounts.models import Account
 from core import tasks
 from core.errors import Forbidden, IdempotencyConflict, Refusal
+from imports import describing
 from imports.models import Import, Source, State
 from imports.models.job import UNCONFIRMED
 from imports.preview import storable
+from webhooks import events
+from webhooks.models import EventType
 
 MAX_UNCONFIRMED = 250
 MAX_UNCONFIRMED_BYTES = 2**30
 MAX_NAME_LENGTH = 200
+TIDY_TASK = "imports.tidy"
 
 
 class WrongState(Refusal):
@@ -85,6 +90,11 @@ def begin(
     return job, True
 
 
+def visible_to(account_id: int) -> QuerySet[Import]:
+    """An account's imports, and its customers' if it is a reseller."""
+    return Import.objects.filter(account__in=Account.objects.visible_to(account_id))
+
+
 def lock(import_id: int) -> Import:
     return Import.objects.select_for_update(no_key=True).get(pk=import_id)
 
@@ -94,3 +104,8 @@ def end(import_id: int, state: State, error: str = "") -> None:
     Import.objects.filter(pk=import_id).update(
         state=state, error=error, ended_at=timezone.now(), due_at=None, lease=F("lease") + 1
     )
+    job = describing.fresh(import_id)
+    # Dropping a preview ends nothing that anyone waits for.
+    if job.confirmed_at or state == State.FAILED:
+        events.emit(job.account_id, EventType.IMPORT_ENDED, [describing.summary(job)])
+    tasks.wake(TIDY_TASK)

@@ -4,7 +4,10 @@ import logging
 import time
 from collections.abc import Callable
 from contextlib import closing, suppress
+from datetime import timedelta
 from typing import Any
+
+from django.utils import timezone
 
 from core import options, tasks
 from core.errors import Refusal
@@ -12,6 +15,8 @@ from imports import chunks, leases, lifecycle
 from imports.leases import Lease, LeaseLost
 from imports.models import Chunk, Import, Source, State
 from imports.preview import Entries, Preview, storable
+from providers.adapter import Action
+from submissions import screening
 
 __all__ = ["Entries", "Question", "Reader", "read", "read_due"]
 
@@ -102,7 +107,13 @@ def _stage(lease: Lease, entries: Entries, preview: Preview) -> None:
 
 
 def _store(lease: Lease, urls: list[str], preview: Preview) -> None:
-    if urls:
+    account_id = lease.job.account_id
+    since = timezone.now() - timedelta(seconds=options.current().duplicate_window_seconds)
+    hashes = screening.url_hashes(account_id, Action.UPDATE, urls)
+    sent = screening.sent_before(account_id, hashes, since, under_way=True)
+    for url, reason in sent.items():
+        preview.leave_out("under_way", url, reason)
+    if urls := [url for url in urls if url not in sent]:
         preview.accept(urls)
         packed = chunks.pack("\n".join(urls).encode())
         with lease.transaction():

@@ -159,7 +159,12 @@ class Unpacker:
         folder = self._new_path()
         folder.mkdir()
         memory = min(2 * 2**30, 192 * 2**20 + 4 * unpacked_bytes)
-        command = [sys.executable, "-m", "imports.files.workbook", part.path, folder, str(memory)]
+        command = [
+            sys.executable,
+            "-m",
+            "imports.files.workbook",
+            *map(str, (part.path, folder, memory)),
+        ]
         silent = subprocess.DEVNULL
         child = subprocess.Popen(command, cwd=Path(__file__).parents[2], stderr=silent)
         try:

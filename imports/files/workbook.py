@@ -29,12 +29,15 @@ Links = dict[int, dict[int, str]]  # By row, then by column; both count from 0.
 
 
 def convert(path: Path, folder: Path) -> dict[str, Any]:
-    names, size = [], 0
+    names: list[str] = []
+    size = 0
     with path.open("rb") as file:
         book = CalamineWorkbook.from_filelike(file)
     sheet_files = _sheet_files(path)
     for name in book.sheet_names[: MAX_SHEETS + 1]:
-        sheet = book.get_sheet_by_name(name, load_hyperlinks=name in sheet_files)
+        sheet = book.get_sheet_by_name(
+            name, load_hyperlinks=name in sheet_files, load_merged_cells=False
+        )
         links: Links = {}
         if name in sheet_files:
             for row, column, target in (
@@ -92,7 +95,8 @@ def _formula_links(path: Path, sheet_file: str) -> Iterator[tuple[int, int, str]
                     if place and holds_url(target := formula_target(f"={formula.text}")):
                         yield int(place[2]) - 1, _column_number(place[1]), target
                 row.clear()
-                del row.getparent()[:-1]
+                while row.getprevious() is not None:
+                    del row.getparent()[0]
 
 
 def _column_number(letters: str) -> int:

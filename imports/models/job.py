@@ -1,8 +1,11 @@
+from datetime import datetime, timedelta
+
 from django.db import models
 from django.db.models import F, Q
 from django.utils import timezone
 
 from accounts.models import Account, Charge
+from submissions.models import Batch
 
 
 class Source(models.TextChoices):
@@ -26,6 +29,7 @@ class State(models.TextChoices):
 
 UNCONFIRMED = (State.UPLOADING, State.READING, State.NEEDS_COLUMNS, State.READY)
 RUNNING = (State.QUEUEING, State.QUEUED, State.CANCELLING)
+PREVIEW_LIFE = timedelta(hours=24)
 
 
 class Import(models.Model):
@@ -97,6 +101,18 @@ class Import(models.Model):
     def cost(self) -> int:
         """The most that confirming can charge."""
         return self.accepted * self.unit_price
+
+    @property
+    def expires_at(self) -> datetime | None:
+        return self.created_at + PREVIEW_LIFE if self.state in UNCONFIRMED else None
+
+    @property
+    def per_day(self) -> int:
+        return -(-self.accepted // self.spread_days)
+
+    @property
+    def batches(self) -> models.QuerySet[Batch]:
+        return Batch.objects.filter(charge_id=self.hold_id or 0)
 
 
 class Chunk(models.Model):

@@ -264,7 +264,7 @@ UNREADABLE = {
     "open quote": (lambda: spelled('URL,n\n@/a,"5 inch\n@/b,2\n'), "opens on line 2"),
     "PDF": (lambda: b"%PDF-1.7 https://example.com/a", "It is a PDF"),
     "JSON": (lambda: spelled('{"urls": ["@/a"]}'), "It is JSON"),
-    "binary": (lambda: bytes(range(256)) * 9, "It is not text"),
+    "binary": (lambda: b"\x7fELF" + bytes(range(256)) * 9, "It is not text"),
     "web page": (lambda: "<!DOCTYPE html><html></html>", "web page"),
     "Word": (lambda: zipped({"[Content_Types].xml": "", "word/a.xml": ""}), "not a spreadsheet"),
     "empty ZIP": (lambda: zipped({}), "no URLs"),

@@ -1,0 +1,112 @@
+"""Takes a confirmed import to its end. Each step is one transaction, and none is ever undone."""
+
+import logging
+import time
+from contextlib import suppress
+
+from django.db.models import Exists, OuterRef, Q
+
+from accounts import ledger
+from core import options, tasks
+from imports import chunks, leases, lifecycle
+from imports.leases import Lease, LeaseLost
+from imports.models import Chunk, Import, State
+from imports.models.job import RUNNING
+from submissions import ending, intake
+from submissions.models import Batch
+from submissions.orders import NoValidUrls, Order, Pace
+
+logger = logging.getLogger(__name__)
+
+TASK = "imports.advance"
+SLICE_SECONDS = 1
+LOOK_AGAIN_SECONDS = 2
+CANCEL_AT_ONCE = 2
+
+_UNFINISHED = Batch.objects.filter(charge=OuterRef("hold"), completed_at=None)
+_HAS_WORK = (
+    Q(state=State.QUEUEING, account__is_active=True)
+    | Q(~Exists(_UNFINISHED), state=State.QUEUED)
+    | Q(state=State.CANCELLING)
+)
+
+
+def advance_due() -> None:
+    """Imports take turns, a slice each."""
+    while not tasks.stopping.is_set() and (lease := leases.claim(_HAS_WORK, state__in=RUNNING)):
+        advance(lease)
+
+
+def advance(lease: Lease) -> None:
+    step = {State.QUEUEING: _feed, State.QUEUED: _finish, State.CANCELLING: _cancel}
+    with suppress(LeaseLost):
+        try:
+            step[State(lease.job.state)](lease)
+        except LeaseLost:
+            raise
+        except Exception:
+            logger.exception("Import %s could not advance", lease.job.pk)
+            lease.release(max(1, options.current().retry_seconds))
+
+
+def _feed(lease: Lease) -> None:
+    job = lease.job
+    assert job.hold_id
+    stop_at = time.monotonic() + SLICE_SECONDS
+    for chunk_id, data in chunks.read(job.pk, Chunk.Kind.URLS):
+        urls = data.decode().split("\n")
+        with lease.transaction():
+            if not ledger.lock_payer(job.account_id).is_active:
+                break
+            job.queued += _submit(job, urls)
+            job.offered += len(urls)
+            chunks.remove(chunk_id)
+            lease.update(offered=job.offered, queued=job.queued)
+        if time.monotonic() > stop_at:
+            break
+    else:
+        with lease.transaction():
+            ledger.close_hold(job.hold_id, job.queued)
+            lease.update(state=State.QUEUED)
+        tasks.wake(lifecycle.TIDY_TASK)
+    lease.release()
+
+
+def _submit(job: Import, urls: list[str]) -> int:
+    order = Order(
+        urls,
+        name=job.name,
+        pace=Pace(job.per_day, job.confirmed_at, job.queued) if job.spread_days > 1 else None,
+        check_pages=job.check_pages,
+        skip_under_way=True,
+    )
+    try:
+        return intake.submit(job.account_id, order, hold_id=job.hold_id).batch.total
+    except NoValidUrls:
+        return 0
+
+
+def _cancel(lease: Lease) -> None:
+    """Oldest first, since those are the next to be sent."""
+    job = lease.job
+    waiting = job.batches.filter(queued__gt=0).order_by("pk")
+    batch_ids = list(waiting.values_list("pk", flat=True))
+    stop_at = time.monotonic() + SLICE_SECONDS
+    cancelled = 0
+    for start in range(0, len(batch_ids), CANCEL_AT_ONCE):
+        with lease.transaction():
+            cancelled += ending.end_waiting(
+                job.account_id, batch_ids[start : start + CANCEL_AT_ONCE]
+            )
+        if cancelled and time.monotonic() > stop_at:
+            lease.release()
+            return
+    _finish(lease, State.CANCELLED)
+
+
+def _finish(lease: Lease, state: State = State.FINISHED) -> None:
+    if lease.job.batches.filter(completed_at=None).exists():
+        lease.release(LOOK_AGAIN_SECONDS)
+    else:
+        with lease.transaction():
+            lifecycle.end(lease.job.pk, state)

@@ -2,10 +2,11 @@
 
 import hashlib
 import secrets
+from contextlib import suppress
 from datetime import timedelta
 from typing import NamedTuple
 
-from django.db import transaction
+from django.db import OperationalError, transaction
 from django.utils import timezone
 
 from accounts import activity
@@ -32,7 +33,7 @@ class Caller(NamedTuple):
 def issue_key(account: Account, actor: Account | None = None) -> str:
     """Replace the account's key. The result cannot be read again."""
     key = f"uidx_{secrets.token_hex(24)}"
-    fresh = {"digest": _digest(key), "hint": key[-4:], "created_at": timezone.now()}
+    fresh = {"digest": digest_of(key), "hint": key[-4:], "created_at": timezone.now()}
     _, first = ApiKey.objects.update_or_create(
         account=account, defaults={**fresh, "last_used_at": None}
     )
@@ -47,7 +48,7 @@ def revoke_key(account: Account, actor: Account | None = None) -> None:
 
 
 def identify(key: str) -> Caller | None:
-    now, digest = timezone.now(), _digest(key)
+    now, digest = timezone.now(), digest_of(key)
     row = sql.fetch_one(
         "SELECT a.id, a.role, a.balance, a.api_access, a.rate_limit_per_minute, k.last_used_at > %s"
         " FROM accounts_apikey k JOIN accounts_account a ON a.id = k.account_id"
@@ -57,10 +58,15 @@ def identify(key: str) -> Caller | None:
     if row is None:
         return None
     if not row[-1]:
-        ApiKey.objects.filter(digest=digest).update(last_used_at=now)
+        with suppress(OperationalError):  # A full disk must not stop reading.
+            ApiKey.objects.filter(digest=digest).update(last_used_at=now)
     return Caller(*row[:-1])
 
 
-def _digest(key: str) -> str:
+def all_digests() -> frozenset[str]:
+    return frozenset(ApiKey.objects.values_list("digest", flat=True))
+
+
+def digest_of(key: str) -> str:
     # A key has 192 random bits, so it needs neither a salt nor a slow hash.
     return hashlib.sha256(key.encode(errors="replace")).hexdigest()

@@ -6,10 +6,12 @@ written under its payer's lock.
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from functools import partial
 
 from django.db import transaction
 from django.dispatch import Signal
 from django.utils import timezone
+from prometheus_client import Counter
 
 from accounts import activity
 from accounts.models import Account, Charge, EntryKind, Purpose
@@ -18,6 +20,8 @@ from core.errors import InsufficientCredits, NotFound, Refusal
 from core.money import MAX_AMOUNT, as_number, format_credits
 
 MAX_NOTE_LENGTH = 500
+
+REFUNDED = Counter("crawlme_refunded_credits", "Credits given back for failed or cancelled URLs.")
 
 # Sent with `account_id`, `balance` and `threshold`, inside the transaction that crosses the line.
 balance_fell_low = Signal()
@@ -122,6 +126,7 @@ def refund(units_by_charge: Mapping[int, int]) -> None:
                 [amount, charge_id],
             )
             _credit(payer_id, pool_id, amount, EntryKind.REFUND, charge_id)
+            transaction.on_commit(partial(REFUNDED.inc, amount / 100))
 
 
 def adjust(account: Account, amount: int, note: str = "", actor: Account | None = None) -> int:

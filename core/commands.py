@@ -4,6 +4,7 @@ from django.core.management import BaseCommand, CommandError
 from django.db import OperationalError
 
 from core import schema
+from core.encryption import check_secret
 from core.errors import Refusal
 
 
@@ -12,9 +13,13 @@ class OperatorCommand(BaseCommand):
 
     requires_system_checks: list[str] = []
 
+    def prepare(self) -> None:
+        schema.migrate()
+        check_secret()
+
     def execute(self, *args: Any, **options: Any) -> Any:
         try:
-            schema.migrate()
+            self.prepare()
             return super().execute(*args, **options)
         except Refusal as refusal:
             raise CommandError(refusal.message) from None

@@ -6,21 +6,37 @@ from functools import cache
 from typing import Any
 
 import orjson
-from cryptography.fernet import Fernet, MultiFernet
+from cryptography.fernet import Fernet, InvalidToken, MultiFernet
 from django.conf import settings
+
+from core.errors import Refusal
+from core.models import SecretCheck
 
 
 @cache
-def _cipher(*secrets: str) -> MultiFernet:
+def cipher(*secrets: str) -> MultiFernet:
     keys = (hmac.digest(secret.encode(), b"crawlme.encryption", "sha256") for secret in secrets)
     return MultiFernet([Fernet(base64.urlsafe_b64encode(key)) for key in keys])
 
 
 def encrypt(value: Any) -> str:
     """Takes anything that JSON can hold. Name a column that stores the result `encrypted_…`."""
-    return _cipher(settings.SECRET_KEY).encrypt(orjson.dumps(value)).decode()
+    return cipher(settings.SECRET_KEY).encrypt(orjson.dumps(value)).decode()
 
 
 def decrypt(token: str) -> Any:
-    cipher = _cipher(settings.SECRET_KEY, *map(str, settings.SECRET_KEY_FALLBACKS))
-    return orjson.loads(cipher.decrypt(token))
+    known = cipher(settings.SECRET_KEY, *map(str, settings.SECRET_KEY_FALLBACKS))
+    return orjson.loads(known.decrypt(token))
+
+
+def check_secret() -> None:
+    """With the wrong secret, no stored credential could be read, nor a new one by anybody else."""
+    check, _ = SecretCheck.objects.get_or_create(pk=1, defaults={"encrypted_marker": encrypt(0)})
+    try:
+        decrypt(check.encrypted_marker)
+    except InvalidToken:
+        raise Refusal(
+            "This database was written with another secret. Set CRAWLME_SECRET_KEY to it: every"
+            " machine that shares a database needs the same. An installation that was given none"
+            " keeps its secret in the file `secret` of its data folder."
+        ) from None

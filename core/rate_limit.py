@@ -87,10 +87,14 @@ def memory() -> MemoryStorage:
 
 @cache
 def _script() -> Any:
-    client = redis.Redis.from_url(
+    return redis_client().register_script(_SCRIPT)
+
+
+@cache
+def redis_client() -> redis.Redis:
+    return redis.Redis.from_url(
         settings.REDIS_URL,
         socket_timeout=REDIS_TIMEOUT_SECONDS,
         socket_connect_timeout=REDIS_TIMEOUT_SECONDS,
         retry=Retry(NoBackoff(), 0),
     )
-    return client.register_script(_SCRIPT)

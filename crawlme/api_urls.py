@@ -3,7 +3,7 @@
 from django.urls import include, path, re_path
 
 from accounts.api import UnknownEndpointView
-from crawlme.views import health, openapi_document
+from crawlme.views import health, openapi_document, prometheus_metrics, ready
 
 urlpatterns = [
     path("api/v2/", include("accounts.api")),
@@ -13,5 +13,7 @@ urlpatterns = [
     path("api/v2/", include("imports.api")),
     path("api/v2/openapi.json", openapi_document),
     path("healthz", health),
+    path("readyz", ready),
+    path("metrics", prometheus_metrics),
     re_path(r"^api(?:/|$)", UnknownEndpointView.as_view()),
 ]

@@ -1,9 +1,15 @@
 import os
 import sys
+from importlib import import_module
 
+from django.core.exceptions import ImproperlyConfigured
 from django.core.management import execute_from_command_line
 
 
 def main() -> None:
-    os.environ.setdefault("DJANGO_SETTINGS_MODULE", "crawlme.settings")
+    module = os.environ.setdefault("DJANGO_SETTINGS_MODULE", "crawlme.settings")
+    try:
+        import_module(module)  # Django would hide the cause behind "Unknown command".
+    except (ImproperlyConfigured, OSError) as error:
+        sys.exit(f"CrawlMe cannot start: {error}")
     execute_from_command_line(sys.argv)

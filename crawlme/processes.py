@@ -1,6 +1,7 @@
 """What each child of `serve` runs."""
 
 import logging
+import multiprocessing
 import os
 import warnings
 from functools import partial
@@ -9,19 +10,21 @@ from typing import Any
 from celery import signals
 from celery.beat import Service
 from django.conf import settings
-from django.core.wsgi import get_wsgi_application
-from granian.constants import Interfaces
+from granian.constants import HTTPModes, Interfaces
 from granian.log import LogLevels
 from granian.server import Server
 from granian.server.mp import WorkerProcess
 
 from core import tasks
+from crawlme import metrics, wsgi
 from crawlme.beat import Scheduler
 from crawlme.celery import build_app
 from crawlme.supervisor import exit_with_parent
 
 # Many more threads than database connections: a stalled upload holds a thread but no connection.
 WEB_THREADS = 64
+# A request that finds this many waiting, and still does a second later, gets a 503.
+WEB_QUEUE = 128
 WORKER_THREADS = {
     tasks.Queue.DELIVERIES: settings.DELIVERY_THREADS,
     tasks.Queue.CRAWLS: 8,
@@ -39,6 +42,8 @@ def run_web(host: str, port: int, workers: int) -> None:
         interface=Interfaces.WSGI,
         workers=workers,
         blocking_threads=WEB_THREADS,
+        backpressure=WEB_QUEUE,
+        http=HTTPModes.http1,
         websockets=False,
         respawn_failed_workers=True,
         workers_kill_timeout=30,
@@ -50,11 +55,14 @@ def run_web(host: str, port: int, workers: int) -> None:
 
 def _load_web(parent: int) -> Any:
     exit_with_parent(parent)
-    return get_wsgi_application()
+    multiprocessing.current_process().name = "web"
+    metrics.keep_flushing()
+    return wsgi.application()
 
 
 def run_worker(queue: tasks.Queue) -> None:
     _keep_our_logging()
+    metrics.keep_flushing()
     signals.worker_shutting_down.connect(lambda **_: tasks.stopping.set(), weak=False)
     # Beat's first tick is a whole interval away, which a restart would put off again and again.
     signals.worker_ready.connect(lambda **_: tasks.wake_all(queue), weak=False)

@@ -1,19 +1,33 @@
-"""The secret of an installation whose operator has set none."""
+"""The installation's secret: from the operator's variables, or else from a file that we make."""
 
+import os
 import secrets
-import tempfile
 from contextlib import suppress
-from os import fsync
 from pathlib import Path
 
+from django.core.exceptions import ImproperlyConfigured
 
-def stored_secret(path: Path) -> str:
-    if not path.exists():
-        with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft:
-            draft.write(secrets.token_urlsafe(48))
-            draft.flush()
-            fsync(draft.fileno())
-            # A link never replaces a file, so processes that start together agree on one secret.
-            with suppress(FileExistsError):
-                path.hardlink_to(draft.name)
-    return path.read_text().strip()
+from crawlme.private_file import private_file
+
+
+def generate() -> str:
+    return secrets.token_urlsafe(48)
+
+
+def current_then_old(file: Path | None) -> list[str]:
+    """The secret, followed by those that it replaces while a rotation is under way."""
+    old = [value] if (value := os.environ.get("CRAWLME_OLD_SECRET_KEY")) else []
+    if file is None:
+        return [os.environ["CRAWLME_SECRET_KEY"], *old]
+    if not file.exists():
+        # Processes that start together agree on the first one's secret.
+        with suppress(FileExistsError), private_file(file, replace=False) as draft:
+            draft.write(generate().encode())
+    if not (stored := file.read_text().split()):
+        raise ImproperlyConfigured(f"{file} is empty. It should hold the secret.")
+    return [*stored, *old]
+
+
+def store(file: Path, *values: str) -> None:
+    with private_file(file, replace=True) as draft:
+        draft.write("\n".join(values).encode())

@@ -1,3 +1,4 @@
+import sys
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
@@ -8,15 +9,18 @@ import environ
 from django.core.exceptions import ImproperlyConfigured
 from platformdirs import user_data_path
 
-from crawlme import variables
-from crawlme.secret import stored_secret
+from crawlme import secret, variables
 
 django_stubs_ext.monkeypatch()
 env = environ.Env()
 
 DATA_DIR = Path(env.str("CRAWLME_DATA_DIR", "") or user_data_path("crawlme")).expanduser().resolve()
 DATA_DIR.mkdir(mode=0o700, parents=True, exist_ok=True)
-SECRET_KEY: str = env.str("CRAWLME_SECRET_KEY", "") or stored_secret(DATA_DIR / "secret")
+EMBEDDED_STORE = DATA_DIR / "crawlme.sqlite3"
+SECRET_FILE = None if env.str("CRAWLME_SECRET_KEY", "") else DATA_DIR / "secret"
+SECRET_KEY, *SECRET_KEY_FALLBACKS = secret.current_then_old(SECRET_FILE)
+METRICS_TOKEN: str = env.str("CRAWLME_METRICS_TOKEN", "")
+TRUSTED_PROXIES = variables.networks("CRAWLME_TRUSTED_PROXIES")
 REDIS_URL: str = env.str("REDIS_URL", "")
 DELIVERY_THREADS = variables.whole_number("CRAWLME_DELIVERY_THREADS", default=32, highest=1024)
 PINNED_NAMES: dict[str, str] = {
@@ -29,19 +33,25 @@ if env.str("DATABASE_URL", ""):
     DATABASES["default"] = env.db()
     if DATABASES["default"]["ENGINE"] != "django.db.backends.postgresql":
         raise ImproperlyConfigured("DATABASE_URL must be a postgres:// address.")
+    DATABASES["default"]["ENGINE"] = "crawlme.backends.postgresql"
     DATABASES["default"]["OPTIONS"] = {
-        "pool": {"min_size": 1, "max_size": 8, "timeout": 10},
+        # The pool's pauses between attempts double until it gives up; a later request starts anew.
+        "pool": {"min_size": 1, "max_size": 8, "timeout": 10, "reconnect_timeout": 2},
         "connect_timeout": 5,
+        # Without these, a server that vanishes with its machine is waited for for hours.
+        "keepalives_idle": 15,
+        "keepalives_interval": 5,
+        "tcp_user_timeout": 30_000,
         "prepare_threshold": 0,
         # A prepared plan outlives the statistics it was made from: one that scans a table while it
-        # is small would go on scanning it as it grows.
-        "options": "-c enable_seqscan=off -c jit=off",
+        # is small would go on scanning it as it grows. A frozen process must not keep its locks.
+        "options": "-c enable_seqscan=off -c jit=off -c idle_in_transaction_session_timeout=60s",
         **DATABASES["default"].get("OPTIONS", {}),
     }
 else:
     DATABASES["default"] = {
-        "ENGINE": "django.db.backends.sqlite3",
-        "NAME": DATA_DIR / "crawlme.sqlite3",
+        "ENGINE": "crawlme.backends.sqlite3",
+        "NAME": EMBEDDED_STORE,
         "CONN_MAX_AGE": None,
         "OPTIONS": {
             "transaction_mode": "IMMEDIATE",
@@ -62,6 +72,10 @@ if PUBLIC_URL:
     if public.scheme == "https":
         SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
         SECURE_HSTS_SECONDS = 365 * 86400
+        # Only a trusted proxy can say that a request came by HTTPS.
+        SECURE_SSL_REDIRECT = bool(TRUSTED_PROXIES)
+# HSTS for subdomains, and its preloading, bind other sites of the operator's domain.
+SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]
 
 MAIL_ENABLED = bool(env.str("CRAWLME_EMAIL_URL", ""))
 if MAIL_ENABLED:
@@ -167,10 +181,19 @@ SPECTACULAR_SETTINGS: dict[str, Any] = {
 LOGGING: dict[str, Any] = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s %(message)s"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "formatters": {
+        "json": {"()": "crawlme.logs.JsonFormatter"},
+        "text": {"()": "crawlme.logs.TextFormatter"},
+    },
+    "handlers": {
+        "stderr": {
+            "class": "logging.StreamHandler",
+            "formatter": "text" if sys.stderr.isatty() else "json",
+        }
+    },
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {
+        "crawlme": {"level": "INFO" if variables.switch("CRAWLME_LOG_REQUESTS") else "WARNING"},
         "django": {"handlers": [], "level": "WARNING"},
         "django.request": {"level": "ERROR"},
         # Its warnings quote whole addresses, and some providers take their key in the query.

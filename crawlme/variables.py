@@ -13,11 +13,11 @@ def whole_number(name: str, *, default: int, highest: int) -> int:
     return int(text)
 
 
-def one_of(name: str, default: str, *others: str) -> str:
-    text = os.environ.get(name, "").strip().lower() or default
-    if text not in (default, *others):
-        raise ImproperlyConfigured(f"{name} must be one of: {', '.join((default, *others))}.")
-    return text
+def switch(name: str) -> bool:
+    text = os.environ.get(name, "").strip().lower()
+    if text not in ("true", "1", "false", "0", ""):
+        raise ImproperlyConfigured(f"{name} must be true or false.")
+    return text in ("true", "1")
 
 
 def networks(name: str) -> list[str]:

@@ -4,10 +4,13 @@ import orjson
 from django.conf import settings
 from django.db import DatabaseError
 from django.http import HttpRequest, HttpResponse
+from django.utils.crypto import constant_time_compare
+from prometheus_client import CONTENT_TYPE_LATEST
 
 from core import sql
 from core.api.responses import failure, json_response
-from core.errors import MethodNotAllowed
+from core.errors import Forbidden, MethodNotAllowed, NotFound
+from crawlme import metrics, readiness
 
 
 def health(request: HttpRequest) -> HttpResponse:
@@ -16,6 +19,21 @@ def health(request: HttpRequest) -> HttpResponse:
     except DatabaseError:
         return json_response({"status": "database unreachable"}, 503)
     return json_response({"status": "ok"})
+
+
+def ready(request: HttpRequest) -> HttpResponse:
+    parts = readiness.parts()
+    states = {part: "ok" if works else "down" for part, works in parts.items()}
+    return json_response(states, 200 if all(parts.values()) else 503)
+
+
+def prometheus_metrics(request: HttpRequest) -> HttpResponse:
+    token = settings.METRICS_TOKEN
+    if not token:
+        return failure(NotFound("Metrics are off until CRAWLME_METRICS_TOKEN is set."))
+    if not constant_time_compare(request.headers.get("Authorization", ""), f"Bearer {token}"):
+        return failure(Forbidden("Send CRAWLME_METRICS_TOKEN as `Authorization: Bearer …`."))
+    return HttpResponse(metrics.exposition(), content_type=CONTENT_TYPE_LATEST)
 
 
 @cache

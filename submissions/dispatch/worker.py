@@ -6,6 +6,7 @@ import time
 from core import tasks
 from providers import routing
 from submissions import parcels
+from submissions.dispatch import metrics
 from submissions.dispatch.claim import Lease, claim
 from submissions.dispatch.send import send
 from submissions.dispatch.settle import settle
@@ -27,10 +28,14 @@ def deliver_due() -> None:
 
 def deliver(lease: Lease) -> None:
     delivery = lease.delivery
-    urls = parcels.urls_of(parcels.read("delivery_id = %s", [delivery.pk]))
+    carried = parcels.read("delivery_id = %s", [delivery.pk])
+    urls = parcels.urls_of(carried)
     if time.monotonic() >= lease.deadline:
         return  # Another worker may have taken over, and what was read may not be ours.
-    report = send(lease, list(dict.fromkeys(urls.values())))
+    distinct = list(dict.fromkeys(urls.values()))
+    metrics.count_hand_off(delivery, carried)
+    report = send(lease, distinct)
+    metrics.count_outcomes(delivery, report, distinct)
     rested = routing.learn(routing.Route(**delivery.route), report)
     if not settle(delivery, urls, report, rested):
         logger.warning("Delivery %s outlived its lease, and will be resumed", delivery)

@@ -1,5 +1,5 @@
-import fcntl
 import gc
+import logging
 import os
 import shutil
 import socket
@@ -17,8 +17,10 @@ from core import schema, sql
 from core.broker import empty_file_queues
 from core.commands import OperatorCommand
 from core.tasks import Queue
-from crawlme import first_start, processes
+from crawlme import data_folder, first_start, processes
 from crawlme.supervisor import supervise
+
+logger = logging.getLogger(__name__)
 
 
 class Command(OperatorCommand):
@@ -29,6 +31,10 @@ class Command(OperatorCommand):
         parser.add_argument("--port", type=int, default=8000)
         parser.add_argument("--workers", type=int, default=1, help="web processes")
         parser.add_argument("--only", choices=["web", "worker", "beat"])
+
+    def prepare(self) -> None:
+        data_folder.share()
+        super().prepare()
 
     def handle(self, *, host: str, port: int, workers: int, only: str | None, **_: Any) -> None:
         jobs: dict[str, Callable[[], None]] = {}
@@ -41,6 +47,7 @@ class Command(OperatorCommand):
             jobs["beat"] = processes.run_beat
         if only is None:
             empty_file_queues()
+        logging.captureWarnings(True)
         sql.disconnect()
         self.stdout.flush()
         # What is loaded by now is shared with the children; the collector would copy it.
@@ -58,6 +65,11 @@ class Command(OperatorCommand):
         url = settings.PUBLIC_URL or f"http://{name}:{port}"
         for urlconf in (settings.API_URLCONF, settings.ROOT_URLCONF):
             get_resolver(urlconf).reverse_dict  # noqa: B018 - imports the views before the fork
+        if url.startswith("https:") and not settings.TRUSTED_PROXIES:
+            logger.warning(
+                "CRAWLME_TRUSTED_PROXIES is not set, so every visitor will seem to come from the"
+                " proxy's address, and to use plain HTTP."
+            )
         command = "crawlme" if shutil.which("crawlme") else os.path.relpath(sys.argv[0])
         with schema.setup_lock():
             welcome = first_start.set_up(url, command)
@@ -67,13 +79,8 @@ class Command(OperatorCommand):
         advice = "Without REDIS_URL the rate limit is counted in one web process's memory."
         if workers > 1:
             raise CommandError(f"--workers {workers} needs Redis. {advice}")
-        self._web_lock = (settings.DATA_DIR / "web.lock").open("w")
-        try:
-            fcntl.lockf(self._web_lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except OSError:
-            raise CommandError(
-                f"Another server already uses {settings.DATA_DIR}. {advice}"
-            ) from None
+        if not data_folder.claim_for_web():
+            raise CommandError(f"Another server already uses {settings.DATA_DIR}. {advice}")
 
 
 def _check_port(host: str, port: int) -> None:

@@ -1,0 +1,3 @@
+from crawlme.cli import main
+
+main()

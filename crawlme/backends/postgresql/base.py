@@ -1,0 +1,24 @@
+"""Django's PostgreSQL backend, but it never hands out a connection that the server has closed."""
+
+from typing import Any
+
+import psycopg
+from django.db.backends.postgresql import base
+
+
+class DatabaseWrapper(base.DatabaseWrapper):
+    def get_new_connection(self, conn_params: Any) -> Any:
+        pool: Any = self.pool
+        while _was_closed(connection := super().get_new_connection(conn_params)) and pool:
+            pool.putconn(connection)  # Which replaces it.
+        return connection
+
+
+def _was_closed(connection: psycopg.Connection) -> bool:
+    """Django's own health check costs a round trip; this only reads what has already arrived."""
+    try:
+        connection.pgconn.consume_input()  # The server's farewell,
+        connection.pgconn.consume_input()  # then the end of the stream.
+    except psycopg.OperationalError:
+        return True
+    return False

@@ -1,0 +1,59 @@
+"""The metrics that describe the present, and so are read from the database at each scrape."""
+
+from collections.abc import Iterator
+
+from django.db.models import Sum
+from django.utils import timezone
+from prometheus_client import Metric
+from prometheus_client.core import GaugeMetricFamily as Gauge
+
+from accounts import alerts
+from core import heartbeat, sql
+from crawlme import readiness
+from crawlme.models import AuditSchedule
+from submissions.models import Tally
+
+
+def read() -> Iterator[Metric]:
+    yield from _queue()
+    yield from _processes()
+    yield from _audit()
+    yield Gauge("crawlme_open_alerts", "Alerts open in the admin.", alerts.open_alerts().count())
+
+
+def _queue() -> Iterator[Metric]:
+    depth = Gauge("crawlme_queue_urls", "URLs that have not ended.", labels=["status"])
+    sums = {status: Sum(status, default=0) for status in ("pending", "processing")}
+    for status, count in Tally.objects.filter(of_customers=False).aggregate(**sums).items():
+        depth.add_metric([status], count)
+    yield depth
+    now = timezone.now()
+    # A wait for a date or a known quota reset is no stall.
+    (since,) = sql.fetch_one(
+        "SELECT min(since) FROM (SELECT min(due_at) AS since FROM submissions_delivery"
+        " WHERE due_at IS NOT NULL UNION ALL SELECT"
+        f" (SELECT {sql.GREATEST}(due_at, coalesce(l.excused_until, due_at))"
+        "  FROM submissions_parcel WHERE lane_id = l.id ORDER BY due_at LIMIT 1)"
+        " FROM submissions_lane l) AS waits"
+    )
+    age = max(0, (now - sql.aware(since or now)).total_seconds())
+    yield Gauge("crawlme_queue_age_seconds", "How long the most overdue URL has been due.", age)
+
+
+def _processes() -> Iterator[Metric]:
+    seen = Gauge("crawlme_last_seen_timestamp_seconds", "The last heartbeat.", labels=["part"])
+    for pulse in heartbeat.pulses():
+        seen.add_metric([pulse.name], pulse.seen_at.timestamp() if pulse.seen_at else 0)
+    yield seen
+    working = Gauge("crawlme_part_up", "Whether /readyz finds this part working.", labels=["part"])
+    for part, works in readiness.parts().items():
+        working.add_metric([part], works)
+    yield working
+
+
+def _audit() -> Iterator[Metric]:
+    schedule = AuditSchedule.objects.first()
+    if schedule and schedule.finished_at:
+        finished = schedule.finished_at.timestamp()
+        yield Gauge("crawlme_audit_timestamp_seconds", "When the last audit ended.", finished)
+        yield Gauge("crawlme_audit_breaches", "What the last audit found.", schedule.breaches)

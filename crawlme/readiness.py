@@ -1,0 +1,22 @@
+"""Which parts of the installation are working."""
+
+import redis
+from django.conf import settings
+from django.db import DatabaseError
+
+from core import heartbeat, rate_limit
+
+
+def parts() -> dict[str, bool]:
+    try:
+        found = {"database": True} | {pulse.name: pulse.alive for pulse in heartbeat.pulses()}
+    except DatabaseError:
+        found = {"database": False}
+    return found | ({"redis": _redis_answers()} if settings.REDIS_URL else {})
+
+
+def _redis_answers() -> bool:
+    try:
+        return bool(rate_limit.redis_client().ping())
+    except redis.RedisError:
+        return False

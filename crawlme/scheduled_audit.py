@@ -1,0 +1,61 @@
+"""The audit, run daily by one worker."""
+
+from collections.abc import Callable, Iterable
+from datetime import timedelta
+from typing import Any
+
+from django.db import connection
+from django.utils import timezone
+
+from accounts import alerts
+from core import audit, tasks
+from crawlme.models import AuditSchedule
+
+INTERVAL = timedelta(days=1)
+# Also how soon an audit is run again when its worker died.
+LEASE = timedelta(hours=1)
+ALERT = "audit"
+BREACHES_QUOTED = 20
+
+
+class _Interrupted(Exception):
+    pass
+
+
+def run_if_due() -> None:
+    now = timezone.now()
+    AuditSchedule.objects.get_or_create(pk=1, defaults={"due_at": now + LEASE})
+    if not AuditSchedule.objects.filter(due_at__lte=now).update(due_at=now + LEASE):
+        return
+    try:
+        with connection.execute_wrapper(_unless_stopping):
+            count, quoted = tally(audit.breaches())
+    except _Interrupted:
+        AuditSchedule.objects.update(due_at=now)
+    else:
+        report(count, quoted)
+
+
+def tally(breaches: Iterable[str]) -> tuple[int, list[str]]:
+    count, quoted = 0, []
+    for count, breach in enumerate(breaches, 1):
+        if count <= BREACHES_QUOTED:
+            quoted.append(breach)
+    return count, quoted
+
+
+def report(count: int, quoted: list[str]) -> None:
+    if count:
+        message = "\n".join([*quoted, "", "Run `crawlme audit` for the whole list."])
+        alerts.alert(ALERT, f"The audit failed. Breaches found: {count:,}.", message)
+    else:
+        alerts.clear(ALERT)
+    now = timezone.now()
+    result = {"due_at": now + INTERVAL, "finished_at": now, "breaches": count}
+    AuditSchedule.objects.update_or_create(pk=1, defaults=result)
+
+
+def _unless_stopping(execute: Callable[..., Any], *statement: Any) -> Any:
+    if tasks.stopping.is_set():
+        raise _Interrupted
+    return execute(*statement)

@@ -1,0 +1,71 @@
+"""The web application: Django, and what happens around every request."""
+
+import logging
+import random
+import re
+import time
+from functools import cache
+from typing import Any
+
+from django.conf import settings
+from django.core.handlers.wsgi import WSGIHandler
+from django.http import HttpRequest, HttpResponseBase
+from granian.utils.proxies import wrap_wsgi_with_proxy_headers
+from prometheus_client import Histogram
+
+from crawlme import logs
+from crawlme.key_flood import KeyFloodGuard
+
+logger = logging.getLogger("crawlme.requests")
+
+LATENCY = Histogram(
+    "crawlme_request_seconds",
+    "Time to answer a request, from when a thread took it up.",
+    ["route", "method", "status"],
+    buckets=[0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10],
+)
+METHODS = {"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"}
+REQUEST_ID = re.compile(r"[A-Za-z0-9-]{8,64}")
+
+_series = cache(LATENCY.labels)
+
+
+def application() -> Any:
+    handler = Handler()
+    if settings.TRUSTED_PROXIES:
+        return wrap_wsgi_with_proxy_headers(handler, settings.TRUSTED_PROXIES)
+    return handler
+
+
+class Handler(WSGIHandler):
+    def __init__(self) -> None:
+        super().__init__()
+        self.guard = KeyFloodGuard()
+
+    def __call__(self, environ: Any, start_response: Any) -> Any:
+        return self.guard.refuse(environ, start_response) or super().__call__(
+            environ, start_response
+        )
+
+    def get_response(self, request: HttpRequest) -> HttpResponseBase:
+        started = time.perf_counter()
+        name = request.META.get("HTTP_X_REQUEST_ID")
+        if not (name and REQUEST_ID.fullmatch(name)):
+            name = f"{random.getrandbits(128):032x}"
+        logs.request_id.set(name)
+        response = super().get_response(request)
+        response["X-Request-Id"] = name
+        if response.status_code == 401:
+            self.guard.count_bad_key()
+        _observe(request, response.status_code, time.perf_counter() - started)
+        return response
+
+
+def _observe(request: HttpRequest, status: int, seconds: float) -> None:
+    route = logs.route_of(request)
+    method = request.method if request.method in METHODS else "other"
+    _series(route, method, status).observe(seconds)
+    if logger.isEnabledFor(logging.INFO):
+        fields = {"status": status, "seconds": round(seconds, 4)}
+        client = {"client": request.META.get("REMOTE_ADDR"), "scheme": request.scheme}
+        logger.info("%s %s %s", method, route, status, extra={"fields": fields | client})

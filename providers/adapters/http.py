@@ -1,12 +1,12 @@
 """What adapters for HTTP providers share: the call, its reply, and the usual outcomes."""
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeGuard
 from urllib.parse import quote, quote_plus
 
 import orjson
@@ -14,15 +14,39 @@ from django.utils import timezone
 from django.utils.http import parse_http_date_safe
 
 from core import outbound
-from providers.adapter import Adapter, Outcome, Scope, Verdict
+from core.urls import InvalidUrl, normalize, trim
+from providers.adapter import (
+    Adapter,
+    CoveredSite,
+    CredentialCheck,
+    Outcome,
+    Scope,
+    Setting,
+    Verdict,
+)
 
+API_KEY = Setting("api_key", "API key", secret=True, required=True)
 DONE = Outcome(Verdict.DONE)
+ACCEPTED = Outcome(Verdict.ACCEPTED)
 UNAVAILABLE = "The indexing provider could not take the URL."
 UNCONFIRMED = "The indexing provider has not confirmed that it has the URL."
 BUSY = "The indexing provider asked us to slow down."
 REFUSED = "The indexing provider refused the URL."
+BAD_CREDENTIAL = "The credential for the indexing provider was refused."
+NOT_OWNER = "The credential for the indexing provider is not a verified owner of this site."
+NO_QUOTA = "Today's quota at the indexing provider is used up."
+NO_CAPACITY = "The indexing provider is taking no more URLs for now."
+CHECK_SECONDS = 15
 LONGEST_WAIT = 86400
 DETAIL_LENGTH = 300
+
+
+class Stop(Exception):
+    """A step failed, and its outcome stands for the work that depended on it."""
+
+    def __init__(self, outcome: Outcome) -> None:
+        super().__init__(outcome.reason)
+        self.outcome = outcome
 
 
 @dataclass(frozen=True)
@@ -46,6 +70,18 @@ class Response:
     def at(self, *path: str) -> Any:
         return dig(self.json, *path)
 
+    def records(self, *path: str) -> list[dict[str, Any]] | None:
+        """The list of objects at a path of a 200 reply, or None if it holds anything else."""
+        value = self.at(*path)
+        whole = isinstance(value, list) and all(isinstance(item, dict) for item in value)
+        return value if whole and self.status == 200 else None
+
+    @property
+    def turned_away(self) -> bool:
+        """Whether the request certainly did nothing. After a 5xx it may have."""
+        refused = 400 <= self.status < 500 and self.status != 408
+        return refused or self.status in (301, 307, 308) or not self.sent
+
     @property
     def retry_at(self) -> datetime | None:
         text = self.headers.get("Retry-After", "").strip()
@@ -67,12 +103,42 @@ class Response:
         """For a failed call that is safe to make again."""
         return self.outcome(Verdict.RETRY, UNAVAILABLE, Scope.PROVIDER)
 
+    def busy(self, scope: Scope = Scope.CREDENTIAL, seconds: float | None = None) -> Outcome:
+        until = self.retry_at or (after(seconds) if seconds else None)
+        return self.outcome(Verdict.RETRY, BUSY, scope, until)
+
+    def bad_credential(self, reason: str = BAD_CREDENTIAL) -> Outcome:
+        return self.outcome(Verdict.CREDENTIAL_BROKEN, reason, Scope.CREDENTIAL)
+
+    def no_balance(self) -> Outcome:
+        return self.outcome(Verdict.QUOTA_SPENT, NO_CAPACITY, Scope.CREDENTIAL)
+
     def doubt(self) -> Outcome:
         """For a failed call that leaves open whether the provider has the URLs."""
         return self.outcome(Verdict.UNKNOWN, UNCONFIRMED, Scope.PROVIDER)
 
 
 class HttpAdapter(Adapter):
+    @property
+    def api_key(self) -> str:
+        return trim(str(self.config.get("api_key", "")))
+
+    def check(self) -> CredentialCheck:
+        if not (self.api_key.isascii() and self.api_key.isprintable()):
+            return CredentialCheck(False, "The key holds a character that no key has.")
+        try:
+            return self.probe(time.monotonic() + CHECK_SECONDS)
+        except Stop as stop:
+            refused = stop.outcome.verdict is Verdict.CREDENTIAL_BROKEN
+            message = stop.outcome.reason if refused else f"{self.label} gave no clear answer."
+            return CredentialCheck(
+                False, f"{message} {stop.outcome.detail}".strip(), conclusive=refused
+            )
+
+    def probe(self, deadline: float) -> CredentialCheck:
+        """The free calls behind `check`, which turns a `Stop` into its answer."""
+        return CredentialCheck(True, "There is no credential to test.")
+
     def call(
         self,
         method: str,
@@ -114,11 +180,11 @@ class HttpAdapter(Adapter):
     def secrets(self) -> Iterator[str]:
         for setting in self.settings:
             if setting.secret and (value := self.config.get(setting.name)):
-                yield str(value).strip()
+                yield trim(str(value))
 
     def redact(self, text: str) -> str:
         """Providers and their proxies quote requests in their errors."""
-        for secret in self.secrets():
+        for secret in filter(None, self.secrets()):
             in_json = orjson.dumps(secret).decode()[1:-1]
             spellings = (secret, in_json, in_json.replace("/", r"\/"), quote(secret))
             for spelling in (*spellings, quote_plus(secret)):
@@ -135,3 +201,21 @@ def dig(value: Any, *path: str) -> Any:
 
 def after(seconds: float) -> datetime:
     return timezone.now() + timedelta(seconds=seconds)
+
+
+def is_number(value: Any) -> TypeGuard[float]:
+    return type(value) in (int, float)
+
+
+def our_spelling(url: Any) -> str:
+    """A URL from a reply in our normal form, or empty if it is none."""
+    try:
+        return normalize(url) if isinstance(url, str) else ""
+    except InvalidUrl:
+        return ""
+
+
+def sites_found(sites: Sequence[CoveredSite], note: str = "", **fields: Any) -> CredentialCheck:
+    sites = [site for site in sites if site.prefix]
+    count = f"{len(sites) or 'no'} verified site{'' if len(sites) == 1 else 's'}"
+    return CredentialCheck(True, f"It works, and covers {count}. {note}".strip(), sites, **fields)

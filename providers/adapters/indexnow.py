@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from core.urls import host_of, origin_of
 from providers import key_file
 from providers.adapter import Action, CredentialCheck, Handover, Outcome, Report, Scope, Verdict
-from providers.adapters.http import BUSY, DONE, REFUSED, HttpAdapter, Response
+from providers.adapters.http import DONE, REFUSED, HttpAdapter, Response
 from providers.adapters.memo import Memo
 from providers.key_file import KeyFileState
 
@@ -31,7 +31,7 @@ class IndexNow(HttpAdapter):
         urls = [url for url in handover.urls if url not in left_out]
         return Report(self._announce(handover, urls, location) if urls else outside, left_out)
 
-    def check(self) -> CredentialCheck:
+    def probe(self, deadline: float) -> CredentialCheck:
         return CredentialCheck(True, "There is no credential to test: each site has a key file.")
 
     def _announce(self, handover: Handover, urls: Sequence[str], location: str) -> Outcome:
@@ -77,7 +77,7 @@ class IndexNow(HttpAdapter):
                 reason = f"The search engine did not accept the site's key file. {advice}"
                 return response.outcome(Verdict.CREDENTIAL_BROKEN, reason, Scope.HOST)
             case 429:
-                return response.outcome(Verdict.RETRY, BUSY, Scope.PROVIDER)
+                return response.busy(Scope.PROVIDER)
         return response.fault()
 
 

@@ -1,4 +1,5 @@
 import threading
+import uuid
 from collections import Counter, deque
 
 from tests.support.stand_in import StandIn
@@ -14,6 +15,7 @@ class ProviderStandIn(StandIn):
     kind = ""
 
     def __init__(self):
+        self.api_key = f"key-{uuid.uuid4().hex}"
         self.taken = []
         self.breaches = []
         self.faults = deque()
@@ -23,7 +25,11 @@ class ProviderStandIn(StandIn):
     @property
     def config(self):
         """For `add_provider(stand_in.kind, stand_in.config)`."""
-        return {"endpoint": self.url}
+        return {"endpoint": self.url, "api_key": self.api_key}
+
+    @property
+    def secrets(self):
+        return [self.api_key]
 
     @property
     def billed(self):

@@ -3,6 +3,8 @@ import re
 from tests.support.providers.base import ProviderStandIn
 from tests.support.stand_in import Answer, StandIn
 
+FIELDS = {"host", "key", "keyLocation", "urlList"}
+
 
 class IndexNowEngine(ProviderStandIn):
     """Answers `status` to a well-formed call. A key in `refused_keys` gets 403."""
@@ -14,13 +16,17 @@ class IndexNowEngine(ProviderStandIn):
         self.refused_keys = set()
         super().__init__()
 
+    @property
+    def config(self):
+        return {"endpoint": self.url}
+
     def serve(self, call):
         if (call.method, call.path) != ("POST", "/indexnow"):
             return self.breach("no such path", Answer(404))
         if call.headers.get_content_type() != "application/json":
             return self.breach("not JSON", Answer(415))
         body = call.json
-        if not {"host", "key", "urlList"} <= body.keys() <= {*FIELDS}:
+        if not {"host", "key", "urlList"} <= body.keys() <= FIELDS:
             return self.breach("wrong fields", Answer(400))
         if not 1 <= len(body["urlList"]) <= 10_000:
             return self.breach("wrong number of URLs", Answer(400))
@@ -37,9 +43,6 @@ class IndexNowEngine(ProviderStandIn):
         if self.status in (200, 202):
             self.taken += body["urlList"]
         return Answer(self.status)
-
-
-FIELDS = ("host", "key", "keyLocation", "urlList")
 
 
 class CustomerSite(StandIn):

@@ -1,0 +1,89 @@
+"""Bing's URL Submission API, for sites verified in Bing Webmaster Tools."""
+
+from collections.abc import Sequence
+from typing import Any
+from urllib.parse import urlencode
+
+from django.utils import timezone
+
+from core.urls import origin_of
+from providers.adapter import (
+    CoveredSite,
+    CredentialCheck,
+    Handover,
+    Outcome,
+    Report,
+    Scope,
+    Verdict,
+)
+from providers.adapters import http
+from providers.adapters.http import HttpAdapter, Response, Stop
+
+
+class Bing(HttpAdapter):
+    label = "Bing URL Submission"
+    default_endpoint = "https://ssl.bing.com/webmaster/api.svc/json"
+    settings = (http.API_KEY,)
+    max_urls = 500
+    needs_site = True
+    customers_connect = True
+    engines = ("Bing",)
+    quota_per_site = True
+
+    def send(self, handover: Handover) -> Report:
+        site = handover.site or origin_of(handover.urls[0])
+        outcome = self._submit(site, handover.urls, handover.deadline)
+        if outcome.verdict is Verdict.QUOTA_SPENT:
+            # A batch over the quota is refused whole, though its start may fit.
+            room = self.quota_left(site, handover.deadline) or 0
+            if 0 < room < len(handover.urls):
+                urls = handover.urls[:room]
+                sent = self._submit(site, urls, handover.deadline)
+                return Report(outcome, dict.fromkeys(urls, sent))
+        return Report(outcome)
+
+    def probe(self, deadline: float) -> CredentialCheck:
+        response = self._ask("GetUserSites", deadline)
+        if (sites := response.records("d")) is None:
+            raise Stop(self._failure(response))
+        return http.sites_found(
+            [
+                CoveredSite(str(site.get("Url")), http.our_spelling(site.get("Url")))
+                for site in sites
+                if site.get("IsVerified")
+            ]
+        )
+
+    def quota_left(self, site: str, deadline: float) -> int | None:
+        response = self._ask("GetUrlSubmissionQuota", deadline, siteUrl=site)
+        figures = (response.at("d", "DailyQuota"), response.at("d", "MonthlyQuota"))
+        return min((max(0, int(left)) for left in figures if http.is_number(left)), default=None)
+
+    def _submit(self, site: str, urls: Sequence[str], deadline: float) -> Outcome:
+        response = self._ask("SubmitUrlBatch", deadline, {"siteUrl": site, "urlList": urls})
+        if response.status == 200 and response.json == {"d": None}:
+            return http.DONE
+        return self._failure(response)
+
+    def _ask(self, method: str, deadline: float, body: Any = None, **query: str) -> Response:
+        url = f"{self.endpoint}/{method}?{urlencode({**query, 'apikey': self.api_key})}"
+        return self.call("POST" if body else "GET", url, deadline, json=body)
+
+    def _failure(self, response: Response) -> Outcome:
+        code = response.at("ErrorCode")
+        # A spent quota has no code of its own. The word can also be part of a quoted URL.
+        words = str(response.at("Message")).lower().split()
+        if any("quota" in word and "/" not in word for word in words):
+            reset = self.quota_reset(timezone.now())
+            return response.outcome(Verdict.QUOTA_SPENT, http.NO_QUOTA, Scope.HOST, reset)
+        if code in (3, 6) or response.status == 401:
+            return response.bad_credential()
+        if code == 14:
+            return response.outcome(Verdict.CREDENTIAL_BROKEN, http.NOT_OWNER, Scope.HOST)
+        if code in (7, 8):
+            return response.outcome(Verdict.REJECTED, http.REFUSED)
+        if code == 4 or response.status == 429:
+            return response.busy()
+        if code == 5:
+            return response.busy(Scope.HOST)
+        return response.fault()

@@ -1,0 +1,3 @@
+from providers.adapters.google.adapter import Google
+
+__all__ = ["Google"]

@@ -1,0 +1,280 @@
+"""Google's Indexing API, with Search Console for the list of sites and for index status."""
+
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+from urllib.parse import urlencode
+
+from django.utils import timezone
+
+from core.urls import host_of
+from providers.adapter import (
+    Action,
+    CoveredSite,
+    CredentialCheck,
+    Finding,
+    Handover,
+    IndexReport,
+    Outcome,
+    Report,
+    Scope,
+    Setting,
+    Verdict,
+)
+from providers.adapters import http
+from providers.adapters.google import batch
+from providers.adapters.google.service_account import TOKEN_URL, ServiceAccount
+from providers.adapters.http import HttpAdapter, Response, Stop
+from providers.adapters.memo import Memo
+
+INDEXING = "https://www.googleapis.com/auth/indexing"
+SEARCH_CONSOLE = "https://www.googleapis.com/auth/webmasters.readonly"
+SEARCH_CONSOLE_URL = "https://searchconsole.googleapis.com"
+NOTICES = {Action.UPDATE: "URL_UPDATED", Action.DELETE: "URL_DELETED"}
+INDEXED = {"PASS": True, "NEUTRAL": False, "FAIL": False}
+API_OFF = "The API is not enabled in the credential's project."
+OUTSIDE = Finding(None, "The page is outside the property, or the credential has no access to it.")
+MINUTE = 60
+tokens: Memo[str] = Memo()
+throttled_since: Memo[float] = Memo()
+
+
+class Google(HttpAdapter):
+    label = "Google Indexing API"
+    default_endpoint = "https://indexing.googleapis.com"
+    settings = (
+        Setting(
+            "service_account", "Service account key file", secret=True, required=True, is_file=True
+        ),
+    )
+    max_urls = 100
+    calls_per_minute = 380
+    needs_site = True
+    customers_connect = True
+    marked_only = True
+    actions = frozenset(Action)
+    engines = ("Google",)
+    daily_quota = 200
+    quota_zone = "America/Los_Angeles"
+    inspections_per_day = 2000
+    inspections_per_minute = 600
+
+    def __init__(self, config: Mapping[str, Any]) -> None:
+        super().__init__(config)
+        # An endpoint of the operator's own stands for all three of Google's hosts.
+        own = self.endpoint != self.default_endpoint
+        self.token_url = f"{self.endpoint}/token" if own else TOKEN_URL
+        self.console_url = self.endpoint if own else SEARCH_CONSOLE_URL
+        self.bearers: set[str] = set()
+
+    @cached_property
+    def account(self) -> ServiceAccount:
+        return ServiceAccount.read(self.config.get("service_account"))
+
+    def secrets(self) -> Iterator[str]:
+        yield from (self.account.private_key, *self.bearers)
+
+    def send(self, handover: Handover) -> Report:
+        outcomes: dict[str, Outcome] = {}
+        try:
+            for _ in range(2):  # A token that only the parts refuse gets one fresh try too.
+                urls = [url for url in handover.urls if url not in outcomes]
+                parts = self._publish(urls, handover)
+                answered = {url: part for url, part in parts.items() if part.status != 401}
+                outcomes |= {url: self._translate(part) for url, part in answered.items()}
+                if not (refused := [part for part in parts.values() if part.status == 401]):
+                    missing = "The batch reply has no readable part for the URL."
+                    return Report(Response(0, {}, b"", missing).fault(), outcomes)
+                tokens.forget(self._token_key(INDEXING))
+            return Report(refused[0].bad_credential(), outcomes)
+        except Stop as stop:
+            return Report(stop.outcome, outcomes)
+
+    def inspect(self, handover: Handover) -> IndexReport:
+        findings: dict[str, Finding] = {}
+        try:
+            for url in handover.urls:
+                if handover.seconds_left <= 0:
+                    return IndexReport(Outcome(Verdict.RETRY), findings)
+                findings[url] = self._inspect(url, handover)
+        except Stop as stop:
+            out_of_time = findings and handover.seconds_left <= 0
+            return IndexReport(Outcome(Verdict.RETRY) if out_of_time else stop.outcome, findings)
+        return IndexReport(http.DONE, findings)
+
+    def probe(self, deadline: float) -> CredentialCheck:
+        url = f"{self.console_url}/webmasters/v3/sites"
+        response = self._authorized(SEARCH_CONSOLE, "GET", url, deadline)
+        entries = response.records("siteEntry")
+        if entries is None and (response.status, response.body.strip()) != (200, b"{}"):
+            raise Stop(self._failure(response))
+        sites = [site for entry in entries or () if (site := _covered(entry))]
+        owned = [site for site in sites if site.can_submit]
+        note = ""
+        if not owned:
+            note = f"To submit, make {self.account.email} an owner of the site in Search Console."
+        elif self._indexing_is_off(owned[0], deadline):
+            note = "To submit, enable the Web Search Indexing API in the account's project."
+            sites = [replace(site, can_submit=False) for site in sites]
+        return http.sites_found(sites, note, quota_holder=self.account.project)
+
+    def _publish(self, urls: Sequence[str], handover: Handover) -> dict[str, Response]:
+        notices = [{"url": url, "type": NOTICES[handover.action]} for url in urls]
+        content_type, body = batch.pack("/v3/urlNotifications:publish", notices)
+        response = self._authorized(
+            INDEXING,
+            "POST",
+            f"{self.endpoint}/batch",
+            handover.deadline,
+            body=body,
+            headers={"Content-Type": content_type, "Accept": "*/*"},
+        )
+        parts = batch.unpack(response.headers.get("Content-Type", ""), response.body)
+        replies = {
+            urls[number]: self.response(status, {}, content)
+            for number, status, content in parts
+            if number < len(urls)
+        }
+        if response.status != 200 or not replies:
+            raise Stop(self._failure(response))
+        return replies
+
+    def _translate(self, part: Response) -> Outcome:
+        if part.status == 200 and isinstance(part.at("urlNotificationMetadata"), dict):
+            return http.DONE
+        if part.status == 400:
+            return part.outcome(Verdict.REJECTED, http.REFUSED)
+        return self._failure(part)
+
+    def _inspect(self, url: str, handover: Handover) -> Finding:
+        response = self._authorized(
+            SEARCH_CONSOLE,
+            "POST",
+            f"{self.console_url}/v1/urlInspection/index:inspect",
+            handover.deadline,
+            json={"inspectionUrl": url, "siteUrl": handover.site, "languageCode": "en-US"},
+        )
+        site = (self.console_url, handover.site)
+        if response.status == 429:
+            # Both caps give the same answer: one that outlasts a minute is the day's.
+            since = throttled_since.get(site) or time.time()
+            throttled_since.put(site, since, 3600)
+            if _is_daily(response) or time.time() - since >= MINUTE:
+                throttled_since.forget(site)
+                raise Stop(self._quota_spent(response, Scope.HOST))
+            raise Stop(response.busy(Scope.HOST, MINUTE))
+        throttled_since.forget(site)
+        if response.status == 200 and isinstance(response.at("inspectionResult"), dict):
+            result = response.at("inspectionResult", "indexStatusResult")
+            reason = http.dig(result, "coverageState")
+            indexed = INDEXED.get(str(http.dig(result, "verdict")))
+            return Finding(indexed, reason if isinstance(reason, str) else "")
+        if response.status == 403 and "do not own" in _message(response):
+            return OUTSIDE
+        if response.status == 400 and response.json:
+            return Finding(None, "The search engine does not take the URL as valid.")
+        raise Stop(self._failure(response))
+
+    def _indexing_is_off(self, site: CoveredSite, deadline: float) -> bool:
+        """Reading a URL's last notice uses none of the daily quota."""
+        query = urlencode({"url": site.prefix if "/" in site.prefix else f"https://{site.prefix}/"})
+        url = f"{self.endpoint}/v3/urlNotifications/metadata?{query}"
+        return _is_api_off(self._authorized(INDEXING, "GET", url, deadline))
+
+    def _authorized(
+        self, scope: str, method: str, url: str, deadline: float, **request: Any
+    ) -> Response:
+        headers = request.pop("headers", {})
+        for _ in range(2):
+            bearer = {"Authorization": f"Bearer {self._token(scope, deadline)}"}
+            response = self.call(method, url, deadline, headers=headers | bearer, **request)
+            if response.status != 401:
+                break
+            tokens.forget(self._token_key(scope))
+        return response
+
+    def _token(self, scope: str, deadline: float) -> str:
+        if not (token := tokens.get(self._token_key(scope))):
+            assertion = self.account.assertion(scope)
+            self.bearers.add(assertion)
+            grant = "urn:ietf:params:oauth:grant-type:jwt-bearer"
+            response = self.call(
+                "POST",
+                self.token_url,
+                deadline,
+                body=urlencode({"grant_type": grant, "assertion": assertion}).encode(),
+                headers={"Content-Type": "application/x-www-form-urlencoded"},
+            )
+            if response.status in (400, 401) and response.json:
+                raise Stop(response.bad_credential())
+            token, life = response.at("access_token"), response.at("expires_in")
+            if response.status != 200 or not (token and isinstance(token, str)):
+                # Part of a token may be in it, so nothing of this body is kept.
+                detail = (
+                    f"HTTP {response.status} and no token" if response.body else response.detail
+                )
+                raise Stop(replace(response.fault(), detail=detail))
+            seconds = life if http.is_number(life) else 3600
+            tokens.put(self._token_key(scope), token, seconds - 5 * MINUTE)
+        self.bearers.add(token)
+        return token
+
+    def _token_key(self, scope: str) -> tuple[str, ServiceAccount, str]:
+        """With the private key in it, so that knowing an account's address earns no token."""
+        return self.token_url, self.account, scope
+
+    def _failure(self, response: Response) -> Outcome:
+        if response.status == 401:
+            return response.bad_credential()
+        if response.status in (403, 429) and _is_daily(response):
+            return self._quota_spent(response, Scope.CREDENTIAL)
+        if response.status == 429 or "rateLimitExceeded" in _reasons(response):
+            return response.busy(seconds=MINUTE)
+        if response.status == 403 and "url ownership" in _message(response):
+            return response.outcome(Verdict.REJECTED, http.NOT_OWNER)
+        if _is_api_off(response):
+            return response.bad_credential(API_OFF)
+        return response.fault()
+
+    def _quota_spent(self, response: Response, scope: Scope) -> Outcome:
+        reset = self.quota_reset(timezone.now())
+        return response.outcome(Verdict.QUOTA_SPENT, http.NO_QUOTA, scope, reset)
+
+
+def _covered(entry: Mapping[str, Any]) -> CoveredSite | None:
+    # The service says `siteOwner` where its discovery document says `SITE_OWNER`.
+    level = str(entry.get("permissionLevel")).replace("_", "").lower()
+    name = str(entry.get("siteUrl"))
+    domain = name.removeprefix("sc-domain:")
+    url = http.our_spelling(name if domain == name else f"https://{domain}/")
+    if not url or level not in ("siteowner", "sitefulluser", "siterestricteduser"):
+        return None
+    return CoveredSite(name, url if domain == name else host_of(url), level == "siteowner")
+
+
+def _message(response: Response) -> str:
+    return str(response.at("error", "message")).lower()
+
+
+def _particulars(response: Response) -> list[Any]:
+    lists = (response.at("error", "errors"), response.at("error", "details"))
+    return [item for items in lists if isinstance(items, list) for item in items]
+
+
+def _reasons(response: Response) -> set[str]:
+    return {str(http.dig(item, "reason")) for item in _particulars(response)}
+
+
+def _is_daily(response: Response) -> bool:
+    limits = (str(http.dig(item, "metadata", "quota_limit")) for item in _particulars(response))
+    return (
+        "per day" in _message(response)
+        or "dailyLimitExceeded" in _reasons(response)
+        or any("PerDay" in limit for limit in limits)
+    )
+
+
+def _is_api_off(response: Response) -> bool:
+    return bool({"accessNotConfigured", "SERVICE_DISABLED"} & _reasons(response))

@@ -1,0 +1,109 @@
+"""Rapid URL Indexer, a paid service that takes any URL to Google."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import timedelta
+from typing import Any
+from urllib.parse import quote
+
+from providers.adapter import (
+    CredentialCheck,
+    Finding,
+    Handover,
+    IndexReport,
+    Outcome,
+    Report,
+    Verdict,
+)
+from providers.adapters import http, paid
+from providers.adapters.http import Response, Stop
+from providers.adapters.paid import Job, PaidAdapter
+
+FINDINGS = {"indexed": Finding(True), "not_indexed": Finding(False)}
+NEXT_REPORT_SECONDS = 2 * 86400
+
+
+class RapidUrlIndexer(PaidAdapter):
+    label = "Rapid URL Indexer"
+    default_endpoint = "https://rapidurlindexer.com/wp-json/api/v1"
+    max_urls = 9_999
+    calls_per_minute = 100
+    report_after = timedelta(hours=96)
+
+    def authorization(self) -> Mapping[str, str]:
+        return {"X-API-Key": self.api_key}
+
+    def create(self, name: str, urls: Sequence[str], deadline: float) -> str:
+        body = {"project_name": name, "urls": urls, "notify_on_status_change": False}
+        response = self._ask("projects", deadline, body)
+        if not paid.is_id(response.at("project_id")):
+            raise Stop(response.doubt())
+        return str(response.at("project_id"))
+
+    def jobs(self, page: int, deadline: float) -> tuple[Iterable[tuple[Any, Any]], bool]:
+        response = self._ask("projects/list", deadline)
+        if (projects := response.records("projects")) is None:
+            raise Stop(response.doubt())
+        return [(project.get("name"), project.get("id")) for project in projects], False
+
+    def progress(self, job: Job, handover: Handover) -> Report:
+        project = self._ask(_path(job), handover.deadline)
+        match project.at("status"):
+            case "pending":
+                return Report(http.ACCEPTED)
+            case "failed":
+                return Report(project.outcome(Verdict.REJECTED, http.REFUSED))
+            case "submitted" | "completed" | "refunded":
+                # It drops the URLs that it finds invalid, and says nothing of them.
+                if isinstance(listed := project.at("urls"), list):
+                    return paid.handed_over(listed, handover.urls, paid.DROPPED)
+                if project.at("submitted_links") == job.size:
+                    return Report(http.DONE)
+        return Report(project.doubt())
+
+    def index_report(self, handover: Handover) -> IndexReport:
+        path = _path(paid.job_of(handover.state))
+        try:
+            final = self._ask(path, handover.deadline).at("status") != "submitted"
+            report = self._ask(f"{path}/report", handover.deadline)
+        except Stop as stop:
+            return IndexReport(stop.outcome)
+        if (rows := report.records("urls")) is None:
+            return IndexReport(report.fault())
+        said = {http.our_spelling(row.get("url")): str(row.get("status")) for row in rows}
+        findings = {url: FINDINGS[said[url]] for url in handover.urls if said.get(url) in FINDINGS}
+        # It keeps trying for 14 days, and until then a page may still get in.
+        later = Outcome(Verdict.ACCEPTED, until=http.after(NEXT_REPORT_SECONDS))
+        return IndexReport(http.DONE if final else later, findings)
+
+    def probe(self, deadline: float) -> CredentialCheck:
+        response = self._ask("credits/balance", deadline)
+        try:
+            balance = int(response.at("credits"))
+        except (TypeError, ValueError):
+            raise Stop(response.fault()) from None
+        return CredentialCheck(True, f"It works, and pays for {balance:,} URLs.", (), balance)
+
+    def _ask(self, path: str, deadline: float, body: Any = None) -> Response:
+        response = self.call(
+            "POST" if body else "GET", f"{self.endpoint}/{path}", deadline, json=body
+        )
+        match response.status:
+            case 200 | 201 | 202:
+                return response
+            case 400:
+                raise Stop(response.outcome(Verdict.REJECTED, http.REFUSED))
+            case 403 if "credit" in str(response.at("message")).lower():
+                raise Stop(response.no_balance())
+            case 401 | 403 if response.status == 401 or response.json:  # Else its firewall.
+                raise Stop(response.bad_credential())
+            case 413:
+                raise paid.TooLarge(response.outcome(Verdict.REJECTED, http.REFUSED))
+            case 425 if not body:
+                raise Stop(response.outcome(Verdict.ACCEPTED, "", until=http.after(86400)))
+            case 429:
+                raise Stop(response.busy())
+        raise Stop(paid.unexplained(response))
+
+
+def _path(job: Job) -> str:
+    return f"projects/{quote(job.id, safe='')}"

@@ -1,0 +1,151 @@
+"""Any service that speaks API v2, another installation of this one included."""
+
+import time
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from providers.adapter import CredentialCheck, Handover, Outcome, Report, Scope, Verdict
+from providers.adapters import http
+from providers.adapters.http import HttpAdapter, Response, Stop
+from providers.adapters.memo import Memo
+
+PAGE_SIZE = 100
+WINDOW_SECONDS = 60
+FAILED = Outcome(Verdict.REJECTED, "The indexing provider could not process the URL.")
+INVALID = Outcome(Verdict.REJECTED, "The indexing provider does not take the URL as valid.")
+SKIPPED = Outcome(Verdict.RETRY, "The indexing provider skipped the URL as a recent duplicate.")
+LEFT_OVER = Outcome(Verdict.RETRY, http.UNAVAILABLE, "Over the upstream's batch limit.")
+UNLISTED = Outcome(Verdict.REJECTED, "The indexing provider gave no result for the URL.")
+ENDINGS = {"SUCCESS": http.DONE, "FAILED": FAILED, "CANCELLED": FAILED}
+# The upstream gives these only after looking up the Idempotency-Key and finding nothing.
+AFTER_REPLAY = ("NO_VALID_URLS", "INSUFFICIENT_CREDITS", "PROVIDER_UNAVAILABLE")
+rate_resets: Memo[float] = Memo()
+
+
+class Upstream(HttpAdapter):
+    label = "API v2 upstream"
+    settings = (http.API_KEY,)
+    max_urls = 1000
+    max_in_flight = 1  # So each call knows from the last one what the rate limit has left.
+    calls_per_minute = 60
+    one_origin = False
+    bills = True
+
+    def authorization(self) -> Mapping[str, str]:
+        return {"Authorization": f"Bearer {self.api_key}"}
+
+    def send(self, handover: Handover) -> Report:
+        return self._submit(handover, resumed=False)
+
+    def resume(self, handover: Handover) -> Report:
+        if "batch" in handover.state:
+            return self.poll(handover)
+        return self._submit(handover, resumed=True)
+
+    def poll(self, handover: Handover) -> Report:
+        """Read the batch's rows when more have ended, from where the rate limit last stopped us.
+
+        The state holds `sent`, how many URLs the batch may hold; `read`, how many rows had ended
+        before the last whole reading; and during a reading its `page` and its `target` for `read`.
+        """
+        state, deadline = dict(handover.state), handover.deadline
+        path = f"batches/{state['batch']}"
+        summary = self._ask(path, deadline)
+        total, pending = summary.at("data", "total"), summary.at("data", "pending")
+        if summary.status != 200 or not (http.is_number(total) and http.is_number(pending)):
+            return Report(_unanswered(summary))
+        if "page" not in state:
+            if pending and total - pending == state["read"]:
+                return Report(http.ACCEPTED)
+            state |= {"page": 1, "target": total - pending}
+        unseen = set(handover.urls)
+        outcomes: dict[str, Outcome] = {}
+        while (state["page"] - 1) * PAGE_SIZE < total:
+            page = self._ask(
+                f"{path}/submissions?per_page={PAGE_SIZE}&page={state['page']}", deadline
+            )
+            if (rows := page.records("data", "submissions")) is None:
+                return Report(_unanswered(page), outcomes, state)
+            for row in rows:
+                if (url := http.our_spelling(row.get("url"))) in unseen:
+                    unseen.remove(url)
+                    outcomes[url] = ENDINGS.get(str(row.get("status")), http.ACCEPTED)
+            state["page"] += 1
+        del state["page"]
+        state["read"] = state.pop("target")
+        if state["read"] < total:
+            return Report(http.ACCEPTED, outcomes, state)
+        # A replay does not list what was skipped. If the count fits, it is the URLs with no row.
+        skipped = len(unseen) == state["sent"] - total
+        return Report(SKIPPED if skipped else UNLISTED, outcomes, state)
+
+    def probe(self, deadline: float) -> CredentialCheck:
+        response = self._ask("balance", deadline)
+        if not http.is_number(balance := response.at("data", "balance")):
+            raise Stop(_refusal(response))
+        return CredentialCheck(True, f"It works, and has {balance:,.2f} credits.", (), balance)
+
+    def _submit(self, handover: Handover, resumed: bool) -> Report:
+        urls = handover.urls
+        response = self._post(handover, urls)
+        limit = response.at("error", "details", "maximum_batch_size")
+        if http.is_number(limit) and 0 < limit < len(urls):
+            urls = urls[: int(limit)]
+            response = self._post(handover, urls)
+        code = response.at("error", "code")
+        told = response.at("data") or response.at("error", "details")
+        outcomes = dict.fromkeys(handover.urls[len(urls) :], LEFT_OVER)
+        outcomes |= _listed(http.dig(told, "duplicates"), urls, SKIPPED)
+        outcomes |= _listed(http.dig(told, "invalid"), urls, INVALID)
+        # A conflict names the batch that this delivery made with a shorter list.
+        batch = http.dig(told, "batch_id")
+        if type(batch) is int and (response.status in (200, 201) or code == "IDEMPOTENCY_CONFLICT"):
+            state = {"batch": batch, "sent": len(handover.urls) - len(outcomes), "read": 0}
+            return Report(http.ACCEPTED, outcomes, state)
+        if resumed:
+            absent = code in AFTER_REPLAY or http.dig(told, "minimum_batch_size")
+        else:
+            absent = response.turned_away or code in (*AFTER_REPLAY, "MAINTENANCE")
+        return Report(_refusal(response), outcomes) if absent else Report(response.doubt())
+
+    def _post(self, handover: Handover, urls: Sequence[str]) -> Response:
+        key = {"Idempotency-Key": handover.name}
+        return self._ask("submissions", handover.deadline, json={"urls": urls}, headers=key)
+
+    def _ask(self, path: str, deadline: float, **request: Any) -> Response:
+        """Once the upstream says that its allowance is used up, wait for the reset unasked."""
+        account = (self.endpoint, self.api_key)
+        if reset := rate_resets.get(account):
+            wait = {"Retry-After": str(max(0, int(reset - time.time())) + 1)}
+            return Response(429, wait, b"", "Waiting for the upstream's rate limit.", sent=False)
+        url = f"{self.endpoint.removesuffix('/api/v2')}/api/v2/{path}"
+        response = self.call("POST" if request else "GET", url, deadline, **request)
+        stamp = response.headers.get("X-RateLimit-Reset", "")
+        if response.headers.get("X-RateLimit-Remaining") == "0" and stamp.isdecimal():
+            seconds = min(float(stamp) - time.time(), WINDOW_SECONDS + 1)
+            rate_resets.put(account, time.time() + seconds, seconds)
+        return response
+
+
+def _listed(entries: Any, urls: Sequence[str], outcome: Outcome) -> dict[str, Outcome]:
+    listed = set(map(http.our_spelling, entries)) if isinstance(entries, list) else ()
+    return {url: outcome for url in urls if url in listed}
+
+
+def _unanswered(response: Response) -> Outcome:
+    """Being told to wait is no fault, and the batch is as it was."""
+    return response.outcome(Verdict.ACCEPTED, "") if response.status == 429 else response.doubt()
+
+
+def _refusal(response: Response) -> Outcome:
+    match response.status, response.at("error", "code"):
+        case _, "UNAUTHENTICATED" | "FORBIDDEN":
+            return response.bad_credential()
+        case 402, _:
+            return response.no_balance()
+        case 429, _:
+            return response.busy()
+        case 422, "NO_VALID_URLS" | "VALIDATION_ERROR":
+            # Under the upstream's smallest batch, the URLs may next go with others.
+            return response.outcome(Verdict.RETRY, http.UNAVAILABLE, Scope.URL)
+    return response.fault()

@@ -151,7 +151,7 @@ def refusal(status, code, **details):
 
 
 class UpstreamService(PaidStandIn):
-    """API v2. It skips URLs in `recent`, keeps those in `slow` open, and fails those with `/fail`."""
+    """API v2. It skips URLs in `recent`, keeps those in `slow` open, and fails `/fail`."""
 
     kind = "crawlme"
     max_urls = 1000

@@ -1,5 +1,7 @@
 import pytest
 
+from tests.providers.adapters.cases import Case
+
 
 @pytest.fixture
 def started():
@@ -14,3 +16,8 @@ def started():
     for stand_in in stand_ins:
         stand_in.close()
     assert [breach for each in stand_ins for breach in getattr(each, "breaches", [])] == []
+
+
+@pytest.fixture
+def case(kind, started, store):
+    return Case.start(kind, started)

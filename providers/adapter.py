@@ -42,6 +42,7 @@ class Outcome:
     detail: str = ""  # For the operator: what the provider said, with no secret in it.
     until: datetime | None = None  # The quota's reset, or the earliest next attempt.
     scope: Scope = Scope.URL
+    untried: bool = False  # With RETRY: the URL was only held back, which costs it no attempt.
 
 
 @dataclass(frozen=True)

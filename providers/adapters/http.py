@@ -36,6 +36,7 @@ BAD_CREDENTIAL = "The credential for the indexing provider was refused."
 NOT_OWNER = "The credential for the indexing provider is not a verified owner of this site."
 NO_QUOTA = "Today's quota at the indexing provider is used up."
 NO_CAPACITY = "The indexing provider is taking no more URLs for now."
+LEFT_OVER = Outcome(Verdict.RETRY, UNAVAILABLE, "Too many for one call.", untried=True)
 CHECK_SECONDS = 15
 LONGEST_WAIT = 86400
 DETAIL_LENGTH = 300
@@ -105,7 +106,7 @@ class Response:
 
     def busy(self, scope: Scope = Scope.CREDENTIAL, seconds: float | None = None) -> Outcome:
         until = self.retry_at or (after(seconds) if seconds else None)
-        return self.outcome(Verdict.RETRY, BUSY, scope, until)
+        return Outcome(Verdict.RETRY, BUSY, self.detail, until, scope, untried=not self.sent)
 
     def bad_credential(self, reason: str = BAD_CREDENTIAL) -> Outcome:
         return self.outcome(Verdict.CREDENTIAL_BROKEN, reason, Scope.CREDENTIAL)

@@ -11,7 +11,6 @@ from providers.adapters import http
 from providers.adapters.http import HttpAdapter, Response, Stop
 
 DROPPED = Outcome(Verdict.REJECTED, "The indexing provider dropped the URL as not valid.")
-LEFT_OVER = Outcome(Verdict.RETRY, http.UNAVAILABLE, "The job was too large to take whole.")
 NOT_THERE = "No job has this delivery's name."
 
 
@@ -52,8 +51,9 @@ class PaidAdapter(HttpAdapter):
                 job_id = self.create(name, handover.urls[:size], handover.deadline)
             except Stop as stop:
                 if not isinstance(stop, TooLarge) or size == 1:
-                    left_over = handover.urls[size:] if isinstance(stop, TooLarge) else ()
-                    return Report(stop.outcome, dict.fromkeys(left_over, LEFT_OVER))
+                    rejected = stop.outcome.verdict is Verdict.REJECTED
+                    left_over = handover.urls[size:] if rejected else ()
+                    return Report(stop.outcome, dict.fromkeys(left_over, http.LEFT_OVER))
                 size //= 2
             else:
                 return _accepted(Job(job_id, size), handover)
@@ -107,7 +107,7 @@ def handed_over(listed: Iterable[Any], urls: Sequence[str], others: Outcome) -> 
 
 
 def _accepted(job: Job, handover: Handover) -> Report:
-    left_over = dict.fromkeys(handover.urls[job.size :], LEFT_OVER)
+    left_over = dict.fromkeys(handover.urls[job.size :], http.LEFT_OVER)
     return Report(http.ACCEPTED, left_over, {"job": job.id, "size": job.size})
 
 

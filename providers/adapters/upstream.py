@@ -14,7 +14,6 @@ WINDOW_SECONDS = 60
 FAILED = Outcome(Verdict.REJECTED, "The indexing provider could not process the URL.")
 INVALID = Outcome(Verdict.REJECTED, "The indexing provider does not take the URL as valid.")
 SKIPPED = Outcome(Verdict.RETRY, "The indexing provider skipped the URL as a recent duplicate.")
-LEFT_OVER = Outcome(Verdict.RETRY, http.UNAVAILABLE, "Over the upstream's batch limit.")
 UNLISTED = Outcome(Verdict.REJECTED, "The indexing provider gave no result for the URL.")
 ENDINGS = {"SUCCESS": http.DONE, "FAILED": FAILED, "CANCELLED": FAILED}
 # The upstream gives these only after looking up the Idempotency-Key and finding nothing.
@@ -94,19 +93,20 @@ class Upstream(HttpAdapter):
             response = self._post(handover, urls)
         code = response.at("error", "code")
         told = response.at("data") or response.at("error", "details")
-        outcomes = dict.fromkeys(handover.urls[len(urls) :], LEFT_OVER)
-        outcomes |= _listed(http.dig(told, "duplicates"), urls, SKIPPED)
-        outcomes |= _listed(http.dig(told, "invalid"), urls, INVALID)
-        # A conflict names the batch that this delivery made with a shorter list.
         batch = http.dig(told, "batch_id")
-        if type(batch) is int and (response.status in (200, 201) or code == "IDEMPOTENCY_CONFLICT"):
-            state = {"batch": batch, "sent": len(handover.urls) - len(outcomes), "read": 0}
-            return Report(http.ACCEPTED, outcomes, state)
+        if code == "IDEMPOTENCY_CONFLICT" and type(batch) is int:
+            # This delivery made that batch, under another batch limit. Its rows say with what.
+            return _accepted(batch, len(handover.urls), {})
+        skipped = _listed(http.dig(told, "duplicates"), urls, SKIPPED)
+        skipped |= _listed(http.dig(told, "invalid"), urls, INVALID)
+        if response.status in (200, 201) and type(batch) is int:
+            left_over = dict.fromkeys(handover.urls[len(urls) :], http.LEFT_OVER)
+            return _accepted(batch, len(urls) - len(skipped), skipped | left_over)
         if resumed:
             absent = code in AFTER_REPLAY or http.dig(told, "minimum_batch_size")
         else:
             absent = response.turned_away or code in (*AFTER_REPLAY, "MAINTENANCE")
-        return Report(_refusal(response), outcomes) if absent else Report(response.doubt())
+        return Report(_refusal(response), skipped) if absent else Report(response.doubt())
 
     def _post(self, handover: Handover, urls: Sequence[str]) -> Response:
         key = {"Idempotency-Key": handover.name}
@@ -125,6 +125,10 @@ class Upstream(HttpAdapter):
             seconds = min(float(stamp) - time.time(), WINDOW_SECONDS + 1)
             rate_resets.put(account, time.time() + seconds, seconds)
         return response
+
+
+def _accepted(batch: int, sent: int, others: Mapping[str, Outcome]) -> Report:
+    return Report(http.ACCEPTED, others, {"batch": batch, "sent": sent, "read": 0})
 
 
 def _listed(entries: Any, urls: Sequence[str], outcome: Outcome) -> dict[str, Outcome]:

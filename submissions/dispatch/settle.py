@@ -112,12 +112,13 @@ class _Plan:
         # Time at a provider is no stall in the queue.
         since = self.now if parcel.status == Status.PROCESSING else parcel.since
         again = parcel._replace(status=Status.PENDING.value, since=since)
-        if outcome.verdict is Verdict.RETRY or outcome not in self.rested:
+        failed = outcome.verdict is Verdict.RETRY or outcome not in self.rested
+        if failed and not outcome.untried:
             again = again._replace(attempts=parcel.attempts + 1)
             if again.attempts >= settings.maximum_attempts:
                 self._give_up(parcel, outcome)
                 return
-        if outcome not in self.rested:
+        if outcome not in self.rested and (outcome.until or not outcome.untried):
             due_at = self.now + back_off(settings.retry_seconds, parcel.attempts)
             due_at = max(due_at, outcome.until or due_at)
             if outcome.verdict is Verdict.QUOTA_SPENT and outcome.until:

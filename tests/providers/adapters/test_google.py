@@ -2,12 +2,14 @@ import json
 from dataclasses import replace
 from datetime import timedelta
 
+import httplib2
 import pytest
 import time_machine
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from django.utils import timezone
 from google.oauth2.credentials import Credentials
+from google_auth_httplib2 import AuthorizedHttp
 from googleapiclient.discovery import build_from_document
 
 from providers.adapter import Action, CoveredSite, Finding, Scope, Verdict
@@ -41,7 +43,8 @@ def test_the_stand_in_speaks_batches_as_googles_own_client_does(case):
     case.provider.tokens["token"] = {"https://www.googleapis.com/auth/indexing"}
     document = discovery("indexing.v3") | {"rootUrl": f"{case.provider.url}/"}
     replies = []
-    with build_from_document(document, credentials=Credentials("token")) as service:
+    client = AuthorizedHttp(Credentials("token"), httplib2.Http(proxy_info=None))
+    with build_from_document(document, http=client) as service:
         batch = service.new_batch_http_request(lambda _, reply, fault: replies.append(reply))
         batch.add(service.urlNotifications().publish(body={"url": SITE, "type": "URL_UPDATED"}))
         batch.execute()

@@ -157,15 +157,18 @@ class GoogleApis(ProviderStandIn):
             return self.breach("wrong number of parts", error(400, "Bad batch"))
         replies = []
         for part in message.get_payload():
-            line, request = part.get_payload(decode=True).split(b"\r\n", 1)
-            headers, body = message_from_bytes(request), request.partition(b"\r\n\r\n")[2]
+            line, request = part.get_payload(decode=True).split(b"\n", 1)
+            headers = message_from_bytes(request)
+            body = headers.get_payload(decode=True)
             name = re.fullmatch("<(.+)>", part["Content-ID"])
             if part.get_content_type() != "application/http" or not name:
                 return self.breach("malformed part", error(400, "Bad batch"))
             if int(headers["Content-Length"]) != len(body):
                 return self.breach("wrong length", error(400, "Bad batch"))
             method, path, _ = line.decode().split()
-            replies.append((name[1], self.run(method, path, {}, headers, body, scopes)))
+            replies.append(
+                (name[1], self.run(method, urlsplit(path).path, {}, headers, body, scopes))
+            )
         return multipart(reversed(replies))  # Google promises no order.
 
     def run(self, http_method, path, query, headers, body, scopes):

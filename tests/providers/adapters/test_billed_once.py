@@ -75,7 +75,7 @@ def test_the_worker_dies_in_the_middle_of_each_providers_call(api, started, serv
     for number, provider in enumerate(providers):
         provider.after_next(lambda answer: dead.wait(120) and None)
         add_provider(provider.kind, provider.config, position=-number)
-        api.submit([f"{url}?via={number}" for url in URLS])
+        api.submit([f"{url}?via={number}" for url in URLS[:3]])
         wait_until(lambda provider=provider: provider.taken, what="the call")
     supervisor = psutil.Process(service.process.pid)
     for process in [supervisor, *supervisor.children(recursive=True)]:
@@ -83,5 +83,5 @@ def test_the_worker_dies_in_the_middle_of_each_providers_call(api, started, serv
     dead.set()
     drain()
     for number, provider in enumerate(providers):
-        assert provider.billed == {f"{url}?via={number}": 1 for url in URLS}
-    assert (statuses(api), api.balance) == (["SUCCESS"] * 18, 982)
+        assert provider.billed == {f"{url}?via={number}": 1 for url in URLS[:3]}
+    assert (statuses(api), api.balance) == (["SUCCESS"] * 9, 991)

@@ -11,6 +11,7 @@ urlpatterns = [
     path("api/v2/", include("webhooks.api")),
     path("api/v2/", include("submissions.api.urls")),
     path("api/v2/", include("imports.api")),
+    path("api/v2/", include("imports.watches.api")),
     path("api/v2/openapi.json", openapi_document),
     path("healthz", health),
     path("readyz", ready),

@@ -28,7 +28,8 @@ WEB_QUEUE = 128
 WORKER_THREADS = {
     tasks.Queue.DELIVERIES: settings.DELIVERY_THREADS,
     tasks.Queue.CRAWLS: 8,
-    tasks.Queue.JOBS: 8,
+    # Enough for every job's `at_once`, so that those that wait on slow sites hold up no other.
+    tasks.Queue.JOBS: 40,
 }
 
 

@@ -20,7 +20,7 @@ from core.api.responses import success
 from core.api.schema import IDEMPOTENCY_HEADER, answers
 from core.api.views import validated, validated_changes
 from core.errors import Forbidden, MalformedRequest, NotFound, PayloadTooLarge, Refusal
-from imports import control, describing, lifecycle, shapes, uploads
+from imports import control, describing, lifecycle, shapes, sitemaps, uploads
 from imports.models import Import
 from imports.shapes import ImportSerializer
 
@@ -124,6 +124,24 @@ def answer(import_id: int, status: int = 200) -> HttpResponseBase:
     return success(describing.details(import_id), status)
 
 
+class SitemapView(KeyedView):
+    @extend_schema(
+        operation_id="import_sitemap",
+        summary="Import a sitemap or feed by its address",
+        description="A bare site is read through its robots.txt. A worker reads it into a preview."
+        " Nothing is charged until that is confirmed.",
+        tags=TAGS,
+        parameters=[IDEMPOTENCY_HEADER],
+        request=shapes.SitemapImportSerializer,
+        responses=answers({200: ImportSerializer, 202: ImportSerializer}, 400, 409, 413, 422),
+    )
+    def post(self, request: Request) -> HttpResponseBase:
+        key = idempotency_key(request)
+        given = validated(shapes.SitemapImportSerializer, json_object(request))
+        job, is_new = sitemaps.begin(self.caller.id, **given, key=key)
+        return answer(job.pk, 202 if is_new else 200)
+
+
 class OneImportView(KeyedView):
     def visible(self, import_id: int) -> Import:
         if job := lifecycle.visible_to(self.caller.id).filter(pk=import_id).first():
@@ -207,6 +225,7 @@ class BatchesView(OneImportView):
 
 urlpatterns = [
     path("imports", ImportsView.as_view()),
+    path("imports/sitemap", SitemapView.as_view()),
     path("imports/<id:import_id>", ImportView.as_view()),
     path("imports/<id:import_id>/columns", ColumnsView.as_view()),
     path("imports/<id:import_id>/confirm", ConfirmView.as_view()),

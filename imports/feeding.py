@@ -37,7 +37,7 @@ def advance_due() -> None:
         advance(lease)
 
 
-def advance(lease: Lease) -> None:
+def advance(lease: Lease[Import]) -> None:
     step = {State.QUEUEING: _feed, State.QUEUED: _finish, State.CANCELLING: _cancel}
     with suppress(LeaseLost):
         try:
@@ -49,7 +49,7 @@ def advance(lease: Lease) -> None:
             lease.release(max(1, options.current().retry_seconds))
 
 
-def _feed(lease: Lease) -> None:
+def _feed(lease: Lease[Import]) -> None:
     job = lease.job
     assert job.hold_id
     stop_at = time.monotonic() + SLICE_SECONDS
@@ -86,7 +86,7 @@ def _submit(job: Import, urls: list[str]) -> int:
         return 0
 
 
-def _cancel(lease: Lease) -> None:
+def _cancel(lease: Lease[Import]) -> None:
     """Oldest first, since those are the next to be sent."""
     job = lease.job
     waiting = job.batches.filter(queued__gt=0).order_by("pk")
@@ -104,7 +104,7 @@ def _cancel(lease: Lease) -> None:
     _finish(lease, State.CANCELLED)
 
 
-def _finish(lease: Lease, state: State = State.FINISHED) -> None:
+def _finish(lease: Lease[Import], state: State = State.FINISHED) -> None:
     if lease.job.batches.filter(completed_at=None).exists():
         lease.release(LOOK_AGAIN_SECONDS)
     else:

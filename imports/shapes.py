@@ -85,6 +85,13 @@ class UploadFormSerializer(Shape):
     file = serializers.FileField()
 
 
+class SitemapImportSerializer(Shape):
+    url = serializers.CharField(max_length=2048, help_text="A sitemap, a feed, or a bare site.")
+    name = serializers.CharField(
+        required=False, allow_blank=True, help_text="For its batches; the address, if left out."
+    )
+
+
 class ColumnChoiceSerializer(Shape):
     columns = serializers.ListField(
         child=serializers.CharField(max_length=200),

@@ -12,7 +12,7 @@ from django.utils import timezone
 from core import options, tasks
 from core.errors import Refusal
 from imports import chunks, leases, lifecycle
-from imports.leases import Lease, LeaseLost
+from imports.leases import Interrupted, Lease, LeaseLost
 from imports.models import Chunk, Import, Source, State
 from imports.preview import Entries, Preview, storable
 from providers.adapter import Action
@@ -36,10 +36,6 @@ class Question(Exception):
         self.changes = {"state": state, **changes}
 
 
-class _Interrupted(Exception):
-    pass
-
-
 def read_due(source: Source, reader: Reader) -> None:
     while not tasks.stopping.is_set() and (
         lease := leases.claim(state=State.READING, source=source)
@@ -47,7 +43,7 @@ def read_due(source: Source, reader: Reader) -> None:
         read(lease, reader)
 
 
-def read(lease: Lease, reader: Reader) -> None:
+def read(lease: Lease[Import], reader: Reader) -> None:
     preview = Preview()
     with suppress(LeaseLost):
         try:
@@ -62,7 +58,7 @@ def read(lease: Lease, reader: Reader) -> None:
             with lease.transaction():
                 lease.update(**preview.fields() | {"accepted": 0, "sample": []})
                 lifecycle.end(lease.job.pk, State.FAILED, storable(refusal.message, 3000))
-        except _Interrupted:
+        except Interrupted:
             lease.release(attempts=lease.job.attempts)
         except LeaseLost:
             raise
@@ -74,7 +70,7 @@ def read(lease: Lease, reader: Reader) -> None:
             lease.update(state=State.READY, due_at=None, unit_price=price, **preview.fields())
 
 
-def _start_afresh(lease: Lease) -> None:
+def _start_afresh(lease: Lease[Import]) -> None:
     # Counted first, so that a source that kills its worker does not do so for ever.
     if lease.job.attempts >= MAX_ATTEMPTS:
         raise Refusal("Reading it failed on our side several times. Nothing was charged.")
@@ -85,7 +81,7 @@ def _start_afresh(lease: Lease) -> None:
             more = chunks.discard_some(lease.job.pk, Chunk.Kind.URLS)
 
 
-def _stage(lease: Lease, entries: Entries, preview: Preview) -> None:
+def _stage(lease: Lease[Import], entries: Entries, preview: Preview) -> None:
     interval = min(1, options.current().lease_seconds / 4)
     report_at = time.monotonic() + interval
     urls: list[str] = []
@@ -99,14 +95,14 @@ def _stage(lease: Lease, entries: Entries, preview: Preview) -> None:
                 urls = []
         if time.monotonic() > report_at:
             if tasks.stopping.is_set():
-                raise _Interrupted
+                raise Interrupted
             with lease.transaction():
                 lease.update(entries=preview.entries)
             report_at = time.monotonic() + interval
     _store(lease, urls, preview)
 
 
-def _store(lease: Lease, urls: list[str], preview: Preview) -> None:
+def _store(lease: Lease[Import], urls: list[str], preview: Preview) -> None:
     account_id = lease.job.account_id
     since = timezone.now() - timedelta(seconds=options.current().duplicate_window_seconds)
     hashes = screening.url_hashes(account_id, Action.UPDATE, urls)

@@ -65,7 +65,7 @@ def receive(
     return job, is_new
 
 
-def _store(lease: Lease, pieces: Iterable[bytes]) -> None:
+def _store(lease: Lease[Import], pieces: Iterable[bytes]) -> None:
     for piece in pieces:
         packed = chunks.pack(piece)
         with lease.transaction():

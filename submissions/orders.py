@@ -59,6 +59,10 @@ class Order:
     pass_duplicate_window: bool = False
     max_cost: int | None = None  # What a preview showed.
 
+    def __post_init__(self) -> None:
+        if self.check_pages and self.action == Action.DELETE:
+            raise Refusal("A page check would hold back every removed page.", field="check_pages")
+
     def fingerprint(self, trimmed: Sequence[str]) -> str:
         """Stored for ever, so a new field must leave it unchanged while at its default."""
         chosen = {

@@ -35,6 +35,9 @@ class ChoicesSerializer(BatchChangeSerializer):
     dry_run = serializers.BooleanField(
         required=False, help_text="Answer with the cost and each entry's reason; store nothing."
     )
+    check_pages = serializers.BooleanField(
+        required=False, help_text="Fetch each page first; refund those that cannot be indexed."
+    )
     max_cost = CreditsField(required=False, help_text="Refuse, rather than charge more than this.")
 
 

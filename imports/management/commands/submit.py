@@ -13,13 +13,16 @@ from core import tasks
 from core.commands import OperatorCommand
 from core.errors import Refusal
 from core.money import format_credits
-from imports import control, feeding, leases, staging, uploads
+from imports import control, feeding, leases, sitemaps, staging, uploads
 from imports.files.reader import read_upload
 from imports.leases import Lease
 from imports.models import Import, Source, State
 
 POLL_SECONDS = 0.2
-READERS: dict[str, staging.Reader] = {Source.FILE: read_upload}
+READERS: dict[str, staging.Reader] = {
+    Source.FILE: read_upload,
+    Source.SITEMAP: sitemaps.read_sitemap,
+}
 
 
 class Command(OperatorCommand):
@@ -67,6 +70,8 @@ class Command(OperatorCommand):
         self.stdout.write(f"Import {job.pk}: queued {job.queued:,} URLs for {charged} credits.")
 
     def begin(self, account_id: int, file: str, name: str, columns: list[str]) -> Import:
+        if file.lower().startswith(("http://", "https://")):
+            return sitemaps.begin(account_id, file, name=name)[0]
         try:
             with sys.stdin.buffer if file == "-" else Path(file).open("rb") as content:
                 pieces = iter(partial(content.read, uploads.CHUNK_BYTES), b"")
@@ -76,7 +81,7 @@ class Command(OperatorCommand):
             raise Refusal(f"{file} cannot be read: {error.strerror}.") from None
 
     def work(
-        self, job: Import, step: Callable[[Lease], None], status: Callable[[Import], str]
+        self, job: Import, step: Callable[[Lease[Import]], None], status: Callable[[Import], str]
     ) -> None:
         """Show progress until the import leaves its state."""
         shown = ""
@@ -127,7 +132,7 @@ class Command(OperatorCommand):
         write(f"Cost: {format_credits(job.cost)} credits.")
 
 
-def _take_turns(import_id: int, state: str, step: Callable[[Lease], None]) -> None:
+def _take_turns(import_id: int, state: str, step: Callable[[Lease[Import]], None]) -> None:
     """A running service's workers may take turns too."""
     unfinished = Import.objects.filter(pk=import_id, state=state)
     try:

@@ -1,0 +1,231 @@
+"""Every sitemap that an address leads to, through robots.txt and indexes.
+
+    for document in read("https://example.com/"):
+        for entry in document.entries():
+            ...
+        document.problem  # Known once its entries have been read.
+
+A few documents are downloaded ahead into temporary files, so memory does not grow with the site.
+"""
+
+import asyncio
+import time
+from collections import deque
+from collections.abc import AsyncGenerator, Callable, Generator, Iterator, Sequence
+from concurrent import futures
+from contextlib import aclosing, suppress
+from dataclasses import dataclass, field
+from queue import Empty, SimpleQueue
+from typing import NamedTuple
+
+from core import sql
+from core.errors import Refusal
+from core.urls import InvalidUrl, normalize, origin_of, trim
+from crawls import loop
+from crawls.fetcher import Fetcher, FetchFailed, RobotsBusy
+from crawls.gates import Postponed
+from crawls.links import resolve
+from crawls.sitemaps.download import Download, Version, download
+from crawls.sitemaps.parser import Entry, UnreadableSitemap, parse
+
+MAX_SITEMAPS = 50_000
+MAX_DEPTH = 5
+MAX_TOTAL_BYTES = 4 * 2**30
+MAX_TOTAL_ENTRIES = 5_000_000
+MAX_SECONDS = 3600
+MAX_FAILURES_IN_A_ROW = 50
+DOWNLOADS_AHEAD = 4
+PATIENCE_SECONDS = 60
+PULSE_SECONDS = 0.2
+
+
+class Memo(NamedTuple):
+    """What a whole reading of a sitemap left, so that an unchanged one need not be read again."""
+
+    version: Version = Version()
+    children: Sequence[str] = ()
+
+
+Recall = Callable[[str], Memo]
+
+
+@dataclass
+class Document:
+    url: str
+    ancestors: tuple[str, ...] = ()
+    problem: str = ""  # A sentence that names the sitemap. Its entries, if any, are not all.
+    notes: list[str] = field(default_factory=list)  # Of children that are not followed.
+    children: list[str] = field(default_factory=list)
+    pages: int = 0
+    download: Download = field(default_factory=lambda: Download(Version()))
+    unchanged: bool = False
+
+    def entries(self) -> Iterator[Entry]:
+        """Its pages; none if it is unchanged. Read them before asking for the next document."""
+        if self.download.file is None:
+            return
+        try:
+            for entry in parse(self.download.file, self.download.url):
+                if entry.is_sitemap:
+                    self.add_child(entry.url, self.download.url)
+                else:
+                    self.pages += 1
+                    yield entry
+        except UnreadableSitemap as error:
+            how = "was only read in part" if self.pages or self.children else "could not be read"
+            self.problem = f"{self.url} {how}. {error}"
+
+    def add_child(self, address: str, base: str) -> None:
+        if len(self.children) + len(self.notes) >= MAX_SITEMAPS:
+            raise UnreadableSitemap(f"It lists over {MAX_SITEMAPS:,} sitemaps.")
+        if url := resolve(base, address):
+            self.children.append(url)
+        else:
+            self.notes.append(f"{self.url} lists {address[:200]!r}, which is not a web address.")
+
+    def close(self) -> None:
+        if self.download.file:
+            self.download.file.close()
+
+
+def start_url(address: str) -> str:
+    """A typed address in normal form. A bare site stands for its robots.txt."""
+    address = trim(address)
+    try:
+        url = normalize(address if "://" in address[:12] else f"https://{address}")
+    except InvalidUrl as error:
+        raise Refusal(f"That is not the address of a sitemap. {error}", field="url") from None
+    return f"{url}robots.txt" if url == f"{origin_of(url)}/" else url
+
+
+async def walk(
+    fetcher: Fetcher, url: str, recall: Recall | None = None
+) -> AsyncGenerator[Document, None]:
+    """A parent comes before its children. Raises `UnreadableSitemap` at a limit on the whole."""
+    waiting = deque([Document(url)])
+    ahead: deque[tuple[Document, asyncio.Task[None]]] = deque()
+    seen = {url}
+    budget = _Budget()
+    try:
+        while waiting or ahead:
+            while waiting and len(ahead) < DOWNLOADS_AHEAD:
+                document = waiting.popleft()
+                ahead.append((document, asyncio.create_task(_load(fetcher, document, recall))))
+            document, loading = ahead[0]
+            await loading
+            yield document
+            document.close()
+            ahead.popleft()
+            lineage = (*document.ancestors, document.url)
+            for child in dict.fromkeys(document.children):
+                if child not in seen:
+                    seen.add(child)
+                    waiting.append(Document(child, lineage))
+            budget.spend(document, len(seen))
+    finally:
+        for _, loading in ahead:
+            loading.cancel()
+        await asyncio.gather(*(loading for _, loading in ahead), return_exceptions=True)
+        for document, _ in ahead:
+            document.close()
+
+
+def warnings_of(document: Document) -> list[str]:
+    """What its reader should be told, once its entries have been read."""
+    lineage = {*document.ancestors, document.url}
+    loops = [
+        f"{document.url} leads back to {child} in a loop, which was not followed."
+        for child in lineage.intersection(document.children)
+    ]
+    return [*filter(None, [document.problem]), *sorted(loops), *document.notes]
+
+
+def read(url: str, recall: Recall | None = None) -> Generator[Document | None, None, None]:
+    """`walk` for code outside an event loop. Gives None now and then while it waits."""
+    ready: SimpleQueue[Document | None] = SimpleQueue()
+    handles: futures.Future[tuple[asyncio.AbstractEventLoop, asyncio.Task[None]]] = futures.Future()
+    taken = asyncio.Semaphore(0)
+
+    async def hand_over() -> None:
+        async with (
+            Fetcher(patience=PATIENCE_SECONDS) as fetcher,
+            aclosing(walk(fetcher, url, recall)) as documents,
+        ):
+            async for document in documents:
+                ready.put(document)
+                await taken.acquire()
+
+    async def main() -> None:
+        task = asyncio.create_task(hand_over())
+        handles.set_result((asyncio.get_running_loop(), task))
+        await task
+
+    # Downloads go on in their own thread while the caller parses and stores.
+    with futures.ThreadPoolExecutor(1, "sitemaps") as thread:
+        running = thread.submit(loop.run, main())
+        running.add_done_callback(lambda _: ready.put(None))
+        events, task = handles.result()
+        try:
+            while not running.done():
+                sql.release()
+                try:
+                    document = ready.get(timeout=PULSE_SECONDS)
+                except Empty:
+                    document = None
+                yield document
+                if document:
+                    events.call_soon_threadsafe(taken.release)
+            running.result()
+        finally:
+            with suppress(RuntimeError):  # The loop has ended already.
+                events.call_soon_threadsafe(task.cancel)
+
+
+async def _load(fetcher: Fetcher, document: Document, recall: Recall | None) -> None:
+    url = document.url
+    try:
+        if len(document.ancestors) > MAX_DEPTH:
+            raise FetchFailed(f"indexes are nested more than {MAX_DEPTH} deep")
+        if url == f"{origin_of(url)}/robots.txt" and not document.ancestors:
+            for address in (await fetcher.robots(url)).sitemaps:
+                document.add_child(address, url)
+            document.children = document.children or [f"{origin_of(url)}/sitemap.xml"]
+            return
+        memo = await loop.in_database(recall, url) if recall else Memo()
+        obey_robots = not await _invited(fetcher, document)
+        document.download = await download(fetcher, url, memo.version, obey_robots=obey_robots)
+        if document.download.file is None:
+            document.unchanged, document.children = True, list(memo.children)
+    except (FetchFailed, Postponed) as error:
+        document.problem = f"{url} could not be fetched: {error}."
+
+
+async def _invited(fetcher: Fetcher, document: Document) -> bool:
+    """A site that names a sitemap in robots.txt wants it read, whatever its rules for pages say."""
+    try:
+        rules = await fetcher.robots(document.url)
+    except RobotsBusy:
+        return False
+    named = {resolve(document.url, address) for address in rules.sitemaps}
+    return not named.isdisjoint([*document.ancestors, document.url])
+
+
+class _Budget:
+    def __init__(self) -> None:
+        self.deadline = time.monotonic() + MAX_SECONDS
+        self.size = self.entries = self.failures = 0
+
+    def spend(self, document: Document, sitemaps: int) -> None:
+        self.size += document.download.size
+        self.entries += document.pages + len(document.children)
+        self.failures = self.failures + 1 if document.problem else 0
+        if self.failures >= MAX_FAILURES_IN_A_ROW:
+            raise UnreadableSitemap(f"{self.failures} sitemaps in a row failed. {document.problem}")
+        for amount, limit, what in (
+            (sitemaps, MAX_SITEMAPS, f"{MAX_SITEMAPS:,} sitemaps"),
+            (self.entries, MAX_TOTAL_ENTRIES, f"{MAX_TOTAL_ENTRIES:,} entries"),
+            (self.size, MAX_TOTAL_BYTES, f"{MAX_TOTAL_BYTES >> 30} GB of sitemaps"),
+            (time.monotonic(), self.deadline, f"{MAX_SECONDS // 60} minutes of reading"),
+        ):
+            if amount > limit:
+                raise UnreadableSitemap(f"It leads to over {what}. Take its sitemaps one by one.")

@@ -1,0 +1,178 @@
+"""Checks one account's gated rows for a slice of time, then lets the next account have a turn.
+
+A row ends its wait with a verdict, or after `MAX_TRIES` failed loads. One whose site keeps asking
+us to wait is refunded by `submissions.gate.expire`.
+"""
+
+import asyncio
+import logging
+import time
+from collections import defaultdict, deque
+from contextlib import suppress
+from typing import NamedTuple
+
+from django.db.models import Min
+
+from core import options, sql, tasks
+from core.urls import origin_of
+from crawls import loop
+from crawls.fetcher import Fetcher, FetchFailed
+from crawls.gates import Postponed
+from imports import leases
+from imports.leases import Lease, LeaseLost
+from imports.models import PageCheck
+from imports.page_checks.verdicts import objection_to, reason
+from submissions import gate, parcels
+
+logger = logging.getLogger(__name__)
+
+SLICE_SECONDS = 10
+SITES_AT_ONCE = 32
+REQUESTS_AT_ONCE = 64
+ROWS_PER_SLICE = 4000
+MAX_TRIES = 3
+IDLE_SECONDS = 5
+
+
+class Row(NamedTuple):
+    batch_id: int
+    id: int
+    url: str
+
+
+def check_due() -> None:
+    while not tasks.stopping.is_set() and (lease := _claim()):
+        with suppress(LeaseLost):
+            _work(lease)
+
+
+def _claim() -> Lease[PageCheck] | None:
+    if not (waiting := set(gate.due().values_list("account_id", flat=True).distinct())):
+        return None
+    jobs = PageCheck.objects.filter(account_id__in=waiting)
+    first_timers = waiting.difference(jobs.values_list("account_id", flat=True))
+    PageCheck.objects.bulk_create(
+        [PageCheck(account_id=account_id) for account_id in sorted(first_timers)],
+        ignore_conflicts=True,
+    )
+    return leases.claim_from(jobs)
+
+
+def _work(lease: Lease[PageCheck]) -> None:
+    job, now = lease.job, time.time()
+    job.resting = {origin: until for origin, until in job.resting.items() if until > now}
+    wait = 0.0
+    if sites := _next_rows(job):
+        loop.run(_Slice(lease).run(sites))
+    else:
+        wait = min([IDLE_SECONDS, *(until - now for until in job.resting.values())])
+    if not gate.due().filter(account_id=job.account_id).exists():
+        job.failures, wait = {}, 0
+    lease.release(wait, resting=job.resting, failures=job.failures)
+
+
+def _next_rows(job: PageCheck) -> dict[str, deque[Row]]:
+    """The oldest rows of several sites, so that one large site does not hold up the others."""
+    due = gate.due().filter(account_id=job.account_id)
+    by_age = due.values_list("origin").annotate(oldest=Min("first_id")).order_by("oldest")
+    origins = [
+        origin
+        for origin, _ in by_age[: SITES_AT_ONCE + len(job.resting)]
+        if origin not in job.resting
+    ][:SITES_AT_ONCE]
+    sites: dict[str, deque[Row]] = {}
+    for origin in origins:
+        share = room = ROWS_PER_SLICE // len(origins)
+        ids = []
+        oldest = due.filter(origin=origin).order_by("first_id").values_list("pk", "size")
+        for parcel_id, size in oldest[:share]:
+            ids.append(parcel_id)
+            if (room := room - size) <= 0:
+                break
+        chosen = parcels.read(f"id {sql.IN_INTEGERS}", [sql.integers(ids)])
+        batch_of = {row_id: parcel.batch_id for parcel in chosen for row_id in parcel.ids}
+        urls = list(parcels.urls_of(chosen).items())[:share]
+        sites[origin] = deque(Row(batch_of[row_id], row_id, url) for row_id, url in urls)
+    return sites
+
+
+class _Slice:
+    def __init__(self, lease: Lease[PageCheck]) -> None:
+        self.lease, self.job = lease, lease.job
+        self.settings = options.current()
+        self.verdicts: dict[Row, str] = {}
+
+    async def run(self, sites: dict[str, deque[Row]]) -> None:
+        deadline = time.monotonic() + SLICE_SECONDS
+        pulse = min(0.5, self.settings.lease_seconds / 4)
+        async with Fetcher(patience=SLICE_SECONDS) as fetcher:
+            width = min(self.settings.crawl_host_concurrency, REQUESTS_AT_ONCE // len(sites))
+            checking = asyncio.gather(
+                *(self._check_site(fetcher, origin, rows, width) for origin, rows in sites.items())
+            )
+            try:
+                while True:
+                    done, _ = await asyncio.wait([checking], timeout=pulse)
+                    verdicts, self.verdicts = self.verdicts, {}
+                    await loop.in_database(self._decide, verdicts)
+                    if done:
+                        checking.result()
+                        return
+                    if tasks.stopping.is_set():
+                        return
+                    if time.monotonic() > deadline:
+                        fetcher.gates.close()  # Open requests finish; no other starts.
+            finally:
+                checking.cancel()
+                await asyncio.gather(checking, return_exceptions=True)
+
+    async def _check_site(
+        self, fetcher: Fetcher, origin: str, rows: deque[Row], width: int
+    ) -> None:
+        try:
+            await fetcher.robots(f"{origin}/")
+        except FetchFailed as error:
+            for row in rows:
+                self._failed(row, str(error))
+        except Postponed as postponed:
+            self._rest(origin, postponed.until)
+        else:
+            await asyncio.gather(*(self._check_rows(fetcher, rows) for _ in range(width)))
+
+    async def _check_rows(self, fetcher: Fetcher, rows: deque[Row]) -> None:
+        while rows:
+            row = rows.popleft()
+            try:
+                self._conclude(row, await objection_to(fetcher, row.url))
+            except Postponed as postponed:
+                self._rest(origin_of(row.url), postponed.until)
+                return
+            except FetchFailed as error:
+                self._failed(row, str(error))
+            except Exception:
+                logger.exception("The page of submission %s could not be checked", row.id)
+                self._failed(row, "checking it failed on our side")
+
+    def _failed(self, row: Row, cause: str) -> None:
+        tries = self.job.failures[str(row.id)] = self.job.failures.get(str(row.id), 0) + 1
+        if tries >= MAX_TRIES:
+            self._conclude(row, cause)
+        else:
+            self._rest(origin_of(row.url), time.time() + self.settings.retry_seconds * tries)
+
+    def _conclude(self, row: Row, objection: str) -> None:
+        self.job.failures.pop(str(row.id), None)
+        self.verdicts[row] = objection
+
+    def _rest(self, origin: str, until: float) -> None:
+        self.job.resting[origin] = max(until, self.job.resting.get(origin, 0))
+
+    def _decide(self, verdicts: dict[Row, str]) -> None:
+        self.lease.renew()
+        batches: dict[int, dict[int, str]] = defaultdict(dict)
+        for row, objection in verdicts.items():
+            batches[row.batch_id][row.id] = objection
+        for batch_id, objections in batches.items():
+            held_back = {row_id: reason(text) for row_id, text in objections.items() if text}
+            with self.lease.transaction():
+                gate.decide(batch_id, objections.keys() - held_back.keys(), held_back)

@@ -21,6 +21,7 @@ SECTIONS: dict[str, list[Entry]] = {
     ],
     "Connect": [
         # Sites, keys and webhooks.
+        Entry("Webhooks", "webhooks", "webhook"),
     ],
     "Account": [
         Entry("Administration", "admin:index", "shield", Role.ADMIN),

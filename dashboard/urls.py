@@ -7,4 +7,5 @@ import core.api  # noqa: F401 - registers the `id` converter
 urlpatterns = [
     path("", include("dashboard.views.overview")),
     path("", include("dashboard.views.sign_in")),
+    path("", include("dashboard.views.webhooks")),
 ]

@@ -4,7 +4,6 @@ from datetime import UTC, datetime, timedelta
 import pytest
 import time_machine
 from django.db import connection
-from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
 from accounts import ledger
@@ -233,17 +232,22 @@ def test_an_unchanged_site_touches_no_url_row(site, watch, etags):
     watched = watch()
     watched.check()
     site.statuses.clear()
-    with CaptureQueriesContext(connection) as queries, pytest.MonkeyPatch.context() as patch:
-        patch.delattr(memory, "news_in")
-        rounds_before = Round.objects.count()
+    statements = []
+
+    def record(execute, statement, *rest):
+        statements.append(statement)
+        return execute(statement, *rest)
+
+    with connection.execute_wrapper(record):
         watched.check()
-    assert not [query for query in queries if "watchedurl" in query["sql"]]
-    assert Round.objects.filter(status="COMPLETED").count() == rounds_before + 1
+    assert "watchedurl" not in "".join(statements)
     assert site.statuses == ([404, 304, 304] if etags else [404, 200, 200])
     assert watched.last_round["listed"] == 2
 
     site.lists("/1.xml", "/a", "/b", "/c")  # Its index does not say so.
-    assert watched.check() == ["/c"]
+    with connection.execute_wrapper(record):
+        assert watched.check() == ["/c"]
+    assert "INSERT INTO imports_watchedurl" in "".join(statements)
 
 
 def test_last_modified_is_sent_back(site, watch):

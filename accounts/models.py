@@ -1,4 +1,5 @@
 import secrets
+import uuid
 from typing import Any, ClassVar
 
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
@@ -147,6 +148,29 @@ class ApiKey(models.Model):
         return f"uidx_…{self.hint}"
 
 
+class Invitation(models.Model):
+    account = models.OneToOneField(Account, models.CASCADE, primary_key=True)
+    digest = models.CharField(max_length=64, unique=True)
+    password_digest = models.CharField(max_length=64)
+    expires_at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return f"Invitation of account {self.account_id}"
+
+
+class Brand(models.Model):
+    reseller = models.OneToOneField(Account, models.CASCADE, primary_key=True)
+    # In the logo's address, which the pages before sign-in show too.
+    public_id = models.UUIDField(default=uuid.uuid4, unique=True)
+    name = models.CharField(max_length=150)
+    logo = models.BinaryField(default=b"")
+    logo_type = models.CharField(max_length=20, blank=True)
+    updated_at = models.DateTimeField(auto_now=True)
+
+    def __str__(self) -> str:
+        return self.name
+
+
 class Purpose(models.TextChoices):
     BATCH = "batch"
     CRAWL = "crawl"
@@ -209,6 +233,19 @@ class LedgerEntry(models.Model):
 
     def __str__(self) -> str:
         return f"Entry {self.pk}"
+
+
+class LedgerSummary(models.Model):
+    """Sums by month up to one entry, kept by `statements`. Deleting one loses nothing."""
+
+    account = models.OneToOneField(
+        Account, models.CASCADE, primary_key=True, related_name="+", db_constraint=False
+    )
+    last_id = models.BigIntegerField(default=0)
+    months = models.JSONField(default=dict)
+
+    def __str__(self) -> str:
+        return f"Account {self.account_id} up to entry {self.last_id}"
 
 
 class Grant(models.Model):

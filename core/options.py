@@ -83,6 +83,7 @@ class Options:
         "30", _between(float, 0, 3600), "The first wait before asking a provider for its result."
     )
     maintenance: bool = _option("false", _switch, "Refuse everyone but admins. Workers go on.")
+    self_sign_up: bool = _option("false", _switch, "Anyone may open an account, with no credits.")
     crawl_page_price: int = _option("1", _price, "Credits for one crawled page.")
     active_crawls: int = _option("3", _between(int, 0, 1000), "Crawls an account may run at once.")
     crawl_host_concurrency: int = _option(

@@ -15,6 +15,8 @@ POSTGRES = "postgresql" in str(settings.DATABASES[DEFAULT_DB_ALIAS]["ENGINE"])
 LOCK = "FOR NO KEY UPDATE" if POSTGRES else ""
 LOCK_OR_SKIP = "FOR NO KEY UPDATE SKIP LOCKED" if POSTGRES else ""
 LEAST, GREATEST = ("least", "greatest") if POSTGRES else ("min", "max")
+# Takes a column of ASCII text, and makes it match a lower-case LIKE pattern in any letter case.
+FOLDED_ASCII = 'lower({} COLLATE "C")' if POSTGRES else "{}"
 # Follows a column, and takes `integers(...)` as its parameter.
 IN_INTEGERS = "= ANY(%s::bigint[])" if POSTGRES else "IN (SELECT value FROM json_each(%s))"
 

@@ -57,19 +57,30 @@ def newest(viewer_id: int, status: Status | None, offset: int, limit: int) -> tu
         for run_status, count in enumerate(counts):
             if count and status in (None, run_status):
                 total += count
-                # Spelled as a list, the owner stays in the ordering, which only our index gives.
-                # With `=`, the planner may walk the whole primary key instead.
-                runs.append(
-                    "SELECT id FROM (SELECT id FROM submissions_submission"
-                    f" WHERE {owner} IN (%s, %s) AND {owner} IS NOT NULL AND status = %s"
-                    f" ORDER BY {owner} DESC, id DESC LIMIT %s) AS run"
-                )
+                runs.append(run_of_ids(owner))
                 params += [viewer_id, viewer_id, run_status, offset + limit]
     if offset >= total:
         return [], total
     merged = f"{' UNION ALL '.join(runs)} ORDER BY id DESC LIMIT %s OFFSET %s"
-    ids = sql.integers(row[0] for row in sql.fetch_all(merged, [*params, limit, offset]))
-    return _rows(f"{_SELECT} WHERE id {sql.IN_INTEGERS} ORDER BY id DESC", [ids]), total
+    return by_ids([row[0] for row in sql.fetch_all(merged, [*params, limit, offset])]), total
+
+
+def run_of_ids(owner: str, where: str = "", order: str = "DESC") -> str:
+    """Its parameters are the owner's id twice, a status, those of `where`, and a limit."""
+    # Spelled as a list, the owner stays in the ordering, which only our index gives.
+    # With `=`, the planner may walk the whole primary key instead.
+    return (
+        "SELECT id FROM (SELECT id FROM submissions_submission"
+        f" WHERE {owner} IN (%s, %s) AND {owner} IS NOT NULL AND status = %s{where}"
+        f" ORDER BY {owner} {order}, id {order} LIMIT %s) AS run"
+    )
+
+
+def by_ids(
+    ids: Sequence[int], order: str = "DESC", where: str = "", params: Sequence[Any] = ()
+) -> list[Row]:
+    statement = f"{_SELECT} WHERE id {sql.IN_INTEGERS}{where} ORDER BY id {order}"
+    return _rows(statement, [sql.integers(ids), *params])
 
 
 def not_before(batch_ids: Collection[int]) -> dict[int, datetime]:

@@ -1,0 +1,123 @@
+"""Monthly statements, which are the ledger's sums by UTC month. Amounts are hundredths."""
+
+import functools
+import operator
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, time, timedelta
+from typing import Any
+
+from django.db.models import Count, Max, Min, Q, QuerySet, Sum
+from django.db.models.functions import TruncMonth
+
+from accounts.models import EntryKind, LedgerEntry, LedgerSummary
+from core.errors import Refusal
+
+# A summary is stored again once this many entries have come after it.
+SUMMARY_STEP = 100
+
+
+@dataclass(frozen=True)
+class Statement:
+    month: date
+    opening: int
+    added: int = 0  # By the operator or the reseller, less what they took back.
+    charged: int = 0
+    refunded: int = 0
+    released: int = 0  # Set aside for a crawl or an import, and not used.
+    first_id: int = 0  # The month's entries lie between these.
+    last_id: int = 0
+
+    @property
+    def spent(self) -> int:
+        return self.charged - self.refunded - self.released
+
+    @property
+    def closing(self) -> int:
+        return self.opening + self.added - self.spent
+
+
+def parse_month(text: str) -> date:
+    if not (match := re.fullmatch("(2[0-9]{3})-(0?[1-9]|1[0-2])", text.strip())):
+        raise Refusal("Write a month like 2027-03.", field="month")
+    return date(int(match[1]), int(match[2]), 1)
+
+
+def next_month(month: date) -> date:
+    return (month.replace(day=1) + timedelta(31)).replace(day=1)
+
+
+def statement(account_id: int, month: date) -> Statement:
+    return in_month(histories([account_id])[account_id], month)
+
+
+def in_month(history: list[Statement], month: date) -> Statement:
+    """A month without entries carries its balance through."""
+    earlier = [one for one in history if one.month <= month]
+    if earlier and earlier[-1].month == month:
+        return earlier[-1]
+    return Statement(month, earlier[-1].closing if earlier else 0)
+
+
+def entries(account_id: int, within: Statement | None = None) -> QuerySet[LedgerEntry]:
+    rows = LedgerEntry.objects.filter(account_id=account_id)
+    if within is None:
+        return rows
+    start, end = (
+        datetime.combine(m, time.min, UTC) for m in (within.month, next_month(within.month))
+    )
+    ids = (within.first_id, within.last_id)
+    return rows.filter(id__range=ids, created_at__gte=start, created_at__lt=end)
+
+
+def histories(account_ids: Collection[int]) -> dict[int, list[Statement]]:
+    """For each of up to some hundred accounts, the months in which credits moved, oldest first.
+
+    An account's entries commit in the order of their ids, under its lock, and never change. So
+    only those after its stored summary are read.
+    """
+    if not account_ids:
+        return {}
+    stored = LedgerSummary.objects.in_bulk(list(account_ids))
+    summaries = {pk: stored.get(pk) or LedgerSummary(account_id=pk) for pk in account_ids}
+    later = (Q(account_id=pk, id__gt=summary.last_id) for pk, summary in summaries.items())
+    groups = (
+        LedgerEntry.objects.filter(functools.reduce(operator.or_, later))
+        .values_list("account_id", TruncMonth("created_at"), "kind")
+        .annotate(Sum("amount"), Min("id"), Max("id"), Count("id"))
+    )
+    unsaved = dict.fromkeys(summaries, 0)
+    for account_id, month, kind, amount, first_id, last_id, count in groups:
+        summary = summaries[account_id]
+        sums = summary.months.setdefault(str(month.date()), {"ids": [first_id, last_id]})
+        sums[kind] = sums.get(kind, 0) + amount
+        sums["ids"] = [min(sums["ids"][0], first_id), max(sums["ids"][1], last_id)]
+        summary.last_id = max(summary.last_id, last_id)
+        unsaved[account_id] += count
+    # Whichever of two readers writes last, its sums are right for its `last_id`.
+    LedgerSummary.objects.bulk_create(
+        [summaries[pk] for pk in sorted(unsaved) if unsaved[pk] >= SUMMARY_STEP],
+        update_conflicts=True,
+        unique_fields=["account"],
+        update_fields=["last_id", "months"],
+    )
+    return {pk: _statements(summary.months) for pk, summary in summaries.items()}
+
+
+def _statements(months: dict[str, dict[str, Any]]) -> list[Statement]:
+    history: list[Statement] = []
+    for month, sums in sorted(months.items()):
+        history.append(
+            Statement(
+                date.fromisoformat(month),
+                opening=history[-1].closing if history else 0,
+                added=sums.get(EntryKind.ADJUSTMENT, 0) + sums.get(EntryKind.ALLOWANCE, 0),
+                charged=-sums.get(EntryKind.CHARGE, 0),
+                refunded=sums.get(EntryKind.REFUND, 0),
+                released=sums.get(EntryKind.RELEASE, 0),
+                first_id=sums["ids"][0],
+                last_id=sums["ids"][1],
+            )
+        )
+    return history

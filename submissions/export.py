@@ -1,0 +1,38 @@
+"""Any search of rows as a download."""
+
+from typing import Any
+
+from django.http import StreamingHttpResponse
+
+from core import exports
+from submissions import search as searching
+from submissions.api.rendering import rows_json
+from submissions.listing import Row
+
+COLUMNS = [
+    "id",
+    "batch_id",
+    "account_id",
+    "url",
+    "status",
+    "reason",
+    "credits_used",
+    "submitted_at",
+    "updated_at",
+    "completed_at",
+]
+
+
+def download(
+    search: searching.Search, kind: str, name: str = "submissions"
+) -> StreamingHttpResponse:
+    """`kind` is `csv` or `ndjson`."""
+    chunks = map(_present, searching.chunks(search, exports.CHUNK_ROWS))
+    return exports.download(name, kind, COLUMNS, chunks)
+
+
+def _present(rows: list[Row]) -> list[dict[str, Any]]:
+    shown = rows_json(rows, details=False)
+    for row, item in zip(rows, shown, strict=True):
+        item["reason"] = row.reason or None
+    return shown

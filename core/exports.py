@@ -2,6 +2,7 @@
 
 import csv
 import io
+import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Any
@@ -18,9 +19,16 @@ _FORMULA_STARTS = ("=", "+", "-", "@")
 Chunks = Iterable[Sequence[Mapping[str, Any]]]
 
 
-def download(name: str, kind: str, columns: Sequence[str], chunks: Chunks) -> StreamingHttpResponse:
-    """`kind` is a key of MEDIA. Each chunk should be one short query."""
+def download(
+    name: str, kind: str, columns: Sequence[str], chunks: Chunks, *, spool: bool = False
+) -> StreamingHttpResponse:
+    """`kind` is a key of MEDIA. Each chunk should be one short query.
+
+    Chunks that come from one open cursor need `spool`, so that no reader can keep it open.
+    """
     pieces = _csv(columns, chunks) if kind == "csv" else _ndjson(chunks)
+    if spool:
+        pieces = _spooled(pieces)
     headers = {"Content-Disposition": f'attachment; filename="{name}.{kind}"'}
     return StreamingHttpResponse(_released(pieces), content_type=MEDIA[kind], headers=headers)
 
@@ -29,6 +37,14 @@ def _released(pieces: Iterable[bytes]) -> Iterator[bytes]:
     for piece in pieces:
         sql.release()  # The reader may be slow.
         yield piece
+
+
+def _spooled(pieces: Iterable[bytes]) -> Iterator[bytes]:
+    with tempfile.TemporaryFile() as spool:
+        spool.writelines(pieces)
+        spool.seek(0)
+        while piece := spool.read(2**18):
+            yield piece
 
 
 def _ndjson(chunks: Chunks) -> Iterator[bytes]:

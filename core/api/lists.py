@@ -1,9 +1,11 @@
 """Lists that are read newest first by a cursor, which new rows do not shift, or exported whole."""
 
+import heapq
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from operator import attrgetter
 from typing import Any
 
 from django.db.models import QuerySet
@@ -37,6 +39,14 @@ LIST_PARAMETERS = [
     OpenApiParameter("limit", int, description=f"1 to {MAX_LIMIT:,}; {DEFAULT_LIMIT} if left out."),
 ]
 
+# Gives up to so many rows whose `id` is below a cursor, newest first.
+Fetch = Callable[[int | None, int], list[Any]]
+
+
+class BadCursor(Refusal):
+    def __init__(self) -> None:
+        super().__init__("cursor must be the next_cursor of an earlier page.", field="cursor")
+
 
 @dataclass(frozen=True)
 class Listing:
@@ -46,16 +56,22 @@ class Listing:
     item: type[Shape]
     present: Callable[[Any], dict[str, Any]]
 
-    def respond(self, request: Request, rows: QuerySet[Any, Any]) -> HttpResponseBase:
+    def respond(self, request: Request, *runs: QuerySet[Any, Any]) -> HttpResponseBase:
+        """Several runs are merged: unlike one query with OR, each can follow an index."""
+        return self.respond_with(request, partial(newest, runs))
+
+    def respond_with(self, request: Request, fetch: Fetch) -> HttpResponseBase:
         if kind := export_format(request):
-            chunks = (list(map(self.present, page)) for page in _pages(rows, _cursor(request)))
-            return exports.download(self.name, kind, list(self.item().fields), chunks)
-        limit = clamped(request, "limit", default=DEFAULT_LIMIT, maximum=MAX_LIMIT)
-        page = _page(rows, _cursor(request), limit + 1)
+            return self.download(kind, fetch, _cursor(request))
+        limit = page_limit(request)
+        page = fetch(_cursor(request), limit + 1)
         next_cursor = str(page[limit - 1].id) if len(page) > limit else None
-        return success(
-            {self.name: list(map(self.present, page[:limit])), "next_cursor": next_cursor}
-        )
+        shown = list(map(self.present, page[:limit]))
+        return success({self.name: shown, "next_cursor": next_cursor})
+
+    def download(self, kind: str, fetch: Fetch, cursor: int | None = None) -> HttpResponseBase:
+        chunks = (list(map(self.present, page)) for page in _pages(fetch, cursor))
+        return exports.download(self.name, kind, list(self.item().fields), chunks)
 
     def answers(self, *errors: int) -> dict[Any, Any]:
         return answers({200: self._page_shape}, 422, *errors) | EXPORT_ANSWERS
@@ -76,20 +92,24 @@ def export_format(request: Request) -> str | None:
     return kind if kind in exports.MEDIA else None
 
 
+def page_limit(request: Request) -> int:
+    return clamped(request, "limit", default=DEFAULT_LIMIT, maximum=MAX_LIMIT)
+
+
+def newest(runs: Sequence[QuerySet[Any, Any]], cursor: int | None, size: int) -> list[Any]:
+    below = {} if cursor is None else {"pk__lt": cursor}
+    pages = [run.filter(**below).order_by("-pk")[:size] for run in runs]
+    return list(heapq.merge(*pages, key=attrgetter("id"), reverse=True))[:size]
+
+
 def _cursor(request: Request) -> int | None:
     text = request.query_params.get("cursor", "")
     if text and not re.fullmatch("[0-9]{1,18}", text):
-        raise Refusal("cursor must be the next_cursor of an earlier page.", field="cursor")
+        raise BadCursor
     return int(text) if text else None
 
 
-def _page(rows: QuerySet[Any, Any], cursor: int | None, size: int) -> list[Any]:
-    if cursor is not None:
-        rows = rows.filter(pk__lt=cursor)
-    return list(rows.order_by("-pk")[:size])
-
-
-def _pages(rows: QuerySet[Any, Any], cursor: int | None) -> Iterator[list[Any]]:
-    while page := _page(rows, cursor, exports.CHUNK_ROWS):
+def _pages(fetch: Fetch, cursor: int | None) -> Iterator[list[Any]]:
+    while page := fetch(cursor, exports.CHUNK_ROWS):
         yield page
         cursor = page[-1].id

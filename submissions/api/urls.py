@@ -1,6 +1,6 @@
 from django.urls import path
 
-from submissions.api import control, views
+from submissions.api import control, lists, money, usage, views
 
 urlpatterns = [
     path("submissions", views.SubmissionsView.as_view()),
@@ -9,4 +9,10 @@ urlpatterns = [
     path("submissions/<id:submission_id>", views.SubmissionView.as_view()),
     path("batches/<id:batch_id>/cancel", control.CancelView.as_view()),
     path("batches/<id:batch_id>/resubmit", control.ResubmitView.as_view()),
+    path("batches", lists.BatchesView.as_view()),
+    path("batches/states", lists.BatchStatesView.as_view()),
+    path("submissions/search", lists.SearchView.as_view()),
+    path("ledger", money.LedgerView.as_view()),
+    path("statements/<str:month>", money.StatementsView.as_view()),
+    path("usage", usage.UsageView.as_view()),
 ]

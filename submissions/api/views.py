@@ -1,20 +1,22 @@
-from django.http import HttpResponse
+from django.http import HttpResponseBase
 from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
 
 from accounts.api import KeyedView
 from core.api import params
 from core.api.body import json_object
+from core.api.lists import EXPORT_ANSWERS, FORMAT_PARAMETER, export_format
 from core.api.responses import success
 from core.api.schema import IDEMPOTENCY_HEADER, INCLUDE_DETAILS, answers, either
 from core.errors import Refusal
-from submissions import batches, intake, listing
+from submissions import batches, export, intake, listing
 from submissions.api import schema
 from submissions.api.control import BatchChangeView
 from submissions.api.dry_run import DryRunSerializer, dry_run_json
 from submissions.api.parsing import Page, choices_from, order_from, status_filter
 from submissions.api.rendering import batch_json, receipt_json, rows_json
 from submissions.orders import NotStored
+from submissions.search import Search
 
 
 @extend_schema(tags=["Submissions"])
@@ -22,11 +24,13 @@ class SubmissionsView(KeyedView):
     @extend_schema(
         operation_id="list_submissions",
         summary="List submissions, newest first",
-        parameters=[schema.STATUS_PARAMETER, *schema.PAGE_PARAMETERS],
-        responses=answers({200: schema.SubmissionPageSerializer}, 422),
+        parameters=[schema.STATUS_PARAMETER, *schema.PAGE_PARAMETERS, FORMAT_PARAMETER],
+        responses=answers({200: schema.SubmissionPageSerializer}, 422) | EXPORT_ANSWERS,
     )
-    def get(self, request: Request) -> HttpResponse:
+    def get(self, request: Request) -> HttpResponseBase:
         """A reseller's key lists its customers' submissions too."""
+        if kind := export_format(request):
+            return export.download(Search(self.caller.id, status_filter(request)), kind)
         page = Page.of(request)
         rows, total = listing.newest(self.caller.id, status_filter(request), page.offset, page.size)
         shown = rows_json(rows, params.wants_details(request))
@@ -40,7 +44,7 @@ class SubmissionsView(KeyedView):
         responses=answers({201: schema.ReceiptSerializer}, 400, 402, 409, 413, 422)
         | {200: either("ReplayOrDryRun", schema.ReceiptSerializer, DryRunSerializer)},
     )
-    def post(self, request: Request) -> HttpResponse:
+    def post(self, request: Request) -> HttpResponseBase:
         """Charges for the new, valid URLs and queues them as one batch. A replay answers 200."""
         key = params.idempotency_key(request)
         body = json_object(request)
@@ -65,7 +69,7 @@ class SubmissionView(KeyedView):
         parameters=[INCLUDE_DETAILS],
         responses=answers({200: schema.SubmissionSerializer}, 404),
     )
-    def get(self, request: Request, submission_id: int) -> HttpResponse:
+    def get(self, request: Request, submission_id: int) -> HttpResponseBase:
         row = listing.one(self.caller.id, submission_id)
         return success(rows_json([row], params.wants_details(request))[0])
 
@@ -78,7 +82,7 @@ class BatchView(BatchChangeView):
         parameters=[INCLUDE_DETAILS],
         responses=answers({200: schema.BatchSerializer}, 404),
     )
-    def get(self, request: Request, batch_id: int) -> HttpResponse:
+    def get(self, request: Request, batch_id: int) -> HttpResponseBase:
         """The summary stays readable after the batch's submissions are purged."""
         batch = batches.summary(self.caller.id, batch_id)
         return success(batch_json(batch, params.wants_details(request)))
@@ -89,11 +93,14 @@ class BatchSubmissionsView(KeyedView):
         operation_id="list_batch_submissions",
         summary="List a batch's submissions, oldest first",
         tags=["Batches"],
-        parameters=schema.PAGE_PARAMETERS,
-        responses=answers({200: schema.BatchPageSerializer}, 404),
+        parameters=[*schema.PAGE_PARAMETERS, FORMAT_PARAMETER],
+        responses=answers({200: schema.BatchPageSerializer}, 404, 422) | EXPORT_ANSWERS,
     )
-    def get(self, request: Request, batch_id: int) -> HttpResponse:
+    def get(self, request: Request, batch_id: int) -> HttpResponseBase:
         batch, page = batches.summary(self.caller.id, batch_id), Page.of(request)
+        if kind := export_format(request):
+            rows_of_batch = Search(batch.account_id, within=batch.row_ids)
+            return export.download(rows_of_batch, kind, f"batch-{batch.id}")
         rows = listing.of_batch(batch, page.offset, page.size)
         return success(
             {

@@ -154,6 +154,9 @@ def _weigh(separator: str, header: list[str], data: list[list[str]], width: int)
     for column in range(1, width):
         if _mostly(column < len(row) and _PLAINLY_DATA.match(row[column]) for row in data):
             return Evidence.VALUES
+    # Map addresses end in numbers after commas; no common kind does so after a semicolon or bar.
+    if separator != "," and all(_NUMBER.fullmatch(trim(row[-1])) for row in data):
+        return Evidence.VALUES
     return Evidence.DOUBTFUL
 
 

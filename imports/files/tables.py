@@ -121,7 +121,7 @@ def entries(table: Table, columns: list[int], allowance: Allowance) -> Entries:
                     yield Rejected(layout.separator.join(row), _cut_reason(layout))
                 elif cell.startswith("http") and cell.isascii() and cell.count("://") == 1:
                     yield cell
-                elif trim(cell) in headings or trim(cell).startswith("#"):
+                elif trim(cell) in headings or trim(cell).startswith(("#", "```")):
                     yield ""  # Exports joined end to end repeat their header; lists have comments.
                 elif _UNDECODED.search(cell):
                     yield Rejected(cell, NOT_UTF_8)

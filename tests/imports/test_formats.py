@@ -49,6 +49,8 @@ def offered(job):
         ('URL,Clicks\n"@/red,blue",3\n', "/red,blue"),
         ("@/a,2026-03-01\n@/b,01.03.2026\n", "/a /b"),
         ("@/a,Spring sale\n@/b,Our shoes\n", "/a /b"),
+        ("@/a;200\n@/b;1,5\n", "/a /b"),
+        ("```\n@/a\n```\n", "/a"),
         ("@/a,\n@/b,\n", "/a /b"),
         ("@/a\t200\n@/b,c\t404\n", "/a /b,c"),
         ("1,@/a,200\n2,@/b,404\n", "/a /b"),

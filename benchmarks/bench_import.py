@@ -57,7 +57,9 @@ def make_urls(count: int) -> list[str]:
 
 
 def by_import(urls: list[str]) -> Callable[[Client], None]:
-    content = "".join(["URL,Last crawled,Clicks\n", *(f"{u},2026-03-01,12\n" for u in urls)]).encode()
+    content = "".join(
+        ["URL,Last crawled,Clicks\n", *(f"{u},2026-03-01,12\n" for u in urls)]
+    ).encode()
 
     def send(client: Client) -> None:
         path = f"imports/{client.call('imports?filename=export.csv', content)['id']}"
@@ -131,6 +133,7 @@ def main(scale: float) -> None:
         for way, count, run in (
             ("Import", len(urls), whole),
             ("Import", len(tenth), measure(production, by_import(tenth))),
+            ("API, 1 client", len(urls), measure(production, by_posting(urls, 1))),
             (f"API, {CLIENTS} clients", len(urls), measure(production, by_posting(urls, CLIENTS))),
         ):
             rows.append(

@@ -1,12 +1,16 @@
 """What holds for every page, the admin's too."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 
 from core import options, rate_limit
+from core.api.body import body_chunks
+from core.errors import Refusal
 from dashboard.views.errors import problem
+from imports import uploads
 
 POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self';"
@@ -23,7 +27,7 @@ class PageRules:
         self.next_handler = next_handler
 
     def __call__(self, request: HttpRequest) -> HttpResponseBase:
-        response = self.next_handler(request)
+        response = _too_large(request) or self.next_handler(request)
         response.headers.setdefault("Content-Security-Policy", POLICY)
         return response
 
@@ -41,3 +45,12 @@ class PageRules:
             advice = "Your credits are safe, and URLs already submitted are still being delivered."
             return problem(request, 503, "Down for maintenance", advice)
         return None
+
+
+def _too_large(request: HttpRequest) -> HttpResponse | None:
+    """Django would spool an upload of any size to disk, whoever sent it."""
+    if int(request.META.get("CONTENT_LENGTH") or 0) <= uploads.MAX_FORM_BYTES:
+        return None
+    with suppress(Refusal):  # Read on for a while, or the browser shows a broken connection.
+        next(body_chunks(request, uploads.MAX_FORM_BYTES), None)
+    return problem(request, 413, "That is too large", uploads.TOO_LARGE)

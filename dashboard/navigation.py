@@ -18,6 +18,7 @@ SECTIONS: dict[str, list[Entry]] = {
     ],
     "Find URLs": [
         # Files, sitemaps and crawls.
+        Entry("Imports", "imports", "file"),
     ],
     "Connect": [
         # Sites, keys and webhooks.

@@ -25,7 +25,6 @@ from imports.models import Import
 from imports.shapes import ImportSerializer
 
 TAGS = ["Imports"]
-FORM_BYTES = 2**16  # What a form may add around its file.
 
 IMPORTS = Listing("imports", shapes.ImportSummarySerializer, describing.summary)
 BATCHES = Listing(
@@ -115,7 +114,7 @@ def _uploaded(request: Request, values: QueryDict) -> Iterator[Iterator[bytes]]:
 
 def _body(request: Request) -> Iterator[bytes]:
     try:
-        yield from body_chunks(request, uploads.MAX_BYTES + FORM_BYTES)
+        yield from body_chunks(request, uploads.MAX_FORM_BYTES)
     except PayloadTooLarge:
         raise PayloadTooLarge(uploads.TOO_LARGE) from None
 

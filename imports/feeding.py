@@ -7,7 +7,7 @@ from contextlib import suppress
 from django.db.models import Exists, OuterRef, Q
 
 from accounts import ledger
-from core import options, tasks
+from core import options, sql, tasks
 from imports import chunks, leases, lifecycle
 from imports.leases import Lease, LeaseLost
 from imports.models import Chunk, Import, State
@@ -61,7 +61,10 @@ def _feed(lease: Lease[Import]) -> None:
             job.queued += _submit(job, urls)
             job.offered += len(urls)
             chunks.remove(chunk_id)
-            lease.update(offered=job.offered, queued=job.queued)
+            sql.execute(
+                "UPDATE imports_import SET offered = %s, queued = %s WHERE id = %s",
+                [job.offered, job.queued, job.pk],
+            )
         if time.monotonic() > stop_at:
             break
     else:
@@ -73,12 +76,16 @@ def _feed(lease: Lease[Import]) -> None:
 
 
 def _submit(job: Import, urls: list[str]) -> int:
+    pace = Pace(
+        start_at=job.confirmed_at, days=job.spread_days, total=job.accepted, before=job.offered
+    )
     order = Order(
         urls,
         name=job.name,
-        pace=Pace(job.per_day, job.confirmed_at, job.queued) if job.spread_days > 1 else None,
+        pace=pace if job.spread_days > 1 else None,
         check_pages=job.check_pages,
         skip_under_way=True,
+        normalized=True,
     )
     try:
         return intake.submit(job.account_id, order, hold_id=job.hold_id).batch.total

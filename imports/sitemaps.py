@@ -1,12 +1,12 @@
 """Imports whose URLs come from a sitemap or feed on the web."""
 
+from collections.abc import Sequence
 from contextlib import closing
 
-from core import tasks
 from core.errors import Refusal
 from crawls.sitemaps import reader
-from imports import leases, lifecycle, staging
-from imports.models import Import, Source, State
+from imports import lifecycle, staging
+from imports.models import Import, Source
 from imports.preview import Notice
 from imports.staging import Entries
 
@@ -20,16 +20,13 @@ def begin(
 
 
 def read_due() -> None:
-    reading = Import.objects.filter(state=State.READING, source=Source.SITEMAP)
-    while not tasks.stopping.is_set() and (
-        lease := leases.claim_from(reading.filter(leases.with_room(reading, WORKERS // 2)))
-    ):
-        staging.read(lease, read_sitemap)
+    staging.read_due(Source.SITEMAP, read_sitemap, WORKERS // 2)
 
 
-def read_sitemap(job: Import) -> Entries:
+def read_sitemap(job: Import, listed: Sequence[str] = ()) -> Entries:
+    """`listed` are the children of an uploaded index."""
     pages, first_warning = 0, ""
-    with closing(reader.read(job.origin)) as documents:
+    with closing(reader.read(job.origin, listed=listed)) as documents:
         for document in documents:
             yield ""
             if document is None:
@@ -42,7 +39,7 @@ def read_sitemap(job: Import) -> Entries:
             for warning in reader.warnings_of(document):
                 first_warning = first_warning or warning
                 yield Notice(warning)
-    if not pages:
+    if not pages and not listed:
         raise Refusal(nothing_found(job.origin, first_warning))
 
 

@@ -23,6 +23,7 @@ __all__ = ["Entries", "Question", "Reader", "read", "read_due"]
 logger = logging.getLogger(__name__)
 
 URLS_PER_CHUNK = 1000
+CHUNKS_AT_ONCE = 10
 MAX_ATTEMPTS = 3
 
 # A reader yields entries as its source spells them, and raises `Refusal` if it cannot be read.
@@ -36,9 +37,10 @@ class Question(Exception):
         self.changes = {"state": state, **changes}
 
 
-def read_due(source: Source, reader: Reader) -> None:
+def read_due(source: Source, reader: Reader, per_account: int = 1) -> None:
+    reading = Import.objects.filter(state=State.READING, source=source)
     while not tasks.stopping.is_set() and (
-        lease := leases.claim(state=State.READING, source=source)
+        lease := leases.claim_from(reading.filter(leases.with_room(reading, per_account)))
     ):
         read(lease, reader)
 
@@ -90,7 +92,7 @@ def _stage(lease: Lease[Import], entries: Entries, preview: Preview) -> None:
             preview.note(entry)
         elif url := preview.sift(entry):
             urls.append(url)
-            if len(urls) == URLS_PER_CHUNK:
+            if len(urls) == URLS_PER_CHUNK * CHUNKS_AT_ONCE:
                 _store(lease, urls, preview)
                 urls = []
         if time.monotonic() > report_at:
@@ -109,8 +111,12 @@ def _store(lease: Lease[Import], urls: list[str], preview: Preview) -> None:
     sent = screening.sent_before(account_id, hashes, since, under_way=True)
     for url, reason in sent.items():
         preview.leave_out("under_way", url, reason)
-    if urls := [url for url in urls if url not in sent]:
-        preview.accept(urls)
-        packed = chunks.pack("\n".join(urls).encode())
-        with lease.transaction():
-            chunks.append(lease.job.pk, Chunk.Kind.URLS, packed)
+    urls = [url for url in urls if url not in sent]
+    preview.accept(urls)
+    packed = [
+        chunks.pack("\n".join(urls[start : start + URLS_PER_CHUNK]).encode())
+        for start in range(0, len(urls), URLS_PER_CHUNK)
+    ]
+    with lease.transaction():
+        for data in packed:
+            chunks.append(lease.job.pk, Chunk.Kind.URLS, data)

@@ -18,6 +18,7 @@ from imports.models import Chunk, Import, Source, State
 from imports.preview import Preview, storable
 
 MAX_BYTES = 100 * 2**20
+MAX_FORM_BYTES = MAX_BYTES + 2**16
 CHUNK_BYTES = 2**20
 TOO_LARGE = "The file is over 100 MB. Zip it, or import it in parts."
 

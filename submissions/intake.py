@@ -5,12 +5,11 @@ from dataclasses import replace
 from datetime import date, datetime, timedelta
 
 from django.db import transaction
-from django.db.models import Sum
 from django.utils import timezone
 
 from accounts import ledger
 from accounts.ledger import Payer
-from accounts.models import Charge, Purpose
+from accounts.models import Purpose
 from core import options, sql, tasks
 from core.errors import Forbidden, IdempotencyConflict, Refusal
 from core.money import format_credits
@@ -40,7 +39,9 @@ def submit(account_id: int, order: Order, *, hold_id: int | None = None) -> Rece
     trimmed = list(map(trim, order.entries))
     if hold_id is None:
         check_size(trimmed)
-    valid, invalid = screening.read_entries(order.entries, trimmed)
+    valid, invalid = (
+        (trimmed, []) if order.normalized else screening.read_entries(order.entries, trimmed)
+    )
     hashes = screening.url_hashes(account_id, order.action, valid)
     fingerprint = order.fingerprint(trimmed) if order.idempotency_key else ""
     with transaction.atomic():
@@ -148,11 +149,15 @@ def _check_accepted(
 def _pay(payer: Payer, order: Order, count: int, hold_id: int | None) -> tuple[int, int]:
     """Return the charge's id and its unit price."""
     if hold_id is not None:
-        hold = Charge.objects.get(pk=hold_id, payer_id=payer.id, is_open=True)
-        used = hold.batches.aggregate(units=Sum("total"))["units"] or 0
-        if (used + count) * hold.unit_price > hold.amount:
+        amount, price, used = sql.fetch_one(
+            "SELECT amount, unit_price, (SELECT coalesce(sum(total), 0) FROM submissions_batch"
+            " WHERE charge_id = c.id) FROM accounts_charge c"
+            " WHERE id = %s AND payer_id = %s AND is_open",
+            [hold_id, payer.id],
+        )
+        if (used + count) * price > amount:
             raise RuntimeError(f"Hold {hold_id} does not cover {count} more URLs")
-        return hold_id, hold.unit_price
+        return hold_id, price
     price = options.current().url_price
     _check_cost(order, price * count)
     return ledger.charge(payer, Purpose.BATCH, price, count), price

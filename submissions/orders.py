@@ -44,7 +44,7 @@ class Pace:
     def _day(self, position: int) -> int:
         if self.per_day:
             return (self.before + position) // self.per_day
-        return self.days and position * self.days // self.total
+        return self.days and (self.before + position) * self.days // self.total
 
 
 @dataclass(frozen=True)
@@ -57,6 +57,7 @@ class Order:
     check_pages: bool = False  # Its rows are gated until `submissions.gate` lets them go.
     skip_under_way: bool = False
     pass_duplicate_window: bool = False
+    normalized: bool = False  # A preview has put the entries in normal form already.
     max_cost: int | None = None  # What a preview showed.
 
     def __post_init__(self) -> None:

@@ -99,12 +99,15 @@ def start_url(address: str) -> str:
 
 
 async def walk(
-    fetcher: Fetcher, url: str, recall: Recall | None = None
+    fetcher: Fetcher, url: str, recall: Recall | None = None, listed: Sequence[str] = ()
 ) -> AsyncGenerator[Document, None]:
-    """A parent comes before its children. Raises `UnreadableSitemap` at a limit on the whole."""
-    waiting = deque([Document(url)])
+    """A parent comes before its children. Raises `UnreadableSitemap` at a limit on the whole.
+
+    With `listed`, `url` only names an index that has been read already, and lists these.
+    """
+    waiting = deque([Document(child, (url,)) for child in listed] or [Document(url)])
     ahead: deque[tuple[Document, asyncio.Task[None]]] = deque()
-    seen = {url}
+    seen = {url, *listed}
     budget = _Budget()
     try:
         while waiting or ahead:
@@ -140,7 +143,9 @@ def warnings_of(document: Document) -> list[str]:
     return [*filter(None, [document.problem]), *sorted(loops), *document.notes]
 
 
-def read(url: str, recall: Recall | None = None) -> Generator[Document | None, None, None]:
+def read(
+    url: str, recall: Recall | None = None, listed: Sequence[str] = ()
+) -> Generator[Document | None, None, None]:
     """`walk` for code outside an event loop. Gives None now and then while it waits."""
     ready: SimpleQueue[Document | None] = SimpleQueue()
     handles: futures.Future[tuple[asyncio.AbstractEventLoop, asyncio.Task[None]]] = futures.Future()
@@ -149,7 +154,7 @@ def read(url: str, recall: Recall | None = None) -> Generator[Document | None, N
     async def hand_over() -> None:
         async with (
             Fetcher(patience=PATIENCE_SECONDS) as fetcher,
-            aclosing(walk(fetcher, url, recall)) as documents,
+            aclosing(walk(fetcher, url, recall, listed)) as documents,
         ):
             async for document in documents:
                 ready.put(document)

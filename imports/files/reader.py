@@ -9,6 +9,7 @@ from typing import Any
 
 from core.errors import Refusal
 from crawls.sitemaps import parser
+from crawls.sitemaps.reader import Document
 from imports import chunks
 from imports.files import tables
 from imports.files.cells import unwrap
@@ -17,6 +18,7 @@ from imports.files.tables import Table
 from imports.files.unpacking import MAX_LINES, Allowance, Part, Unpacker, about
 from imports.models import Chunk, Import, State
 from imports.preview import Entries, Findings, Notice, storable
+from imports.sitemaps import read_sitemap
 from imports.staging import Question
 
 MAX_COLUMNS = 500
@@ -60,7 +62,7 @@ def read_upload(job: Import) -> Entries:
             raise Question(State.NEEDS_COLUMNS, columns=offered)
         yield Findings(columns=offered, chosen_columns=chosen)
         unpacker.allowance.lines = MAX_LINES
-        yield from _entries([columns[n - 1] for n in chosen], sitemaps, unpacker.allowance)
+        yield from _entries(job, [columns[n - 1] for n in chosen], sitemaps, unpacker.allowance)
 
 
 def pick(offered: list[dict[str, Any]], wanted: Sequence[int | str]) -> list[int]:
@@ -127,7 +129,9 @@ def _columns_of(table: Table) -> Iterator[Column]:
         yield Column(name, [unwrap(cell) for cell in cells[:EXAMPLES]], table, index)
 
 
-def _entries(columns: list[Column], sitemaps: list[Part], allowance: Allowance) -> Entries:
+def _entries(
+    job: Import, columns: list[Column], sitemaps: list[Part], allowance: Allowance
+) -> Entries:
     by_table: dict[int, list[Column]] = {}
     for column in columns:
         by_table.setdefault(id(column.table), []).append(column)
@@ -136,14 +140,21 @@ def _entries(columns: list[Column], sitemaps: list[Part], allowance: Allowance) 
             with _naming(table.part):
                 yield from tables.entries(table, [column.index for column in group], allowance)
         else:
-            yield from _sitemap_entries(sitemaps)
+            yield from _sitemap_entries(job, sitemaps)
 
 
-def _sitemap_entries(sitemaps: list[Part]) -> Entries:
-    for part in sitemaps:
+def _sitemap_entries(job: Import, parts: list[Part]) -> Entries:
+    index = Document(job.origin)
+    for part in parts:
         with _naming(part), part.path.open("rb") as file:
             for entry in parser.parse(file):
-                yield entry.url
+                if entry.is_sitemap:
+                    index.add_child(entry.url, entry.url)
+                else:
+                    yield entry.url
+    yield from map(Notice, index.notes)
+    if listed := list(dict.fromkeys(index.children)):
+        yield from read_sitemap(job, listed)
 
 
 @contextmanager

@@ -119,7 +119,7 @@ def entries(table: Table, columns: list[int], allowance: Allowance) -> Entries:
                 cell = row[column] if column < len(row) else ""
                 if len(row) > layout.width and _may_be_cut(table, row, column):
                     yield Rejected(layout.separator.join(row), _cut_reason(layout))
-                elif cell.startswith("http") and cell.isascii() and cell.count("://") == 1:
+                elif cell.isascii() and cell.rfind("://") in (4, 5) and cell.startswith("http"):
                     yield cell
                 elif trim(cell) in headings or trim(cell).startswith(("#", "```")):
                     yield ""  # Exports joined end to end repeat their header; lists have comments.

@@ -107,10 +107,6 @@ class Import(models.Model):
         return self.created_at + PREVIEW_LIFE if self.state in UNCONFIRMED else None
 
     @property
-    def per_day(self) -> int:
-        return -(-self.accepted // self.spread_days)
-
-    @property
     def batches(self) -> models.QuerySet[Batch]:
         return Batch.objects.filter(charge_id=self.hold_id or 0)
 

@@ -13,6 +13,7 @@ from imports import preview, uploads
 from imports.files import unpacking
 from imports.models import State
 from tests.imports.support import numbered, previewed, read_files, staged_urls, workbook, zipped
+from tests.support.stand_in import Answer, StandIn
 
 pytestmark = pytest.mark.once
 
@@ -216,6 +217,19 @@ def test_several_lists_in_a_zip_are_offered_and_what_is_skipped_is_named(account
 )
 def test_content_tells_the_format_whatever_the_name(account, content):
     assert paths(previewed(account, content, "wrong.xlsx")) == "/a /b"
+
+
+def test_an_uploaded_index_is_followed_and_a_child_that_fails_is_named(account):
+    with StandIn(
+        lambda call: Answer(200, SITEMAP) if "posts" in call.path else Answer(404)
+    ) as site:
+        children = [f"{site.origin()}/posts.xml", f"{site.origin()}/pages.xml", "relative.xml"]
+        listed = "".join(f"<sitemap><loc>{child}</loc></sitemap>" for child in children)
+        job = previewed(account, f"<sitemapindex>{listed}</sitemapindex>", "index.xml")
+
+    assert paths(job) == "/a /b"
+    assert "'relative.xml', which is not a web address" in job.warnings[0]
+    assert job.warnings[1].startswith(f"{children[1]} could not be fetched")
 
 
 def test_a_workbook_gives_the_addresses_behind_its_labels(account):

@@ -123,6 +123,7 @@ def test_an_upload_is_safe_to_repeat_with_its_key(api):
 
 def test_bad_uploads_are_refused_and_store_nothing(api, monkeypatch):
     monkeypatch.setattr(uploads, "MAX_BYTES", 1000)
+    monkeypatch.setattr(uploads, "MAX_FORM_BYTES", 2000)
     cut_short = {
         "CONTENT_LENGTH": "900",
         "wsgi.input_terminated": True,

@@ -33,6 +33,11 @@ document.addEventListener("submit", (event) => {
   }
 });
 
+document.addEventListener("change", ({ target }) => {
+  const { maxBytes, tooLarge } = target.dataset;
+  if (maxBytes) target.setCustomValidity(target.files[0]?.size > maxBytes ? tooLarge : "");
+});
+
 addEventListener("pageshow", () => {
   for (const form of document.forms) form.ariaBusy = null;
 });

@@ -1,0 +1,144 @@
+import uuid
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import path
+
+from core.api.params import IDEMPOTENCY_KEY
+from core.errors import Refusal
+from dashboard.access import PageRequest, action, form_page, owned, page, refusals_to, visible
+from dashboard.paging import paginate
+from imports import control, describing, lifecycle, uploads
+from imports.models import Import, State
+from imports.models.job import RUNNING, UNCONFIRMED
+
+TONES = {
+    State.NEEDS_COLUMNS: "warn",
+    State.READY: "warn",
+    State.FINISHED: "good",
+    State.FAILED: "bad",
+    State.CANCELLED: "other",
+    State.EXPIRED: "other",
+}
+MOVING = (State.UPLOADING, State.READING, *RUNNING)
+
+
+class UploadForm(forms.Form):
+    file = forms.FileField(
+        help_text="TXT, CSV, TSV, XLSX, a sitemap, or a ZIP such as Search Console's export."
+        " Up to 100 MB and 1,000,000 URLs.",
+        widget=forms.FileInput(
+            {"data-max-bytes": uploads.MAX_BYTES, "data-too-large": uploads.TOO_LARGE}
+        ),
+    )
+    name = forms.CharField(
+        required=False,
+        max_length=lifecycle.MAX_NAME_LENGTH,
+        help_text="Optional. Its batches carry this name, or else the file's.",
+    )
+    key = forms.RegexField(
+        f"^{IDEMPOTENCY_KEY}$", required=False, initial=uuid.uuid4, widget=forms.HiddenInput
+    )
+
+
+class ConfirmForm(forms.Form):
+    spread_days = forms.IntegerField(
+        label="Days to spread it over",
+        min_value=1,
+        max_value=control.MAX_SPREAD_DAYS,
+        initial=1,
+        help_text="An equal share goes out each day. 1 sends everything now.",
+    )
+    check_pages = forms.BooleanField(
+        label="Check each page first",
+        required=False,
+        help_text="A page that is missing, redirected, noindex, blocked by robots.txt or"
+        " canonical elsewhere is held back and refunded.",
+    )
+    max_cost = forms.IntegerField(min_value=0, widget=forms.HiddenInput)
+
+
+def _row(job: Import) -> dict[str, Any]:
+    return {
+        "job": job,
+        "progress": describing.progress(job),
+        "tone": TONES.get(State(job.state), "busy"),
+        "live": job.state in MOVING,
+    }
+
+
+@page
+def imports(request: PageRequest) -> HttpResponse:
+    jobs = lifecycle.visible_to(request.account.pk).select_related("account")
+    jobs = jobs.defer("columns", "reasons", "sample", "warnings")
+    found = paginate(request, describing.with_progress(jobs))
+    rows = list(map(_row, found))
+    context = {"page": found, "rows": rows, "live": any(row["live"] for row in rows)}
+    return render(request, "dashboard/imports/list.html", context)
+
+
+@form_page
+def upload(request: PageRequest) -> HttpResponse:
+    form = UploadForm(request.POST, request.FILES) if request.method == "POST" else UploadForm()
+    if form.is_valid():
+        file, name, key = (form.cleaned_data[field] for field in ("file", "name", "key"))
+        # A form that the back button brought up again may hold another file.
+        key = key and uuid.uuid5(uuid.NAMESPACE_OID, ascii((key, file.name, file.size, name))).hex
+        with refusals_to(form):
+            job, _ = uploads.receive(
+                request.account.pk, file.chunks(), file.name, name=name, key=key
+            )
+            return redirect("import", job.pk)
+    return render(request, "dashboard/imports/upload.html", {"form": form})
+
+
+@page
+def show(request: PageRequest, import_id: int) -> HttpResponse:
+    jobs = describing.with_progress(Import.objects.select_related("account"))
+    job = visible(request, jobs, import_id)
+    own = job.account_id == request.account.pk
+    context = _row(job) | {
+        "own": own,
+        "left_out": job.entries - job.accepted,
+        "stoppable": own and job.state in (*UNCONFIRMED, State.QUEUEING, State.QUEUED),
+        "form": ConfirmForm(initial={"max_cost": job.cost}),
+        "batches": paginate(request, job.batches, 20),
+    }
+    return render(request, "dashboard/imports/detail.html", context)
+
+
+@action
+def confirm(request: PageRequest, import_id: int) -> HttpResponse:
+    job = owned(request, Import.objects.all(), import_id)
+    form = ConfirmForm(request.POST)
+    if not form.is_valid():
+        raise Refusal(f"Spread it over 1 to {control.MAX_SPREAD_DAYS} days.")
+    if control.confirm(job.pk, **form.cleaned_data):
+        messages.success(request, "The import is paid for and on its way.")
+    return redirect("import", job.pk)
+
+
+@action
+def choose_columns(request: PageRequest, import_id: int) -> HttpResponse:
+    job = owned(request, Import.objects.all(), import_id)
+    uploads.choose_columns(job.pk, request.POST.getlist("columns"))
+    return redirect("import", job.pk)
+
+
+@action
+def cancel(request: PageRequest, import_id: int) -> HttpResponse:
+    control.cancel(owned(request, Import.objects.all(), import_id).pk)
+    return redirect("import", import_id)
+
+
+urlpatterns = [
+    path("imports", imports, name="imports"),
+    path("imports/upload", upload, name="import-upload"),
+    path("imports/<id:import_id>", show, name="import"),
+    path("imports/<id:import_id>/columns", choose_columns, name="import-columns"),
+    path("imports/<id:import_id>/confirm", confirm, name="import-confirm"),
+    path("imports/<id:import_id>/cancel", cancel, name="import-cancel"),
+]

@@ -3,6 +3,7 @@
 import logging
 import multiprocessing
 import os
+import signal
 import warnings
 from functools import partial
 from typing import Any
@@ -55,6 +56,7 @@ def run_web(host: str, port: int, workers: int) -> None:
 
 
 def _load_web(parent: int) -> Any:
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)  # The inherited handler would swallow it.
     exit_with_parent(parent)
     multiprocessing.current_process().name = "web"
     metrics.keep_flushing()

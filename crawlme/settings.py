@@ -22,6 +22,8 @@ SECRET_KEY, *SECRET_KEY_FALLBACKS = secret.current_then_old(SECRET_FILE)
 METRICS_TOKEN: str = env.str("CRAWLME_METRICS_TOKEN", "")
 TRUSTED_PROXIES = variables.networks("CRAWLME_TRUSTED_PROXIES")
 REDIS_URL: str = env.str("REDIS_URL", "")
+if REDIS_URL and not REDIS_URL.startswith(("redis://", "rediss://")):
+    raise ImproperlyConfigured("REDIS_URL must be a redis:// or rediss:// address.")
 DELIVERY_THREADS = variables.whole_number("CRAWLME_DELIVERY_THREADS", default=32, highest=1024)
 PINNED_NAMES: dict[str, str] = {
     name.strip().lower(): address.strip()

@@ -12,6 +12,7 @@ from multiprocessing.process import BaseProcess
 
 logger = logging.getLogger(__name__)
 
+STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
 SHUTDOWN_SECONDS = 60
 RESTART_PAUSE_SECONDS = 1
 
@@ -29,18 +30,19 @@ def exit_with_parent(parent: int) -> None:
 
 def supervise(jobs: Mapping[str, Callable[[], None]]) -> None:
     """Run until SIGTERM or Ctrl-C. Children are forked: the caller holds no thread or socket."""
+    multiprocessing.current_process().name = "serve"
     stop_reader, stop_writer = os.pipe()
-    for signum in (signal.SIGTERM, signal.SIGINT):
+    for signum in STOP_SIGNALS:
         signal.signal(signum, lambda *_: os.write(stop_writer, b"."))
     children = {name: _start(name, job) for name, job in jobs.items()}
     while stop_reader not in wait(
         [stop_reader, *(child.sentinel for child in children.values())], 1
     ):
-        for name, child in children.items():
-            if not child.is_alive():
-                logger.error("%s exited with code %s; restarting it", name, child.exitcode)
-                time.sleep(RESTART_PAUSE_SECONDS)
-                children[name] = _start(name, jobs[name])
+        if dead := [name for name, child in children.items() if not child.is_alive()]:
+            time.sleep(RESTART_PAUSE_SECONDS)
+        for name in dead:
+            logger.error("%s exited with code %s; restarting it", name, children[name].exitcode)
+            children[name] = _start(name, jobs[name])
     for child in children.values():
         child.terminate()
     deadline = time.monotonic() + SHUTDOWN_SECONDS
@@ -56,11 +58,15 @@ def _start(name: str, job: Callable[[], None]) -> BaseProcess:
         # Out of the terminal's group, so that Ctrl-C arrives once, from the supervisor.
         os.setpgid(0, 0)
         signal.signal(signal.SIGTTOU, signal.SIG_IGN)
-        for signum in (signal.SIGTERM, signal.SIGINT):
+        for signum in STOP_SIGNALS:
             signal.signal(signum, signal.SIG_DFL)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
         exit_with_parent(parent)
         job()
 
     child = multiprocessing.get_context("fork").Process(target=run, name=name)
+    # Until the child has its own handlers, ours would swallow a signal that is meant for it.
+    signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
     child.start()
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
     return child

@@ -1,0 +1,104 @@
+# docs/deployment.md has the steps. Settings come from `.env`, beside this file.
+name: crawlme
+
+x-crawlme: &crawlme
+  build: { context: .., dockerfile: docker/Dockerfile }
+  environment:
+    CRAWLME_PUBLIC_URL: https://${DOMAIN:?run ./make-env DOMAIN first}
+    CRAWLME_SECRET_KEY: ${CRAWLME_SECRET_KEY:?run ./make-env DOMAIN first}
+    CRAWLME_TRUSTED_PROXIES: ${FRONT_NETWORK:-172.29.0}.2
+    DATABASE_URL: postgres://crawlme:${POSTGRES_PASSWORD:?run ./make-env DOMAIN first}@postgres/crawlme
+    REDIS_URL: redis://:${REDIS_PASSWORD:?run ./make-env DOMAIN first}@redis/0
+  env_file: .env
+  depends_on:
+    postgres: { condition: service_healthy }
+    redis: { condition: service_healthy }
+  networks: [outside, stores]
+  init: true
+  read_only: true
+  tmpfs: [/tmp]
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
+  # `serve` gives work in flight 60 seconds.
+  stop_grace_period: 70s
+  restart: unless-stopped
+
+services:
+  proxy:
+    image: nginx:stable-alpine
+    ports: ["80:80", "443:443"]
+    volumes:
+      - ./nginx.conf:/etc/nginx/nginx.conf:ro
+      - ./tls:/etc/crawlme/tls:ro
+      - ./acme:/etc/crawlme/acme:ro
+    depends_on:
+      web: { condition: service_healthy }
+    networks:
+      front: { ipv4_address: "${FRONT_NETWORK:-172.29.0}.2" }
+    healthcheck:
+      test: [CMD, wget, -q, --spider, "http://127.0.0.1/healthz"]
+    restart: unless-stopped
+
+  web:
+    <<: *crawlme
+    command: crawlme serve --only web --host 0.0.0.0 --workers ${WEB_PROCESSES:-2}
+    networks:
+      # nginx looks the name up only when it starts.
+      front: { ipv4_address: "${FRONT_NETWORK:-172.29.0}.3" }
+      stores: {}
+
+  worker:
+    <<: *crawlme
+    command: crawlme serve --only worker
+    healthcheck:
+      test: crawlme health --part deliveries --part crawls --part jobs
+      interval: 60s
+      timeout: 30s
+
+  beat:
+    <<: *crawlme
+    command: crawlme serve --only beat
+    healthcheck:
+      test: crawlme health --part beat
+      interval: 60s
+      timeout: 30s
+
+  postgres:
+    image: postgres:17-alpine
+    command: postgres -c max_connections=200 -c shared_buffers=512MB -c max_wal_size=4GB
+    environment:
+      POSTGRES_USER: crawlme
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?run ./make-env DOMAIN first}
+    volumes: ["postgres:/var/lib/postgresql/data"]
+    shm_size: 256mb
+    networks: [stores]
+    healthcheck:
+      test: pg_isready -h 127.0.0.1 -U crawlme
+      interval: 5s
+      start_period: 60s
+    restart: unless-stopped
+
+  # It holds only wake-ups and rate windows, so nothing is saved.
+  redis:
+    image: redis:7-alpine
+    command: [redis-server, --save, "", --maxmemory, 256mb, --maxmemory-policy, allkeys-lru,
+      --requirepass, "${REDIS_PASSWORD:?run ./make-env DOMAIN first}"]
+    environment:
+      REDISCLI_AUTH: ${REDIS_PASSWORD}
+    networks: [stores]
+    healthcheck:
+      test: redis-cli ping | grep -q PONG
+      interval: 5s
+    restart: unless-stopped
+
+networks:
+  front:
+    ipam:
+      config:
+        - subnet: ${FRONT_NETWORK:-172.29.0}.0/24
+          ip_range: ${FRONT_NETWORK:-172.29.0}.128/25
+  outside: {}
+  stores: { internal: true }
+
+volumes:
+  postgres: {}

@@ -1,0 +1,73 @@
+import resource
+
+import psutil
+import psycopg
+import pytest
+import requests
+from django.db import connection
+from django.test import RequestFactory
+
+from core import sql
+from crawlme import key_flood, wsgi
+from submissions.models import Batch
+from tests.settings import STORES
+from tests.support.accounts import AccountFactory, Api
+from tests.support.concurrency import race
+from tests.support.stores import wait_until
+
+
+@pytest.mark.embedded_store
+def test_a_full_disk_gives_an_error_and_no_charge(audited, serve):
+    api = Api(AccountFactory(sandbox=True))
+    service = serve("--only", "web")
+    session = requests.Session()
+    session.headers["Authorization"] = f"Bearer {api.key}"
+
+    def limit_files(size):
+        for process in psutil.Process(service.process.pid).children(recursive=True):
+            process.rlimit(resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
+
+    def submit():
+        order = {"json": {"urls": ["https://example.com/"]}, "headers": {"Idempotency-Key": "one"}}
+        return session.post(f"{service.url}/api/v2/submissions", **order)
+
+    limit_files(0)
+    refused = submit()
+    assert (refused.status_code, refused.json()["error"]["code"]) == (500, "INTERNAL_ERROR")
+    assert session.get(f"{service.url}/api/v2/balance").json()["data"]["balance"] == 1000
+    assert not Batch.objects.exists()
+    limit_files(resource.RLIM_INFINITY)
+    assert submit().status_code == 201
+    assert api.balance == 999
+
+
+@pytest.mark.production_stores
+def test_no_query_is_given_a_connection_that_the_server_has_closed(store):
+    race(*[lambda: sql.execute("SELECT pg_sleep(0.1)")] * 4)
+    connection.close()
+    others = "FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()"
+    with psycopg.connect(STORES.environment["DATABASE_URL"], autocommit=True) as server:
+        assert server.execute(f"SELECT pg_terminate_backend(pid, 30000) {others}").fetchall()
+    assert race(*[lambda: sql.fetch_one("SELECT 1")] * 4) == [(1,)] * 4
+
+
+def test_a_flood_of_bad_keys_is_refused_without_the_database(
+    api, monkeypatch, django_assert_num_queries
+):
+    monkeypatch.setattr(key_flood, "BAD_KEYS_PER_SECOND", 3)
+    application = wsgi.application()
+
+    def status(key, path="/api/v2/balance"):
+        request = RequestFactory().get(path, headers={"Authorization": f"Bearer {key}"})
+        lines = []
+        application(request.environ, lambda line, headers: lines.append(line))
+        return int(lines[0][:3])
+
+    assert status("uidx_bad") == 401
+    application.guard.second_ends += 3600
+    assert [status("uidx_bad") for _ in range(3)] == [401, 401, 429]
+    with django_assert_num_queries(0):
+        assert status("uidx_0123") == status("", "/v1/crawls") == 429
+    assert status(api.key) == status("", "/healthz") == 200
+    application.guard.second_ends -= 3600
+    wait_until(lambda: status("uidx_bad") == 401)

@@ -1,0 +1,83 @@
+import json
+import socket
+import ssl
+from contextlib import ExitStack
+
+import pytest
+import requests
+
+from crawlme.processes import WEB_THREADS
+from tests.support.nginx import Nginx
+from tests.support.service import crawlme
+from tests.support.stores import wait_until
+
+PUBLIC = {"CRAWLME_PUBLIC_URL": "https://index.example.com", "CRAWLME_LOG_REQUESTS": "true"}
+FORGED = {"X-Forwarded-For": "203.0.113.9", "X-Forwarded-Proto": "https"}
+
+
+def seen_as(service, response):
+    name = response.headers["X-Request-Id"]
+    line = json.loads(next(line for line in service.output.splitlines() if name in line))
+    return line["client"], line["scheme"]
+
+
+# `make test` alone needs no nginx.
+@pytest.mark.production_stores
+def test_behind_the_shipped_proxy(api, serve):
+    service = serve("--only", "web", CRAWLME_TRUSTED_PROXIES="127.0.0.1", **PUBLIC)
+    key = {"Authorization": f"Bearer {api.key}"}
+    with Nginx(service.port) as nginx, ExitStack() as stalled:
+        page = nginx.request("GET", "/admin/login/", headers=FORGED | {"X-Forwarded-Proto": "http"})
+        assert seen_as(service, page) == ("127.0.0.1", "https")
+        assert "max-age" in page.headers["Strict-Transport-Security"]
+        assert "Secure" in page.headers["Set-Cookie"]
+
+        # More stalled uploads than the web process has threads.
+        tls = ssl.create_default_context(cafile=nginx.certificate)
+
+        def stall(count):
+            for _ in range(count):
+                plain = socket.create_connection(("127.0.0.1", nginx.port))
+                upload = stalled.enter_context(tls.wrap_socket(plain, server_hostname="127.0.0.1"))
+                upload.sendall(
+                    b"POST /api/v2/submissions HTTP/1.1\r\nHost: index.example.com\r\n"
+                    b"Authorization: Bearer %s\r\nContent-Length: 999\r\n\r\n{" % api.key.encode()
+                )
+
+        stall(WEB_THREADS + 16)
+        balance = nginx.request("GET", f"/api/v2/balance?apikey={api.key}", headers=key)
+        assert balance.json()["data"]["balance"] == 1000
+        huge = nginx.request("POST", "/api/v2/submissions", headers=key, data=b" " * 6 * 2**20)
+        assert (huge.status_code, huge.json()["error"]["code"]) == (413, "PAYLOAD_TOO_LARGE")
+
+        stall(30)
+        wait_until(lambda: nginx.request("GET", "/healthz").status_code == 429)
+        stalled.close()
+        wait_until(lambda: nginx.request("GET", "/healthz").ok)
+
+        service.stop()
+        gone = nginx.request("POST", "/api/v2/submissions", headers=key, json={})
+        assert (gone.status_code, gone.json()["error"]["code"]) == (500, "SERVER_ERROR")
+        log = (nginx.folder / "access.log").read_text()
+        assert balance.headers["X-Request-Id"] in log
+        assert api.key not in log
+
+
+@pytest.mark.once
+def test_only_a_named_proxy_says_who_the_client_is(serve):
+    service = serve("--only", "web", CRAWLME_TRUSTED_PROXIES="127.0.0.2, 10.0.0.0/8", **PUBLIC)
+    url = f"{service.url}/admin/login/"
+    direct = requests.get(url, headers=FORGED, allow_redirects=False)
+    assert seen_as(service, direct) == ("127.0.0.1", "http")
+    assert direct.headers["Location"].startswith("https://")
+
+    with requests.Session() as proxy:
+        proxy.get_adapter(url).init_poolmanager(1, 1, source_address=("127.0.0.2", 0))
+        chain = {"X-Forwarded-For": "198.51.100.1, 203.0.113.9, 10.1.2.3"}
+        assert seen_as(service, proxy.get(url, headers=FORGED | chain)) == ("203.0.113.9", "https")
+
+
+@pytest.mark.once
+def test_the_deployment_check_is_clean(store):
+    arguments = ["check", "--deploy", "--fail-level", "WARNING"]
+    crawlme(*arguments, CRAWLME_TRUSTED_PROXIES="127.0.0.1", **PUBLIC)

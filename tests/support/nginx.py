@@ -1,0 +1,59 @@
+"""The proxy of `docker/`, on loopback ports and with a certificate of its own."""
+
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import requests
+
+from tests.support.service import ROOT
+from tests.support.stores import free_port, listens, wait_until
+
+
+class Nginx:
+    def __init__(self, upstream_port):
+        self.folder = Path(tempfile.mkdtemp(prefix="crawlme-nginx-"))
+        self.folder.chmod(0o755)  # Started by root, its workers run as nobody.
+        self.port, self.plain_port = free_port(), free_port()
+        self.url = f"https://127.0.0.1:{self.port}"
+        self.certificate = self.folder / "fullchain.pem"
+        request = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes"
+        names = "-subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+        command = f"{request} {names} -keyout privkey.pem -out fullchain.pem"
+        subprocess.run(command.split(), cwd=self.folder, check=True, capture_output=True)
+        temporary = "".join(
+            f"{kind}_temp_path {self.folder}/{kind};"
+            for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
+        )
+        config = (ROOT / "docker" / "nginx.conf").read_text()
+        for shipped, here in {
+            "web:8000": f"127.0.0.1:{upstream_port}",
+            "listen 80": f"listen 127.0.0.1:{self.plain_port}",
+            "listen 443": f"listen 127.0.0.1:{self.port}",
+            "/etc/crawlme/tls": str(self.folder),
+            "/var/run": str(self.folder),
+            "/dev/stdout": f"{self.folder}/access.log",
+            "server_tokens off;": f"server_tokens off; {temporary}",
+        }.items():
+            assert shipped in config
+            config = config.replace(shipped, here)
+        (self.folder / "nginx.conf").write_text(config)
+        nginx = shutil.which("nginx") or "/usr/sbin/nginx"
+        self.process = subprocess.Popen(
+            [nginx, "-e", "stderr", "-c", self.folder / "nginx.conf", "-g", "daemon off;"]
+        )
+        wait_until(lambda: listens(self.port), what="nginx")
+
+    def request(self, method, path, **options):
+        return requests.request(
+            method, self.url + path, verify=self.certificate, timeout=60, **options
+        )
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.process.terminate()
+        self.process.wait()
+        shutil.rmtree(self.folder)

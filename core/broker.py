@@ -1,8 +1,12 @@
 """Where Celery's messages travel: Redis, or files in the data folder."""
 
+import os
+import select
 import shutil
 import time
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from queue import Empty
 from typing import Any
@@ -11,7 +15,8 @@ from django.conf import settings
 from kombu.transport import filesystem
 from kombu.utils.json import dumps, loads
 
-POLL_SECONDS = 0.02
+# An idle worker looks this often whether it has been told to stop.
+WAIT_SECONDS = 0.5
 # Wake-ups carry nothing, so a queue with no consumer need not grow past this.
 MAX_WAITING_FILES = 256
 
@@ -26,7 +31,7 @@ def broker_settings(**redis_options: Any) -> dict[str, Any]:
     return {
         "broker_url": "filesystem://localhost",
         "broker_transport": "core.broker:FileTransport",
-        "broker_transport_options": {"polling_interval": POLL_SECONDS},
+        "broker_transport_options": {"polling_interval": 0},
     }
 
 
@@ -50,10 +55,41 @@ class FileChannel(filesystem.Channel):
         folder.mkdir(parents=True, exist_ok=True)
         if len(self._messages(queue)) < MAX_WAITING_FILES:
             draft = folder.parent / f"{time.time_ns()}-{uuid.uuid4().hex}"
-            draft.write_text(dumps(payload))
-            draft.rename(folder / draft.name)
+            try:
+                draft.write_text(dumps(payload))
+                draft.rename(folder / draft.name)
+            finally:
+                draft.unlink(missing_ok=True)
+        with self._bell(queue) as bell, suppress(BlockingIOError):
+            os.write(bell, b".")
 
     def _get(self, queue: str, timeout: float | None = None) -> Any:
+        with self._bell(queue) as bell:
+            with suppress(Empty):
+                return self._take(queue)
+            waiting = select.poll()
+            waiting.register(bell, select.POLLIN)
+            if not waiting.poll(WAIT_SECONDS * 1000):
+                raise TimeoutError  # Kombu's word for "no message yet".
+            with suppress(BlockingIOError):
+                os.read(bell, 2**16)
+        raise Empty
+
+    @contextmanager
+    def _bell(self, queue: str) -> Iterator[int]:
+        """A named pipe that a sender rings, so that a worker need not poll the folder."""
+        path = self._folder(queue).with_suffix(".bell")
+        if not path.exists():
+            path.parent.mkdir(exist_ok=True)
+            with suppress(FileExistsError):
+                os.mkfifo(path)
+        bell = os.open(path, os.O_RDWR | os.O_NONBLOCK)
+        try:
+            yield bell
+        finally:
+            os.close(bell)
+
+    def _take(self, queue: str) -> Any:
         for message in self._messages(queue):
             try:
                 content = message.read_text()

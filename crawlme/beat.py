@@ -21,6 +21,10 @@ class Scheduler(beat.Scheduler):
     def apply_entry(self, entry: Any, producer: Any = None) -> None:
         tasks.wake_now(entry.task)
 
+    def adjust(self, n: Any, drift: float = 0) -> Any:
+        """Celery wakes 10 ms early for each task, and spins until it is due."""
+        return n
+
     def tick(self, *args: Any, **kwargs: Any) -> Any:
         if time.monotonic() - self._recorded_at >= heartbeat.INTERVAL_SECONDS:
             self._recorded_at = time.monotonic()

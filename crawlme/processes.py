@@ -89,6 +89,7 @@ def run_beat() -> None:
 
 def _keep_our_logging() -> None:
     signals.setup_logging.connect(lambda **_: None, weak=False)
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Celery prints its farewell past any logger.
     logging.getLogger("celery.apps.worker").setLevel(logging.ERROR)
     # Messages are JSON, so Celery's warning about unpickling as root does not apply.
     warnings.filterwarnings("ignore", message="(?s).*superuser privileges")

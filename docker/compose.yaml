@@ -1,6 +1,4 @@
 # docs/deployment.md has the steps. Settings come from `.env`, beside this file.
-name: crawlme
-
 x-crawlme: &crawlme
   build: { context: .., dockerfile: docker/Dockerfile }
   environment:

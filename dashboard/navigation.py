@@ -25,6 +25,7 @@ SECTIONS: dict[str, list[Entry]] = {
         Entry("Webhooks", "webhooks", "webhook"),
     ],
     "Account": [
+        Entry("Usage", "usage", "chart"),
         Entry("Administration", "admin:index", "shield", Role.ADMIN),
     ],
 }

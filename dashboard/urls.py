@@ -8,5 +8,6 @@ urlpatterns = [
     path("", include("dashboard.views.imports")),
     path("", include("dashboard.views.overview")),
     path("", include("dashboard.views.sign_in")),
+    path("", include("dashboard.views.usage")),
     path("", include("dashboard.views.webhooks")),
 ]

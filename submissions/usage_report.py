@@ -68,7 +68,8 @@ class UsageReport:
 
     def _groups(self, condition: Q) -> QuerySet[Usage, Any]:
         rows = self.rows.filter(condition).annotate(account_name=F("account__name"))
-        return rows.values(*self.labels).annotate(**_SUMS).order_by(*self.keys)
+        groups: QuerySet[Usage, Any] = rows.values(*self.labels).annotate(**_SUMS)
+        return groups.order_by(*self.keys)
 
     def _line(self, group: dict[str, Any]) -> dict[str, Any]:
         return {label: group[label] for label in self.labels} | _figures(group)

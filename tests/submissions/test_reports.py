@@ -14,6 +14,7 @@ from submissions.models import Submission
 from submissions.purge import purge
 from tests.support.accounts import AccountFactory, Api
 from tests.support.dispatch import drain
+from tests.support.pages import signed_in, text_of
 
 
 @pytest.fixture
@@ -213,3 +214,14 @@ def test_a_bad_filter_is_refused_by_name(api):
     assert api.get("usage?since=2027-02-02&until=2027-02-01").status_code == 422
     assert api.get("statements/march").status_code == 422
     assert api.data("batches", since="0001-01-01", until="9999-12-31")["batches"] == []
+
+
+def test_the_usage_page_shows_and_exports_the_same_report(books):
+    user, query = signed_in(books.agency.account), {"group_by": "account,host", "since": ""}
+
+    shown = text_of(user.get("/usage", query))
+    table = sheet(user, "/usage", **query)
+
+    assert "Oak oak.example 2 1 0 1 0.70" in shown
+    assert table == sheet(books.agency, "usage", **query)
+    assert "Write a host like" in text_of(user.get("/usage", {"host": "a b"}))

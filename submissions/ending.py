@@ -126,8 +126,10 @@ def _update_batches(changes: Iterable[Change], now: datetime) -> dict[int, Summa
     )
     assignments = ", ".join(f"{name} = t.{name}" for name in ("status", "completed_at", *_COUNTERS))
     sql.execute(
-        f"UPDATE submissions_batch SET {assignments} FROM {table} AS t WHERE id = t.batch_id",
-        values,
+        f"UPDATE submissions_batch SET {assignments} FROM {table} AS t"
+        # Without the list of ids, a plan made for a small table would read all of it.
+        f" WHERE id = t.batch_id AND id {sql.IN_INTEGERS}",
+        [*values, ids],
     )
     return touched
 

@@ -48,3 +48,16 @@ class Api(Client):
     @property
     def balance(self):
         return Account.objects.get(pk=self.account.pk).balance / 100
+
+
+def error_of(response):
+    """The status and code of a refusal, after checking its envelope."""
+    body = response.json()
+    assert body.keys() == {"success", "error"}
+    assert body["success"] is False
+    assert {"code", "message"} <= body["error"].keys() <= {"code", "message", "details"}
+    return response.status_code, body["error"]["code"]
+
+
+def details_of(response):
+    return response.json()["error"].get("details")

@@ -13,6 +13,7 @@ urlpatterns = [
     path("api/v2/", include("imports.api")),
     path("api/v2/", include("imports.watches.api")),
     path("api/v2/openapi.json", openapi_document),
+    path("", include("crawls.api.views")),
     path("healthz", health),
     path("readyz", ready),
     path("metrics", prometheus_metrics),

@@ -31,7 +31,7 @@ from yarl import URL
 from core import addresses
 from core.outbound import REDIRECTS, USER_AGENT, tls_context
 from core.urls import host_of, origin_of
-from crawls.gates import Gates
+from crawls.gates import Gate, Gates, Postponed
 from crawls.links import resolve
 
 PAGE_SECONDS = 30.0
@@ -155,16 +155,11 @@ class Fetcher:
         """
         seconds = left = seconds or PAGE_SECONDS
         for _ in range(MAX_REDIRECTS + 1):
-            if obey_robots and not (await self.robots(url)).can_fetch(url, ROBOT_NAME):
-                raise Disallowed(url)
-            host = host_of(url)
-            if _is_private_literal(host):
-                raise FetchFailed(f"{host} is not a public address")
-            gate = self.gates[host.removesuffix(".")]
-            await gate.enter()
             try:
-                if self.permit:
-                    await self.permit()
+                gate = await self._pass_gate(url, obey_robots)
+            except Postponed as postponed:
+                raise Postponed(postponed.until, url) from None
+            try:
                 started = time.monotonic()
                 async with (
                     asyncio.timeout(left),
@@ -188,6 +183,22 @@ class Fetcher:
             finally:
                 gate.leave()
         raise RedirectLoop(f"it redirects in a loop, or more than {MAX_REDIRECTS} times")
+
+    async def _pass_gate(self, url: str, obey_robots: bool) -> Gate:
+        if obey_robots and not (await self.robots(url)).can_fetch(url, ROBOT_NAME):
+            raise Disallowed(url)
+        host = host_of(url)
+        if _is_private_literal(host):
+            raise FetchFailed(f"{host} is not a public address")
+        gate = self.gates[host.removesuffix(".")]
+        await gate.enter()
+        try:
+            if self.permit:
+                await self.permit()
+        except BaseException:
+            gate.leave()
+            raise
+        return gate
 
     async def robots(self, url: str) -> Protego:
         """The rules of the URL's origin; their `sitemaps` are the ones that the file names."""

@@ -22,11 +22,12 @@ LONGEST_DELAY_SECONDS = 86400
 
 
 class Postponed(Exception):
-    """Nothing was requested. Ask again at `until`, in seconds since the epoch."""
+    """Ask again at `until`, in seconds since the epoch."""
 
-    def __init__(self, until: float) -> None:
+    def __init__(self, until: float, url: str = "") -> None:
         super().__init__("the host asked us to wait")
         self.until = until
+        self.url = url  # What has to wait: the URL asked for, or where its redirects had led.
 
 
 class Gate:

@@ -1,5 +1,205 @@
+import secrets
+
 from django.db import models
+from django.db.models import F, Q
 from django.utils import timezone
+
+from accounts.models import Account, Charge
+
+_ID_ALPHABET = "0123456789ABCDEFGHJKMNPQRSTVWXYZ"
+
+
+def new_public_id() -> str:
+    return "c_" + "".join(secrets.choice(_ID_ALPHABET) for _ in range(26))
+
+
+class Status(models.TextChoices):
+    RUNNING = "running"
+    COMPLETED = "completed"
+    STOPPED = "stopped"
+    FAILED = "failed"
+
+
+class StopReason(models.TextChoices):
+    MAX_ITEMS = "max_items"
+    MAX_PAGES = "max_pages"
+    USER = "user"
+
+
+class ErrorCode(models.TextChoices):
+    SEED_UNREACHABLE = "seed_unreachable"
+    NO_ITEMS_FOUND = "no_items_found"
+    INSUFFICIENT_CREDITS = "insufficient_credits"
+    INTERNAL_ERROR = "internal_error"
+
+
+class OutputFormat(models.TextChoices):
+    HTML = "html", "HTML"
+    MARKDOWN = "markdown"
+
+
+class CrawlManager(models.Manager["Crawl"]):
+    def of(self, account_id: int) -> models.QuerySet["Crawl"]:
+        return self.filter(account_id=account_id, expired=False).defer("notes").order_by("-id")
+
+
+class Crawl(models.Model):
+    public_id = models.CharField("ID", max_length=28, unique=True, default=new_public_id)
+    account = models.ForeignKey(Account, models.PROTECT, related_name="crawls", db_index=False)
+    idempotency_digest = models.CharField(max_length=64, blank=True)
+    fingerprint = models.CharField(max_length=64, blank=True)
+
+    url = models.TextField("start URL")
+    depth = models.IntegerField()
+    max_items = models.IntegerField()
+    max_pages = models.IntegerField()
+    include_patterns = models.JSONField(default=list)
+    exclude_patterns = models.JSONField(default=list)
+    follow_patterns = models.JSONField(default=list)
+    discovery = models.JSONField(default=list)
+    output_format = models.CharField(max_length=10, choices=OutputFormat, blank=True)
+
+    status = models.CharField(max_length=10, choices=Status, default=Status.RUNNING)
+    stop_reason = models.CharField(max_length=10, choices=StopReason, blank=True)
+    error_code = models.CharField(max_length=24, choices=ErrorCode, blank=True)
+    error_detail = models.TextField(blank=True)
+    created_at = models.DateTimeField(default=timezone.now)
+    finished_at = models.DateTimeField(null=True, blank=True)
+    expired = models.BooleanField(default=False, help_text="The purge is deleting it.")
+
+    links_stored = models.IntegerField(default=1)
+    items_found = models.IntegerField(default=0)
+    duplicates_removed = models.BigIntegerField(default=0)
+    pages_waiting = models.IntegerField(default=1)
+    pages_fetched = models.IntegerField(default=0)
+    pages_failed = models.IntegerField(default=0)
+    pages_billed = models.IntegerField(default=0)
+    pages_held = models.IntegerField(help_text="Pages that credits were set aside for.")
+    charge = models.OneToOneField(Charge, models.PROTECT, related_name="crawl")
+
+    due_at = models.DateTimeField(
+        null=True, blank=True, help_text="When a worker may next take it. Empty once it is final."
+    )
+    lease = models.CharField(max_length=16, blank=True, help_text="Names the worker that has it.")
+    false_starts = models.IntegerField(default=0, help_text="Slices in a row that saved nothing.")
+    notes = models.JSONField(default=dict, help_text="What one slice leaves for the next.")
+
+    objects = CrawlManager()
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["account", "id"], name="crawls_by_account"),
+            models.Index(fields=["due_at"], condition=Q(due_at__isnull=False), name="due_crawls"),
+            models.Index(fields=["finished_at"], name="crawls_by_end"),
+        ]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["account", "idempotency_digest"],
+                condition=Q(idempotency_digest__gt=""),
+                name="one_crawl_for_a_key",
+            ),
+            models.CheckConstraint(
+                condition=Q(
+                    pages_billed__lte=F("pages_held"),
+                    pages_fetched__lte=F("max_pages"),
+                    items_found__lte=F("max_items"),
+                ),
+                name="crawl_within_limits",
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return self.public_id
+
+    @property
+    def is_final(self) -> bool:
+        """False for a while after a stop, until the pages that were open have been read."""
+        return self.due_at is None
+
+
+class Plan(models.IntegerChoices):
+    OPEN = 0
+    TOO_DEEP = 1, "Not opened: at the depth limit"
+    FILE = 2, "Not opened: a file"
+    DISALLOWED = 3, "Not opened: robots.txt forbids it"
+
+
+class Found(models.Model):
+    """A URL that a crawl met, numbered in order from the start URL's 0. Never updated."""
+
+    pk = models.CompositePrimaryKey("crawl", "number")
+    crawl = models.ForeignKey(Crawl, models.DO_NOTHING, related_name="+", db_index=False)
+    number = models.IntegerField()
+    depth = models.IntegerField()
+    parent = models.IntegerField(null=True)
+    plan = models.SmallIntegerField(choices=Plan)
+    kept = models.BooleanField(help_text="It is a result, not only a way to results.")
+    url = models.TextField()
+
+    def __str__(self) -> str:
+        return self.url
+
+
+class Outcome(models.IntegerChoices):
+    LOADED = 0
+    MISSING = 1  # 404 or 410.
+    FAILED = 2
+    LED_AWAY = 3  # It redirects to where the crawl may not follow.
+    DISALLOWED = 4  # Never requested, so it is no page.
+
+
+BILLED = (Outcome.LOADED, Outcome.MISSING)
+BROKEN = (Outcome.MISSING, Outcome.FAILED)
+NOT_LOADED = (*BROKEN, Outcome.LED_AWAY)
+
+
+class Visit(models.Model):
+    """What came of opening a found URL. Its key is what bills a page only once."""
+
+    pk = models.CompositePrimaryKey("crawl", "number")
+    crawl = models.ForeignKey(Crawl, models.DO_NOTHING, related_name="+", db_index=False)
+    number = models.IntegerField()
+    outcome = models.SmallIntegerField(choices=Outcome)
+    http_status = models.SmallIntegerField(null=True)
+    noindex = models.BooleanField()
+    has_content = models.BooleanField()
+    problem = models.TextField()
+    redirected_to = models.TextField()
+    media_type = models.TextField()
+    title = models.TextField()
+    canonical = models.TextField()
+    targets = models.BinaryField(help_text="The numbers of the found URLs that it links to.")
+
+    def __str__(self) -> str:
+        return f"Visit {self.number}"
+
+
+class Content(models.Model):
+    pk = models.CompositePrimaryKey("crawl", "number")
+    crawl = models.ForeignKey(Crawl, models.DO_NOTHING, related_name="+", db_index=False)
+    number = models.IntegerField()
+    body = models.BinaryField(help_text="UTF-8, compressed with Zstandard.")
+
+    def __str__(self) -> str:
+        return f"Content {self.number}"
+
+
+class Handover(models.Model):
+    """A crawl's pages on their way into intake, paid from a hold. It only rolls forward."""
+
+    crawl = models.OneToOneField(Crawl, models.CASCADE, primary_key=True, related_name="handover")
+    charge = models.OneToOneField(Charge, models.PROTECT, related_name="handover")
+    planned = models.IntegerField()
+    offered = models.IntegerField(default=0)
+    submitted = models.IntegerField(default=0)
+    left_out = models.JSONField(help_text="Counts by reason.")
+    batch_ids = models.JSONField(default=list)
+    created_at = models.DateTimeField(default=timezone.now)
+    due_at = models.DateTimeField(null=True, db_index=True, help_text="Empty once it is done.")
+    urls = models.BinaryField(help_text="One a line, compressed. Emptied once it is done.")
+
+    def __str__(self) -> str:
+        return f"Handover of crawl {self.pk}"
 
 
 class Host(models.Model):

@@ -2,9 +2,12 @@
 
 import re
 from collections.abc import Iterable
+from functools import partial
 from typing import cast
 
 import turbohtml
+import turbohtml.detect  # Registers the `whatwg-` codecs.
+from ada_url import join_url
 
 from crawls.links import Link, links_from, resolve
 
@@ -24,6 +27,7 @@ class Html:
             self.document = turbohtml.parse(body, encoding=charset, positions=False)
         except (LookupError, ValueError):  # A browser ignores a charset that it does not know.
             self.document = turbohtml.parse(body, positions=False)
+        self.body = body
         self.url = self.base = url
         if (base := self.document.select_one("base[href]")) is not None:
             self.base = resolve(url, _attribute(base, "href")) or url
@@ -34,6 +38,15 @@ class Html:
         if refresh := self.document.meta_refresh():
             hrefs += filter(None, refresh[1:])
         return links_from(self.base, hrefs)
+
+    def source(self) -> str:
+        """The page as it was sent, decoded as a browser would."""
+        return self.body.decode(f"whatwg-{self.document.encoding}").removeprefix("\ufeff")
+
+    def markdown(self) -> str:
+        """Call this last: it makes the document's links absolute."""
+        self.document.rewrite_links(partial(_absolute, self.base))
+        return self.document.to_markdown()
 
     def title(self) -> str:
         title = self.document.select_one("title:not(svg title)")
@@ -72,3 +85,10 @@ def canonical_in_headers(url: str, link_headers: Iterable[str]) -> str | None:
 
 def _attribute(element: turbohtml.Element, name: str) -> str:
     return element.attr(name) or ""
+
+
+def _absolute(base: str, href: str) -> str | None:
+    try:
+        return join_url(base, href)
+    except ValueError:
+        return None

@@ -8,7 +8,7 @@ from django.urls import Resolver404, get_resolver
 
 Handler = Callable[[HttpRequest], HttpResponseBase]
 
-PREFIXES = ("/api/", "/healthz/", "/readyz/", "/metrics/")
+PREFIXES = ("/api/", "/v1/", "/healthz/", "/readyz/", "/metrics/")
 
 
 def gateway(next_handler: Handler) -> Handler:

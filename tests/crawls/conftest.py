@@ -1,5 +1,7 @@
 import pytest
 
+from crawls import gates
+from tests.crawls.client import Crawler
 from tests.crawls.site import Site
 
 
@@ -7,3 +9,9 @@ from tests.crawls.site import Site
 def site():
     with Site() as site:
         yield site
+
+
+@pytest.fixture
+def crawler(api, site, monkeypatch):
+    monkeypatch.setattr(gates, "FIRST_REST_SECONDS", 0.01)
+    return Crawler(api, site)

@@ -45,3 +45,25 @@ class Site(StandIn):
         """Paths with their queries, robots.txt aside."""
         targets = (getattr(call, "target", call.path) for call in self.calls)
         return [target for target in targets if target != "/robots.txt"]
+
+
+def tree(size, width=3):
+    """`/` and `/1` to `/{size - 1}`, each linking to its children and back to the start."""
+    paths = ["/", *(f"/{n}" for n in range(1, size))]
+    return {
+        path: page(*paths[n * width + 1 : n * width + width + 1], "/")
+        for n, path in enumerate(paths)
+    }
+
+
+class Stall:
+    """An answer that is held back until the test lets it go."""
+
+    def __init__(self, answer):
+        self.answer = answer
+        self.reached, self.release = threading.Event(), threading.Event()
+
+    def __call__(self, call):
+        self.reached.set()
+        assert self.release.wait(120)
+        return self.answer

@@ -1,0 +1,149 @@
+import re
+from contextlib import suppress
+from typing import Any
+
+from django.http import HttpResponse, StreamingHttpResponse
+from django.urls import path, re_path
+from rest_framework.request import Request
+
+from core.api.body import json_object
+from core.api.responses import json_response
+from core.errors import Refusal
+from core.money import as_number, parse_credits
+from crawls import documents, ending, handover, parameters, results, starting
+from crawls.api import cursors, schema
+from crawls.api.gate import CrawlView, UnknownEndpointView, limit
+from crawls.errors import InvalidCursor, InvalidParameter, InvalidQuery, InvalidRequest
+from crawls.files import content_response, download_response
+from crawls.models import Crawl, Handover
+
+MAX_KEY_LENGTH = 255
+_CONTENT_ID = re.compile(r"p_([0-9]{1,9})")
+
+
+class CrawlListView(CrawlView):
+    @schema.start
+    def post(self, request: Request) -> HttpResponse:
+        self.query()
+        key = request.META.get("HTTP_IDEMPOTENCY_KEY", "")
+        if len(key) > MAX_KEY_LENGTH:
+            raise InvalidRequest(f"Idempotency-Key can have at most {MAX_KEY_LENGTH} characters.")
+        crawl = starting.start(self.caller.id, parameters.read(json_object(request)), key)
+        response = json_response(documents.crawl_document(crawl), 202)
+        response["Location"] = documents.path_of(crawl)
+        return response
+
+    @schema.listing
+    def get(self, request: Request) -> HttpResponse:
+        query = self.query("cursor", "limit", "include")
+        size, listing = limit(query, 20, 100, InvalidRequest), f"account {self.caller.id}"
+        crawls = Crawl.objects.of(self.caller.id).select_related("charge")
+        if "cursor" in query:
+            if (before := cursors.read(listing, query["cursor"])) is None:
+                raise InvalidRequest("cursor must be a next_cursor from this list.")
+            crawls = crawls.filter(pk__lt=before)
+        found = list(crawls[: size + 1])
+        body: dict[str, Any] = {
+            "crawls": [documents.crawl_document(c, "include" in query) for c in found[:size]]
+        }
+        if len(found) > size:
+            body["next_cursor"] = cursors.write(listing, found[size - 1].pk)
+        return json_response(body)
+
+
+class CrawlDetailView(CrawlView):
+    @schema.read
+    def get(self, request: Request, crawl_id: str) -> HttpResponse:
+        query = self.query("cursor", "limit", "include")
+        size, details = limit(query, 1000, 10_000, InvalidQuery), "include" in query
+        crawl = results.find(self.caller.id, crawl_id)
+        after = cursors.read(crawl_id, query["cursor"]) if "cursor" in query else 0
+        if after is None or after >= crawl.links_stored:
+            raise InvalidCursor("cursor must be a next_cursor from this crawl.")
+        found = results.read(crawl, after, size + 1)
+        more, found = len(found) > size or not crawl.is_final, found[:size]
+        last = found[-1].number if found else after
+        return json_response(
+            documents.crawl_document(crawl, details)
+            | {
+                "results": [documents.result_document(crawl, row, details) for row in found],
+                "next_cursor": cursors.write(crawl_id, last) if more else None,
+            }
+        )
+
+
+class DownloadView(CrawlView):
+    @schema.download
+    def get(self, request: Request, crawl_id: str) -> StreamingHttpResponse:
+        details = "include" in self.query("include")
+        return download_response(results.find(self.caller.id, crawl_id), details)
+
+
+class ContentView(CrawlView):
+    @schema.content
+    def get(self, request: Request, crawl_id: str, content_id: str) -> HttpResponse:
+        download = self.query("download").get("download", "false").lower()
+        if download not in ("true", "false", "1", "0"):
+            raise InvalidQuery("download must be true or false.")
+        crawl, match = results.find(self.caller.id, crawl_id), _CONTENT_ID.fullmatch(content_id)
+        return content_response(crawl, int(match[1]) if match else -1, download in ("true", "1"))
+
+
+class StopView(CrawlView):
+    @schema.stop
+    def post(self, request: Request, crawl_id: str) -> HttpResponse:
+        self.query()
+        parameters.refuse_unknown(json_object(request, optional=True), [], "body field")
+        crawl = results.find(self.caller.id, crawl_id)
+        return json_response(documents.stop_document(ending.stop(crawl.pk)))
+
+
+class SubmitView(CrawlView):
+    @schema.submit
+    def post(self, request: Request, crawl_id: str) -> HttpResponse:
+        self.query()
+        body = json_object(request, optional=True)
+        parameters.refuse_unknown(body, ["dry_run", "max_cost"], "body field")
+        if not isinstance(dry_run := body.get("dry_run", False), bool):
+            raise InvalidParameter("dry_run", "must be true or false")
+        max_cost = _max_cost(body.get("max_cost"))
+        crawl = results.find(self.caller.id, crawl_id)
+        if dry_run:
+            outcome, made = handover.earlier(crawl) or handover.offer(crawl), False
+        else:
+            outcome, made = handover.submit(crawl, max_cost)
+        if isinstance(outcome, Handover):
+            count, batch_ids = outcome.submitted, outcome.batch_ids
+            cost = count * outcome.charge.unit_price
+        else:
+            count, batch_ids, cost = len(outcome.urls), [], outcome.cost
+        document = {
+            "crawl_id": crawl.public_id,
+            "dry_run": dry_run,
+            "replayed": isinstance(outcome, Handover) and not made,
+            "urls": count,
+            "cost": as_number(cost),
+            "left_out": outcome.left_out,
+            "batch_ids": batch_ids,
+        }
+        return json_response(document, 201 if made else 200)
+
+
+def _max_cost(given: Any) -> int | None:
+    if given is None:
+        return None
+    if type(given) in (int, float) and given >= 0:
+        with suppress(Refusal):
+            return parse_credits(given)
+    raise InvalidParameter("max_cost", "must be an amount of credits, such as 250 or 12.5")
+
+
+urlpatterns = [
+    path("v1/crawls", CrawlListView.as_view()),
+    path("v1/crawls/<crawl_id>", CrawlDetailView.as_view()),
+    path("v1/crawls/<crawl_id>/download", DownloadView.as_view()),
+    path("v1/crawls/<crawl_id>/contents/<content_id>", ContentView.as_view()),
+    path("v1/crawls/<crawl_id>/stop", StopView.as_view()),
+    path("v1/crawls/<crawl_id>/submit", SubmitView.as_view()),
+    re_path(r"^v1(?:/|$)", UnknownEndpointView.as_view()),
+]

@@ -1,0 +1,105 @@
+"""Crawls and results as the API spells them. What does not apply is left out, not null."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from core.api.responses import to_json
+from core.money import as_number
+from crawls import results
+from crawls.models import Crawl, Plan
+from crawls.results import Result
+
+STREAM_BYTES = 2**18
+# Valid in JSON, but some clients split lines at them.
+_LINE_BREAKS = {character: f"\\u{ord(character):04x}".encode() for character in "\x85\u2028\u2029"}
+
+
+def path_of(crawl: Crawl) -> str:
+    return f"/v1/crawls/{crawl.public_id}"
+
+
+def stop_document(crawl: Crawl) -> dict[str, Any]:
+    error = crawl.error_code and {"code": crawl.error_code, "detail": crawl.error_detail}
+    ending = {"stop_reason": crawl.stop_reason, "error": error, "finished_at": crawl.finished_at}
+    return {"crawl_id": crawl.public_id, "status": crawl.status, **_given(ending)}
+
+
+def crawl_document(crawl: Crawl, details: bool = False) -> dict[str, Any]:
+    optional = ("include_patterns", "exclude_patterns", "follow_patterns", "output_format")
+    document = {
+        **stop_document(crawl),
+        "url": crawl.url,
+        "depth": crawl.depth,
+        "max_items": crawl.max_items,
+        "max_pages": crawl.max_pages,
+        **_given({name: getattr(crawl, name) for name in optional}),
+        "discovery": crawl.discovery,
+        "extract_calls": 0,
+        "coverage": {
+            "pages_fetched": crawl.pages_fetched,
+            "pages_failed": crawl.pages_failed,
+            "items_found": crawl.items_found,
+        },
+        "duplicates_removed": crawl.duplicates_removed,
+        "created_at": crawl.created_at,
+    }
+    if details:
+        document["pages_waiting"] = crawl.pages_waiting
+        document["pages_billed"] = crawl.pages_billed
+        document["cost"] = as_number(crawl.pages_billed * crawl.charge.unit_price)
+    return document
+
+
+def result_document(crawl: Crawl, result: Result, details: bool) -> dict[str, Any]:
+    document = _line(crawl, result, details)
+    if result.has_content:
+        document["content_url"] = f"{path_of(crawl)}/contents/p_{result.number}"
+    return document
+
+
+def download_lines(crawl: Crawl, details: bool) -> Iterator[bytes]:
+    lines: list[bytes] = []
+    size = 0
+    for result, content in results.with_contents(crawl):
+        document = _line(crawl, result, details)
+        if content is not None:
+            document["content"] = content
+        line = to_json(document)
+        for character, escape in _LINE_BREAKS.items():
+            if character in (content or "") or (details and character in (result.title or "")):
+                line = line.replace(character.encode(), escape)
+        lines += (line, b"\n")
+        if (size := size + len(line)) > STREAM_BYTES:
+            yield b"".join(lines)
+            lines, size = [], 0
+    yield b"".join(lines)
+
+
+def _line(crawl: Crawl, result: Result, details: bool) -> dict[str, Any]:
+    document: dict[str, Any] = {"url": result.url}
+    if crawl.output_format:
+        document["content_status"] = result.content_status
+    if details:
+        document |= result_details(result)
+    return document
+
+
+def result_details(result: Result) -> dict[str, Any]:
+    opened = result.was_opened
+    problem = "robots.txt forbids it" if result.plan == Plan.DISALLOWED else result.problem
+    return {
+        "depth": result.depth,
+        "linked_from": result.linked_from,
+        "opened": opened,
+        "http_status": result.http_status,
+        "final_url": result.redirected_to or result.url if opened else None,
+        "content_type": result.media_type or None,
+        "title": result.title or None,
+        "canonical": result.canonical or None,
+        "noindex": bool(result.noindex) if opened else None,
+        "problem": problem or None,
+    }
+
+
+def _given(fields: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if value}

@@ -1,0 +1,261 @@
+"""Runs a crawl for one slice of time: opens what the frontier chooses, and saves what comes."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from copy import deepcopy
+from datetime import UTC, datetime, timedelta
+
+from django.db import Error as DatabaseError
+from django.utils import timezone
+
+from core import options, tasks
+from crawls import ending, leases, loop, scope, storage
+from crawls.ending import Verdict
+from crawls.fetcher import MAX_REDIRECTS, Fetcher
+from crawls.frontier import Changes, Frontier
+from crawls.gates import Postponed
+from crawls.leases import Checkpoint, Lease, LeaseLost
+from crawls.loop import in_database
+from crawls.models import ErrorCode, Outcome, Status
+from crawls.starting import FIRST_BLOCK, TASK
+from crawls.visits import Entry, Page, visit
+
+logger = logging.getLogger(__name__)
+
+TURN_SECONDS = 3.0  # After this, a slice ends as soon as another crawl waits for a worker.
+SLICE_SECONDS = 300.0
+PATIENCE_SECONDS = 20.0  # A longer wait for a host is spent without a worker.
+GRACE_SECONDS = 5.0  # For open pages, when the worker is shutting down.
+SAVE_SECONDS = 0.25
+SAVE_WEIGHT = 8 * 2**20
+LARGEST_BLOCK = 5000
+MAX_TRIES = 3
+MAX_FALSE_STARTS = 5
+
+
+def run_due() -> None:
+    while not tasks.stopping.is_set() and (lease := leases.claim()):
+        tasks.wake(TASK)  # Wake-ups merge, so more crawls may be due.
+        with suppress(LeaseLost):
+            _run(lease)
+
+
+def _run(lease: Lease) -> None:
+    crawl, nothing = lease.crawl, Checkpoint(Changes(), {})
+    if crawl.status != Status.RUNNING or crawl.false_starts > MAX_FALSE_STARTS:
+        detail = "The crawl failed on our side several times. Start a new one."
+        lease.finish(nothing, ending.failure(ErrorCode.INTERNAL_ERROR, detail))
+        return
+    try:
+        frontier = Frontier(crawl, storage.stored_rows(crawl))
+        loop.run(Slice(lease, frontier, options.current()).run())
+    except LeaseLost:
+        raise
+    except Exception:
+        logger.exception("Crawl %s failed, and goes on from its last checkpoint", crawl)
+        lease.release(nothing, timezone.now() + timedelta(seconds=options.current().retry_seconds))
+
+
+class Slice:
+    fetcher: Fetcher
+
+    def __init__(self, lease: Lease, frontier: Frontier, settings: options.Options) -> None:
+        self.lease, self.crawl, self.frontier, self.settings = (
+            lease,
+            lease.crawl,
+            frontier,
+            settings,
+        )
+        # By page number: how often it was refused, how often cut short, and where to go on.
+        self.retries: dict[str, tuple[int, int, str]] = self.crawl.notes.setdefault("retries", {})
+        self.saved_notes = deepcopy(self.crawl.notes)
+        self.open: set[asyncio.Task[None]] = set()
+        self.attention = asyncio.Event()
+        self.checking = asyncio.Lock()
+        self.began = self.saved_at = self.checked_at = time.monotonic()
+        self.winding_down_since: float | None = None
+        self.resume_at = 0.0
+        self.stopped = self.out_of_credits = False
+
+    async def run(self) -> None:
+        robots_files = self.crawl.notes.setdefault("robots_files", {})
+        async with Fetcher(
+            patience=PATIENCE_SECONDS, robots_files=robots_files, permit=self._permit
+        ) as self.fetcher:
+            self.frontier.forbidden = self.fetcher.known_to_forbid
+            try:
+                await self._work()
+            finally:
+                self._wind_down()
+                for task in self.open:
+                    task.cancel()
+                await asyncio.gather(*self.open, return_exceptions=True)
+        if verdict := self._verdict():
+            self.frontier.settle_all()
+            await in_database(self.lease.finish, self._checkpoint(), verdict)
+        else:
+            due_at = datetime.fromtimestamp(max(self.resume_at, time.time()), UTC)
+            await in_database(self.lease.release, self._checkpoint(clean=True), due_at)
+
+    async def _work(self) -> None:
+        self._launch()
+        while self.open or (
+            self.frontier.wanted and not (self.winding_down_since or self._broke())
+        ):
+            await self._save()
+            await self._check(time.monotonic() - SAVE_SECONDS)
+            self._launch()
+            if self.open:
+                self.attention.clear()
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(self.attention.wait(), SAVE_SECONDS)
+            now = time.monotonic()
+            if tasks.stopping.is_set() or now > self.began + SLICE_SECONDS:
+                self._wind_down()
+            if tasks.stopping.is_set() and now > (self.winding_down_since or now) + GRACE_SECONDS:
+                return
+
+    def _broke(self) -> bool:
+        return self.out_of_credits and not self._paid_ahead()
+
+    def _verdict(self) -> Verdict | None:
+        """For a slice with nothing open. None: the crawl goes on in another slice."""
+        if self.stopped:
+            return ending.STOPPED
+        if self.frontier.wanted:
+            if not self._broke():
+                return None
+            detail = "The credits ran out. Add some, and start a new crawl."
+            return ending.failure(ErrorCode.INSUFFICIENT_CREDITS, detail)
+        if problem := self.crawl.notes.get("start_problem"):
+            detail = f"The start URL could not be read, because {problem}."
+            return ending.failure(ErrorCode.SEED_UNREACHABLE, detail)
+        self.frontier.settle_all()
+        if not self.crawl.items_found:
+            detail = (
+                "No link matched the patterns. Loosen them, or let the crawl pass through other"
+                " pages with follow_patterns."
+                if self.crawl.include_patterns or self.crawl.exclude_patterns
+                else "The start page has no links to its own site. It may be a block or consent"
+                " page, or build its links with JavaScript."
+            )
+            return ending.failure(ErrorCode.NO_ITEMS_FOUND, detail)
+        return Verdict(Status.COMPLETED, self.frontier.stop_reason())
+
+    def _wind_down(self) -> None:
+        """Open pages finish; those still at a gate go back to the frontier."""
+        self.winding_down_since = self.winding_down_since or time.monotonic()
+        self.fetcher.gates.close()
+
+    def _paid_ahead(self) -> int:
+        return self.crawl.pages_held - self.crawl.pages_billed - self.frontier.taken
+
+    def _launch(self) -> None:
+        while (
+            len(self.open) < self.settings.crawl_host_concurrency
+            and not self.winding_down_since
+            and self._paid_ahead()
+            and self.frontier.changes.weight < 4 * SAVE_WEIGHT
+            and (entry := self.frontier.take())
+        ):
+            self.open.add(asyncio.create_task(self._open(entry)))
+
+    async def _open(self, entry: Entry) -> None:
+        page = None
+        try:
+            page = await self._try(entry)
+        finally:
+            if page:
+                self.retries.pop(str(entry.number), None)
+                self.frontier.report(page)
+            else:
+                self.frontier.put_back(entry)
+            self.open.discard(asyncio.current_task())
+        self._launch()
+        frontier = self.frontier
+        if frontier.full and not self.crawl.output_format:
+            self._wind_down()
+        if not self.open or frontier.changes.weight > SAVE_WEIGHT or self._block_needed():
+            self.attention.set()
+
+    async def _try(self, entry: Entry) -> Page | None:
+        """None: the page has to be tried again."""
+        refusals, pauses, url = self.retries.get(str(entry.number), (0, 0, ""))
+        url = url or entry.url
+        try:
+            page = await visit(
+                self.fetcher, entry, url, self._may_follow(entry), self.crawl.output_format
+            )
+        except Postponed as postponed:
+            self.resume_at = max(self.resume_at, postponed.until)
+            self._wind_down()
+            if postponed.url != url:
+                if pauses >= MAX_REDIRECTS:
+                    return Page(entry, Outcome.FAILED, "it redirects too many times")
+                self.retries[str(entry.number)] = (refusals, pauses + 1, postponed.url)
+            return None
+        except Exception:
+            logger.exception("Crawl %s could not read its page %s", self.crawl, entry.number)
+            return Page(entry, Outcome.FAILED, "we could not read it")
+        if page.worth_retrying and refusals + 1 < MAX_TRIES:
+            self.retries[str(entry.number)] = (refusals + 1, pauses, page.redirected_to)
+            return None
+        return page
+
+    def _may_follow(self, entry: Entry) -> Callable[[str], bool]:
+        if entry.number:
+            return self.frontier.site.holds
+        return lambda url: scope.registrable_domain(url) == scope.registrable_domain(entry.url)
+
+    async def _permit(self) -> None:
+        try:
+            await self._check(time.monotonic() - ending.NOTICE_SECONDS)
+        except (LeaseLost, DatabaseError):
+            self._wind_down()
+        if self.winding_down_since:
+            raise Postponed(time.time())
+
+    async def _check(self, since: float) -> None:
+        """Learn how the crawl stands, unless that has been asked `since` a moment."""
+        if self.checked_at >= since:
+            return
+        async with self.checking:
+            if self.checked_at < since:
+                asked_at = time.monotonic()
+                standing = await in_database(self.lease.standing)
+                self.checked_at, self.stopped = asked_at, not standing.running
+                if self.stopped or (standing.others_wait and asked_at > self.began + TURN_SECONDS):
+                    self._wind_down()
+
+    def _block_needed(self) -> int:
+        """Blocks grow with the work in sight, so a small crawl ties up few credits."""
+        crawl, wanted = self.crawl, self.frontier.wanted
+        if self.winding_down_since or self._paid_ahead() >= min(wanted, LARGEST_BLOCK // 10):
+            return 0
+        if self.out_of_credits and self.open:
+            return 0
+        block = min(max(wanted, crawl.pages_billed // 2, FIRST_BLOCK), LARGEST_BLOCK)
+        return min(block, crawl.max_pages - crawl.pages_held)
+
+    async def _save(self) -> None:
+        block = self._block_needed()
+        fresh = time.monotonic() < self.saved_at + self.settings.lease_seconds / 4
+        if block or self.frontier.changes.pages or not fresh:
+            self.saved_at = time.monotonic()
+            granted = await in_database(self.lease.renew, self._checkpoint(block))
+            self.crawl.pages_held += granted
+            if block:
+                self.out_of_credits = not granted
+        self.settings = await in_database(options.current)
+
+    def _checkpoint(self, more_pages: int = 0, *, clean: bool = False) -> Checkpoint:
+        changes = self.frontier.take_changes()
+        fields = {name: getattr(self.crawl, name) for name in leases.COUNTERS}
+        if changes.pages or clean:
+            fields["false_starts"] = 0
+        if self.crawl.notes != self.saved_notes:
+            fields["notes"] = self.saved_notes = deepcopy(self.crawl.notes)
+        return Checkpoint(changes, fields, more_pages)

@@ -1,0 +1,103 @@
+"""What a crawl is asked to do, checked."""
+
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, fields
+from typing import Any
+
+from core import addresses, urls
+from crawls.errors import InvalidParameter, InvalidStartUrl, UnknownParameter
+from crawls.models import OutputFormat
+
+LIMIT = 100_000
+DEFAULT_LIMIT = 10
+MAX_PATTERNS = 100
+DISCOVERY = ("links",)
+
+_UNSTORABLE = re.compile(r"[\x00-\x1f\ud800-\udfff]")
+_IP_ADDRESS = re.compile(r"\[.*|[0-9.]+")
+_LOCAL_NAME = re.compile(r"[^.]+|.*\.(?:localhost|local|internal|home\.arpa)")
+
+
+@dataclass(frozen=True)
+class Parameters:
+    url: str
+    depth: int
+    max_items: int
+    max_pages: int
+    include_patterns: list[str]
+    exclude_patterns: list[str]
+    follow_patterns: list[str]
+    output_format: str
+    discovery: list[str]
+
+
+def read(given: Mapping[str, Any]) -> Parameters:
+    """A null counts as left out."""
+    refuse_unknown(given, [field.name for field in fields(Parameters)], "body field")
+    given = {name: value for name, value in given.items() if value is not None}
+    if not isinstance(given.get("url"), str) or not urls.trim(given["url"]):
+        raise InvalidParameter("url", "is required, as a string")
+    if "output_format" in given and given["output_format"] not in OutputFormat.values:
+        raise InvalidParameter("output_format", 'must be "html" or "markdown", or left out')
+    parameters = Parameters(
+        url=urls.trim(given["url"]),
+        depth=_count(given, "depth", LIMIT),
+        max_items=_count(given, "max_items", DEFAULT_LIMIT),
+        max_pages=_count(given, "max_pages", DEFAULT_LIMIT),
+        include_patterns=_patterns(given, "include_patterns"),
+        exclude_patterns=_patterns(given, "exclude_patterns"),
+        follow_patterns=_patterns(given, "follow_patterns"),
+        output_format=given.get("output_format", ""),
+        discovery=_discovery(given.get("discovery", ["links"])),
+    )
+    start_url(parameters.url)
+    return parameters
+
+
+def refuse_unknown(given: Collection[str], known: Collection[str], noun: str) -> None:
+    for name in given:
+        if name not in known:
+            takes = ", ".join(known) or "none"
+            raise UnknownParameter(f"There is no {noun} {name[:100]!r} here. It takes: {takes}.")
+
+
+def start_url(text: str) -> str:
+    """The normal form. Whether the name leads to a public address is checked apart."""
+    if len(text) > urls.MAX_LENGTH:
+        raise InvalidStartUrl(f"It is longer than {urls.MAX_LENGTH:,} characters.")
+    try:
+        url = urls.normalize(text)
+    except urls.InvalidUrl as error:
+        raise InvalidStartUrl(str(error)) from None
+    host = urls.host_of(url).removesuffix(".")
+    if _IP_ADDRESS.fullmatch(host):
+        raise InvalidStartUrl("Its host is an IP address; use the site's name.")
+    if _LOCAL_NAME.fullmatch(host) and not addresses.pinned_address(host):
+        raise InvalidStartUrl("Its host is a name on a private network.")
+    return url
+
+
+def _count(given: Mapping[str, Any], name: str, default: int) -> int:
+    value = given.get(name, default)
+    if type(value) not in (int, float) or not 1 <= value <= LIMIT or value % 1:
+        raise InvalidParameter(name, f"must be a whole number from 1 to {LIMIT:,}")
+    return int(value)
+
+
+def _patterns(given: Mapping[str, Any], name: str) -> list[str]:
+    patterns = given.get(name, [])
+    if not isinstance(patterns, list) or len(patterns) > MAX_PATTERNS:
+        raise InvalidParameter(name, f"must be a list of at most {MAX_PATTERNS} strings")
+    for pattern in patterns:
+        if not isinstance(pattern, str) or not 0 < len(pattern) <= urls.MAX_LENGTH:
+            raise InvalidParameter(name, f"must hold texts of 1 to {urls.MAX_LENGTH:,} characters")
+        if _UNSTORABLE.search(pattern):
+            raise InvalidParameter(name, "must hold no control or broken characters")
+    return patterns
+
+
+def _discovery(ways: object) -> list[str]:
+    if not isinstance(ways, list) or "links" not in ways or any(w not in DISCOVERY for w in ways):
+        raise InvalidParameter("discovery", 'must be ["links"]')
+    return [way for way in DISCOVERY if way in ways]

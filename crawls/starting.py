@@ -1,0 +1,88 @@
+"""Starting a crawl."""
+
+import hashlib
+import json
+from contextlib import suppress
+from dataclasses import asdict
+
+from django.db import transaction
+from django.utils import timezone
+
+from accounts import ledger
+from accounts.models import Account, Purpose
+from core import addresses, options, sql, tasks
+from core.errors import Forbidden
+from core.urls import host_of
+from crawls.errors import InvalidStartUrl, KeyReused, TooManyCrawls
+from crawls.models import Crawl, Found, Plan, Status
+from crawls.parameters import Parameters, start_url
+
+TASK = "crawls.run"
+FIRST_BLOCK = 10
+
+
+def start(account_id: int, parameters: Parameters, idempotency_key: str = "") -> Crawl:
+    """Set credits aside for the first pages and queue the crawl, or refuse and do nothing."""
+    url = start_url(parameters.url)
+    key = _digest(idempotency_key) if idempotency_key else ""
+    fingerprint = _digest(asdict(parameters)) if key else ""
+    if earlier := _replay(account_id, key, fingerprint):
+        return earlier
+    _check_address(url)
+    with transaction.atomic():
+        payer = ledger.lock_payer(account_id)
+        if earlier := _replay(account_id, key, fingerprint):
+            return earlier
+        if not payer.is_active:
+            raise Forbidden("This account is suspended.")
+        _check_room(account_id)
+        price = options.current().crawl_page_price
+        # Never more than a part of a small balance, so that another crawl can start beside it.
+        pages = min(parameters.max_pages, FIRST_BLOCK, max(1, payer.available // (4 * price or 1)))
+        crawl = Crawl.objects.create(
+            account_id=account_id,
+            idempotency_digest=key,
+            fingerprint=fingerprint,
+            charge_id=ledger.charge(payer, Purpose.CRAWL, price, pages, hold=True),
+            pages_held=pages,
+            due_at=timezone.now(),
+            **asdict(parameters),
+        )
+        Found.objects.create(crawl=crawl, number=0, url=url, depth=0, plan=Plan.OPEN, kept=False)
+        tasks.wake(TASK)
+    return crawl
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+
+
+def _replay(account_id: int, key: str, fingerprint: str) -> Crawl | None:
+    if not key:
+        return None
+    keyed = Crawl.objects.of(account_id).filter(idempotency_digest__gt="")
+    crawl = keyed.filter(idempotency_digest=key).first()
+    if crawl and crawl.fingerprint != fingerprint:
+        raise KeyReused(f"This Idempotency-Key started {crawl} with another body. Use a new key.")
+    return crawl
+
+
+def _check_address(url: str) -> None:
+    """A name that does not resolve is let through: the crawl then says so."""
+    sql.release()
+    with suppress(OSError):
+        try:
+            addresses.resolve(host_of(url))
+        except addresses.PrivateAddress:
+            raise InvalidStartUrl("Its host leads to a private address.") from None
+
+
+def _check_room(account_id: int) -> None:
+    limit = Account.objects.values_list("active_crawls", flat=True).get(pk=account_id)
+    if limit is None:
+        limit = options.current().active_crawls
+    unfinished = Crawl.objects.filter(account_id=account_id, due_at__isnull=False)
+    if unfinished.filter(status=Status.RUNNING).count() >= limit:
+        raise TooManyCrawls(
+            f"This account may run {limit} crawls at once. Wait for one to end, or stop one."
+        )

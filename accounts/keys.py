@@ -9,9 +9,10 @@ from typing import NamedTuple
 from django.db import OperationalError, transaction
 from django.utils import timezone
 
-from accounts import activity
+from accounts import activity, ledger
 from accounts.models import Account, ApiKey
 from core import sql
+from core.errors import Forbidden, Refusal
 
 LAST_USED_PRECISION = timedelta(minutes=1)
 
@@ -39,6 +40,21 @@ def issue_key(account: Account, actor: Account | None = None) -> str:
     )
     activity.record(account, "Created an API key" if first else "Replaced the API key", actor)
     return key
+
+
+@transaction.atomic
+def replace_key(account: Account, seen: str, actor: Account) -> str:
+    """Issue a key in place of the one whose `version` was seen, so that a resent form does not."""
+    ledger.lock_payer(account.pk)
+    if not account.api_access:
+        raise Forbidden("API access is off for this account. Request it first.")
+    if version(ApiKey.objects.filter(account=account).first()) != seen:
+        raise Refusal("The key has changed since that page was loaded, so it was left as it is.")
+    return issue_key(account, actor)
+
+
+def version(key: ApiKey | None) -> str:
+    return key.created_at.isoformat() if key else ""
 
 
 @transaction.atomic

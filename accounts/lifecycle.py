@@ -96,3 +96,16 @@ def set_active(account: Account, active: bool, actor: Account | None = None) -> 
 def _require_own_access(actor: Account | None) -> None:
     if actor and actor.role == Role.RESELLER and not actor.api_access:
         raise Forbidden("You can give a customer API access once your own account has it.")
+
+
+def set_password(account: Account, password: str) -> None:
+    """This ends the account's sessions, and its invitation and reset links."""
+    account.set_password(password)
+    account.save(update_fields=["password"])
+    activity.record(account, "Changed the password", account)
+
+
+def set_email(account: Account, email: str, actor: Account) -> None:
+    account.email = email
+    account.save(update_fields=["email"])
+    activity.record(account, "Changed the email address", actor)

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from django.db.models import Count, Q, Sum
 from django.http import HttpResponseBase
 from django.urls import path
 from drf_spectacular.utils import extend_schema
@@ -235,11 +234,7 @@ class PoolView(ResellerView):
         responses=answers({200: PoolSerializer}),
     )
     def get(self, request: Request) -> HttpResponseBase:
-        totals = resellers.customers_of(self.caller.id).aggregate(
-            allowances=Sum("balance", default=0),
-            customers=Count("pk"),
-            suspended_customers=Count("pk", filter=Q(is_active=False)),
-        )
+        totals = resellers.customer_totals(self.caller.id)
         totals["allowances"] = as_number(totals["allowances"])
         return success({"balance": as_number(self.caller.balance), **totals})
 

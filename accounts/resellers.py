@@ -5,7 +5,7 @@ from typing import Any
 from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Count, Q, QuerySet, Sum
 
 from accounts import keys, ledger, lifecycle
 from accounts.models import Account, ApiKey, Grant
@@ -20,6 +20,14 @@ class KeyExists(Refusal):
 
 def customers_of(reseller_id: int) -> QuerySet[Account]:
     return Account.objects.filter(reseller_id=reseller_id).select_related("key")
+
+
+def customer_totals(reseller_id: int) -> dict[str, Any]:
+    return customers_of(reseller_id).aggregate(
+        allowances=Sum("balance", default=0),
+        customers=Count("pk"),
+        suspended_customers=Count("pk", filter=Q(is_active=False)),
+    )
 
 
 def find_customer(reseller_id: int, customer_id: int) -> Account:

@@ -129,6 +129,7 @@ TEMPLATES = [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
+                "dashboard.context.brand",
             ],
             "builtins": ["dashboard.templatetags.components", "dashboard.templatetags.formats"],
         },
@@ -147,6 +148,7 @@ AUTHENTICATION_BACKENDS = [
     "django.contrib.auth.backends.ModelBackend",
 ]
 LOGIN_URL, LOGIN_REDIRECT_URL = "sign-in", "overview"
+PASSWORD_RESET_TIMEOUT = 3600
 CSRF_FAILURE_VIEW = "dashboard.views.errors.stale_form"
 # By name and address together, so that nobody can lock another out from afar.
 AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]

@@ -1,6 +1,3 @@
-from functools import cache
-
-import orjson
 from django.conf import settings
 from django.db import DatabaseError
 from django.http import HttpRequest, HttpResponse
@@ -8,6 +5,7 @@ from django.utils.crypto import constant_time_compare
 from prometheus_client import CONTENT_TYPE_LATEST
 
 from core import sql
+from core.api.document import openapi
 from core.api.responses import failure, json_response
 from core.errors import Forbidden, MethodNotAllowed, NotFound
 from crawlme import metrics, readiness
@@ -34,14 +32,6 @@ def prometheus_metrics(request: HttpRequest) -> HttpResponse:
     if not constant_time_compare(request.headers.get("Authorization", ""), f"Bearer {token}"):
         return failure(Forbidden("Send CRAWLME_METRICS_TOKEN as `Authorization: Bearer …`."))
     return HttpResponse(metrics.exposition(), content_type=CONTENT_TYPE_LATEST)
-
-
-@cache
-def openapi() -> bytes:
-    from drf_spectacular.generators import SchemaGenerator
-
-    generator = SchemaGenerator(urlconf=settings.API_URLCONF)  # type: ignore[no-untyped-call]
-    return orjson.dumps(generator.get_schema(public=True), default=str)  # type: ignore[no-untyped-call]
 
 
 def openapi_document(request: HttpRequest) -> HttpResponse:

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from functools import wraps
 from typing import Any, TypeVar
 
+from django.conf import settings
 from django.contrib import messages
 from django.contrib.auth.views import redirect_to_login
 from django.db.models import Model, QuerySet
@@ -17,7 +18,7 @@ from django.views.decorators.cache import cache_control
 from django.views.decorators.http import require_http_methods
 
 from accounts import activity
-from accounts.models import Account
+from accounts.models import Account, Role
 from core.errors import NotFound, Refusal
 from dashboard.views.errors import problem
 
@@ -76,6 +77,17 @@ def back(request: HttpRequest) -> HttpResponseRedirect:
     origin = request.headers.get("Referer", "")
     ours = url_has_allowed_host_and_scheme(origin, {request.get_host()})
     return HttpResponseRedirect(origin if ours else "/")
+
+
+def reseller_of(request: PageRequest) -> Account:
+    """The working account, on a page that only resellers have."""
+    if request.account.role != Role.RESELLER:
+        raise Http404
+    return request.account
+
+
+def public_url(request: HttpRequest, path: str = "") -> str:
+    return (settings.PUBLIC_URL or f"{request.scheme}://{request.get_host()}") + path
 
 
 def switchable(actor: Account) -> QuerySet[Account]:

@@ -17,8 +17,8 @@ POLICY = (
     " form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 )
 OPEN_IN_MAINTENANCE = {"sign-in", "sign-out", "admin:login", "admin:index"}
-# Each of these hashes a password or sends mail for someone who has not signed in.
-COSTLY_FORMS = {"sign-in", "admin:login", "sign-up", "password-reset"}
+# Each of these hashes a password or sends mail.
+COSTLY_FORMS = {"sign-in", "admin:login", "sign-up", "password-reset", "settings"}
 COSTLY_FORMS_PER_MINUTE = 30
 
 

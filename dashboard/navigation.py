@@ -15,6 +15,10 @@ class Entry(NamedTuple):
 SECTIONS: dict[str, list[Entry]] = {
     "": [
         Entry("Overview", "overview", "home"),
+        Entry("Submit URLs", "submit", "send"),
+        Entry("Batches", "batches", "layers"),
+        Entry("Submissions", "submissions", "list"),
+        Entry("Customers", "customers", "users", Role.RESELLER),
     ],
     "Find URLs": [
         # Files, sitemaps and crawls.
@@ -23,9 +27,13 @@ SECTIONS: dict[str, list[Entry]] = {
     "Connect": [
         # Sites, keys and webhooks.
         Entry("Webhooks", "webhooks", "webhook"),
+        Entry("API Access", "api-access", "key"),
+        Entry("API reference", "reference", "book"),
     ],
     "Account": [
+        Entry("Transactions", "transactions", "coins"),
         Entry("Usage", "usage", "chart"),
+        Entry("Settings", "settings", "settings"),
         Entry("Administration", "admin:index", "shield", Role.ADMIN),
     ],
 }

@@ -26,20 +26,37 @@ class Page(Generic[Row]):
         return len(self.rows)
 
 
-def paginate(request: HttpRequest, rows: QuerySet[Any, Row], size: int = PAGE_SIZE) -> Page[Row]:
-    def fetch(before: int | None, after: int | None, limit: int) -> list[Row]:
-        if after is not None:
-            return list(rows.filter(pk__gt=after).order_by("pk")[:limit])
-        return list(
-            (rows if before is None else rows.filter(pk__lt=before)).order_by("-pk")[:limit]
-        )
+Fetch = Callable[[int | None, int | None, int], Sequence[Row]]
 
-    return paginate_with(request, fetch, attrgetter("pk"), size)
+
+def paginate(request: HttpRequest, rows: QuerySet[Any, Row], size: int = PAGE_SIZE) -> Page[Row]:
+    return paginate_with(request, merged(rows), attrgetter("pk"), size)
+
+
+def merged(*sources: QuerySet[Any, Row]) -> Fetch[Row]:
+    """Each source is read along its own index, which one query with OR could not do."""
+
+    def fetch(before: int | None, after: int | None, limit: int) -> list[Row]:
+        beyond = {"pk__gt": after} if after is not None else {}
+        beyond |= {"pk__lt": before} if before is not None else {}
+        order = "-pk" if after is None else "pk"
+        found = [row for rows in sources for row in rows.filter(**beyond).order_by(order)[:limit]]
+        return sorted(found, key=attrgetter("pk"), reverse=after is None)[:limit]
+
+    return fetch
+
+
+def chunks(fetch: Fetch[Any], size: int) -> Iterator[Sequence[Any]]:
+    """Every row, for an export."""
+    before = None
+    while rows := fetch(before, None, size):
+        yield rows
+        before = rows[-1].pk
 
 
 def paginate_with(
     request: HttpRequest,
-    fetch: Callable[[int | None, int | None, int], Sequence[Row]],
+    fetch: Fetch[Row],
     key: Callable[[Row], int],
     size: int = PAGE_SIZE,
 ) -> Page[Row]:

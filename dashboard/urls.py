@@ -5,9 +5,20 @@ from django.urls import include, path
 import core.api  # noqa: F401 - registers the `id` converter
 
 urlpatterns = [
+    path("", include("dashboard.views.api_access")),
+    path("", include("dashboard.views.batches")),
+    path("", include("dashboard.views.branding")),
+    path("", include("dashboard.views.customers")),
     path("", include("dashboard.views.imports")),
     path("", include("dashboard.views.overview")),
+    path("", include("dashboard.views.passwords")),
+    path("", include("dashboard.views.reference")),
+    path("", include("dashboard.views.settings")),
     path("", include("dashboard.views.sign_in")),
+    path("", include("dashboard.views.submissions")),
+    path("", include("dashboard.views.submit")),
+    path("", include("dashboard.views.switching")),
+    path("", include("dashboard.views.transactions")),
     path("", include("dashboard.views.usage")),
     path("", include("dashboard.views.webhooks")),
 ]

@@ -7,6 +7,7 @@ from django import template
 from django.forms import BaseForm, BoundField
 from django.urls import reverse
 from django.utils.html import format_html
+from django.utils.text import capfirst
 
 from dashboard import charts, icons, navigation
 from dashboard.paging import Page
@@ -32,7 +33,7 @@ def icon(name: str) -> str:
 @register.simple_tag
 def badge(status: str, tone: str = "") -> str:
     word = str(status).lower()
-    label = word.replace("_", " ").capitalize()
+    label = capfirst((word if str(status).isupper() else str(status)).replace("_", " "))
     return format_html('<span class="badge {}">{}</span>', tone or TONE_OF.get(word, ""), label)
 
 

@@ -1,10 +1,12 @@
 """Filters that every template has."""
 
+import re
 from datetime import UTC, datetime
 
 from django import template
 from django.utils import timezone
-from django.utils.html import format_html
+from django.utils.html import escape, format_html
+from django.utils.safestring import mark_safe
 from django.utils.timesince import timesince
 
 from core import sql
@@ -48,6 +50,12 @@ def ago(value: datetime | str | None) -> str:
         return _time(when, "just now" if when <= now else "in a moment")
     span = timesince(min(when, now), max(when, now), depth=1)
     return _time(when, f"{span} ago" if when < now else f"in {span}")
+
+
+@register.filter
+def prose(text: str) -> str:
+    """Text in which `backticks` mark code."""
+    return mark_safe(re.sub("`([^`]+)`", r"<code>\1</code>", escape(text)))
 
 
 def _time(when: datetime, text: str) -> str:

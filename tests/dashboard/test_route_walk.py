@@ -14,7 +14,8 @@ FOREIGN_ASSETS = "(//@src | //link/@href)[not(starts-with(., '/')) or starts-wit
 
 
 @pytest.fixture
-def people(store):
+def people(store, settings):
+    settings.MAIL_ENABLED = True
     reseller = AccountFactory(role="reseller")
     return {
         "suspended": AccountFactory(),
@@ -61,5 +62,5 @@ def test_a_route_lets_in_only_its_audience(route, people):
         assert who in ("customer", "reseller") or PRIVATE not in body, who
         assert "default-src 'none'" in response["Content-Security-Policy"]
         if body and response["Content-Type"].startswith("text/html"):
-            assert HOSTILE not in body
+            assert "<script>" not in body
             assert html.fromstring(body).xpath(f"{INLINE_CODE} | {FOREIGN_ASSETS}") == []

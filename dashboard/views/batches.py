@@ -1,0 +1,107 @@
+from collections.abc import Sequence
+from operator import attrgetter
+from typing import Any
+
+from django.db.models import Q, prefetch_related_objects
+from django.http import HttpResponseBase
+from django.shortcuts import render
+from django.urls import path
+
+from accounts.models import Account, Role
+from core import exports, options
+from core.money import as_decimal
+from dashboard import paging
+from dashboard.access import PageRequest, page, visible
+from dashboard.forms import ListFilter, search_field, status_field
+from dashboard.views.submissions import RowFilter, describe
+from submissions import export, search
+from submissions.listing import Row
+from submissions.models import Batch, BatchStatus
+from submissions.search import Search
+
+PLAIN_COLUMNS = ["id", "account_id", "name", "status", "total", "successful", "failed", "pending"]
+COLUMNS = [*PLAIN_COLUMNS, "credit_cost", "refunded", "created_at", "completed_at"]
+
+
+class BatchFilter(ListFilter):
+    field_order = ["name", "status"]
+    name = search_field("Name")
+    status = status_field(BatchStatus.values)
+
+    def batches(self) -> paging.Fetch[Batch]:
+        self.require_valid()
+        wanted = self.between_dates("created_at")
+        if status := self.cleaned_data["status"]:
+            wanted &= Q(status=status)
+        if name := self.cleaned_data["name"]:
+            wanted &= Q(name__icontains=name)
+        return batches_of(self.account, wanted)
+
+
+def batches_of(account: Account, *wanted: Q) -> paging.Fetch[Batch]:
+    owners = ["account", "pool"] if account.role == Role.RESELLER else ["account"]
+    return paging.merged(*(Batch.objects.filter(*wanted, **{owner: account}) for owner in owners))
+
+
+def with_owners(request: PageRequest, rows: Sequence[Batch]) -> Sequence[Batch]:
+    if request.account.role == Role.RESELLER:
+        prefetch_related_objects(rows, "account")
+    return rows
+
+
+@page
+def batches(request: PageRequest) -> HttpResponseBase:
+    form = BatchFilter(request)
+    if "csv" in request.GET:
+        chunks = paging.chunks(form.batches(), exports.CHUNK_ROWS)
+        return exports.download("batches", "csv", COLUMNS, (list(map(_line, c)) for c in chunks))
+    context: dict[str, Any] = {"form": form}
+    if form.is_valid():
+        shown = paging.paginate_with(request, form.batches(), attrgetter("pk"))
+        context |= {"page": shown, "batches": with_owners(request, shown.rows)}
+        context["live"] = any(batch.pending for batch in shown)
+    return render(request, "dashboard/batches/list.html", context)
+
+
+def _line(batch: Batch) -> dict[str, Any]:
+    return {
+        **{name: getattr(batch, name) for name in (*PLAIN_COLUMNS, "created_at", "completed_at")},
+        "credit_cost": as_decimal(batch.credit_cost),
+        "refunded": as_decimal(batch.failed * batch.unit_price),
+    }
+
+
+@page
+def batch(request: PageRequest, batch_id: int) -> HttpResponseBase:
+    found = visible(request, Batch.objects.select_related("account"), batch_id)
+    form = RowFilter(request)
+    if "csv" in request.GET:
+        return export.download(form.search(found.row_ids), "csv", f"batch-{found.pk}")
+    context: dict[str, Any] = {
+        "batch": found,
+        "failed": found.failed - found.cancelled,
+        "refunded": found.failed * found.unit_price,
+        "retention": options.current().retention_days,
+        "form": form,
+    }
+    if form.is_valid():
+        shown = _in_given_order(request, form.search(found.row_ids), found.row_ids.stop)
+        context |= {"page": shown, "rows": describe(request, shown.rows)}
+    return render(request, "dashboard/batches/detail.html", context)
+
+
+def _in_given_order(request: PageRequest, wanted: Search, end: int) -> paging.Page[Row]:
+    """Cursors count back from the batch's end, so that the pager's newest is its first row."""
+
+    def fetch(before: int | None, after: int | None, limit: int) -> list[Row]:
+        if after is not None:
+            return search.find(wanted, end - after, None, limit)
+        return search.find(wanted, None, 0 if before is None else end - before, limit)
+
+    return paging.paginate_with(request, fetch, lambda row: end - row.id)
+
+
+urlpatterns = [
+    path("batches", batches, name="batches"),
+    path("batches/<id:batch_id>", batch, name="batch"),
+]

@@ -1,0 +1,72 @@
+from collections.abc import Sequence
+from functools import partial
+from operator import attrgetter
+from typing import Any
+
+from django import forms
+from django.http import HttpResponseBase
+from django.shortcuts import render
+from django.urls import path
+
+from accounts.models import Account, Role
+from core import options
+from core.errors import Refusal
+from dashboard import paging
+from dashboard.access import PageRequest, page
+from dashboard.forms import ListFilter, search_field, status_field
+from submissions import export, listing, search
+from submissions.listing import Row
+from submissions.models import Status
+from submissions.search import Search
+
+
+class RowFilter(ListFilter):
+    field_order = ["text", "host", "status"]
+    text = search_field("Text in the URL")
+    host = forms.CharField(required=False, max_length=2048)
+    status = status_field(Status.names)
+
+    def clean_host(self) -> str:
+        try:
+            return search.parse_host(text) if (text := self.cleaned_data["host"]) else ""
+        except Refusal as refusal:
+            raise forms.ValidationError(refusal.message) from None
+
+    def search(self, within: range | None = None) -> Search:
+        self.require_valid()
+        given = self.cleaned_data
+        status = Status[given["status"]] if given["status"] else None
+        filters = {name: given[name] for name in ("since", "until", "host", "text")}
+        return Search(self.account.pk, status, within=within, **filters)
+
+
+def describe(request: PageRequest, rows: Sequence[Row]) -> list[dict[str, Any]]:
+    waits = listing.not_before({row.batch_id for row in rows if row.status == Status.PENDING})
+    names = {}
+    if request.account.role == Role.RESELLER:
+        owners = Account.objects.filter(pk__in={row.account_id for row in rows})
+        names = dict(owners.values_list("pk", "name"))
+    return [
+        row._asdict()
+        | {
+            "status": Status(row.status).name,
+            "not_before": waits.get(row.id),
+            "owner": names.get(row.account_id) if row.pool_id else None,
+        }
+        for row in rows
+    ]
+
+
+@page
+def submissions(request: PageRequest) -> HttpResponseBase:
+    form = RowFilter(request)
+    if "csv" in request.GET:
+        return export.download(form.search(), "csv")
+    context: dict[str, Any] = {"form": form, "retention": options.current().retention_days}
+    if form.is_valid():
+        shown = paging.paginate_with(request, partial(search.find, form.search()), attrgetter("id"))
+        context |= {"page": shown, "rows": describe(request, shown.rows)}
+    return render(request, "dashboard/submissions/list.html", context)
+
+
+urlpatterns = [path("submissions", submissions, name="submissions")]

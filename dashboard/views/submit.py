@@ -1,0 +1,118 @@
+"""Paste, see the cost, confirm."""
+
+from dataclasses import replace
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import path
+
+from core import options
+from core.errors import Refusal
+from core.money import MAX_AMOUNT
+from dashboard.access import PageRequest, form_page, refusals_to
+from dashboard.templatetags.formats import credits
+from imports import pasting
+from providers import routing
+from submissions import intake, repeats
+from submissions.orders import Order
+
+EXAMPLE = "https://example.com/new-page\nhttps://example.com/blog/latest-post"
+
+
+class SubmitForm(forms.Form):
+    urls = forms.CharField(
+        label="URLs",
+        strip=False,
+        widget=forms.Textarea({"rows": 12, "placeholder": EXAMPLE, "spellcheck": "false"}),
+        help_text="One a line, or just as they come from a spreadsheet or an email.",
+    )
+
+    def order(self, entries: list[str]) -> Order:
+        return Order(entries)
+
+
+class Confirmation(forms.Form):
+    """What the preview showed."""
+
+    shown = forms.CharField()
+    cost = forms.IntegerField(min_value=0, max_value=MAX_AMOUNT)
+    repeating = forms.IntegerField(required=False, min_value=1, max_value=2**63 - 1)
+
+
+@form_page
+def submit(request: PageRequest) -> HttpResponse:
+    account = request.account
+    form = SubmitForm(request.POST or None)
+    context: dict[str, Any] = {
+        "form": form,
+        "limits": options.current(),
+        "no_provider": not (account.sandbox or routing.available(account.pk)),
+    }
+    if form.is_valid():
+        with refusals_to(form):
+            reading = _chosen_reading(request, form.cleaned_data["urls"], context)
+            if reading is not None:
+                order = form.order(_within_limits(reading.entries))
+                with refusals_to(form):
+                    if "confirm" in request.POST:
+                        return _charge(request, order)
+                context |= _preview(request, order) | {"ignored": reading.ignored}
+    return render(request, "dashboard/submit/form.html", context)
+
+
+def _chosen_reading(
+    request: PageRequest, text: str, context: dict[str, Any]
+) -> pasting.Reading | None:
+    readings = pasting.readings(text)
+    if len(readings) == 1:
+        return readings[0]
+    chosen = next((one for one in readings if one.label == request.POST.get("reading")), None)
+    context |= {"readings": readings, "chosen": chosen}
+    return chosen
+
+
+def _within_limits(entries: list[str]) -> list[str]:
+    maximum = options.current().maximum_batch_size
+    if not entries:
+        raise Refusal("There is no URL here. Each starts with https:// or http://.", field="urls")
+    if len(entries) > maximum:
+        raise Refusal(
+            f"This has {len(entries):,} URLs, and one batch takes {maximum:,}."
+            " Send it in parts, or import it as a file.",
+            field="urls",
+        )
+    return entries
+
+
+def _preview(request: PageRequest, order: Order) -> dict[str, Any]:
+    preview = intake.preview(request.account.pk, order)
+    return {
+        "preview": preview,
+        "shown": repeats.key_for(order),
+        "earlier": repeats.latest(request.account.pk, order),
+        "left": request.account.balance - preview.cost,
+    }
+
+
+def _charge(request: PageRequest, order: Order) -> HttpResponse:
+    seen = Confirmation(request.POST)
+    if not seen.is_valid() or seen.cleaned_data["shown"] != repeats.key_for(order):
+        raise Refusal(
+            "The list has changed, so nothing was charged. Check the new cost, and confirm."
+        )
+    key = repeats.key_for(order, seen.cleaned_data["repeating"] or 0)
+    order = replace(order, idempotency_key=key, max_cost=seen.cleaned_data["cost"])
+    receipt = intake.submit(request.account.pk, order)
+    batch = receipt.batch
+    if receipt.replayed:
+        messages.info(request, "This list was submitted already, and was charged only once.")
+    else:
+        count = "1 URL is" if batch.total == 1 else f"{batch.total:,} URLs are"
+        messages.success(request, f"{count} queued. Your balance is {credits(receipt.balance)}.")
+    return redirect("batch", batch.id)
+
+
+urlpatterns = [path("submit", submit, name="submit")]

@@ -1,0 +1,99 @@
+from collections.abc import Sequence
+from datetime import date
+from typing import Any
+
+from django.db.models import Min
+from django.http import HttpResponseBase
+from django.shortcuts import render
+from django.urls import path
+
+from accounts import statements
+from accounts.models import Charge, LedgerEntry
+from core import exports
+from core.money import as_decimal
+from dashboard import paging
+from dashboard.access import PageRequest, page
+from submissions.models import Batch
+
+ENTRY_COLUMNS = [
+    "id",
+    "time",
+    "kind",
+    "purpose",
+    "batch_id",
+    "customer",
+    "note",
+    "amount",
+    "balance",
+]
+FIGURES = ["opening", "added", "charged", "refunded", "released", "spent", "closing"]
+KIND_LABELS = {"release": "Unused, returned"}
+
+
+def chosen_month(request: PageRequest) -> date | None:
+    return statements.parse_month(text) if (text := request.GET.get("month")) else None
+
+
+@page
+def transactions(request: PageRequest) -> HttpResponseBase:
+    month = chosen_month(request)
+    statement = statements.statement(request.account.pk, month) if month else None
+    entries = statements.entries(request.account.pk, statement)
+    if "csv" in request.GET:
+        chunks = (
+            [_in_credits(row, ["amount", "balance"]) for row in _describe(chunk)]
+            for chunk in paging.chunks(paging.merged(entries), exports.CHUNK_ROWS)
+        )
+        name = f"transactions-{month:%Y-%m}" if month else "transactions"
+        return exports.download(name, "csv", ENTRY_COLUMNS, chunks)
+    shown = paging.paginate(request, entries)
+    context = {"statement": statement, "page": shown, "rows": _describe(shown.rows)}
+    return render(request, "dashboard/transactions/list.html", context)
+
+
+@page
+def monthly_statements(request: PageRequest) -> HttpResponseBase:
+    history = statements.histories([request.account.pk])[request.account.pk][::-1]
+    if "csv" in request.GET:
+        rows = [
+            {"month": f"{one.month:%Y-%m}"}
+            | {name: as_decimal(getattr(one, name)) for name in FIGURES}
+            for one in history
+        ]
+        return exports.download("statements", "csv", ["month", *FIGURES], [rows])
+    return render(request, "dashboard/transactions/statements.html", {"history": history})
+
+
+def _describe(entries: Sequence[LedgerEntry]) -> list[dict[str, Any]]:
+    ids = {entry.charge_id for entry in entries if entry.charge_id}
+    found = Charge.objects.filter(pk__in=ids).values_list("pk", "purpose", "payer", "payer__name")
+    charges = {pk: details for pk, *details in found}
+    batches = dict(Batch.objects.filter(charge__in=ids).values_list("charge").annotate(Min("pk")))
+    rows = []
+    for entry in entries:
+        purpose, payer_id, payer = charges.get(entry.charge_id or 0, ("", None, ""))
+        rows.append(
+            {
+                "id": entry.pk,
+                "time": entry.created_at,
+                "kind": entry.kind,
+                "label": KIND_LABELS.get(entry.kind, entry.kind.capitalize()),
+                "purpose": purpose,
+                "batch_id": batches.get(entry.charge_id),
+                "customer": "" if payer_id == entry.account_id else payer,
+                "note": entry.note,
+                "amount": entry.amount,
+                "balance": entry.balance_after,
+            }
+        )
+    return rows
+
+
+def _in_credits(row: dict[str, Any], names: list[str]) -> dict[str, Any]:
+    return row | {name: as_decimal(row[name]) for name in names}
+
+
+urlpatterns = [
+    path("transactions", transactions, name="transactions"),
+    path("transactions/statements", monthly_statements, name="statements"),
+]

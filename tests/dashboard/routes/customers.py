@@ -1,0 +1,24 @@
+from accounts import brands
+from tests.dashboard.walk import ITS_RESELLER, PUBLIC, RESELLERS, SIGNED_IN, Route
+
+LOGO = b'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 2 2"><circle cx="1" cy="1" r="1" fill="teal"/></svg>'  # noqa: E501
+
+ROUTES = [
+    Route("customers", RESELLERS),
+    Route("customer-new", RESELLERS),
+    Route("customer-usage", RESELLERS),
+    Route("customer-usage", RESELLERS, query="csv=1"),
+    Route("branding", RESELLERS),
+    Route("logo", PUBLIC),
+    Route("customer", ITS_RESELLER),
+    Route("customer", ITS_RESELLER, post={"amount": "5", "key": "once"}),
+    Route("customer-change", ITS_RESELLER, post={"change": "suspend"}),
+    Route("invite", ITS_RESELLER, post={}),
+    Route("switch", ITS_RESELLER, post={}),
+    Route("switch-back", SIGNED_IN, post={}),
+]
+
+
+def furnish(account):
+    brands.set_brand(account.reseller, '"><script>Northlight</script>', LOGO)
+    return {"customer_id": account.pk, "public_id": brands.brand_of(account).public_id}

@@ -1,0 +1,25 @@
+from providers.models import Provider
+from submissions.intake import submit
+from submissions.orders import Order
+from tests.dashboard.walk import FAMILY, HOSTILE, PRIVATE, SIGNED_IN, Route
+
+ROUTES = [
+    Route("overview", SIGNED_IN),
+    Route("submit", SIGNED_IN),
+    Route("submit", SIGNED_IN, post={"urls": "https://example.com/<script>\nexample.com/<b>"}),
+    Route("batches", SIGNED_IN),
+    Route("batches", SIGNED_IN, query="csv=1"),
+    Route("batch", FAMILY),
+    Route("batch", FAMILY, query="csv=1"),
+    Route("submissions", SIGNED_IN),
+    Route("submissions", SIGNED_IN, query="csv=1&host=example.com&text=eyes"),
+    Route("transactions", SIGNED_IN),
+    Route("transactions", SIGNED_IN, query="csv=1"),
+    Route("statements", SIGNED_IN),
+]
+
+
+def furnish(account):
+    Provider.objects.get_or_create(kind="indexnow", defaults={"name": "IndexNow"})
+    order = Order([f"https://example.com/{PRIVATE}"], name=HOSTILE)
+    return {"batch_id": submit(account.pk, order).batch.id}

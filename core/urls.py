@@ -45,7 +45,7 @@ def normalize(entry: str) -> str:
     url = whatwg(entry).partition("#")[0]
     if "%" in url:
         url = _UNTIDY_ESCAPE.sub(_tidy_escape, url)
-    if _EMPTY_LABEL.match(url):
+    if (".." in url or "//." in url) and _EMPTY_LABEL.match(url):
         raise InvalidUrl("Its host has an empty part between dots.")
     if len(url) > MAX_LENGTH:
         raise InvalidUrl(f"It is longer than {MAX_LENGTH:,} characters once encoded.")

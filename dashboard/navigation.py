@@ -23,6 +23,7 @@ SECTIONS: dict[str, list[Entry]] = {
     "Find URLs": [
         # Files, sitemaps and crawls.
         Entry("Imports", "imports", "file"),
+        Entry("Watches", "watches", "eye"),
     ],
     "Connect": [
         # Sites, keys and webhooks.

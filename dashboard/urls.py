@@ -20,5 +20,7 @@ urlpatterns = [
     path("", include("dashboard.views.switching")),
     path("", include("dashboard.views.transactions")),
     path("", include("dashboard.views.usage")),
+    path("", include("dashboard.views.sitemaps")),
+    path("", include("dashboard.views.watches")),
     path("", include("dashboard.views.webhooks")),
 ]

@@ -3,7 +3,7 @@
 import codecs
 import re
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import lru_cache, partial
 from itertools import chain
@@ -13,7 +13,7 @@ from urllib.parse import urljoin
 from lxml import etree
 
 from core.errors import Refusal
-from core.urls import trim
+from core.urls import BLANKS, trim
 
 MAX_BYTES = 200 * 2**20  # Unpacked. The protocol allows 50 MB.
 MAX_ENTRY_BYTES = 2 * 2**20
@@ -21,6 +21,8 @@ MAX_ENTRIES = 2_000_000
 MAX_TITLE_LINES = 20
 CHUNK_BYTES = 2**16
 
+_ROOTS = ("urlset", "urlSet", "URLSET", "sitemapindex", "sitemapIndex", "rss", "feed", "RDF")
+_FEED_DATES = ("updated", "modified", "date", "pubdate", "published")
 _GZIP = b"\x1f\x8b"
 _WEB_PAGE = re.compile(rb"<(?:!doctype\s+html|html|head|body)\b", re.IGNORECASE)
 _IS_A_WEB_PAGE = "It is a web page, not a sitemap or feed."
@@ -197,23 +199,16 @@ def _checked_root(element: Any) -> Any:
     return element
 
 
-def _take_finished(parent: Any, ended: bool) -> list[Entry]:
-    """Read the children that the parser has left behind, and free them."""
-    entries = []
-    children = list(parent)
-    unfinished = children.pop() if children and not ended else None
-    for child in children:
-        name = _name(child.tag)
-        if read := _READERS.get(name):
-            if (entry := read(child)).url:
-                entries.append(entry)
-        elif name == "channel" and parent.getparent() is None:
-            entries += _take_finished(child, True)
-    if unfinished is not None and _name(unfinished.tag) == "channel" and parent.getparent() is None:
-        entries += _take_finished(unfinished, False)
-    count = len(children)
-    children.clear()  # lxml copies a removed element that Python still refers to.
-    del parent[:count]
+def _take_finished(root: Any, ended: bool) -> list[Entry]:
+    """Read the entries that the parser has left behind, and free them."""
+    name = _name(root.tag)
+    parent = root.find("{*}channel") if name == "rss" else root
+    if parent is None:
+        return []
+    finished = slice(None if ended else -1)
+    read = _sitemap_entries if name in ("urlset", "sitemapindex") else _feed_entries
+    entries = read(parent, parent[finished])
+    del parent[finished]
     return entries
 
 
@@ -227,20 +222,28 @@ def _name(tag: object) -> str:
 def _address(element: Any) -> str:
     if len(element):  # Its text would stop short at the entity or tag.
         raise UnreadableSitemap(f"The address at line {element.sourceline} holds markup.")
-    return trim(element.text or "")
+    return (element.text or "").strip(BLANKS)
 
 
-def _sitemap_entry(element: Any, is_sitemap: bool = False) -> Entry:
-    url = lastmod = ""
-    for field in element:
-        name = _name(field.tag)
-        if name == "loc":
-            url = url or _address(field)
-        elif name == "lastmod":
-            lastmod = (field.text or "").strip()
-        if url and lastmod:
-            break
-    return Entry(url, lastmod, is_sitemap)
+def _sitemap_entries(root: Any, finished: list[Any]) -> list[Entry]:
+    """lxml picks the tags out: asking each element for its name would take twice as long."""
+    lastmods = dict.fromkeys(finished, "")
+    for field in root.iter("{*}lastmod", "{*}lastMod", "{*}LastMod", "{*}LASTMOD"):
+        if (owner := field.getparent()) in lastmods:
+            lastmods[owner] = (field.text or "").strip()
+    sitemaps = set(root.iterchildren("{*}sitemap", "{*}Sitemap", "{*}SITEMAP"))
+    return [
+        Entry(url, lastmods[owner], owner in sitemaps)
+        for field in root.iter("{*}loc", "{*}Loc", "{*}LOC")
+        if (owner := field.getparent()) in lastmods
+        and (not field.prefix or _name(field.tag))
+        and (url := _address(field))
+    ]
+
+
+def _feed_entries(_: Any, finished: list[Any]) -> list[Entry]:
+    items = (element for element in finished if _name(element.tag) in ("item", "entry"))
+    return [entry for entry in map(_feed_entry, items) if entry.url]
 
 
 def _feed_entry(element: Any) -> Entry:
@@ -260,13 +263,3 @@ def _feed_entry(element: Any) -> Entry:
             found[name] = (field.text or "").strip()
     url = found.get("page") or found.get("link") or found.get("guid", "")
     return Entry(url, next(filter(None, map(found.get, _FEED_DATES)), ""))
-
-
-_FEED_DATES = ("updated", "modified", "date", "pubdate", "published")
-_ROOTS = ("urlset", "urlSet", "URLSET", "sitemapindex", "sitemapIndex", "rss", "feed", "RDF")
-_READERS: dict[str, Callable[[Any], Entry]] = {
-    "url": _sitemap_entry,
-    "sitemap": partial(_sitemap_entry, is_sitemap=True),
-    "item": _feed_entry,
-    "entry": _feed_entry,
-}

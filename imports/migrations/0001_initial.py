@@ -258,6 +258,10 @@ class Migration(migrations.Migration):
                     models.DateTimeField(help_text="When a worker may next take it.", null=True),
                 ),
                 ("running", models.BooleanField(default=False)),
+                (
+                    "run_again",
+                    models.BooleanField(default=False, help_text="Asked for during this round."),
+                ),
                 ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
                 (
                     "deleted_at",

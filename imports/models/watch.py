@@ -36,6 +36,7 @@ class Watch(models.Model):
     lease = models.IntegerField(default=0, help_text="Rises whenever the watch changes hands.")
     due_at = models.DateTimeField(null=True, help_text="When a worker may next take it.")
     running = models.BooleanField(default=False)
+    run_again = models.BooleanField(default=False, help_text="Asked for during this round.")
     created_at = models.DateTimeField(default=timezone.now)
     deleted_at = models.DateTimeField(null=True, help_text="The purge takes its URLs in pieces.")
 
@@ -53,6 +54,12 @@ class Watch(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def status(self) -> str:
+        if self.paused or not self.account.is_active:
+            return "PAUSED"
+        return "FAILING" if self.error else "ACTIVE"
 
     @property
     def checking(self) -> bool:

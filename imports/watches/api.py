@@ -111,7 +111,6 @@ def present_watch(watch: Watch) -> dict[str, Any]:
     return _fields(
         WatchSerializer,
         watch,
-        status=control.status_of(watch),
         spending_cap=as_number(watch.spending_cap),
         spent=as_number(sending.spent(watch)),
         cap_renews_at=sending.period_end(watch.cap_period),

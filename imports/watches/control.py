@@ -38,12 +38,6 @@ def find(account_id: int, watch_id: int) -> Watch:
     return watch
 
 
-def status_of(watch: Watch) -> str:
-    if watch.paused or not watch.account.is_active:
-        return "PAUSED"
-    return "FAILING" if watch.error else "ACTIVE"
-
-
 @transaction.atomic
 def create(account_id: int, url: str, name: str = "", **settings: Any) -> Watch:
     url = start_url(url)
@@ -116,7 +110,9 @@ def _locked(watch: Watch) -> Iterator[None]:
 
 
 def _hasten(watch: Watch) -> None:
-    if not watch.running:
+    if watch.running:  # That round may have read the site, or the cap, as it was.
+        watch.run_again = True
+    else:
         watch.due_at = timezone.now()
         tasks.wake(rounds.TASK)
 

@@ -7,7 +7,6 @@ import time
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from django.db.models import F
 from django.utils import timezone
@@ -27,10 +26,8 @@ MAX_KNOWN = 2_000_000
 FUTURE_SECONDS = 86400
 
 
-class Sighting(NamedTuple):
-    url: str
-    changed_at: int  # The earliest that its date can mean; 0 without one.
-    current_until: int
+# A URL, and the first and last second that its date can mean.
+Sighting = tuple[str, tuple[int, int]]
 
 
 @dataclass
@@ -66,15 +63,16 @@ def sightings(entries: Iterable[Entry], flaws: Flaws) -> dict[int, Sighting]:
             flaws.add("cannot show a change. Write a past date, as 2026-03-01.", lastmod)
             span = (0, now)
         url_hash = xxh3_64_intdigest(url.encode()) >> 1
-        if url_hash not in found or found[url_hash].changed_at < span[0]:
-            found[url_hash] = Sighting(url, *span)
+        if url_hash not in found or found[url_hash][1] < span:
+            found[url_hash] = url, span
     return found
 
 
 def news_in(watch: Watch, found: dict[int, Sighting]) -> tuple[list[int], dict[int, bool]]:
     """The hashes that are new; and those that changed, with whether each is waiting already."""
     probes, values = sql.table(url_hash=("bigint", list(found)))
-    # One probe a URL, whatever the planner believes of a table that has just grown.
+    # One probe a URL, whatever the planner believes of a table that has just grown. Such a probe
+    # gives one number, so its lowest bit says whether the URL is waiting.
     stored = sql.fetch_all(
         "SELECT url_hash, (SELECT current_until * 2 + CASE WHEN waiting IS NULL THEN 0 ELSE 1 END"
         "  FROM imports_watchedurl WHERE watch_id = %s AND url_hash = t.url_hash)"
@@ -84,8 +82,8 @@ def news_in(watch: Watch, found: dict[int, Sighting]) -> tuple[list[int], dict[i
     new = [url_hash for url_hash, state in stored if state is None]
     changed = {
         url_hash: bool(state & 1)
-        for url_hash, state in stored
-        if state is not None and found[url_hash].changed_at > max(0, state >> 1)
+        for (url_hash, state), (_, (earliest, _)) in zip(stored, found.values(), strict=True)
+        if state is not None and earliest > max(0, state >> 1)
     }
     return new, changed
 
@@ -124,10 +122,11 @@ def _store(
     """A URL that is waiting already keeps its place."""
     if not hashes:
         return
+    seen = [found[url_hash] for url_hash in hashes]
     rows, values = sql.table(
         url_hash=("bigint", hashes),
-        current_until=("bigint", [found[url_hash].current_until for url_hash in hashes]),
-        url=("text", [found[url_hash].url if waiting else "" for url_hash in hashes]),
+        current_until=("bigint", [latest for _, (_, latest) in seen]),
+        url=("text", [url if waiting else "" for url, _ in seen]),
     )
     sql.execute(
         "INSERT INTO imports_watchedurl AS old"

@@ -46,7 +46,7 @@ def run_due() -> None:
 def run(lease: Lease[Watch]) -> None:
     """A round that a crash cut short is taken up again: what it stored is not news twice."""
     with lease.transaction():
-        lease.update(running=True)
+        lease.update(running=True, run_again=False)
         round, _ = lease.job.rounds.get_or_create(status=Outcome.RUNNING)
         Round.objects.filter(pk=round.pk).update(attempts=F("attempts") + 1)
     reading = _Reading(lease, round)
@@ -159,5 +159,5 @@ def _finish(lease: Lease[Watch], round: Round, reading: _Reading, held_reason: s
             failing_since=failing_since,
             held_reason=held_reason,
             checked_at=now,
-            due_at=now + wait,
+            due_at=now if watch.run_again else now + wait,
         )

@@ -329,6 +329,18 @@ def test_a_round_that_crashes_is_taken_up_without_loss_or_repeat(site, watch, ap
     assert [watched.last_round[n] for n in ("status", "new", "submitted")] == ["COMPLETED", 1, 1]
 
 
+def test_a_check_asked_for_during_a_round_follows_it(site, watch, api):
+    watched = watch()
+
+    def publish_meanwhile(call):
+        site.lists("/s.xml", "/a", "/b")
+        race(lambda: api.post(f"{watched.path}/check"))
+        return urlset(site.at("/a"))
+
+    site["/s.xml"] = publish_meanwhile
+    assert watched.run_due() == ["/b"]
+
+
 def test_workers_that_race_run_one_round(site, watch):
     site.lists("/s.xml", "/a", "/b", "/c")
     watched = watch(submit_existing=True, spending_cap=2)

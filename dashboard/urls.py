@@ -6,6 +6,7 @@ import core.api  # noqa: F401 - registers the `id` converter
 
 urlpatterns = [
     path("", include("dashboard.views.api_access")),
+    path("", include("dashboard.views.batch_control")),
     path("", include("dashboard.views.batches")),
     path("", include("dashboard.views.branding")),
     path("", include("dashboard.views.customers")),

@@ -8,6 +8,8 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from accounts import activity
+from accounts.models import Account
 from core import options, tasks
 from core.errors import Refusal
 from providers.adapter import Action
@@ -20,13 +22,29 @@ class NothingToResubmit(Refusal):
     code = "NOTHING_TO_RESUBMIT"
 
 
-def rename(batch: Batch, name: str) -> None:
-    batch.name = name
-    batch.save(update_fields=["name"])
+@transaction.atomic
+def change(batch: Batch, actor: Account, name: str | None = None, pace: Pace | None = None) -> None:
+    if pace:
+        _change_pace(batch, pace)
+    if name is not None:
+        Batch.objects.filter(pk=batch.pk).update(name=name)
+    _record(batch, "Changed", actor)
 
 
 @transaction.atomic
-def change_pace(batch: Batch, pace: Pace) -> None:
+def cancel(batch: Batch, actor: Account) -> int:
+    """Return how many rows were cancelled and refunded."""
+    if count := ending.cancel(batch):
+        _record(batch, "Cancelled", actor)
+    return count
+
+
+def _record(batch: Batch, deed: str, actor: Account) -> None:
+    if actor.pk != batch.account_id:
+        activity.record(batch.account, f"{deed} batch {batch.pk}", actor)
+
+
+def _change_pace(batch: Batch, pace: Pace) -> None:
     """Plan the rows that still wait anew, from now."""
     taken = ending.take_waiting(batch.account_id, [batch.pk])
     ids = sorted(row_id for parcel in taken for row_id in parcel.ids)

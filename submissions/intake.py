@@ -75,8 +75,7 @@ def check_preview(account_id: int, order: Order, shown: Preview) -> None:
     payer = ledger.lock_payer(account_id)
     check_open(payer)
     _check_accepted(shown.accepted, shown.invalid, shown.duplicates, in_job=False)
-    if order.pace:
-        order.pace.fitted(len(shown.accepted), timezone.now())
+    order.schedule(len(shown.accepted), timezone.now())
     _check_cost(order, shown.cost)
     ledger.require(payer, shown.cost)
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from datetime import datetime, timedelta
@@ -63,6 +64,11 @@ class Order:
     def __post_init__(self) -> None:
         if self.check_pages and self.action == Action.DELETE:
             raise Refusal("A page check would hold back every removed page.", field="check_pages")
+
+    def schedule(self, count: int, now: datetime) -> list[tuple[datetime, int]]:
+        """When so many accepted URLs would go, and how many each time."""
+        pace = (self.pace or Pace()).fitted(count, now)
+        return list(Counter(pace.due_at(position, now) for position in range(count)).items())
 
     def fingerprint(self, trimmed: Sequence[str]) -> str:
         """Stored for ever, so a new field must leave it unchanged while at its default."""

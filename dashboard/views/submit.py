@@ -8,12 +8,14 @@ from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import path
+from django.utils import timezone
 
 from core import options
 from core.errors import Refusal
 from core.money import MAX_AMOUNT
 from dashboard.access import PageRequest, form_page, refusals_to
 from dashboard.templatetags.formats import credits
+from dashboard.views.batch_control import ChoicesForm
 from imports import pasting
 from providers import routing
 from submissions import intake, repeats
@@ -22,7 +24,7 @@ from submissions.orders import Order
 EXAMPLE = "https://example.com/new-page\nhttps://example.com/blog/latest-post"
 
 
-class SubmitForm(forms.Form):
+class SubmitForm(ChoicesForm):
     urls = forms.CharField(
         label="URLs",
         strip=False,
@@ -31,7 +33,7 @@ class SubmitForm(forms.Form):
     )
 
     def order(self, entries: list[str]) -> Order:
-        return Order(entries)
+        return Order(entries, **self.choices())
 
 
 class Confirmation(forms.Form):
@@ -91,6 +93,7 @@ def _preview(request: PageRequest, order: Order) -> dict[str, Any]:
     preview = intake.preview(request.account.pk, order)
     return {
         "preview": preview,
+        "schedule": order.schedule(len(preview.accepted), timezone.now()),
         "shown": repeats.key_for(order),
         "earlier": repeats.latest(request.account.pk, order),
         "left": request.account.balance - preview.cost,
@@ -101,7 +104,7 @@ def _charge(request: PageRequest, order: Order) -> HttpResponse:
     seen = Confirmation(request.POST)
     if not seen.is_valid() or seen.cleaned_data["shown"] != repeats.key_for(order):
         raise Refusal(
-            "The list has changed, so nothing was charged. Check the new cost, and confirm."
+            "The list has changed, or its options, so nothing was charged. Check it, and confirm."
         )
     key = repeats.key_for(order, seen.cleaned_data["repeating"] or 0)
     order = replace(order, idempotency_key=key, max_cost=seen.cleaned_data["cost"])

@@ -45,7 +45,7 @@ def order_fields(chosen: dict[str, Any]) -> dict[str, Any]:
     """Validated parameters as the fields of an `Order`."""
     fields = {name: value for name, value in chosen.items() if name not in PACE_FIELDS}
     if "per_day" in chosen and "spread_days" in chosen:
-        raise Refusal("Give per_day or spread_days, not both.", field="per_day")
+        raise Refusal("Give a number of days or a number a day, not both.", field="per_day")
     if len(fields) < len(chosen):
         fields["pace"] = Pace(
             chosen.get("per_day", 0), chosen.get("start_at"), days=chosen.get("spread_days", 0)

@@ -1,12 +1,10 @@
 """Changing, cancelling and resubmitting a batch."""
 
-from django.db import transaction
 from django.http import HttpResponse
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
 
-from accounts import activity
 from accounts.api import KeyedView
 from core.api.body import json_object
 from core.api.responses import success
@@ -14,7 +12,7 @@ from core.api.schema import Shape, answers
 from core.api.views import validated_changes
 from core.errors import Forbidden
 from core.money import as_number
-from submissions import batches, control, ending
+from submissions import batches, control
 from submissions.api import schema
 from submissions.api.choices import BatchChangeSerializer, ChoicesSerializer, order_fields
 from submissions.api.dry_run import DryRunSerializer, dry_run_json
@@ -37,11 +35,6 @@ class ControlView(KeyedView):
     def batch(self, batch_id: int) -> Batch:
         return Batch.objects.get(pk=batches.summary(self.caller.id, batch_id).id)
 
-    def record(self, batch: Batch, deed: str) -> None:
-        """What a reseller does to a customer's batch goes in the customer's log."""
-        if batch.account_id != self.caller.id:
-            activity.record(batch.account, f"{deed} batch {batch.pk}", self.caller.account())
-
 
 class BatchChangeView(ControlView):
     @extend_schema(
@@ -53,13 +46,7 @@ class BatchChangeView(ControlView):
     )
     def patch(self, request: Request, batch_id: int) -> HttpResponse:
         changes = order_fields(validated_changes(BatchChangeSerializer, json_object(request)))
-        batch = self.batch(batch_id)
-        with transaction.atomic():
-            if "pace" in changes:
-                control.change_pace(batch, changes["pace"])
-            if "name" in changes:
-                control.rename(batch, changes["name"])
-            self.record(batch, "Changed")
+        control.change(self.batch(batch_id), self.caller.account(), **changes)
         return success(batch_json(batches.summary(self.caller.id, batch_id), details=True))
 
 
@@ -74,9 +61,7 @@ class CancelView(ControlView):
     def post(self, request: Request, batch_id: int) -> HttpResponse:
         """URLs that a provider has, or is being handed, go on. Repeating the call is safe."""
         batch = self.batch(batch_id)
-        with transaction.atomic():
-            if count := ending.cancel(batch):
-                self.record(batch, "Cancelled")
+        count = control.cancel(batch, self.caller.account())
         return success(
             {
                 "cancelled_count": count,

@@ -1,6 +1,5 @@
 """What a submission would do, entry by entry."""
 
-from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
@@ -47,7 +46,7 @@ def dry_run_json(caller: Caller, order: Order) -> dict[str, Any]:
     refusal, schedule = None, []
     try:
         intake.check_preview(caller.id, order, preview)
-        schedule = _schedule(order, len(preview.accepted))
+        schedule = order.schedule(len(preview.accepted), timezone.now())
     except Refusal as error:
         refusal = {"code": error.code, "message": error.message}
     return {
@@ -58,16 +57,9 @@ def dry_run_json(caller: Caller, order: Order) -> dict[str, Any]:
         "credit_cost": as_number(preview.cost),
         "balance": as_number(caller.balance),
         "refusal": refusal,
-        "schedule": schedule,
+        "schedule": [{"not_before": moment, "count": count} for moment, count in schedule],
         "entries": verbatim(list(_entries(order, preview))),
     }
-
-
-def _schedule(order: Order, count: int) -> list[dict[str, Any]]:
-    now = timezone.now()
-    pace = order.pace and order.pace.fitted(count, now)
-    shares = Counter(pace.due_at(position, now) if pace else now for position in range(count))
-    return [{"not_before": moment, "count": size} for moment, size in shares.items()]
 
 
 def _entries(order: Order, preview: Preview) -> Iterator[dict[str, Any]]:

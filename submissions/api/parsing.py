@@ -45,7 +45,8 @@ def choices_from(
     request: Request, body: dict[str, Any], shape: type[ChoicesSerializer] = ChoicesSerializer
 ) -> tuple[dict[str, Any], bool]:
     """The optional parameters as fields of an `Order`, and whether this is a dry run."""
-    given = {name: body[name] for name in body.keys() & shape._declared_fields.keys()}
+    known = body.keys() & shape._declared_fields.keys()
+    given = {name: body[name] for name in known if body[name] is not None}
     # Someone who asks for a dry run in the address must not be charged for the slip.
     if request.META.get("QUERY_STRING") and "dry_run" in request.query_params:
         given.setdefault("dry_run", request.query_params["dry_run"] or True)

@@ -111,7 +111,6 @@ def test_a_dry_run_asked_for_in_the_address_charges_nothing(api, query):
     "choices",
     [
         {"dry_run": "perhaps"},
-        {"dry_run": None},
         {"name": "x" * 201},
         {"name": "\x00"},
         {"name": "\ud800"},
@@ -134,7 +133,7 @@ def test_a_bad_parameter_is_named_and_charges_nothing(api, choices):
 
 
 def test_a_name_shows_only_with_details_and_can_be_changed(api):
-    batch = submit(api, pages(1), name="Spring")
+    batch = submit(api, pages(1), name="Spring", per_day=None)
     assert "name" not in api.data(batch)
     assert api.data(batch, include="details")["name"] == "Spring"
 

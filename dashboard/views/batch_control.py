@@ -1,0 +1,98 @@
+"""Naming, pacing, cancelling and resubmitting a batch."""
+
+from datetime import UTC, datetime, time
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import path
+
+from core.money import MAX_AMOUNT
+from dashboard.access import PageRequest, action, form_page, owned, refusals_to, visible
+from dashboard.templatetags.formats import credits
+from submissions import control, intake
+from submissions.api.choices import order_fields
+from submissions.models import Batch
+from submissions.orders import MAX_DAYS, Pace
+
+
+class ChoicesForm(forms.Form):
+    name = forms.CharField(label="Batch name", required=False, max_length=200)
+    spread_days = forms.IntegerField(
+        label="Spread over days", required=False, min_value=1, max_value=MAX_DAYS
+    )
+    per_day = forms.IntegerField(
+        label="Or URLs a day", required=False, min_value=1, max_value=10**9
+    )
+    start_at = forms.DateField(
+        label="Start on", required=False, widget=forms.DateInput({"type": "date"})
+    )
+    check_pages = forms.BooleanField(
+        label="Check each page first",
+        required=False,
+        help_text="Pages that are missing, redirected, noindex, blocked or canonical elsewhere"
+        " are held back and refunded.",
+    )
+
+    def choices(self) -> dict[str, Any]:
+        """What was filled in, as fields of an `Order`."""
+        given = self.cleaned_data
+        chosen = {name: given[name] for name in ChoicesForm.base_fields if given.get(name)}
+        if "start_at" in chosen:
+            chosen["start_at"] = datetime.combine(chosen["start_at"], time.min, UTC)
+        return order_fields(chosen)
+
+
+class ResubmitForm(forms.Form):
+    cost = forms.IntegerField(min_value=0, max_value=MAX_AMOUNT)
+
+
+@form_page
+def edit(request: PageRequest, batch_id: int) -> HttpResponse:
+    batch = visible(request, Batch.objects.all(), batch_id)
+    form = ChoicesForm(request.POST or None, initial={"name": batch.name})
+    if form.is_valid():
+        with refusals_to(form):
+            pace = Pace() if "send_now" in request.POST else form.choices().get("pace")
+            control.change(batch, request.actor, name=form.cleaned_data["name"], pace=pace)
+            messages.success(request, "The new pace is set." if pace else "The name is saved.")
+            return redirect("batch", batch.pk)
+    return render(request, "dashboard/batch_control/edit.html", {"batch": batch, "form": form})
+
+
+@action
+def cancel(request: PageRequest, batch_id: int) -> HttpResponse:
+    batch = visible(request, Batch.objects.all(), batch_id)
+    if count := control.cancel(batch, request.actor):
+        urls = "1 URL is" if count == 1 else f"{count:,} URLs are"
+        refund = credits(count * batch.unit_price)
+        messages.success(request, f"{urls} cancelled. Credits refunded: {refund}.")
+    else:
+        messages.info(request, "No URL was still waiting, so nothing was cancelled.")
+    return redirect("batch", batch.pk)
+
+
+@form_page
+def resubmit(request: PageRequest, batch_id: int) -> HttpResponse:
+    batch = owned(request, Batch.objects.all(), batch_id)
+    with_cancelled = "cancelled" in request.GET
+    form = ResubmitForm(request.POST or None)
+    if form.is_valid():
+        with refusals_to(form):
+            receipt = control.resubmit(batch, with_cancelled, max_cost=form.cleaned_data["cost"])
+            messages.success(request, f"Resubmitted. Your balance is {credits(receipt.balance)}.")
+            return redirect("batch", receipt.batch.id)
+    context = {"batch": batch, "form": form, "with_cancelled": with_cancelled}
+    if control.failures(batch, with_cancelled).exists():
+        order, _ = control.resubmission(batch, with_cancelled)
+        context["preview"] = intake.preview(batch.account_id, order)
+    return render(request, "dashboard/batch_control/resubmit.html", context)
+
+
+urlpatterns = [
+    path("batches/<id:batch_id>/edit", edit, name="batch-edit"),
+    path("batches/<id:batch_id>/cancel", cancel, name="batch-cancel"),
+    path("batches/<id:batch_id>/resubmit", resubmit, name="batch-resubmit"),
+]

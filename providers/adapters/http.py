@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, TypeGuard
 from urllib.parse import quote, quote_plus
 
@@ -102,7 +102,7 @@ class Response:
 
     def fault(self) -> Outcome:
         """For a failed call that is safe to make again."""
-        return self.outcome(Verdict.RETRY, UNAVAILABLE, Scope.PROVIDER)
+        return self.outcome(Verdict.RETRY, UNAVAILABLE, self._at_fault)
 
     def busy(self, scope: Scope = Scope.CREDENTIAL, seconds: float | None = None) -> Outcome:
         until = self.retry_at or (after(seconds) if seconds else None)
@@ -116,7 +116,12 @@ class Response:
 
     def doubt(self) -> Outcome:
         """For a failed call that leaves open whether the provider has the URLs."""
-        return self.outcome(Verdict.UNKNOWN, UNCONFIRMED, Scope.PROVIDER)
+        return self.outcome(Verdict.UNKNOWN, UNCONFIRMED, self._at_fault)
+
+    @property
+    def _at_fault(self) -> Scope:
+        """What one customer's credential is refused must not rest the provider for everyone."""
+        return Scope.CREDENTIAL if 400 <= self.status < 500 else Scope.PROVIDER
 
 
 class HttpAdapter(Adapter):
@@ -186,11 +191,15 @@ class HttpAdapter(Adapter):
     def redact(self, text: str) -> str:
         """Providers and their proxies quote requests in their errors."""
         for secret in filter(None, self.secrets()):
-            in_json = orjson.dumps(secret).decode()[1:-1]
-            spellings = (secret, in_json, in_json.replace("/", r"\/"), quote(secret))
-            for spelling in (*spellings, quote_plus(secret)):
+            for spelling in _spellings(secret):
                 text = text.replace(spelling, "[secret]")
         return text
+
+
+@lru_cache(maxsize=64)
+def _spellings(secret: str) -> set[str]:
+    in_json = orjson.dumps(secret).decode()[1:-1]
+    return {secret, in_json, in_json.replace("/", r"\/"), quote(secret), quote_plus(secret)}
 
 
 def dig(value: Any, *path: str) -> Any:

@@ -47,7 +47,7 @@ class IndexNow(HttpAdapter):
             elif file.state is KeyFileState.SITE_DOWN:
                 return Outcome(Verdict.RETRY, file.message, scope=Scope.HOST)
             else:
-                return Outcome(Verdict.REJECTED, file.message)
+                return Outcome(Verdict.REJECTED, file.message, scope=Scope.HOST)
         response = self.call(
             "POST",
             f"{self.endpoint.removesuffix('/indexnow')}/indexnow",

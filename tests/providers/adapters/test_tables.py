@@ -16,7 +16,7 @@ pytestmark = pytest.mark.once
 FAIL = (Verdict.REJECTED, Scope.URL)
 AGAIN = (Verdict.RETRY, Scope.URL)
 FAULT = (Verdict.RETRY, Scope.PROVIDER)
-SLOW_DOWN = (Verdict.RETRY, Scope.CREDENTIAL)
+SLOW_DOWN = OWN_FAULT = (Verdict.RETRY, Scope.CREDENTIAL)
 DOUBT = (Verdict.UNKNOWN, Scope.PROVIDER)
 QUOTA = (Verdict.QUOTA_SPENT, Scope.CREDENTIAL)
 SITE_QUOTA = (Verdict.QUOTA_SPENT, Scope.HOST)
@@ -37,6 +37,7 @@ GOOGLE = [
     (older_google_error(403, "dailyLimitExceeded"), QUOTA),
     (google.error(429, "Requests per minute"), SLOW_DOWN),
     (older_google_error(403, "rateLimitExceeded"), SLOW_DOWN),
+    (google.error(403, "The project is suspended", "CONSUMER_SUSPENDED"), OWN_FAULT),
     (google.error(503, "Unavailable"), FAULT),
     (Answer(200, {}), FAULT),
 ]
@@ -45,13 +46,13 @@ TABLES = {
         *GOOGLE,
         *((google.multipart([(0, answer)]), meaning) for answer, meaning in GOOGLE),
         (google.multipart([(0, google.error(400, "Invalid attribute"))]), FAIL),
-        (google.error(400, "The batch itself is malformed"), FAULT),
+        (google.error(400, "The batch itself is malformed"), OWN_FAULT),
     ],
     "bing": [
         *((bing.error(code, "Daily QUOTA exceeded"), SITE_QUOTA) for code in (2, 8)),
         *((bing.error(code), BROKEN) for code in (3, 6)),
         (bing.error(14), NOT_OWNER),
-        *((bing.error(code), FAULT) for code in (1, 2)),
+        *((bing.error(code), OWN_FAULT) for code in (1, 2)),
         (bing.error(4), SLOW_DOWN),
         (bing.error(5), (Verdict.RETRY, Scope.HOST)),
         *((bing.error(code), FAIL) for code in (7, 8)),
@@ -85,7 +86,7 @@ TABLES = {
         (Answer(401), BROKEN),
         (Answer(403, {"message": "No permission"}), BROKEN),
         (Answer(403, {"message": "Not enough Credits"}), QUOTA),
-        (Answer(403, "<html>Credits: our firewall</html>"), FAULT),
+        (Answer(403, "<html>Credits: our firewall</html>"), OWN_FAULT),
         (Answer(429), SLOW_DOWN),
         (Answer(201, {}), DOUBT),
         (Answer(500), DOUBT),

@@ -33,6 +33,12 @@ class TestYandex:
     def test_a_page_that_it_cannot_crawl_fails(self, case):
         assert case.verdicts(handover([f"{SITE}fail"], **case.fields)) == [Verdict.REJECTED]
 
+    def test_a_token_revoked_during_a_task_is_no_fault_of_the_providers(self, case):
+        accepted, adapter = case.accepted(), case.adapter
+        case.provider.api_key = "a-new-token"
+        outcome = adapter.poll(accepted).default
+        assert (outcome.verdict, outcome.scope) == (Verdict.UNKNOWN, Scope.CREDENTIAL)
+
     def test_a_lost_task_is_submitted_again(self, case):
         accepted = case.accepted()
         case.provider.tasks.clear()

@@ -43,6 +43,8 @@ def crawl_document(crawl: Crawl, details: bool = False) -> dict[str, Any]:
         "duplicates_removed": crawl.duplicates_removed,
         "created_at": crawl.created_at,
     }
+    if "sitemap" in crawl.discovery:
+        document["sitemap_warnings"] = crawl.sitemap_warnings
     if details:
         document["pages_waiting"] = crawl.pages_waiting
         document["pages_billed"] = crawl.pages_billed

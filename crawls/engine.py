@@ -20,6 +20,7 @@ from crawls.gates import Postponed
 from crawls.leases import Checkpoint, Lease, LeaseLost
 from crawls.loop import in_database
 from crawls.models import ErrorCode, Outcome, Status
+from crawls.sitemaps.discovery import discover
 from crawls.starting import FIRST_BLOCK, TASK
 from crawls.visits import Entry, Page, visit
 
@@ -73,6 +74,7 @@ class Slice:
         self.retries: dict[str, tuple[int, int, str]] = self.crawl.notes.setdefault("retries", {})
         self.saved_notes = deepcopy(self.crawl.notes)
         self.open: set[asyncio.Task[None]] = set()
+        self.discovering: asyncio.Task[None] | None = None
         self.attention = asyncio.Event()
         self.checking = asyncio.Lock()
         self.began = self.saved_at = self.checked_at = time.monotonic()
@@ -125,6 +127,8 @@ class Slice:
         """For a slice with nothing open. None: the crawl goes on in another slice."""
         if self.stopped:
             return ending.STOPPED
+        if self._sitemaps_due():
+            return None
         if self.frontier.wanted:
             if not self._broke():
                 return None
@@ -149,11 +153,42 @@ class Slice:
         """Open pages finish; those still at a gate go back to the frontier."""
         self.winding_down_since = self.winding_down_since or time.monotonic()
         self.fetcher.gates.close()
+        if self.discovering:
+            self.discovering.cancel()
 
     def _paid_ahead(self) -> int:
         return self.crawl.pages_held - self.crawl.pages_billed - self.frontier.taken
 
+    def _sitemaps_due(self) -> bool:
+        notes = self.crawl.notes
+        started = "start_page" in notes and "start_problem" not in notes
+        return started and "sitemap" in self.crawl.discovery and "sitemaps_read" not in notes
+
+    def _launch_discovery(self) -> None:
+        if self.frontier.full:
+            self.crawl.notes.update(sitemaps_read=True, left_some=True)
+        elif not (self.discovering or self.winding_down_since):
+            self.discovering = asyncio.create_task(self._discover())
+            self.open.add(self.discovering)
+            self.discovering.add_done_callback(self.open.discard)
+
+    async def _discover(self) -> None:
+        """If it is cut short, the next slice begins it again."""
+        try:
+            warnings = await discover(self.fetcher, self.frontier, self.crawl.notes["start_page"])
+        except Exception:
+            logger.exception("Crawl %s could not read its sitemaps", self.crawl)
+            warnings = ["Reading the sitemaps failed on our side."]
+        self.crawl.sitemap_warnings, self.crawl.notes["sitemaps_read"] = warnings, True
+        self.discovering = None
+        self._launch()
+        self.attention.set()
+
     def _launch(self) -> None:
+        if self._sitemaps_due():
+            self._launch_discovery()
+            if self._sitemaps_due():  # Pages wait, or they could reach a listed URL a longer way.
+                return
         while (
             len(self.open) < self.settings.crawl_host_concurrency
             and not self.winding_down_since
@@ -227,7 +262,8 @@ class Slice:
                 asked_at = time.monotonic()
                 standing = await in_database(self.lease.standing)
                 self.checked_at, self.stopped = asked_at, not standing.running
-                if self.stopped or (standing.others_wait and asked_at > self.began + TURN_SECONDS):
+                turn_over = asked_at > self.began + TURN_SECONDS and not self.discovering
+                if self.stopped or (standing.others_wait and turn_over):
                     self._wind_down()
 
     def _block_needed(self) -> int:
@@ -243,7 +279,7 @@ class Slice:
     async def _save(self) -> None:
         block = self._block_needed()
         fresh = time.monotonic() < self.saved_at + self.settings.lease_seconds / 4
-        if block or self.frontier.changes.pages or not fresh:
+        if block or self.frontier.changes.weight or not fresh:
             self.saved_at = time.monotonic()
             granted = await in_database(self.lease.renew, self._checkpoint(block))
             self.crawl.pages_held += granted
@@ -258,4 +294,5 @@ class Slice:
             fields["false_starts"] = 0
         if self.crawl.notes != self.saved_notes:
             fields["notes"] = self.saved_notes = deepcopy(self.crawl.notes)
+            fields["sitemap_warnings"] = self.crawl.sitemap_warnings
         return Checkpoint(changes, fields, more_pages)

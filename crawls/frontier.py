@@ -125,6 +125,14 @@ class Frontier:
         self.crawl.duplicates_removed += repeats
         return targets
 
+    def add_listed(self, links: Iterable[Link]) -> bool:
+        """Offer a sitemap's URLs, as one step from the start. Whether there is room for more."""
+        start = Entry(0, self.crawl.notes["start_page"], 0, False)
+        for link in links:
+            if link.key not in self.numbers:
+                self._admit(link, start, linked=False)
+        return not (self.crawl.notes.get("left_some") and (self.full or self.crawl.output_format))
+
     def _settle_shallowest(self) -> None:
         crawl = self.crawl
         for page in self.held_back.pop(min(self.held_back)):
@@ -148,7 +156,7 @@ class Frontier:
         if page.outcome != Outcome.LOADED or page.blank:
             self.crawl.notes["start_problem"] = page.problem or "its page is blank"
 
-    def _admit(self, link: Link, parent: Entry) -> int | None:
+    def _admit(self, link: Link, parent: Entry, linked: bool = True) -> int | None:
         crawl, url, depth = self.crawl, link.url, parent.depth + 1
         if not self.site.holds(url) or self.excluded(url):
             return None
@@ -165,7 +173,9 @@ class Frontier:
         if self.full or (needs_fetch and self._pages_planned() >= crawl.max_pages):
             crawl.notes["left_some"] = True
             return None
-        row = Row(crawl.links_stored, url, depth, parent.number, plan.value, kept)
+        row = Row(
+            crawl.links_stored, url, depth, parent.number if linked else None, plan.value, kept
+        )
         self.numbers[link.key] = row.number
         self.changes.rows.append(row)
         self.changes.weight += len(url)

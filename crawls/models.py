@@ -67,6 +67,7 @@ class Crawl(models.Model):
     finished_at = models.DateTimeField(null=True, blank=True)
     expired = models.BooleanField(default=False, help_text="The purge is deleting it.")
 
+    sitemap_warnings = models.JSONField(default=list)
     links_stored = models.IntegerField(default=1)
     items_found = models.IntegerField(default=0)
     duplicates_removed = models.BigIntegerField(default=0)

@@ -12,7 +12,7 @@ from crawls.models import OutputFormat
 LIMIT = 100_000
 DEFAULT_LIMIT = 10
 MAX_PATTERNS = 100
-DISCOVERY = ("links",)
+DISCOVERY = ("links", "sitemap")
 
 _UNSTORABLE = re.compile(r"[\x00-\x1f\ud800-\udfff]")
 _IP_ADDRESS = re.compile(r"\[.*|[0-9.]+")
@@ -99,5 +99,5 @@ def _patterns(given: Mapping[str, Any], name: str) -> list[str]:
 
 def _discovery(ways: object) -> list[str]:
     if not isinstance(ways, list) or "links" not in ways or any(w not in DISCOVERY for w in ways):
-        raise InvalidParameter("discovery", 'must be ["links"]')
+        raise InvalidParameter("discovery", 'must be ["links"] or ["links", "sitemap"]')
     return [way for way in DISCOVERY if way in ways]

@@ -56,7 +56,11 @@ class NewCrawlSerializer(Shape):
     output_format = serializers.ChoiceField(
         OutputFormat.values, required=False, help_text="Also store each returned page."
     )
-    discovery = serializers.ListField(child=serializers.ChoiceField(DISCOVERY), required=False)
+    discovery = serializers.ListField(
+        child=serializers.ChoiceField(DISCOVERY),
+        required=False,
+        help_text="`links`, and optionally `sitemap`, which adds what the site's sitemaps list.",
+    )
 
 
 class CrawlErrorSerializer(Shape):
@@ -83,6 +87,11 @@ class CrawlSerializer(CrawlStateSerializer, NewCrawlSerializer):
     coverage = CoverageSerializer()
     duplicates_removed = serializers.IntegerField(help_text="Links to URLs that were known.")
     created_at = serializers.DateTimeField()
+    sitemap_warnings = serializers.ListField(
+        child=serializers.CharField(),
+        required=False,
+        help_text="With `sitemap` discovery: what could not be read.",
+    )
     pages_waiting = _detail(serializers.IntegerField, "Pages still to open.")
     pages_billed = _detail(serializers.IntegerField, "Pages paid for.")
     cost = _detail(serializers.FloatField, "Credits spent.")

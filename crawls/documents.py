@@ -1,12 +1,12 @@
 """Crawls and results as the API spells them. What does not apply is left out, not null."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from core.api.responses import to_json
 from core.money import as_number
 from crawls import results
-from crawls.models import Crawl, Plan
+from crawls.models import Crawl
 from crawls.results import Result
 
 STREAM_BYTES = 2**18
@@ -86,21 +86,33 @@ def _line(crawl: Crawl, result: Result, details: bool) -> dict[str, Any]:
     return document
 
 
+class Details(NamedTuple):
+    depth: int
+    linked_from: str | None
+    opened: bool
+    http_status: int | None
+    final_url: str | None
+    content_type: str | None
+    title: str | None
+    canonical: str | None
+    noindex: bool | None
+    problem: str | None
+
+
 def result_details(result: Result) -> dict[str, Any]:
     opened = result.was_opened
-    problem = "robots.txt forbids it" if result.plan == Plan.DISALLOWED else result.problem
-    return {
-        "depth": result.depth,
-        "linked_from": result.linked_from,
-        "opened": opened,
-        "http_status": result.http_status,
-        "final_url": result.redirected_to or result.url if opened else None,
-        "content_type": result.media_type or None,
-        "title": result.title or None,
-        "canonical": result.canonical or None,
-        "noindex": bool(result.noindex) if opened else None,
-        "problem": problem or None,
-    }
+    return Details(
+        result.depth,
+        result.linked_from,
+        opened,
+        result.http_status,
+        result.final_url if opened else None,
+        result.media_type or None,
+        result.title or None,
+        result.canonical or None,
+        bool(result.noindex) if opened else None,
+        "robots.txt forbids it" if result.is_disallowed else result.problem or None,
+    )._asdict()
 
 
 def _given(fields: dict[str, Any]) -> dict[str, Any]:

@@ -63,15 +63,15 @@ def offer(crawl: Crawl) -> Offer:
 
 def _worth_sending(chunk: list[Result], left_out: Counter[str]) -> Iterator[str]:
     for result in chunk:
-        url = without_tracking(result.redirected_to or result.url)
-        if reason := _reason_against(result, url):
+        if reason := reason_against(result):
             left_out[reason] += 1
         else:
-            yield url
+            yield without_tracking(result.final_url)
 
 
-def _reason_against(result: Result, url: str) -> str:
-    """`url` is where the result leads. Another spelling of the same page is no other page."""
+def reason_against(result: Result) -> str:
+    """A key of REASONS, or nothing. Another spelling of the same page is no other page."""
+    url = result.final_url
     if result.is_broken:
         return "broken"
     moved = result.redirected_to and result.number and key_of(url) != key_of(result.url)

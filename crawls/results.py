@@ -7,10 +7,11 @@ from typing import NamedTuple
 from core import sql
 from crawls import packing
 from crawls.errors import ContentNotFound, CrawlNotFound
-from crawls.models import BROKEN, Content, Crawl, Outcome, Plan
+from crawls.models import BROKEN, Content, Crawl, Found, Outcome, Plan
 
 ROWS_AT_ONCE = 2000
 CONTENTS_AT_ONCE = 50
+IS_BROKEN = f"v.outcome IN ({', '.join(str(outcome.value) for outcome in BROKEN)})"
 
 
 class Result(NamedTuple):
@@ -39,8 +40,16 @@ class Result(NamedTuple):
         return "pending" if self.outcome is None and self.plan == Plan.OPEN else "failed"
 
     @property
+    def final_url(self) -> str:
+        return self.redirected_to or self.url
+
+    @property
     def was_opened(self) -> bool:
         return self.outcome is not None and self.outcome != Outcome.DISALLOWED
+
+    @property
+    def is_disallowed(self) -> bool:
+        return self.plan == Plan.DISALLOWED or self.outcome == Outcome.DISALLOWED
 
     @property
     def is_broken(self) -> bool:
@@ -85,6 +94,12 @@ def read(crawl: Crawl, after: int, limit: int, where: str = "f.kept") -> list[Re
     return found
 
 
+def deepest(crawl: Crawl) -> int:
+    """URLs are numbered in order of depth."""
+    last = Found.objects.filter(crawl=crawl, number=crawl.links_stored - 1)
+    return last.values_list("depth", flat=True).first() or 0
+
+
 def chunks(crawl: Crawl, where: str = "f.kept") -> Iterator[list[Result]]:
     """For a stream: it holds no connection between chunks."""
     after = -1
@@ -124,9 +139,6 @@ def content(crawl: Crawl, number: int) -> str:
         "There is no such page: it is not fetched yet, it failed, or the crawl has no"
         " output_format. Use a result's content_url."
     )
-
-
-IS_BROKEN = f"v.outcome IN ({', '.join(str(outcome.value) for outcome in BROKEN)})"
 
 
 def holders(crawl: Crawl, numbers: set[int], each: int) -> dict[int, Holders]:

@@ -24,6 +24,7 @@ SECTIONS: dict[str, list[Entry]] = {
         # Files, sitemaps and crawls.
         Entry("Imports", "imports", "file"),
         Entry("Watches", "watches", "eye"),
+        Entry("Crawls", "crawls", "crawl"),
     ],
     "Connect": [
         # Sites, keys and webhooks.

@@ -9,6 +9,7 @@ urlpatterns = [
     path("", include("dashboard.views.batch_control")),
     path("", include("dashboard.views.batches")),
     path("", include("dashboard.views.branding")),
+    path("", include("dashboard.views.crawls")),
     path("", include("dashboard.views.customers")),
     path("", include("dashboard.views.imports")),
     path("", include("dashboard.views.overview")),

@@ -1,0 +1,208 @@
+import secrets
+from collections.abc import Iterator
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpResponse, StreamingHttpResponse
+from django.shortcuts import redirect, render
+from django.urls import path
+
+from accounts.models import Account
+from core import exports, options
+from crawls import documents, ending, files, handover, parameters, results, starting
+from crawls.models import Crawl, Handover, OutputFormat, Plan, Status
+from crawls.results import Result
+from dashboard.access import PageRequest, action, form_page, owned, page, refusals_to, visible
+from dashboard.paging import PAGE_SIZE, paginate
+
+HOLDERS_SHOWN = 5
+HOLDERS_EXPORTED = 100
+_CRAWLS = Crawl.objects.filter(expired=False).select_related("account", "charge").defer("notes")
+
+
+class PatternsField(forms.CharField):
+    def __init__(self, label: str, help_text: str) -> None:
+        widget = forms.Textarea({"rows": 2, "spellcheck": "false"})
+        super().__init__(label=label, help_text=help_text, required=False, widget=widget)
+
+    def clean(self, value: Any) -> list[str]:
+        return [line.strip() for line in super().clean(value).splitlines() if line.strip()]
+
+
+class CrawlForm(forms.Form):
+    url = forms.CharField(
+        label="Start URL",
+        help_text="The crawl stays on this site and its subdomains.",
+        widget=forms.TextInput({"placeholder": "https://example.com/", "inputmode": "url"}),
+    )
+    max_pages = forms.IntegerField(
+        label="Most pages to open", initial=500, min_value=1, max_value=parameters.LIMIT
+    )
+    max_items = forms.IntegerField(
+        label="Most URLs to keep", initial=10_000, min_value=1, max_value=parameters.LIMIT
+    )
+    depth = forms.IntegerField(
+        label="Most link steps",
+        required=False,
+        min_value=1,
+        max_value=parameters.LIMIT,
+        widget=forms.NumberInput({"placeholder": "No limit"}),
+    )
+    include_patterns = PatternsField("Keep only URLs that contain", "One text a line: /product/")
+    follow_patterns = PatternsField(
+        "Pass through URLs that contain", "Opened for their links, but not kept: /category/"
+    )
+    exclude_patterns = PatternsField("Drop URLs that contain", "This outranks the other two.")
+    output_format = forms.ChoiceField(
+        label="Store each page as", required=False, choices=[("", "Nothing"), *OutputFormat.choices]
+    )
+    token = forms.CharField(widget=forms.HiddenInput, required=False, initial=secrets.token_hex)
+
+    def clean_url(self) -> str:
+        url: str = self.cleaned_data["url"]
+        return url if "://" in url else f"https://{url}"
+
+    def clean_output_format(self) -> str | None:
+        return self.cleaned_data["output_format"] or None
+
+
+class SubmitForm(forms.Form):
+    max_cost = forms.IntegerField(widget=forms.HiddenInput, min_value=0)
+
+
+@page
+def crawls(request: PageRequest) -> HttpResponse:
+    family = Account.objects.visible_to(request.account.pk)
+    rows = paginate(request, _CRAWLS.filter(account__in=family))
+    context = {"rows": rows, "live": not all(crawl.is_final for crawl in rows)}
+    return render(request, "dashboard/crawls/list.html", context)
+
+
+@form_page
+def start(request: PageRequest) -> HttpResponse:
+    form = CrawlForm(request.POST if request.method == "POST" else None)
+    if form.is_valid():
+        with refusals_to(form):
+            given = dict(form.cleaned_data)
+            token = given.pop("token")
+            # A double click starts one crawl; the same form with other values, another.
+            key = token and f"{token} {given!r}"
+            crawl = starting.start(request.account.pk, parameters.read(given), key)
+            return redirect("crawl", crawl.pk)
+    context = {"form": form, "price": options.current().crawl_page_price}
+    return render(request, "dashboard/crawls/start.html", context)
+
+
+@page
+def detail(request: PageRequest, crawl_id: int) -> HttpResponse:
+    crawl = visible(request, _CRAWLS, crawl_id)
+    broken = request.GET.get("show") == "broken"
+    after = request.GET.get("after", "")
+    first = int(after) if after.isascii() and after.isdigit() and len(after) < 10 else -1
+    rows = results.read(crawl, first, PAGE_SIZE + 1, results.IS_BROKEN if broken else "f.kept")
+    shown = rows[:PAGE_SIZE]
+    holders = results.holders(crawl, {row.number for row in shown if broken}, HOLDERS_SHOWN)
+    context = {
+        "crawl": crawl,
+        "own": crawl.account_id == request.account.pk,
+        "cost": crawl.pages_billed * crawl.charge.unit_price,
+        "loaded": crawl.pages_fetched - crawl.pages_failed,
+        "pages_in_sight": crawl.pages_fetched + crawl.pages_waiting,
+        "limits": {
+            "items_found": f"Of at most {crawl.max_items:,}",
+            "pages_fetched": f"Of at most {crawl.max_pages:,}",
+        },
+        "cut_by_depth": crawl.is_final and results.deepest(crawl) >= crawl.depth,
+        "stoppable": crawl.status == Status.RUNNING,
+        "handover": handover.earlier(crawl),
+        "broken": broken,
+        "rows": [(row, _finding(crawl, row), holders.get(row.number)) for row in shown],
+        "is_first_page": first < 0,
+        "next_after": shown[-1].number if len(rows) > PAGE_SIZE else None,
+    }
+    return render(request, "dashboard/crawls/detail.html", context)
+
+
+def _finding(crawl: Crawl, result: Result) -> tuple[str, str]:
+    """A badge's text and tone."""
+    if result.is_broken:
+        return f"Broken ({result.http_status})" if result.http_status else "Broken", "bad"
+    if result.is_disallowed:
+        return "Disallowed", "warn"
+    if not result.was_opened:
+        waits = result.plan == Plan.OPEN and not crawl.is_final
+        return "Waiting" if waits else "File" if result.plan == Plan.FILE else "Not opened", ""
+    reason = handover.reason_against(result)
+    return (reason, "warn") if reason else ("Loaded", "good")
+
+
+@action
+def stop(request: PageRequest, crawl_id: int) -> HttpResponse:
+    ending.stop(owned(request, _CRAWLS, crawl_id).pk)
+    return redirect("crawl", crawl_id)
+
+
+@form_page
+def submit(request: PageRequest, crawl_id: int) -> HttpResponse:
+    crawl = owned(request, _CRAWLS, crawl_id)
+    form = SubmitForm(request.POST or None)
+    if form.is_valid():
+        outcome, made = handover.submit(crawl, form.cleaned_data["max_cost"])
+        if made and isinstance(outcome, Handover):
+            messages.success(request, "The pages are on their way.")
+    if handover.earlier(crawl):
+        return redirect("crawl", crawl_id)
+    offer = handover.offer(crawl)
+    context = {
+        "crawl": crawl,
+        "offer": offer,
+        "sample": offer.urls[:20],
+        "left_out": {handover.REASONS[name]: n for name, n in offer.left_out.items() if n},
+    }
+    return render(request, "dashboard/crawls/submit.html", context)
+
+
+@page
+def export(request: PageRequest, crawl_id: int) -> StreamingHttpResponse:
+    crawl = visible(request, _CRAWLS, crawl_id)
+    if request.GET.get("format") == "ndjson":
+        return files.download_response(crawl, details=True)
+    if request.GET.get("show") == "broken":
+        columns = ["url", "http_status", "problem", "pages_linking", "linked_from"]
+        return exports.download(f"{crawl}-broken", "csv", columns, _broken_links(crawl))
+    chunks = (
+        [{"url": row.url, **documents.result_details(row)} for row in chunk]
+        for chunk in results.chunks(crawl)
+    )
+    return exports.download(str(crawl), "csv", ["url", *documents.Details._fields], chunks)
+
+
+def _broken_links(crawl: Crawl) -> Iterator[list[dict[str, Any]]]:
+    """One row for each broken URL and page that holds it."""
+    numbers = {row.number for chunk in results.chunks(crawl, results.IS_BROKEN) for row in chunk}
+    holders = results.holders(crawl, numbers, HOLDERS_EXPORTED)
+    for chunk in results.chunks(crawl, results.IS_BROKEN):
+        yield [
+            row._asdict() | {"pages_linking": holders[row.number].total, "linked_from": holder}
+            for row in chunk
+            if row.number in holders
+            for holder in holders[row.number].first or [row.linked_from or ""]
+        ]
+
+
+@page
+def content(request: PageRequest, crawl_id: int, number: int) -> HttpResponse:
+    return files.content_response(visible(request, _CRAWLS, crawl_id), number, as_file=True)
+
+
+ONE = "crawls/<id:crawl_id>"
+urlpatterns = [
+    path("crawls", crawls, name="crawls"),
+    path("crawls/new", start, name="crawl-start"),
+    path(ONE, detail, name="crawl"),
+    path(f"{ONE}/stop", stop, name="crawl-stop"),
+    path(f"{ONE}/submit", submit, name="crawl-submit"),
+    path(f"{ONE}/export", export, name="crawl-export"),
+    path(f"{ONE}/pages/<id:number>", content, name="crawl-content"),
+]

@@ -1,0 +1,32 @@
+from crawls import parameters, starting
+from crawls.engine import run_due
+from tests.crawls.site import Site, page, redirect
+from tests.dashboard.walk import FAMILY, HOSTILE, OWNER, PRIVATE, SIGNED_IN, Route
+
+ROUTES = [
+    Route("crawls", SIGNED_IN),
+    Route("crawl-start", SIGNED_IN),
+    Route("crawl-start", SIGNED_IN, post={}),
+    Route("crawl", FAMILY),
+    Route("crawl", FAMILY, query="show=broken"),
+    Route("crawl-export", FAMILY),
+    Route("crawl-content", FAMILY),
+    Route("crawl-stop", OWNER, post={}),
+    Route("crawl-submit", OWNER),
+    Route("crawl-submit", OWNER, post={"max_cost": "1000"}),
+]
+
+
+def furnish(account):
+    pages = {
+        f"/{PRIVATE}": page("/plain", "/sale", "/gone", "/old", "/basket", "/photo.jpg"),
+        "/plain": page(),
+        "/sale": page("/gone", "/more", head=f"<title>{HOSTILE}</title>"),
+        "/old": redirect("/plain"),
+        "/basket": page(head="<meta name=robots content=noindex>"),
+    }
+    with Site(pages) as site:
+        asked = {"url": site.at(f"/{PRIVATE}"), "max_pages": 6, "output_format": "html"}
+        crawl = starting.start(account.pk, parameters.read(asked | {"exclude_patterns": [HOSTILE]}))
+        run_due()
+    return {"crawl_id": crawl.pk, "number": 1}

@@ -133,7 +133,8 @@ def _text_entries(chunks: Iterator[bytes]) -> Iterator[list[Entry]]:
         while entries and not started:
             started = entries[0].url.lower().startswith(("http://", "https://"))
             if not started:
-                del entries[0]
+                if entries.pop(0).url.startswith("<"):
+                    raise UnreadableSitemap("Text, such as a server's warning, precedes its XML.")
                 if (title_lines := title_lines + 1) > MAX_TITLE_LINES:
                     raise UnreadableSitemap(_NOT_A_SITEMAP)
         yield entries

@@ -15,8 +15,11 @@ from collections.abc import AsyncGenerator, Callable, Generator, Iterator, Seque
 from concurrent import futures
 from contextlib import aclosing, suppress
 from dataclasses import dataclass, field
+from functools import lru_cache
 from queue import Empty, SimpleQueue
 from typing import NamedTuple
+
+from protego import Protego
 
 from core import sql
 from core.errors import Refusal
@@ -32,6 +35,8 @@ MAX_SITEMAPS = 50_000
 MAX_DEPTH = 5
 MAX_TOTAL_BYTES = 4 * 2**30
 MAX_TOTAL_ENTRIES = 5_000_000
+MAX_SITES = 1000
+MAX_ROBOTS_BYTES = 4 * 2**20  # Together; their rules stay in memory.
 MAX_SECONDS = 3600
 MAX_FAILURES_IN_A_ROW = 50
 DOWNLOADS_AHEAD = 4
@@ -124,7 +129,7 @@ async def walk(
                 if child not in seen:
                     seen.add(child)
                     waiting.append(Document(child, lineage))
-            budget.spend(document, len(seen))
+            budget.spend(document, len(seen), fetcher.robots_files)
     finally:
         for _, loading in ahead:
             loading.cancel()
@@ -211,8 +216,14 @@ async def _invited(fetcher: Fetcher, document: Document) -> bool:
         rules = await fetcher.robots(document.url)
     except RobotsBusy:
         return False
-    named = {resolve(document.url, address) for address in rules.sitemaps}
-    return not named.isdisjoint([*document.ancestors, document.url])
+    return not _named(rules, origin_of(document.url)).isdisjoint(
+        [*document.ancestors, document.url]
+    )
+
+
+@lru_cache(8)
+def _named(rules: Protego, origin: str) -> set[str | None]:
+    return {resolve(origin, address) for address in rules.sitemaps}
 
 
 class _Budget:
@@ -220,7 +231,7 @@ class _Budget:
         self.deadline = time.monotonic() + MAX_SECONDS
         self.size = self.entries = self.failures = 0
 
-    def spend(self, document: Document, sitemaps: int) -> None:
+    def spend(self, document: Document, sitemaps: int, robots: dict[str, str]) -> None:
         self.size += document.download.size
         self.entries += document.pages + len(document.children)
         self.failures = self.failures + 1 if document.problem else 0
@@ -228,6 +239,8 @@ class _Budget:
             raise UnreadableSitemap(f"{self.failures} sitemaps in a row failed. {document.problem}")
         for amount, limit, what in (
             (sitemaps, MAX_SITEMAPS, f"{MAX_SITEMAPS:,} sitemaps"),
+            (len(robots), MAX_SITES, f"{MAX_SITES:,} sites"),
+            (sum(map(len, robots.values())), MAX_ROBOTS_BYTES, "4 MB of robots.txt files"),
             (self.entries, MAX_TOTAL_ENTRIES, f"{MAX_TOTAL_ENTRIES:,} entries"),
             (self.size, MAX_TOTAL_BYTES, f"{MAX_TOTAL_BYTES >> 30} GB of sitemaps"),
             (time.monotonic(), self.deadline, f"{MAX_SECONDS // 60} minutes of reading"),

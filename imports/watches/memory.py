@@ -5,7 +5,7 @@ Call the functions that write in a transaction of the watch's lease.
 
 import time
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
 from django.db.models import F
@@ -149,6 +149,14 @@ def sitemap_at(watch_id: int, url: str) -> WatchedSitemap:
     """Unsaved, if the watch has not met it before."""
     stored = WatchedSitemap.objects.filter(watch_id=watch_id, url=url)
     return next(iter(stored), None) or WatchedSitemap(watch_id=watch_id, url=url)
+
+
+def forget_sitemaps(watch: Watch, listed: Collection[str]) -> None:
+    """After a round that read everything: drop files that are gone. Their URLs stay known."""
+    gone = [pk for pk, url in watch.sitemaps.values_list("pk", "url") if url not in listed]
+    if gone:
+        statement = f"DELETE FROM imports_watchedsitemap WHERE id {sql.IN_INTEGERS}"
+        sql.execute(f"{statement} AND NOT owes_baseline", [sql.integers(gone)])
 
 
 def differs(stored: WatchedSitemap, document: Document) -> bool:

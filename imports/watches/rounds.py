@@ -73,6 +73,7 @@ class _Reading:
         self.lease, self.watch, self.round = lease, lease.job, round
         # Until a watch has seen one URL, it cannot tell news from what was there all along.
         self.blank = not self.watch.known
+        self.sitemaps: set[str] = set()
         self.listed = 0
         self.error = ""  # Of the whole.
         self.first_problem = ""  # Of one sitemap.
@@ -93,6 +94,7 @@ class _Reading:
             self.error = nothing_found(self.watch.url, next(iter(self.report.warnings), ""))
 
     def _take(self, document: Document) -> None:
+        self.sitemaps.add(document.url)
         stored = memory.sitemap_at(self.watch.pk, document.url)
         baseline = not self.watch.submit_existing and (self.blank or stored.owes_baseline)
         flaws = memory.Flaws()
@@ -137,6 +139,8 @@ def _finish(lease: Lease[Watch], round: Round, reading: _Reading, held_reason: s
             warnings=reading.report.fields()["warnings"],
             ended_at=now,
         )
+        if not error:
+            memory.forget_sitemaps(watch, reading.sitemaps)
         previous = watch.rounds.filter(pk__lt=round.pk).order_by("-pk").first()
         # Told once, and again if a watch that failed in part now fails altogether.
         worse = status == Outcome.FAILED and previous and previous.status == Outcome.PARTIAL

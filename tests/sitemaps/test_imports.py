@@ -7,7 +7,7 @@ from core import tasks
 from crawls.sitemaps import reader
 from imports.lifecycle import reading_task
 from imports.models import Source
-from tests.sitemaps.documents import urlset
+from tests.sitemaps.documents import index, urlset
 from tests.sitemaps.site import dropped_halfway, in_turn
 from tests.support.stand_in import Answer
 
@@ -105,6 +105,13 @@ def test_an_index_of_dead_children_is_given_up(site, preview):
     site.indexes("/index.xml", *(f"/{number}.xml" for number in range(5000)))
     assert "in a row failed" in preview(site.at("/index.xml"))["error"]
     assert len(site.calls) < 60
+
+
+def test_an_index_over_many_sites_cannot_fill_memory_with_their_rules(site, preview):
+    site["/robots.txt"] = "#" * 500_000
+    site["/index.xml"] = index(*(site.at("/s.xml", f"s{n}.example.com") for n in range(40)))
+    site.lists("/s.xml", "/a")
+    assert "4 MB of robots.txt" in preview(site.at("/index.xml"))["error"]
 
 
 def test_a_bomb_in_the_transfer_encoding_is_cut_short(site, preview, monkeypatch):

@@ -85,6 +85,7 @@ REFUSALS = {
     "xhtml": (b'<?xml version="1.0"?><html><body/></html>', "web page"),
     "other xml": (b"<Error><Code>AccessDenied</Code></Error>", "not a sitemap"),
     "other text": (b"Not found", "not a sitemap"),
+    "warning first": (b"Notice: line 3\n<urlset><url><loc>\nhttps://example.com/a", "precedes"),
     "binary": (b"\x89PNG\r\n", "UTF-8"),
     "cut off": (PLAIN[:-9], "cut off"),
     "cut-off gzip": (gzip.compress(LINES)[:-4], "cut off"),

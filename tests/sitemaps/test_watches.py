@@ -250,6 +250,15 @@ def test_an_unchanged_site_touches_no_url_row(site, watch, etags):
     assert "INSERT INTO imports_watchedurl" in "".join(statements)
 
 
+def test_a_sitemap_that_is_renamed_brings_only_its_news(site, watch):
+    watched = watch()
+    for name, paths, news in [("/1.xml", ["/a"], []), ("/2.xml", ["/a", "/b"], ["/b"])]:
+        site.indexes("/s.xml", name)
+        site.lists(name, *paths)
+        assert watched.check() == news
+    assert Watch.objects.get().sitemaps.count() == 2
+
+
 def test_last_modified_is_sent_back(site, watch):
     date = "Fri, 01 Mar 2024 10:00:00 GMT"
     site["/s.xml"] = Answer(200, urlset(site.at("/a")), {"Last-Modified": date})

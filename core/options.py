@@ -1,7 +1,7 @@
 """Settings that the operator changes while the service runs."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import Field, dataclass, field, fields
 from typing import Any, TypeVar
 
@@ -108,18 +108,25 @@ def forget() -> None:
     _cached = None
 
 
-def check(name: str, text: str) -> None:
-    if name not in FIELDS:
-        raise Refusal(f"There is no option {name!r}. The options are: {', '.join(FIELDS)}.")
-    options = _load(**{name: text.strip()})
+def set_option(name: str, value: object) -> None:
+    set_options({name: value})
+
+
+@transaction.atomic
+def set_options(values: Mapping[str, object]) -> None:
+    texts = {name: str(value).strip() for name, value in values.items()}
+    for name, text in texts.items():
+        if name not in FIELDS:
+            raise Refusal(f"There is no option {name!r}. The options are: {', '.join(FIELDS)}.")
+        try:
+            FIELDS[name].metadata["parse"](text)
+        except Refusal as refusal:
+            raise Refusal(refusal.message, field=name) from None
+    options = _load(**texts)
     if options.minimum_batch_size > options.maximum_batch_size:
         raise Refusal("minimum_batch_size cannot be above maximum_batch_size.")
-
-
-def set_option(name: str, value: object) -> None:
-    text = str(value).strip()
-    check(name, text)
-    Option.objects.update_or_create(name=name, defaults={"value": text})
+    for name, text in texts.items():
+        Option.objects.update_or_create(name=name, defaults={"value": text})
     transaction.on_commit(forget)
 
 

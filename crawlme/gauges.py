@@ -2,16 +2,15 @@
 
 from collections.abc import Iterator
 
-from django.db.models import Sum
 from django.utils import timezone
 from prometheus_client import Metric
 from prometheus_client.core import GaugeMetricFamily as Gauge
 
 from accounts import alerts
-from core import heartbeat, sql
+from core import heartbeat
 from crawlme import readiness
 from crawlme.models import AuditSchedule
-from submissions.models import Tally
+from submissions import backlog
 
 
 def read() -> Iterator[Metric]:
@@ -23,20 +22,11 @@ def read() -> Iterator[Metric]:
 
 def _queue() -> Iterator[Metric]:
     depth = Gauge("crawlme_queue_urls", "URLs that have not ended.", labels=["status"])
-    sums = {status: Sum(status, default=0) for status in ("pending", "processing")}
-    for status, count in Tally.objects.filter(of_customers=False).aggregate(**sums).items():
+    for status, count in backlog.depth().items():
         depth.add_metric([status], count)
     yield depth
     now = timezone.now()
-    # A wait for a date or a known quota reset is no stall.
-    (since,) = sql.fetch_one(
-        "SELECT min(since) FROM (SELECT min(due_at) AS since FROM submissions_delivery"
-        " WHERE due_at IS NOT NULL UNION ALL SELECT"
-        f" (SELECT {sql.GREATEST}(due_at, coalesce(l.excused_until, due_at))"
-        "  FROM submissions_parcel WHERE lane_id = l.id ORDER BY due_at LIMIT 1)"
-        " FROM submissions_lane l) AS waits"
-    )
-    age = max(0, (now - sql.aware(since or now)).total_seconds())
+    age = max(0, (now - (backlog.due_since() or now)).total_seconds())
     yield Gauge("crawlme_queue_age_seconds", "How long the most overdue URL has been due.", age)
 
 

@@ -1,4 +1,3 @@
-from typing import Any
 
 from django.contrib import admin, messages
 from django.db.models import QuerySet
@@ -6,20 +5,10 @@ from django.http import HttpRequest
 from django.urls import reverse
 from django.utils.html import format_html
 
+from core.admin_tools import ReadOnly
 from core.errors import Refusal
 from webhooks import endpoints
 from webhooks.models import Attempt, Endpoint, Message
-
-
-class ReadOnly:
-    def has_add_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return False
-
-    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return False
-
-    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return False
 
 
 @admin.register(Endpoint)

@@ -1,1 +1,0 @@
-from accounts import alerts_admin  # noqa: F401

@@ -1,0 +1,1 @@
+from accounts.admin import accounts, alerts, records  # noqa: F401

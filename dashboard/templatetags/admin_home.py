@@ -1,0 +1,31 @@
+from typing import Any
+
+from django import template
+from django.utils import timezone
+
+from accounts import alerts
+from accounts.models import Account, Activity
+from core import heartbeat, options
+from providers.models import Provider
+from submissions import backlog
+
+register = template.Library()
+
+LISTED = 10
+
+
+@register.simple_tag
+def operators_day() -> dict[str, Any]:
+    due_since = backlog.due_since()
+    waiting = Account.objects.filter(api_access=False, api_access_requested_at__isnull=False)
+    return {
+        "maintenance": options.current().maintenance,
+        "alerts": alerts.open_alerts().order_by("-pk")[:LISTED],
+        "depth": backlog.depth(),
+        "overdue_since": due_since if due_since and due_since < timezone.now() else None,
+        "oldest": backlog.oldest_waiting(),
+        "pulses": heartbeat.pulses(),
+        "providers": Provider.objects.all(),
+        "requests": waiting.order_by("api_access_requested_at")[: 5 * LISTED],
+        "activity": Activity.objects.select_related("actor", "account").order_by("-pk")[:LISTED],
+    }

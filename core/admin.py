@@ -22,7 +22,7 @@ class OptionsForm(forms.Form):
             default, meaning = option.metadata["default"], option.metadata["meaning"]
             text = stored.get(name, default)
             # With the hidden initial value, only what this admin changed is saved.
-            shared = {"required": False, "show_hidden_initial": True}
+            shared: dict[str, Any] = {"required": False, "show_hidden_initial": True}
             if isinstance(option.default, bool):
                 initial = option.metadata["parse"](text)
                 self.fields[name] = forms.BooleanField(initial=initial, help_text=meaning, **shared)

@@ -62,7 +62,7 @@ class _CursorList(ChangeList):
         return super().get_query_string({CURSOR: None, **(new_params or {})}, remove)
 
     def get_results(self, request: HttpRequest) -> None:
-        before = as_id(self.params.pop(CURSOR, ""))  # type: ignore[arg-type]
+        before = as_id(self.params.pop(CURSOR, ""))
         try:
             found = self.model_admin.find(
                 Query(self.queryset, self.get_filters_params(), self.query.strip(), before)
@@ -85,8 +85,12 @@ class LargeTableAdmin(ReadOnly, admin.ModelAdmin[Row]):
     change_list_template = "admin/cursor_list.html"
     search_fields = ["id"]  # Only makes the box appear.
     show_facets = admin.ShowFacets.NEVER
-    sortable_by: list[str] = []
+    sortable_by = ()
     list_per_page = 50
+    more_fields: Sequence[str] = ()  # On a row's own page, after the list's columns.
+
+    def get_fields(self, request: HttpRequest, obj: Row | None = None) -> Any:
+        return [*self.list_display, *self.more_fields]
 
     def get_changelist(self, request: HttpRequest, **kwargs: Any) -> type[ChangeList]:
         return _CursorList
@@ -94,7 +98,7 @@ class LargeTableAdmin(ReadOnly, admin.ModelAdmin[Row]):
     def get_search_results(self, request: HttpRequest, queryset: Any, search_term: str) -> Any:
         return queryset, False
 
-    def response_action(self, request: HttpRequest, queryset: QuerySet[Row]) -> Any:
+    def response_action(self, request: HttpRequest, queryset: Any) -> Any:  # type: ignore[override]
         if request.POST.get("select_across", "0") != "0":
             messages.error(request, "Tick the rows to act on.")
             return HttpResponseRedirect(request.get_full_path())
@@ -137,7 +141,7 @@ def link_to(row: Model | None, label: object = None) -> str:
     return format_html('<a href="{}">{}</a>', address, label or row)
 
 
-def list_url(model: str, **query: object) -> str:
+def list_url(model: str, **query: str) -> str:
     """`model` is spelled like `submissions_batch`."""
     return f"{reverse(f'admin:{model}_changelist')}?{urlencode(query)}"
 

@@ -16,8 +16,7 @@ from imports.models import Import
 @admin.register(Import)
 class ImportAdmin(OwnedTableAdmin[Import]):
     list_display = ["id", "name", "owner", "source", "state", "accepted", "queued", "created_at"]
-    fields = [
-        *list_display,
+    more_fields = [
         *("origin", "error", "entries", "invalid", "repeated", "under_way", "price", "hold"),
         *("batch_list", "spread_days", "check_pages", "confirmed_at", "ended_at"),
     ]

@@ -97,8 +97,7 @@ class EndingAdmin(OwnedTableAdmin[Any]):
 @admin.register(Batch)
 class BatchAdmin(EndingAdmin):
     list_display = ["id", "name", "owner", "status", "url_list", "pending", "failed", "created_at"]
-    fields = [
-        *list_display,
+    more_fields = [
         *("completed_at", "successful", "cancelled", "purged", "action", "idempotency_key"),
         *("cost", "charge", "pool"),
     ]
@@ -129,7 +128,7 @@ class BatchAdmin(EndingAdmin):
 @admin.register(Submission)
 class SubmissionAdmin(EndingAdmin):
     list_display = ["id", "url", "status", "owner", "its_batch", "submitted_at", "reason"]
-    fields = [*list_display, "paid", "updated_at"]
+    more_fields = ["paid", "updated_at"]
     list_filter = ["status"]
     text_field = "url"
     search_help_text = "A whole URL, an account's name, batch:12, a row's id, or text in a URL."
@@ -188,7 +187,7 @@ class SubmissionAdmin(EndingAdmin):
 class DeliveryAdmin(LargeTableAdmin[Delivery]):
     list_display = ["id", "provider", "account", "size", "created_at", "closed_at", "summary"]
     # Not `route` or `state`, where an adapter may keep a token.
-    fields = [*list_display, "name", "action", "accepted", "due_at"]
+    more_fields = ["name", "action", "accepted", "due_at"]
     list_filter = ["provider", ("closed_at", admin.EmptyFieldListFilter)]
     list_select_related = ["provider", "account"]
     search_help_text = "A delivery's id."

@@ -14,7 +14,7 @@ class OwnedTableAdmin(LargeTableAdmin[Row]):
     """Rows with an index on their account and id. Text is looked for in `text_field`."""
 
     text_field = ""
-    list_select_related: Any = ["account"]
+    list_select_related = ["account"]
 
     def find(self, query: Query) -> Found:
         if not query.term or as_id(query.term):

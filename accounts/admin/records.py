@@ -15,7 +15,6 @@ from core.admin_tools import LargeTableAdmin, ReadOnly, in_credits, link_to, lis
 @admin.register(LedgerEntry)
 class LedgerEntryAdmin(OwnedTableAdmin[LedgerEntry]):
     list_display = ["id", "created_at", "owner", "kind", "change", "balance", "paid_for", "note"]
-    fields = list_display
     list_filter = ["kind"]
     text_field = "note"
     search_help_text = "An account's name, an entry's id, or text in the note."
@@ -31,7 +30,7 @@ class LedgerEntryAdmin(OwnedTableAdmin[LedgerEntry]):
 @admin.register(Charge)
 class ChargeAdmin(LargeTableAdmin[Charge]):
     list_display = ["id", "created_at", "payer", "purpose", "paid", "returned", "is_open"]
-    fields = [*list_display, "pool", "price", "unused", "batch_list"]
+    more_fields = ["pool", "price", "unused", "batch_list"]
     list_filter = ["purpose", "is_open"]
     list_select_related = ["payer"]
     search_help_text = "A charge's id."
@@ -50,7 +49,6 @@ class ChargeAdmin(LargeTableAdmin[Charge]):
 @admin.register(Activity)
 class ActivityAdmin(OwnedTableAdmin[Activity]):
     list_display = ["created_at", "who", "owner", "description"]
-    fields = list_display
     list_select_related = ["account", "actor"]
     text_field = "description"
     search_help_text = "Who changed money or access. Search for an account's name, or for text."

@@ -4,7 +4,6 @@ import pytest
 from django.contrib import admin
 from django.db import connection
 from django.test import Client
-from django.test.utils import CaptureQueriesContext
 
 from accounts.models import Account, Activity, ApiKey, Charge, LedgerEntry
 from core import admin_tools
@@ -76,11 +75,18 @@ def test_no_large_list_counts_its_table(staff, furnished):
     large = [m for m, page in admin.site._registry.items() if isinstance(page, LargeTableAdmin)]
     assert {LedgerEntry, Batch, Submission} <= set(large)
 
-    with CaptureQueriesContext(connection) as queries:
+    statements = []
+
+    def record(execute, statement, *rest):
+        statements.append(statement.upper())
+        return execute(statement, *rest)
+
+    with connection.execute_wrapper(record):
         for path in ("/admin/", *map(address, large)):
             assert staff.get(path).status_code == 200
 
-    assert [query["sql"] for query in queries if "COUNT(" in query["sql"].upper()] == []
+    assert statements
+    assert [statement for statement in statements if "COUNT(" in statement] == []
 
 
 def test_rows_are_found_by_url_batch_account_status_and_text(staff, api):

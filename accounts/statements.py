@@ -13,6 +13,7 @@ from django.db.models.functions import TruncMonth
 
 from accounts.models import EntryKind, LedgerEntry, LedgerSummary
 from core.errors import Refusal
+from core.paging import owned_by
 
 # A summary is stored again once this many entries have come after it.
 SUMMARY_STEP = 100
@@ -61,7 +62,7 @@ def in_month(history: list[Statement], month: date) -> Statement:
 
 
 def entries(account_id: int, within: Statement | None = None) -> QuerySet[LedgerEntry]:
-    rows = LedgerEntry.objects.filter(account_id=account_id)
+    rows = owned_by(LedgerEntry.objects.all(), "account", account_id)
     if within is None:
         return rows
     start, end = (

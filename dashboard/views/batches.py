@@ -10,6 +10,7 @@ from django.urls import path
 from accounts.models import Account, Role
 from core import exports, options
 from core.money import as_decimal
+from core.paging import Fetch, chunks, merged, owned_by
 from dashboard import paging
 from dashboard.access import PageRequest, page, visible
 from dashboard.forms import ListFilter, search_field, status_field
@@ -28,7 +29,7 @@ class BatchFilter(ListFilter):
     name = search_field("Name")
     status = status_field(BatchStatus.values)
 
-    def batches(self) -> paging.Fetch[Batch]:
+    def batches(self) -> Fetch[Batch]:
         self.require_valid()
         wanted = self.between_dates("created_at")
         if status := self.cleaned_data["status"]:
@@ -38,9 +39,9 @@ class BatchFilter(ListFilter):
         return batches_of(self.account, wanted)
 
 
-def batches_of(account: Account, *wanted: Q) -> paging.Fetch[Batch]:
+def batches_of(account: Account, *wanted: Q) -> Fetch[Batch]:
     owners = ["account", "pool"] if account.role == Role.RESELLER else ["account"]
-    return paging.merged(*(Batch.objects.filter(*wanted, **{owner: account}) for owner in owners))
+    return merged(*(owned_by(Batch.objects.filter(*wanted), owner, account.pk) for owner in owners))
 
 
 def with_owners(request: PageRequest, rows: Sequence[Batch]) -> Sequence[Batch]:
@@ -53,8 +54,8 @@ def with_owners(request: PageRequest, rows: Sequence[Batch]) -> Sequence[Batch]:
 def batches(request: PageRequest) -> HttpResponseBase:
     form = BatchFilter(request)
     if "csv" in request.GET:
-        chunks = paging.chunks(form.batches(), exports.CHUNK_ROWS)
-        return exports.download("batches", "csv", COLUMNS, (list(map(_line, c)) for c in chunks))
+        pages = chunks(form.batches(), exports.CHUNK_ROWS)
+        return exports.download("batches", "csv", COLUMNS, (list(map(_line, c)) for c in pages))
     context: dict[str, Any] = {"form": form}
     if form.is_valid():
         shown = paging.paginate_with(request, form.batches(), attrgetter("pk"))

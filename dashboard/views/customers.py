@@ -20,6 +20,7 @@ from accounts.models import Account
 from core import exports
 from core.errors import Refusal
 from core.money import as_decimal
+from core.paging import chunks, merged
 from dashboard import paging
 from dashboard.access import PageRequest, action, form_page, page, refusals_to, reseller_of
 from dashboard.forms import CreditsField, search_field
@@ -150,11 +151,11 @@ def monthly_usage(request: PageRequest) -> HttpResponseBase:
     this_month = timezone.now().date().replace(day=1)
     month = chosen_month(request) or this_month
     if "csv" in request.GET:
-        chunks = (
+        lines = (
             [{**row, "spent": as_decimal(row["spent"])} for row in _usage_in(month, chunk)]
-            for chunk in paging.chunks(paging.merged(accounts), 200)
+            for chunk in chunks(merged(accounts), 200)
         )
-        return exports.download(f"customers-{month:%Y-%m}", "csv", USAGE_COLUMNS, chunks)
+        return exports.download(f"customers-{month:%Y-%m}", "csv", USAGE_COLUMNS, lines)
     shown = paging.paginate(request, accounts)
     context = {
         "month": month,

@@ -11,6 +11,7 @@ from accounts import statements
 from accounts.models import Charge, LedgerEntry
 from core import exports
 from core.money import as_decimal
+from core.paging import chunks, merged
 from dashboard import paging
 from dashboard.access import PageRequest, page
 from submissions.models import Batch
@@ -40,12 +41,12 @@ def transactions(request: PageRequest) -> HttpResponseBase:
     statement = statements.statement(request.account.pk, month) if month else None
     entries = statements.entries(request.account.pk, statement)
     if "csv" in request.GET:
-        chunks = (
+        lines = (
             [_in_credits(row, ["amount", "balance"]) for row in _describe(chunk)]
-            for chunk in paging.chunks(paging.merged(entries), exports.CHUNK_ROWS)
+            for chunk in chunks(merged(entries), exports.CHUNK_ROWS)
         )
         name = f"transactions-{month:%Y-%m}" if month else "transactions"
-        return exports.download(name, "csv", ENTRY_COLUMNS, chunks)
+        return exports.download(name, "csv", ENTRY_COLUMNS, lines)
     shown = paging.paginate(request, entries)
     context = {"statement": statement, "page": shown, "rows": _describe(shown.rows)}
     return render(request, "dashboard/transactions/list.html", context)

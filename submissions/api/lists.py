@@ -1,6 +1,7 @@
 """Finding batches and submissions."""
 
 import re
+from functools import partial
 from typing import Any
 
 from django.db.models import QuerySet
@@ -14,6 +15,7 @@ from core.api.lists import LIST_PARAMETERS, Listing, export_format
 from core.api.responses import success
 from core.api.schema import Shape, answers
 from core.errors import Refusal
+from core.paging import owned_by
 from submissions import batches, export, search
 from submissions.api import schema
 from submissions.api.filters import PeriodFilterSerializer, ReportView, created_within
@@ -87,8 +89,8 @@ class BatchesView(ReportView):
         if "name" in wanted:
             found = found.filter(name__icontains=wanted["name"])
         if "account_id" in wanted:
-            return BATCHES.respond(request, found.filter(account=wanted["account_id"]))
-        own, pooled = found.filter(account=self.caller.id), found.filter(pool=self.caller.id)
+            return BATCHES.respond(request, owned_by(found, "account", wanted["account_id"]))
+        own, pooled = (owned_by(found, owner, self.caller.id) for owner in ("account", "pool"))
         return BATCHES.respond(request, own, pooled)
 
 
@@ -146,6 +148,4 @@ class SearchView(ReportView):
         )
         if kind := export_format(request):
             return export.download(query, kind)
-        return SUBMISSIONS.respond_with(
-            request, lambda cursor, size: search.find(query, cursor, None, size)
-        )
+        return SUBMISSIONS.respond_with(request, partial(search.find, query))

@@ -13,9 +13,10 @@ from rest_framework.request import Request
 from accounts import statements
 from accounts.models import Account, EntryKind, LedgerEntry, Purpose
 from core.api.fields import WordField
-from core.api.lists import LIST_PARAMETERS, Listing, newest
+from core.api.lists import LIST_PARAMETERS, Listing
 from core.api.schema import Shape
 from core.money import as_number
+from core.paging import merged
 from submissions.api.filters import (
     AccountFilterSerializer,
     PeriodFilterSerializer,
@@ -81,9 +82,9 @@ def present_entry(row: Any) -> dict[str, Any]:
 
 
 def month_page(
-    accounts: QuerySet[Account], month: date, cursor: int | None, size: int
+    accounts: QuerySet[Account], month: date, before: int | None, after: int | None, size: int
 ) -> list[AccountMonth]:
-    page = newest([accounts.only("name")], cursor, size)
+    page = merged(accounts.only("name"))(before, after, size)
     histories: dict[int, list[statements.Statement]] = {}
     for start in range(0, len(page), ACCOUNTS_AT_ONCE):
         histories |= statements.histories(

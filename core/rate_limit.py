@@ -1,5 +1,6 @@
 """A sliding 60-second window: in Redis where there is one, else in this process."""
 
+import hashlib
 import logging
 import math
 import threading
@@ -12,6 +13,7 @@ from django.conf import settings
 from limits.storage import MemoryStorage, RedisStorage
 from prometheus_client import Counter
 from redis.backoff import NoBackoff
+from redis.exceptions import NoScriptError
 from redis.retry import Retry
 
 logger = logging.getLogger(__name__)
@@ -31,6 +33,9 @@ local window = read({{ARGV[1] - ARGV[3], math.min(ARGV[2], redis.call('llen', KE
 return {{allowed and 1 or 0, window and window[1] or ARGV[1], window and window[2] or 0}}
 """
 
+_SCRIPT_NAME = hashlib.sha1(_SCRIPT.encode()).hexdigest()
+
+_idle_links: list[Any] = []
 _memory_lock = threading.Lock()
 _redis_rests_until = 0.0
 
@@ -65,12 +70,29 @@ def _in_redis(key: str, limit: int, cost: int) -> Any:
     if not settings.REDIS_URL or time.monotonic() < _redis_rests_until:
         return None
     try:
-        return _script()([f"crawlme:rate:{key}"], [time.time(), limit, WINDOW_SECONDS, cost])
+        return _run_script(f"crawlme:rate:{key}", time.time(), limit, WINDOW_SECONDS, cost)
     except redis.RedisError as error:
         _redis_rests_until = time.monotonic() + REDIS_REST_SECONDS
         REDIS_FAULTS.inc()
         logger.warning("Redis failed, so this process counts requests alone for now: %s", error)
         return None
+
+
+def _run_script(*arguments: str | float) -> Any:
+    """On a bare connection: the client's bookkeeping costs more than the round trip."""
+    try:
+        link = _idle_links.pop()
+    except IndexError:
+        link = redis_client().connection_pool.make_connection()
+    try:
+        try:
+            link.send_command("EVALSHA", _SCRIPT_NAME, 1, *arguments)
+            return link.read_response()
+        except (NoScriptError, redis.ConnectionError):  # Redis is new, or closed an idle link.
+            link.send_command("EVAL", _SCRIPT, 1, *arguments)
+            return link.read_response()
+    finally:
+        _idle_links.append(link)  # After a fault it has disconnected itself, and will reconnect.
 
 
 def _in_memory(key: str, limit: int, cost: int) -> tuple[bool, float, int]:
@@ -83,11 +105,6 @@ def _in_memory(key: str, limit: int, cost: int) -> tuple[bool, float, int]:
 @cache
 def memory() -> MemoryStorage:
     return MemoryStorage()
-
-
-@cache
-def _script() -> Any:
-    return redis_client().register_script(_SCRIPT)
 
 
 @cache

@@ -5,9 +5,10 @@ from datetime import UTC, date, datetime
 from typing import Any, Literal
 
 import orjson
-import psycopg
 from django.conf import settings
 from django.db import DEFAULT_DB_ALIAS, connections
+
+from core.prepared import PreparedCursor
 
 POSTGRES = "postgresql" in str(settings.DATABASES[DEFAULT_DB_ALIAS]["ENGINE"])
 
@@ -25,9 +26,7 @@ ColumnType = Literal["bigint", "text", "timestamptz", "date"]
 
 def fetch_all(statement: str, params: Sequence[Any] = ()) -> list[Any]:
     """Rows as tuples. SQLite's times need `aware` before they are compared."""
-    cursor = _run(statement, params)
-    with cursor.db.wrap_database_errors:
-        return cursor.cursor.fetchall()  # type: ignore[no-any-return]
+    return _run(statement, params)[0]
 
 
 def fetch_one(statement: str, params: Sequence[Any] = ()) -> Any:
@@ -37,21 +36,21 @@ def fetch_one(statement: str, params: Sequence[Any] = ()) -> Any:
 
 def execute(statement: str, params: Sequence[Any] = ()) -> int:
     """Return the number of rows changed."""
-    return _run(statement, params).cursor.rowcount  # type: ignore[no-any-return]
+    return _run(statement, params)[1]
 
 
-def _run(statement: str, params: Sequence[Any]) -> Any:
+def _run(statement: str, params: Sequence[Any]) -> tuple[list[Any], int]:
     database: Any = connections[DEFAULT_DB_ALIAS]
     if POSTGRES:
-        # The ORM's cursors bind on the client, so only these statements get prepared.
-        database.ensure_connection()
-        with database.wrap_database_errors:
-            cursor = database._prepare_cursor(psycopg.Cursor(database.connection))
+        if database.connection is None:
+            database.ensure_connection()
+        cursor = database._prepare_cursor(PreparedCursor(database.connection))
     else:
         cursor = database.cursor()
-        params = [_stored_form(value) for value in params]
+        params = list(map(_stored_form, params))
     cursor.execute(statement, params)
-    return cursor
+    with database.wrap_database_errors:
+        return cursor.cursor.fetchall(), cursor.cursor.rowcount
 
 
 def _stored_form(value: Any) -> Any:

@@ -15,7 +15,8 @@ from core.broker import broker_settings
 logger = logging.getLogger(__name__)
 
 WAKE_UP_SECONDS = 30  # An older wake-up is dropped; beat has sent another since.
-PUBLISH_GAP_SECONDS = 0.02
+# The pause between sends grows while wake-ups keep coming, since the workers are awake by then.
+SHORTEST_GAP_SECONDS, LONGEST_GAP_SECONDS = 0.005, 0.2
 
 # Set when the worker has been told to stop. A task that loops ends its slice early.
 stopping = threading.Event()
@@ -98,6 +99,7 @@ class _Publisher:
             broker_settings(socket_timeout=0.2, socket_connect_timeout=0.2, max_retries=0),
             task_publish_retry=False,
         )
+        gap = SHORTEST_GAP_SECONDS
         while True:
             with self.changed:
                 self.changed.wait_for(lambda: self.names)
@@ -109,7 +111,8 @@ class _Publisher:
             except Exception as error:
                 logger.warning("A wake-up was not sent, so its work waits for beat: %r", error)
                 time.sleep(1)
-            time.sleep(PUBLISH_GAP_SECONDS)
+            time.sleep(gap)
+            gap = min(gap * 1.2, LONGEST_GAP_SECONDS) if self.names else SHORTEST_GAP_SECONDS
 
 
 _publisher = _Publisher()

@@ -44,7 +44,6 @@ if env.str("DATABASE_URL", ""):
         "keepalives_idle": 15,
         "keepalives_interval": 5,
         "tcp_user_timeout": 30_000,
-        "prepare_threshold": 0,
         # A prepared plan outlives the statistics it was made from: one that scans a table while it
         # is small would go on scanning it as it grows. A frozen process must not keep its locks.
         "options": "-c enable_seqscan=off -c jit=off -c idle_in_transaction_session_timeout=60s",

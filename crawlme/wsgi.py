@@ -8,7 +8,10 @@ from functools import cache
 from typing import Any
 
 from django.conf import settings
+from django.core.cache import close_caches
 from django.core.handlers.wsgi import WSGIHandler
+from django.core.signals import request_finished, request_started
+from django.db import close_old_connections, reset_queries
 from django.http import HttpRequest, HttpResponseBase
 from granian.utils.proxies import wrap_wsgi_with_proxy_headers
 from prometheus_client import Histogram
@@ -31,6 +34,10 @@ _series = cache(LATENCY.labels)
 
 
 def application() -> Any:
+    # These have nothing to do here, and take a tenth of a short request's time to find that out.
+    request_started.disconnect(reset_queries)
+    request_started.disconnect(close_old_connections)
+    request_finished.disconnect(close_caches)
     handler = Handler()
     if settings.TRUSTED_PROXIES:
         return wrap_wsgi_with_proxy_headers(handler, settings.TRUSTED_PROXIES)

@@ -7,6 +7,13 @@ from django.db.backends.postgresql import base
 
 
 class DatabaseWrapper(base.DatabaseWrapper):
+    _params: dict[str, Any] | None = None
+
+    def get_connection_params(self) -> dict[str, Any]:
+        # Django works these out again each time that a request takes a connection from the pool.
+        self._params = self._params or super().get_connection_params()
+        return dict(self._params)
+
     def get_new_connection(self, conn_params: Any) -> Any:
         pool: Any = self.pool
         while _was_closed(connection := super().get_new_connection(conn_params)) and pool:

@@ -1,0 +1,55 @@
+from datetime import UTC, date, datetime
+
+import pytest
+from django.db import DatabaseError, IntegrityError, transaction
+
+from core import prepared, sql
+from core.models import Option
+
+INSERT = "INSERT INTO core_option (name, value) VALUES (%s, %s)"
+
+
+def test_a_table_carries_any_text_and_nulls(store):
+    texts = ['a"b\\c', "{1,2}", "line\nbreak é 100%s", "NULL", None]
+    table, values = sql.table(word=("text", texts), number=("bigint", [2**63 - 1, -1, 0, None, 7]))
+
+    rows = sql.fetch_all(f"SELECT word, number, position FROM {table} AS t", values)
+
+    assert rows == list(zip(texts, [2**63 - 1, -1, 0, None, 7], range(5), strict=True))
+
+
+def test_a_table_carries_times_and_dates(store):
+    moment = datetime(2027, 1, 2, 3, 4, 5, 600, UTC)
+    table, values = sql.table(at=("timestamptz", [moment]), day=("date", [date(2027, 1, 2)]))
+
+    at, day = sql.fetch_one(f"SELECT at, day FROM {table} AS t", values)
+
+    assert (sql.aware(at), str(day)) == (moment, "2027-01-02")
+
+
+def test_statements_join_djangos_transaction_and_raise_its_errors(store):
+    @transaction.atomic
+    def insert_twice():
+        assert sql.execute(INSERT, ["a", "1"]) == 1
+        sql.execute(INSERT, ["a", "2"])
+
+    with pytest.raises(IntegrityError):
+        insert_twice()
+    assert not Option.objects.exists()
+
+
+@pytest.mark.production_stores
+def test_prepared_statements_do_not_pile_up(store, monkeypatch):
+    monkeypatch.setattr(prepared, "MAX_STATEMENTS", 3)
+
+    assert [sql.fetch_one(f"SELECT {n % 5} + %s", [1])[0] for n in range(10)] == [1, 2, 3, 4, 5] * 2
+    assert sql.fetch_one("SELECT count(*) FROM pg_prepared_statements")[0] <= 3
+
+
+@pytest.mark.production_stores
+def test_a_lost_connection_is_a_database_error(store):
+    with pytest.raises(DatabaseError):
+        sql.execute("SELECT pg_terminate_backend(pg_backend_pid())")
+    sql.release()
+
+    assert sql.fetch_one("SELECT 1") == (1,)

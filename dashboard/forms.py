@@ -1,10 +1,8 @@
 """Fields and forms that several areas share."""
 
-from datetime import UTC, datetime, time
 from typing import Any
 
 from django import forms
-from django.db.models import Q
 
 from accounts import resellers
 from accounts.models import Account
@@ -54,16 +52,6 @@ class ListFilter(forms.Form):
     def require_valid(self) -> None:
         for name, errors in self.errors.items():
             raise Refusal(f"{self[name].label}: {errors[0]}")
-
-    def between_dates(self, column: str) -> Q:
-        edges = (("since", "gte", time.min), ("until", "lte", time.max))
-        return Q(
-            **{
-                f"{column}__{comparison}": datetime.combine(day, moment, UTC)
-                for name, comparison, moment in edges
-                if (day := self.cleaned_data[name])
-            }
-        )
 
 
 def status_field(names: list[str]) -> forms.ChoiceField:

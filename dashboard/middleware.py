@@ -16,7 +16,7 @@ POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self';"
     " form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 )
-OPEN_IN_MAINTENANCE = {"sign-in", "sign-out", "admin:login", "admin:index"}
+OPEN_IN_MAINTENANCE = {"sign-in", "sign-out", "logo", "admin:login", "admin:index"}
 # Each of these hashes a password or sends mail.
 COSTLY_FORMS = {"sign-in", "admin:login", "sign-up", "password-reset", "settings"}
 COSTLY_FORMS_PER_MINUTE = 30

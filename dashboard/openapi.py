@@ -88,7 +88,8 @@ class Document:
         schema = self._resolve(schema)
         if "items" in schema:
             yield from self._fields(schema["items"], f"{prefix.removesuffix('.')}[].")
-        for name, member in schema.get("properties", {}).items():
+        members = schema.get("properties", {}).items()
+        for name, member in sorted(members, key=lambda m: m[0] not in schema.get("required", [])):
             yield self._field(
                 prefix + name, self._resolve(member), name in schema.get("required", [])
             )

@@ -1,7 +1,7 @@
 """Filtered lists of rows, read by cursor. `listing` says how the indexes are used."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time
 from typing import Any
@@ -16,6 +16,7 @@ from submissions.models import Status
 MAX_ID = 2**63 - 1
 # Reading through a gap of this many ids costs less than a further query.
 SMALL_GAP = 5000
+FIRST_WINDOW = 4000
 
 Span = tuple[int, int]
 Condition = tuple[str, list[Any]]
@@ -50,7 +51,8 @@ def find(search: Search, before: int | None, after: int | None, limit: int) -> l
     owners, condition = _owners(search), _condition(search)
     spans = _spans(search, (after or 0) + 1, MAX_ID if before is None else before - 1)
     ids: list[int] = []
-    for span in reversed(spans) if after is None else spans:
+    ordered = reversed(spans) if after is None else spans
+    for span in _windows(ordered, order) if search.host or search.text else ordered:
         ids += _ids(search, owners, span, condition, order, limit - len(ids))
         if len(ids) == limit:
             break
@@ -64,6 +66,20 @@ def chunks(search: Search, size: int) -> Iterator[list[Row]]:
         while ids := _ids(search, owners, (low, high), ("", []), "DESC", size):
             yield listing.by_ids(ids, "DESC", *condition)
             high = ids[-1] - 1
+
+
+def _windows(spans: Iterable[Span], order: str) -> Iterator[Span]:
+    """Growing pieces, or a status without a match would be read to its end for every page."""
+    size = FIRST_WINDOW
+    for low, high in spans:
+        while low <= high:
+            if order == "DESC":
+                yield max(low, high - size + 1), high
+                high -= size
+            else:
+                yield low, min(high, low + size - 1)
+                low += size
+            size *= 3
 
 
 def _ids(
@@ -135,7 +151,7 @@ def _spans(search: Search, low: int, high: int) -> list[Span]:
     """The ranges of ids that can hold a match, rising and apart."""
     if search.within is not None:
         ranges = [(search.within.start, search.within.stop - 1)]
-    elif search.since or search.until or search.host:
+    elif search.since or search.until or search.host or search.text:
         days = usage.of(search.account_id, search.since, search.until, customers=search.customers)
         ranges = usage.id_ranges(days.filter(host__in=_hosts(search)) if search.host else days)
     else:

@@ -16,6 +16,7 @@ from dashboard.access import PageRequest, page, visible
 from dashboard.forms import ListFilter, search_field, status_field
 from dashboard.views.submissions import RowFilter, describe
 from submissions import export, search
+from submissions.api.filters import created_within
 from submissions.listing import Row
 from submissions.models import Batch, BatchStatus
 from submissions.search import Search
@@ -31,7 +32,7 @@ class BatchFilter(ListFilter):
 
     def batches(self) -> Fetch[Batch]:
         self.require_valid()
-        wanted = self.between_dates("created_at")
+        wanted = Q(**created_within({name: day for name, day in self.cleaned_data.items() if day}))
         if status := self.cleaned_data["status"]:
             wanted &= Q(status=status)
         if name := self.cleaned_data["name"]:

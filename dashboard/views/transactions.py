@@ -2,7 +2,6 @@ from collections.abc import Sequence
 from datetime import date
 from typing import Any
 
-from django.db.models import Min
 from django.http import HttpResponseBase
 from django.shortcuts import render
 from django.urls import path
@@ -12,23 +11,25 @@ from accounts.models import Charge, LedgerEntry
 from core import exports
 from core.money import as_decimal
 from core.paging import chunks, merged
+from crawls.models import Crawl
 from dashboard import paging
 from dashboard.access import PageRequest, page
+from imports.models import Import
 from submissions.models import Batch
 
 ENTRY_COLUMNS = [
     "id",
     "time",
     "kind",
-    "purpose",
-    "batch_id",
+    "job",
+    "job_id",
     "customer",
     "note",
     "amount",
     "balance",
 ]
 FIGURES = ["opening", "added", "charged", "refunded", "released", "spent", "closing"]
-KIND_LABELS = {"release": "Unused, returned"}
+KIND_LABELS = {"release": "Unused credits returned"}
 
 
 def chosen_month(request: PageRequest) -> date | None:
@@ -69,18 +70,28 @@ def _describe(entries: Sequence[LedgerEntry]) -> list[dict[str, Any]]:
     ids = {entry.charge_id for entry in entries if entry.charge_id}
     found = Charge.objects.filter(pk__in=ids).values_list("pk", "purpose", "payer", "payer__name")
     charges = {pk: details for pk, *details in found}
-    batches = dict(Batch.objects.filter(charge__in=ids).values_list("charge").annotate(Min("pk")))
+    # Later ones win: an import's hold pays for many batches, and its own page lists them.
+    jobs: dict[int | None, tuple[object, int | None]] = {
+        charge_id: (route, job_id)
+        for route, pairs in (
+            ("batch", Batch.objects.filter(charge__in=ids).values_list("charge", "pk")),
+            ("import", Import.objects.filter(hold__in=ids).values_list("hold", "pk")),
+            ("crawl", Crawl.objects.filter(charge__in=ids).values_list("charge", "pk")),
+        )
+        for charge_id, job_id in pairs
+    }
     rows = []
     for entry in entries:
         purpose, payer_id, payer = charges.get(entry.charge_id or 0, ("", None, ""))
+        job, job_id = jobs.get(entry.charge_id, (purpose, None))
         rows.append(
             {
                 "id": entry.pk,
                 "time": entry.created_at,
                 "kind": entry.kind,
                 "label": KIND_LABELS.get(entry.kind, entry.kind.capitalize()),
-                "purpose": purpose,
-                "batch_id": batches.get(entry.charge_id),
+                "job": job,
+                "job_id": job_id,
                 "customer": "" if payer_id == entry.account_id else payer,
                 "note": entry.note,
                 "amount": entry.amount,

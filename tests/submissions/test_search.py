@@ -44,6 +44,7 @@ def walk(wanted, size):
 
 def test_every_combination_of_filters_finds_what_a_scan_does(reseller, monkeypatch):
     monkeypatch.setattr(search, "SMALL_GAP", 0)
+    monkeypatch.setattr(search, "FIRST_WINDOW", 4)
     visible = [
         r for r in Submission.objects.order_by("-id") if reseller.pk in (r.account_id, r.pool_id)
     ]

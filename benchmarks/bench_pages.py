@@ -1,0 +1,110 @@
+"""Every page and admin list with 1,000 rows and with 1,000,000; and exporting them all."""
+
+import json
+import statistics
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from typing import Any
+
+import requests
+
+from benchmarks.harness import Installation, peak_megabytes, print_table
+from tests.support.service import ROOT, environment
+
+SMALL = 1000
+
+
+def main(scale: float) -> None:
+    rows = max(SMALL, int(1_000_000 * scale))
+    production = bool(environment().get("DATABASE_URL"))
+    with ExitStack() as stack:
+        small, large = (stack.enter_context(Installation(production=production)) for _ in range(2))
+        probes = [_Probe(small, SMALL), _Probe(large, rows)]
+        for probe in probes:
+            stack.callback(probe.process.kill)
+        secrets = [probe.read() for probe in probes][-1]
+        lines = []
+        # Page by page, so that the machine's moods fall on both sizes alike.
+        for _ in range(secrets["pages"]):
+            (name, few_ms, few_queries), (_, many_ms, many_queries) = (p.next() for p in probes)
+            times = [f"{few_ms:.1f}", f"{many_ms:.1f}", f"{many_ms / few_ms:.2f}"]
+            lines.append([name, *times, few_queries, many_queries])
+        for probe in probes:
+            probe.process.communicate()
+        header = [
+            "Page",
+            f"{SMALL:,} rows, ms",
+            f"{rows:,} rows, ms",
+            "Ratio",
+            "Queries",
+            "Queries",
+        ]
+        print_table("Pages: the median time inside Django", header, lines)
+        _export(large, secrets, rows)
+
+
+class _Probe:
+    """`page_probe` in a process of its own, since Django is set up for one database."""
+
+    def __init__(self, installation: Installation, rows: int) -> None:
+        self.process: Any = subprocess.Popen(
+            [sys.executable, "-m", "benchmarks.page_probe", str(rows)],
+            cwd=ROOT,
+            env=environment(installation.stores),
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+        )
+
+    def read(self) -> Any:
+        return json.loads(self.process.stdout.readline())
+
+    def next(self) -> Any:
+        print(file=self.process.stdin, flush=True)
+        return self.read()
+
+
+def _export(installation: Installation, secrets: dict[str, Any], rows: int) -> None:
+    installation.run("set_option", "rate_limit_per_minute", 10**9)
+    with installation.serving("--only", "web") as service, requests.Session() as api:
+        api.headers["Authorization"] = f"Bearer {secrets['key']}"
+
+        def balance_ms() -> float:
+            time.sleep(0.01)
+            started = time.perf_counter()
+            api.get(f"{service.url}/api/v2/balance").raise_for_status()
+            return (time.perf_counter() - started) * 1000
+
+        def download(query: str = "") -> tuple[int, float]:
+            started = time.perf_counter()
+            address = f"{service.url}/submissions?csv=1{query}"
+            with requests.get(address, cookies=secrets["cookies"], stream=True) as answer:
+                lines = sum(piece.count(b"\n") for piece in answer.iter_content(2**16))
+            return lines - 1, time.perf_counter() - started
+
+        download("&host=rare.example.com")
+        idle, before = [balance_ms() for _ in range(200)], peak_megabytes(service)
+        with ThreadPoolExecutor(1) as pool:
+            export, busy = pool.submit(download), [balance_ms(), balance_ms()]
+            while not export.done():
+                busy.append(balance_ms())
+        exported, seconds = export.result()
+        assert exported >= rows, f"The export has {exported} of {rows} rows"
+        print_table(
+            f"Exporting {exported:,} rows as CSV took {seconds:.1f} s",
+            ["", "Peak memory, MB", "API median, ms", "API p99, ms"],
+            [
+                [label, f"{peak:.0f}", f"{statistics.median(ms):.1f}", f"{_p99(ms):.1f}"]
+                for label, peak, ms in (
+                    ("Before", before, idle),
+                    ("During", peak_megabytes(service), busy),
+                )
+            ],
+        )
+
+
+def _p99(values: list[float]) -> float:
+    return statistics.quantiles(values, n=100, method="inclusive")[-1]

@@ -1,0 +1,131 @@
+"""For `bench_pages`: fills one account, then times one page for each line on standard input."""
+# ruff: noqa: E402 - Django is set up before its models are imported.
+
+import json
+import statistics
+import sys
+import time
+from collections.abc import Iterator
+from datetime import timedelta
+from typing import Any
+
+import django
+import time_machine
+
+django.setup()
+
+from django.conf import settings
+from django.contrib import admin
+from django.db import connection, transaction
+from django.urls import reverse
+from django.utils import timezone
+
+from accounts.keys import issue_key
+from accounts.models import Account
+from core import schema
+from providers.models import Provider
+from submissions import ending, intake, parcels
+from submissions.models import Status
+from submissions.orders import Order
+from tests.dashboard import walk
+from tests.support.accounts import AccountFactory
+from tests.support.pages import signed_in
+
+DAYS = 10
+HOSTS = 5
+REPEATS = 9
+
+
+def fill(account: Account, rows: int) -> int:
+    """Over DAYS, through intake. One host always fails. Return the largest batch's id."""
+    # The small account has over a page of batches too.
+    sizes = [400, *[10] * 60] + [1000] * (rows // 1000 - 1)
+    start = timezone.now() - timedelta(DAYS)
+    for number, size in enumerate(sizes):
+        urls = [
+            f"https://site{n % HOSTS}.example.com/products/{number}/item-{n}" for n in range(size)
+        ]
+        if number == 0:
+            urls[0] = "https://rare.example.com/"
+        with time_machine.travel(start + timedelta(DAYS * number / len(sizes))):
+            batch = intake.submit(account.pk, Order(urls)).batch
+            with transaction.atomic():
+                ending.apply(list(map(_outcome, ending.take_waiting(account.pk, [batch.id]))))
+    return int(account.batches.order_by("total", "pk").values_list("pk", flat=True).last() or 0)
+
+
+def _outcome(parcel: parcels.Packed) -> ending.Change:
+    if "site0" in parcel.origin:
+        return ending.Change(parcel, Status.FAILED, "The site's key file is missing.")
+    return ending.Change(parcel, Status.SUCCESS)
+
+
+def pages(people: dict[str, Account], batch_id: int) -> Iterator[tuple[str, str, str]]:
+    """A label, who asks, and the address. The route walk's declarations name the pages."""
+    furnished = {area: area.furnish(people["customer"]) for area in walk.areas()}
+    for route in walk.declared_routes():
+        if route.post is None and not route.query:
+            path = route.path(furnished[route.area] | {"batch_id": batch_id})
+            yield route.name, route.audience.value.split()[-1], path
+    day = (timezone.now() - timedelta(DAYS - 1)).date()
+    for query in (
+        "status=FAILED",
+        "host=site0.example.com",
+        "host=rare.example.com",
+        f"since={day}&until={day}",
+        "before=500",
+        "text=item-7",
+        "text=nowhere",
+    ):
+        yield f"submissions?{query}", "customer", f"/submissions?{query}"
+    yield "batches?status=PARTIAL", "customer", "/batches?status=PARTIAL"
+    for name in ("overview", "batches", "submissions", "transactions"):
+        yield f"{name}, as the reseller", "reseller", reverse(name)
+    yield "admin", "admin", reverse("admin:index")
+    for model in admin.site._registry:
+        name = f"{model._meta.app_label}_{model._meta.model_name}"
+        yield f"admin: {name}", "admin", reverse(f"admin:{name}_changelist")
+
+
+def measure(client: Any, path: str) -> tuple[float, int]:
+    statements: list[str] = []
+
+    def count(execute: Any, statement: str, *rest: Any) -> Any:
+        statements.append(statement)
+        return execute(statement, *rest)
+
+    samples = []
+    for _ in range(REPEATS):
+        statements.clear()
+        with connection.execute_wrapper(count):
+            started = time.perf_counter()
+            answer = client.get(path)
+            answer.getvalue()
+            elapsed = (time.perf_counter() - started) * 1000
+        assert answer.status_code in (200, 302), f"{path} answered {answer.status_code}"
+        # Options are read once a second, whichever page happens to be asked for then.
+        samples.append((elapsed, sum("core_option" not in text for text in statements)))
+    return statistics.median(ms for ms, _ in samples), samples[-1][1]
+
+
+def main(rows: int) -> None:
+    settings.ALLOWED_HOSTS.append("testserver")
+    settings.MAIL_ENABLED = True
+    schema.migrate()
+    Provider.objects.create(kind="indexnow", name="IndexNow")  # No worker runs, so none is called.
+    reseller = AccountFactory(role="reseller", credits=10**8)
+    customer = AccountFactory(reseller=reseller, credits=10**8)
+    people = {"admin": AccountFactory(role="admin"), "reseller": reseller, "customer": customer}
+    wanted = list(pages(people, fill(customer, rows)))
+    clients = {who: signed_in(account) for who, account in people.items()}
+    cookies = {name: morsel.value for name, morsel in clients["customer"].cookies.items()}
+    print(
+        json.dumps({"pages": len(wanted), "key": issue_key(customer), "cookies": cookies}),
+        flush=True,
+    )
+    for (label, who, path), _ in zip(wanted, sys.stdin, strict=False):
+        print(json.dumps([label, *measure(clients[who], path)]), flush=True)
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]))

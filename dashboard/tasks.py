@@ -1,0 +1,5 @@
+from django.contrib.sessions.backends.db import SessionStore
+
+from core import tasks
+
+tasks.register("sessions.purge", SessionStore.clear_expired, queue=tasks.Queue.JOBS, every=3600)

@@ -1,5 +1,6 @@
 """Reading a sitemap index beside ultimate-sitemap-parser, importing it, and rounds of watches."""
 
+import gc
 import importlib
 import json
 import os
@@ -10,6 +11,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -29,7 +31,7 @@ PINNED = "localhost=127.0.0.1,*.example.com=127.0.0.1"
 
 
 def main(scale: float) -> None:
-    sitemaps = max(10, round(URLS * scale / URLS_PER_SITEMAP))
+    sitemaps = 10 * max(1, round(URLS * scale / URLS_PER_SITEMAP / 10))
     sizes = (sitemaps // 10, sitemaps)
     watches = max(10, round(WATCHES * scale))
     with site(sizes) as port, Installation(production=True) as installation:
@@ -105,13 +107,13 @@ def compare_readers(installation: Installation, port: int, sizes: tuple[int, ...
                 [f"{count:,}", name, f"{seconds:.2f}", f"{cpu:.2f}", f"{speed:.1f}x", megabytes]
             )
     print_table(
-        "Reading a sitemap index over HTTP, with each URL checked and each date parsed",
+        "Reading a sitemap index over HTTP. The peer checks each URL and parses each date",
         ["URLs", "Reader", "Seconds", "CPU seconds", "Speed", "Peak MB"],
         rows,
     )
 
 
-def _ours() -> Any:
+def _ours(normalize: bool) -> Any:
     import django
 
     django.setup()
@@ -123,7 +125,7 @@ def _ours() -> Any:
         for document in filter(None, reader.read(url)):
             entries = document.entries()
             while group := list(islice(entries, rounds.ENTRIES_AT_ONCE)):
-                count += len(memory.sightings(group, memory.Flaws()))
+                count += len(memory.sightings(group, memory.Flaws()) if normalize else group)
         return count
 
     return read
@@ -134,12 +136,17 @@ def _theirs() -> Any:
     return lambda url: sum(1 for _ in fetcher(url, 0).sitemap().all_pages())
 
 
-READERS = {"CrawlMe": _ours, "ultimate-sitemap-parser": _theirs}
+READERS = {
+    "CrawlMe, entries as written": partial(_ours, False),
+    "CrawlMe, URLs normalized and dates parsed": partial(_ours, True),
+    "ultimate-sitemap-parser": _theirs,
+}
 
 
 def measure_reader(name: str, url: str) -> None:
     """In a process of its own, after its imports."""
     read = READERS[name]()
+    gc.freeze()  # As `serve` does.
     started, cpu = time.perf_counter(), time.process_time()
     count = read(url)
     times = time.perf_counter() - started, time.process_time() - cpu

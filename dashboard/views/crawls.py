@@ -57,11 +57,19 @@ class CrawlForm(forms.Form):
     output_format = forms.ChoiceField(
         label="Store each page as", required=False, choices=[("", "Nothing"), *OutputFormat.choices]
     )
+    discovery = forms.BooleanField(
+        label="Also take URLs from the site's sitemaps",
+        required=False,
+        help_text="Finds pages that nothing links to. Reading the sitemaps is free.",
+    )
     token = forms.CharField(widget=forms.HiddenInput, required=False, initial=secrets.token_hex)
 
     def clean_url(self) -> str:
         url: str = self.cleaned_data["url"]
         return url if "://" in url else f"https://{url}"
+
+    def clean_discovery(self) -> list[str]:
+        return ["links", "sitemap"] if self.cleaned_data["discovery"] else ["links"]
 
     def clean_output_format(self) -> str | None:
         return self.cleaned_data["output_format"] or None

@@ -1,12 +1,14 @@
 import threading
 
 import pytest
+from django.urls import reverse
 
 from core import tasks
 from crawls.engine import run_due
 from tests.crawls.client import Crawler
 from tests.sitemaps.documents import urlset
 from tests.support.concurrency import race
+from tests.support.pages import signed_in, text_of
 from tests.support.stand_in import Answer
 
 BOTH = ["links", "sitemap"]
@@ -36,6 +38,16 @@ def test_listed_urls_join_the_crawl_and_only_pages_are_billed(crawler, site):
     assert not crawl.rows["/orphan"].get("linked_from")
     assert (crawl["discovery"], crawl.pages, crawler.spent) == (BOTH, (4, 0), 4)
     assert site.at("/pages.xml") in crawl["sitemap_warnings"][0]
+
+
+def test_the_form_offers_it_and_the_page_shows_its_warnings(crawler, site, account):
+    browser = signed_in(account)
+    form = {"url": site.at("/"), "max_pages": 9, "max_items": 9, "discovery": "on"}
+    address = browser.post(reverse("crawl-start"), form).url
+    run_due()
+    text = text_of(browser.get(address))
+    assert site.at("/orphan") in text
+    assert "/pages.xml could not be fetched" in text
 
 
 def test_without_the_option_no_sitemap_is_read(crawler, site):

@@ -16,10 +16,12 @@ from imports.watches import dates, memory, rounds, sending
 from imports.watches.purge import purge
 from submissions import ending
 from submissions.models import Batch, Submission
+from tests.admin.support import act, listed
 from tests.sitemaps.documents import urlset
 from tests.sitemaps.site import dropped_halfway
 from tests.support.accounts import AccountFactory, Api
 from tests.support.concurrency import race
+from tests.support.pages import signed_in, text_of
 from tests.support.stand_in import Answer
 
 OLD, NEWER, NEWEST = "2024-03-01", "2024-03-02", "2024-03-03"
@@ -348,6 +350,21 @@ def test_a_check_asked_for_during_a_round_follows_it(site, watch, api):
 
     site["/s.xml"] = publish_meanwhile
     assert watched.run_due() == ["/b"]
+
+
+def test_the_operator_can_read_pause_and_resume_a_watch(site, watch):
+    watched = watch(name="<script>")
+    watched.check()
+    staff = signed_in(AccountFactory(role="admin"))
+    (row,) = listed(staff, "imports/watch", q="s.xml")
+    page = staff.get(f"/admin/imports/watch/{row.pk}/change/")
+    assert "FAILED: 0 new" in text_of(page)
+    assert b"<script>" not in page.content
+    act(staff, "imports/watch", "pause", [row])
+    assert watched["status"] == "PAUSED"
+    assert "Resume it first" in text_of(act(staff, "imports/watch", "check_now", [row]))
+    act(staff, "imports/watch", "resume", [row])
+    assert watched["checking"]
 
 
 def test_workers_that_race_run_one_round(site, watch):

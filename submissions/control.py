@@ -1,6 +1,7 @@
 """What can be done to a batch once it has been accepted."""
 
 from dataclasses import replace
+from datetime import datetime, timedelta
 from typing import Any
 
 import orjson
@@ -16,6 +17,9 @@ from providers.adapter import Action
 from submissions import ending, intake, parcels
 from submissions.models import REFUNDED, Batch, Resubmission, Status, Submission
 from submissions.orders import NoValidUrls, Order, Pace, Receipt
+from submissions.parcels import Packed
+
+DAY = timedelta(days=1)
 
 
 class NothingToResubmit(Refusal):
@@ -47,12 +51,9 @@ def _record(batch: Batch, deed: str, actor: Account) -> None:
 def _change_pace(batch: Batch, pace: Pace) -> None:
     """Plan the rows that still wait anew, from now."""
     taken = ending.take_waiting(batch.account_id, [batch.pk])
-    ids = sorted(row_id for parcel in taken for row_id in parcel.ids)
-    if not ids:
+    if not taken:
         raise Refusal("None of this batch's URLs is still waiting.")
-    now = timezone.now()
-    pace = pace.fitted(len(ids), now)
-    due = {row_id: pace.due_at(position, now) for position, row_id in enumerate(ids)}
+    due = _plan(taken, pace, timezone.now())
     Batch.objects.filter(pk=batch.pk).update(paced=True)
     parcels.put_back(
         [
@@ -63,6 +64,20 @@ def _change_pace(batch: Batch, pace: Pace) -> None:
         ]
     )
     tasks.wake("deliver")
+
+
+def _plan(waiting: list[Packed], pace: Pace, now: datetime) -> dict[int, datetime]:
+    if pace.start_at and not (pace.per_day or pace.days):
+        # A new start alone moves the shares as they are, instead of sending them all that day.
+        first = min(parcel.since for parcel in waiting)
+        day_of = {
+            row: round((parcel.since - first) / DAY) for parcel in waiting for row in parcel.ids
+        }
+        daily = Pace(1, pace.start_at).fitted(max(day_of.values()) + 1, now)
+        return {row_id: daily.due_at(day, now) for row_id, day in day_of.items()}
+    ids = sorted(row_id for parcel in waiting for row_id in parcel.ids)
+    pace = pace.fitted(len(ids), now)
+    return {row_id: pace.due_at(position, now) for position, row_id in enumerate(ids)}
 
 
 def failures(batch: Batch, include_cancelled: bool = False) -> QuerySet[Submission]:

@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from accounts import activity, ledger
 from accounts.models import Account, Role
-from core import addresses, tasks, urls
+from core import addresses, sql, tasks, urls
 from core.encryption import encrypt
 from core.errors import NotFound, Refusal
 from core.money import MAX_AMOUNT
@@ -21,6 +21,7 @@ from webhooks.signing import new_secret
 
 MAX_ENDPOINTS = 20
 MAX_WAITING_TESTS = 10
+MAX_ATTEMPTS = 100
 ROTATION_OVERLAP = timedelta(hours=24)
 SUBSCRIBABLE = [event for event in EventType if event != EventType.TEST]
 
@@ -91,6 +92,8 @@ def send_test(endpoint: Endpoint) -> Message:
 def resend(message: Message) -> None:
     """Send it now, under the same webhook-id, with a whole new round of retries."""
     _require_enabled(message.endpoint)
+    if message.attempts.count() >= MAX_ATTEMPTS:
+        raise Refusal(f"This message has had {MAX_ATTEMPTS} attempts, and cannot be resent.")
     message.status, message.tries, message.due_at = MessageStatus.PENDING, 0, timezone.now()
     message.save(update_fields=["status", "tries", "due_at"])
     tasks.wake(SEND_TASK)
@@ -137,6 +140,7 @@ def _checked_url(entry: str) -> str:
         url = urls.normalize(urls.trim(entry))
     except urls.InvalidUrl as error:
         raise Refusal(f"The URL is not valid. {error}", field="url") from None
+    sql.release()
     with suppress(OSError):  # The name may not have been published yet.
         try:
             addresses.resolve(urls.host_of(url))

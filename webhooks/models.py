@@ -1,5 +1,6 @@
 import secrets
 
+import orjson
 from django.db import models
 from django.db.models import Q
 from django.utils import timezone
@@ -95,6 +96,11 @@ class Message(models.Model):
 
     def __str__(self) -> str:
         return self.webhook_id
+
+    @property
+    def subject(self) -> str:
+        """The name of the batch, import or watch."""
+        return str(orjson.loads(self.body)["data"].get("name", ""))
 
 
 class Attempt(models.Model):

@@ -46,6 +46,10 @@ def choices_from(
 ) -> tuple[dict[str, Any], bool]:
     """The optional parameters as fields of an `Order`, and whether this is a dry run."""
     known = body.keys() & shape._declared_fields.keys()
+    for name in body.keys() - known - {"urls"}:
+        # Other fields are ignored, but `dryRun` must not charge, nor `per-day` send all at once.
+        if meant := [f for f in shape._declared_fields if _letters(f) == _letters(name)]:
+            raise Refusal(f"Spell this field {meant[0]}.", field=name)
     given = {name: body[name] for name in known if body[name] is not None}
     # Someone who asks for a dry run in the address must not be charged for the slip.
     if request.META.get("QUERY_STRING") and "dry_run" in request.query_params:
@@ -55,6 +59,10 @@ def choices_from(
     chosen = validated(shape, given)
     dry_run = chosen.pop("dry_run", False)
     return order_fields(chosen), dry_run
+
+
+def _letters(name: str) -> str:
+    return name.lower().replace("_", "").replace("-", "").replace(" ", "")
 
 
 def order_from(body: dict[str, Any], idempotency_key: str | None, **choices: Any) -> Order:

@@ -111,6 +111,8 @@ def test_a_dry_run_asked_for_in_the_address_charges_nothing(api, query):
     "choices",
     [
         {"dry_run": "perhaps"},
+        {"dryRun": True},
+        {"per-day": 5},
         {"name": "x" * 201},
         {"name": "\x00"},
         {"name": "\ud800"},
@@ -183,6 +185,15 @@ def test_the_pace_of_what_still_waits_can_be_changed(api, clock):
     assert sent_by_day(api, batch, clock, 3) == [4, 4, 0]
     assert patch(api, batch, per_day=1, name="late").status_code == 422
     assert api.data(batch, include="details")["name"] == ""
+
+
+def test_a_new_start_alone_keeps_the_shares(api, clock):
+    batch = submit(api, pages(5), per_day=2)
+
+    assert patch(api, batch, start_at=str(timezone.now() + timedelta(364))).status_code == 422
+    patch(api, batch, start_at=str(timezone.now() + timedelta(2)))
+
+    assert sent_by_day(api, batch, clock, 5) == [0, 0, 2, 2, 1]
 
 
 def test_a_suspended_accounts_drip_pauses_and_goes_on_at_its_pace(api, clock):

@@ -81,3 +81,13 @@ def test_the_low_balance_threshold_is_the_accounts_to_set(api, receiver):
     assert receiver.events("balance.low")[0]["data"]["balance"] == 999
     assert len(api.data(f"{hook}/messages", status="delivered")["messages"]) == 1
     assert api.data(f"{hook}/messages", event="batch.ended")["messages"] == []
+
+
+def test_resending_has_a_limit(api, receiver, monkeypatch):
+    monkeypatch.setattr(endpoints, "MAX_ATTEMPTS", 2)
+    hook = receiver.subscribe(api)
+    resend = f"{hook}/messages/{api.post(f'{hook}/test').json()['data']['id']}/resend"
+
+    for status in (202, 422):
+        send_webhooks()
+        assert api.post(resend).status_code == status

@@ -82,6 +82,11 @@ class Options:
     poll_seconds: float = _option(
         "30", _between(float, 0, 3600), "The first wait before asking a provider for its result."
     )
+    index_check_hours: float = _option(
+        "48",
+        _between(float, 0, 8760),
+        "A connected site's page is inspected this long after SUCCESS.",
+    )
     maintenance: bool = _option("false", _switch, "Refuse everyone but admins. Workers go on.")
     self_sign_up: bool = _option("false", _switch, "Anyone may open an account, with no credits.")
     crawl_page_price: int = _option("1", _price, "Credits for one crawled page.")

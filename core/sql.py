@@ -70,6 +70,14 @@ def integers(values: Iterable[int | None]) -> str:
     return f"{{{array[1:-1]}}}" if POSTGRES else array
 
 
+def among(texts: Iterable[str]) -> tuple[str, str]:
+    """A condition to follow a text column, and its parameter."""
+    array = orjson.dumps(list(texts)).decode()
+    if POSTGRES:
+        return "= ANY(ARRAY(SELECT json_array_elements_text(%s::json)))", array
+    return "IN (SELECT value FROM json_each(%s))", array
+
+
 def table(**columns: tuple[ColumnType, Sequence[Any]]) -> tuple[str, list[str]]:
     """A subquery over parallel lists, and its parameters. Its column `position` counts from 0.
 

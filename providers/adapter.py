@@ -125,6 +125,7 @@ class Adapter(ABC):
     max_urls: ClassVar[int]  # In one handover.
     max_in_flight: ClassVar[int] = 8
     calls_per_minute: ClassVar[int | None] = None
+    each_url_is_a_call: ClassVar[bool] = False  # Whether a batch's parts count toward that rate.
     one_origin: ClassVar[bool] = True  # Whether a handover's URLs must share their origin.
     needs_site: ClassVar[bool] = False  # Whether it serves only sites that its credential covers.
     bills: ClassVar[bool] = False  # Whether sending a URL twice costs twice.
@@ -143,6 +144,7 @@ class Adapter(ABC):
 
     def __init__(self, config: Mapping[str, Any]) -> None:
         self.config = config
+        self.calls_made = 0  # Those beyond a handover's first are added to the rate.
         self.endpoint: str = (config.get("endpoint") or self.default_endpoint).rstrip("/")
 
     @abstractmethod

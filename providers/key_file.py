@@ -36,10 +36,13 @@ def key_file_url(origin: str, key: str, key_location: str = "") -> str:
     return key_location or f"{origin}/{key}.txt"
 
 
+def folder(file_url: str) -> str:
+    return _path(file_url).partition("?")[0].rpartition("/")[0] + "/"
+
+
 def covers(file_url: str, url: str) -> bool:
     """A key file speaks for its own folder on its own host, over either scheme."""
-    folder = _path(file_url).partition("?")[0].rpartition("/")[0]
-    return host_of(file_url) == host_of(url) and _path(url).startswith(f"{folder}/")
+    return host_of(file_url) == host_of(url) and _path(url).startswith(folder(file_url))
 
 
 def how_to_publish(url: str, key: str) -> str:

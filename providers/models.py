@@ -1,34 +1,39 @@
 from typing import Any
 
+from django.core.validators import MinValueValidator
 from django.db import models
+from django.db.models import Q
 from django.utils import timezone
 
+from accounts.models import Account
 from core.encryption import decrypt, encrypt
 from providers.adapter import Adapter
 from providers.registry import SANDBOX, adapter_class
 
+# For rows that are written beside traffic: checking the key would lock the row that it names.
+UNCHECKED: dict[str, Any] = {"db_constraint": False, "db_index": False, "related_name": "+"}
 
-class Provider(models.Model):
-    kind = models.CharField(max_length=50)
-    name = models.CharField(max_length=100)
-    is_active = models.BooleanField("active", default=True)
-    position = models.IntegerField(default=0, help_text="Lower goes first.")
-    max_in_flight = models.PositiveIntegerField(
-        "calls at once", null=True, blank=True, help_text="Overrides the adapter's own limit."
+
+def _limit(name: str, help_text: str) -> "models.PositiveIntegerField[int | None, int | None]":
+    return models.PositiveIntegerField(
+        name, null=True, blank=True, validators=[MinValueValidator(1)], help_text=help_text
     )
+
+
+class Connection(models.Model):
+    """What it takes to call a provider, and what the last test of that found."""
+
     encrypted_config = models.TextField(editable=False)
+    daily_quota = _limit("daily quota", "URLs a day, if the provider has granted another figure.")
+    quota_holder = models.TextField(blank=True, editable=False)
+    sites_known = models.BooleanField(default=False, editable=False)
+    check_message = models.TextField(blank=True, editable=False)
+    checked_at = models.DateTimeField(null=True, editable=False)
+    next_check_at = models.DateTimeField(default=timezone.now, editable=False, db_index=True)
     created_at = models.DateTimeField(default=timezone.now, editable=False)
 
     class Meta:
-        ordering = ["position", "id"]
-        constraints = [
-            models.UniqueConstraint(
-                fields=["kind"], condition=models.Q(kind=SANDBOX), name="one_sandbox"
-            )
-        ]
-
-    def __str__(self) -> str:
-        return self.name
+        abstract = True
 
     @property
     def config(self) -> dict[str, Any]:
@@ -38,6 +43,303 @@ class Provider(models.Model):
     def config(self, value: dict[str, Any]) -> None:
         self.encrypted_config = encrypt(value)
 
+
+class Provider(Connection):
+    kind = models.CharField(max_length=50)
+    name = models.CharField(max_length=100)
+    is_active = models.BooleanField("active", default=True)
+    position = models.IntegerField(default=0, help_text="Lower goes first.")
+    for_customers = models.BooleanField(
+        default=False, editable=False, help_text="It has no credential: customers bring their own."
+    )
+    also_notify = models.BooleanField(
+        default=False,
+        help_text="Tell it about URLs that another provider took, free and best effort."
+        " It decides a URL's status only where no other provider can serve.",
+    )
+    waits_for_quota = models.BooleanField(
+        "wait for its quota",
+        default=False,
+        help_text="When its daily quota is spent, URLs wait for the reset and do not move on.",
+    )
+    accounts = models.ManyToManyField(
+        Account,
+        blank=True,
+        related_name="+",
+        help_text="Serve only these, and the customers of those that are resellers. Empty: all.",
+    )
+    hosts = models.TextField(
+        blank=True, help_text="Serve only these and their subdomains, one a line. Empty: all."
+    )
+    marked_pages = models.TextField(
+        "job and livestream pages",
+        blank=True,
+        help_text="Addresses under which you mark every page as such, one a line.",
+    )
+    max_in_flight = _limit("calls at once", "Overrides the adapter's own limit.")
+    calls_per_minute = _limit("calls a minute", "Overrides the adapter's own limit.")
+    balance = models.FloatField(null=True, editable=False, help_text="In URLs.")
+    low_balance = models.PositiveIntegerField(
+        default=100, help_text="Alert the admins when its balance pays for fewer URLs."
+    )
+
+    class Meta:
+        ordering = ["position", "id"]
+        constraints = [
+            models.UniqueConstraint(fields=["kind"], condition=Q(kind=SANDBOX), name="one_sandbox"),
+            models.UniqueConstraint(
+                fields=["kind"], condition=Q(for_customers=True), name="one_for_customers"
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return self.name
+
     @property
     def adapter_class(self) -> type[Adapter]:
         return adapter_class(self.kind)
+
+    def connect(self) -> Adapter:
+        return self.adapter_class(self.config)
+
+
+class Credential(Connection):
+    """A customer's own key. It serves only that account's URLs."""
+
+    account = models.ForeignKey(Account, models.PROTECT, related_name="credentials")
+    provider = models.ForeignKey(Provider, models.PROTECT, related_name="credentials")
+    name = models.CharField(max_length=100)
+
+    class Meta:
+        ordering = ["id"]
+
+    def __str__(self) -> str:
+        return self.name
+
+    def connect(self) -> Adapter:
+        """The endpoint is always the operator's."""
+        return self.provider.adapter_class(self.config | self.provider.config)
+
+
+class Coverage(models.Model):
+    """A site that a provider says a credential may speak for. No `credential`: the operator's."""
+
+    provider = models.ForeignKey(Provider, models.CASCADE, related_name="coverage")
+    credential = models.ForeignKey(Credential, models.CASCADE, null=True, related_name="coverage")
+    owner = models.BigIntegerField(help_text="The credential's account, or 0.")
+    site = models.TextField(help_text="The provider's own name for it.")
+    host = models.TextField()
+    prefix = models.TextField(blank=True, help_text="Empty for a domain with its subdomains.")
+    can_submit = models.BooleanField()
+
+    class Meta:
+        ordering = ["host", "prefix"]
+        indexes = [models.Index(fields=["host", "owner"], name="coverage_by_host")]
+
+    def __str__(self) -> str:
+        return self.prefix or self.host
+
+
+class Site(models.Model):
+    """What an account has told us about one host. It holds for either scheme and any port."""
+
+    account = models.ForeignKey(Account, models.PROTECT, related_name="sites", db_index=False)
+    host = models.TextField()
+    origin = models.TextField()
+    marked_paths = models.TextField(blank=True, help_text="Job and livestream pages, one a line.")
+    indexnow_key = models.CharField("IndexNow key", max_length=128, blank=True)
+    key_location = models.TextField(blank=True)
+    key_file_state = models.CharField(max_length=20, blank=True)
+    key_file_message = models.TextField(blank=True)
+    verified = models.BooleanField(default=False, help_text="It publishes the account's own key.")
+    checked_at = models.DateTimeField(null=True)
+    next_check_at = models.DateTimeField(default=timezone.now, db_index=True)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        ordering = ["host"]
+        constraints = [models.UniqueConstraint(fields=["account", "host"], name="one_site")]
+
+    def __str__(self) -> str:
+        return self.host
+
+
+class Cause(models.TextChoices):
+    FAULTS = "faults", "Failing"
+    QUOTA = "quota", "Daily quota spent"
+    BALANCE = "balance", "Out of balance"
+    BROKEN = "broken", "Credential refused"
+    REFUSED = "refused", "Site refused"
+
+
+class Rest(models.Model):
+    """Something that failed and is left alone for a while. Zero and empty stand for "all"."""
+
+    provider = models.ForeignKey(Provider, models.CASCADE, related_name="rests")
+    credential = models.BigIntegerField()
+    owner = models.BigIntegerField(help_text="The account, where only one is affected.")
+    host = models.TextField(blank=True)
+    place = models.TextField(blank=True, help_text="The site, key file or origin on that host.")
+    cause = models.CharField(max_length=10, choices=Cause)
+    strikes = models.IntegerField()
+    failed_at = models.DateTimeField(db_index=True)
+    until = models.DateTimeField()
+    probing_until = models.DateTimeField(null=True)
+    reason = models.TextField(help_text="For the customer.")
+    detail = models.TextField(help_text="For the operator.")
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["owner", "host", "provider", "credential", "place"], name="one_rest"
+            )
+        ]
+
+    def __str__(self) -> str:
+        return self.get_cause_display()
+
+
+class Quota(models.Model):
+    """What has been used of one daily allowance."""
+
+    key = models.TextField(primary_key=True)
+    used = models.IntegerField()
+    reported = models.IntegerField(null=True, help_text="Today's limit, where the provider says.")
+    resets_at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return self.key
+
+
+class Rate(models.Model):
+    key = models.TextField(primary_key=True)
+    calls = models.TextField(help_text="JSON: [second, count] for the last minute, oldest first.")
+
+    def __str__(self) -> str:
+        return self.key
+
+
+class FollowUp(models.Model):
+    """URLs that a provider has just taken, kept until what follows from that is arranged."""
+
+    account = models.ForeignKey(Account, models.DO_NOTHING, **UNCHECKED)
+    provider = models.ForeignKey(Provider, models.DO_NOTHING, **UNCHECKED)
+    action = models.CharField(max_length=6)
+    name = models.CharField(max_length=32)
+    state = models.JSONField()
+    taken = models.JSONField(help_text="To tell the other engines about.")
+    done = models.JSONField(help_text="To learn the index status of.")
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Notice(models.Model):
+    """URLs to tell an `also_notify` provider about. No status or credit depends on it."""
+
+    account = models.ForeignKey(Account, models.DO_NOTHING, **UNCHECKED)
+    provider = models.ForeignKey(Provider, models.DO_NOTHING, **UNCHECKED)
+    action = models.CharField(max_length=6)
+    base = models.TextField()
+    urls = models.JSONField()
+    failures = models.IntegerField(default=0)
+    leased = models.BooleanField(default=False)
+    due_at = models.DateTimeField(db_index=True)
+    created_at = models.DateTimeField()
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["provider", "due_at"], condition=Q(leased=True), name="notifying")
+        ]
+
+    def __str__(self) -> str:
+        return self.base
+
+
+class IndexState(models.TextChoices):
+    INDEXED = "indexed"
+    NOT_INDEXED = "not_indexed", "Not indexed"
+    UNKNOWN = "unknown"
+
+
+class IndexCounts(models.Model):
+    indexed = models.IntegerField(default=0)
+    not_indexed = models.IntegerField(default=0)
+    unknown = models.IntegerField(default=0)
+
+    class Meta:
+        abstract = True
+
+
+class IndexedHost(IndexCounts):
+    """An account's pages on one host. Its row is locked to write them, and holds their turn."""
+
+    account = models.ForeignKey(Account, models.DO_NOTHING, **UNCHECKED)
+    host = models.TextField()
+    next_at = models.DateTimeField(null=True, db_index=True)
+    paused_until = models.DateTimeField(
+        null=True, help_text="A lease's end, a wait, or its last turn."
+    )
+    leased = models.BooleanField(db_default=False)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["account", "host"], name="one_indexed_host")]
+
+    def __str__(self) -> str:
+        return self.host
+
+
+class IndexDay(IndexCounts):
+    """A host's counts at the end of a day on which they changed."""
+
+    host = models.ForeignKey(IndexedHost, models.CASCADE, related_name="days", db_index=False)
+    day = models.DateField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["host", "day"], name="one_index_day")]
+
+    def __str__(self) -> str:
+        return str(self.day)
+
+
+class IndexRecord(models.Model):
+    """What is known of one URL in the index. The purge leaves it alone."""
+
+    account = models.ForeignKey(Account, models.DO_NOTHING, **UNCHECKED)
+    host = models.ForeignKey(IndexedHost, models.DO_NOTHING, **UNCHECKED)
+    url = models.TextField("URL")
+    digest = models.BigIntegerField()
+    status = models.CharField(max_length=11, choices=IndexState)
+    reason = models.TextField(blank=True)
+    checked_at = models.DateTimeField(null=True)
+    checks = models.IntegerField(help_text="Inspections since it was last submitted.")
+    due_at = models.DateTimeField(null=True, help_text="Its next inspection.")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["digest", "account"], name="one_record")]
+        indexes = [
+            models.Index(fields=["host", "status", "id"], name="records_by_status"),
+            models.Index(
+                fields=["host", "due_at", "id"],
+                condition=Q(due_at__isnull=False),
+                name="records_due",
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return self.url
+
+
+class AwaitedReport(models.Model):
+    """A finished delivery whose provider will later say which of its URLs got indexed."""
+
+    account = models.ForeignKey(Account, models.DO_NOTHING, **UNCHECKED)
+    provider = models.ForeignKey(Provider, models.DO_NOTHING, **UNCHECKED)
+    name = models.CharField(max_length=32)
+    state = models.JSONField()
+    urls = models.JSONField()
+    due_at = models.DateTimeField(db_index=True)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    def __str__(self) -> str:
+        return self.name

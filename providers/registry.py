@@ -6,6 +6,7 @@ from providers.adapter import Adapter
 
 GROUP = "crawlme.providers"
 SANDBOX = "sandbox"
+INDEXNOW = "indexnow"
 
 
 def kinds() -> list[str]:

@@ -1,80 +1,243 @@
-"""Which provider takes a URL."""
+"""Which provider takes a URL now."""
 
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 
-from django.utils import timezone
-
 from core import options, sql
-from providers.adapter import Adapter, Outcome, Report
-from providers.models import Provider
-from providers.registry import SANDBOX
+from core.urls import host_of
+from providers import meters, rests
+from providers.adapter import Action, Adapter, Handover, Scope
+from providers.models import Cause, Credential, Provider
+from providers.reach import Candidate, Reach
+from providers.reach import available as available
+from providers.rests import Resting, Subject
+
+SEND_SHARE_OF_LEASE = 0.75
+NO_REMOVALS = "No indexing provider here takes removal notices for this page."
+NOT_MARKED = (
+    "Google takes only job and livestream pages, and no other provider serves this one."
+    " If it is such a page, mark its path on the Sites page and submit it again."
+)
+NOT_COVERED = (
+    "No indexing provider here serves this page. On the Sites page, connect a credential that"
+    " covers {host}, then submit it again."
+)
+NO_QUOTA = "Today's quota is spent."
+NO_PROVIDER = "No indexing provider is active."
 
 
 @dataclass(frozen=True)
 class Route:
     """Stored with its delivery as JSON, so that the delivery is resumed at the same place."""
 
+    account_id: int
     provider_id: int
+    kind: str
     max_urls: int
     max_in_flight: int
     one_origin: bool
     bills: bool
+    credential_id: int = 0  # 0 for the operator's.
+    host: str = ""  # With `place`, only where the URLs share their origin.
+    place: str = ""
+    site: str = ""
     indexnow_key: str = ""
     key_location: str = ""
-    site: str = ""
+    meter: str = ""
+    calls_per_minute: int | None = None
+    quota_key: str = ""
+    daily_quota: int | None = None
+    notifies: bool = False  # Whether some other provider is to be told as well.
+    tracks: bool = False  # Whether an index status may follow.
+    rests: list[int] = field(default_factory=list)  # Those that a good answer lifts.
+    probes: list[int] = field(default_factory=list)  # Those of them that allow only one call.
+
+    @property
+    def subjects(self) -> dict[Scope, Subject]:
+        ids = self.provider_id, self.credential_id, self.account_id
+        return rests.subjects(*ids, self.host, self.place)
+
+    def handover(self, name: str, urls: list[str], deadline: float, action: str) -> Handover:
+        keys = self.indexnow_key, self.key_location
+        return Handover(name, urls, deadline, Action(action), *keys, self.site)
 
 
 @dataclass(frozen=True)
 class Wait:
-    until: datetime
-    known_reset: bool = False  # Waiting for one does not count toward the queue limit.
+    until: datetime  # When to look again.
+    reset_at: datetime | None = None  # Waiting for a known reset is no stall in the queue.
+    reason: str = ""
 
 
 @dataclass(frozen=True)
 class Unroutable:
     reason: str
+    queued_by: datetime | None = None  # URLs queued later are still to be tried.
 
 
-def available(account_id: int) -> bool:
-    statement = "SELECT 1 FROM providers_provider WHERE is_active AND kind <> %s LIMIT 1"
-    return bool(sql.fetch_one(statement, [SANDBOX]))
-
-
-def path_prefixes(account_id: int, origin: str) -> list[str]:
-    """Paths on this origin, such as `/jobs/`, that route differently from the rest."""
-    return []
-
-
-def route(account_id: int, base: str, action: str) -> Route | Wait | Unroutable:
-    """Called inside the claim's transaction, before the provider's row is locked."""
-    statement = "SELECT sandbox, indexnow_key FROM accounts_account WHERE id = %s"
-    sandbox, indexnow_key = sql.fetch_one(statement, [account_id])
-    if sandbox:
-        candidates = [Provider.objects.get_or_create(kind=SANDBOX, defaults={"name": "Sandbox"})[0]]
-    else:
-        candidates = list(Provider.objects.filter(is_active=True).exclude(kind=SANDBOX))
-    for provider in candidates:
-        adapter = provider.adapter_class
-        if action in adapter.actions:
-            in_flight = provider.max_in_flight or adapter.max_in_flight
-            limits = adapter.max_urls, in_flight, adapter.one_origin, adapter.bills
-            return Route(provider.pk, *limits, indexnow_key)
-    if candidates:
-        return Unroutable("No indexing provider here takes removal notices.")
-    return Wait(timezone.now() + timedelta(seconds=options.current().retry_seconds))
-
-
-def spend(route: Route, count: int) -> None:
-    """Called under the provider's row lock, once the URLs are taken."""
+class Disconnected(Exception):
+    """The customer has removed the credential."""
 
 
 def connect(route: Route) -> Adapter:
-    provider = Provider.objects.get(pk=route.provider_id)
-    return provider.adapter_class(provider.config)
+    holder: Provider | Credential | None
+    if route.credential_id:
+        holder = (
+            Credential.objects.select_related("provider").filter(pk=route.credential_id).first()
+        )
+    else:
+        holder = Provider.objects.only("kind", "encrypted_config").get(pk=route.provider_id)
+    sql.release()
+    if holder is None:
+        raise Disconnected
+    return holder.connect()
 
 
-def learn(route: Route, report: Report) -> Collection[Outcome]:
-    """Return the outcomes for which something now rests, so that `route` will avoid it."""
-    return ()
+class Router:
+    """Routes one account's URLs at one moment. It locks nothing: see `providers.calls`."""
+
+    def __init__(self, account_id: int, now: datetime) -> None:
+        self.reach = Reach(account_id)
+        self.now = now
+        self._hosts: set[str] = set()
+        self._rests: dict[Subject, Resting] = {}
+
+    def load(self, hosts: Iterable[str]) -> None:
+        if new := set(hosts) - self._hosts:
+            self.reach.load(new)
+            self._rests |= rests.read(self.reach.account_id, new)
+            self._hosts |= new
+
+    def route(self, base: str, action: str, queued_at: datetime) -> Route | Wait | Unroutable:
+        """`queued_at` is that of the oldest URL in question."""
+        candidates = self.reach.candidates(base, action)
+        refusals = {
+            candidate: rest
+            for candidate in candidates
+            for rest in self.rests_of(candidate)
+            if rest.cause == Cause.REFUSED and queued_at <= rest.failed_at and self.now < rest.until
+        }
+        choice = self.choose([c for c in candidates if c not in refusals])
+        if isinstance(choice, Route):
+            return self._with_follow_ups(choice, action)
+        if choice:
+            return choice
+        if wait := self._for_set_up(host_of(base)):
+            return wait
+        if refusals:
+            reasons = dict.fromkeys(rest.reason for rest in refusals.values())
+            return Unroutable(" ".join(reasons), min(r.failed_at for r in refusals.values()))
+        return Unroutable(self._why_nowhere(base, action))
+
+    def choose(self, candidates: list[Candidate]) -> Route | Wait | None:
+        """The first that can take URLs now, or else the shortest wait for one."""
+        waits: list[Wait] = []
+        spent: set[str] = set()
+        last_resort = None
+        for candidate in candidates:
+            offer = candidate.offer
+            # A second credential for the same site would get around the first one's quota.
+            if offer.adapter.needs_site and offer.kind in spent:
+                continue
+            found = self.rests_of(candidate)
+            if wait := self._for_quota(candidate, found):
+                spent.add(offer.kind)
+                waits.append(wait)
+                if offer.waits_for_quota:
+                    break
+            elif wait := self._for_rest(found):
+                waits.append(wait)
+                asked_to_slow_down = not any(rest.is_down for rest in found)
+                if asked_to_slow_down and wait.until <= self.now + rests.PATIENCE:
+                    break
+            elif any(r.is_down and self.now < r.failed_at + rests.AVOIDED for r in found):
+                last_resort = last_resort or candidate
+            else:
+                return self.route_to(candidate)
+        if last_resort:
+            return self.route_to(last_resort)
+        if not waits:
+            return None
+        reset_at = min((wait.reset_at for wait in waits if wait.reset_at), default=None)
+        return replace(min(waits, key=lambda wait: wait.until), reset_at=reset_at)
+
+    def rests_of(self, candidate: Candidate) -> list[Resting]:
+        host = host_of(candidate.origin)
+        self.load([host])
+        ids = candidate.offer.id, candidate.credential_id, self.reach.account_id
+        named = dict.fromkeys(rests.subjects(*ids, host, candidate.place).values())
+        return [self._rests[subject] for subject in named if subject in self._rests]
+
+    def route_to(self, candidate: Candidate) -> Route:
+        offer, adapter = candidate.offer, candidate.offer.adapter
+        found = self.rests_of(candidate)
+        return Route(
+            account_id=self.reach.account_id,
+            provider_id=offer.id,
+            kind=offer.kind,
+            max_urls=adapter.max_urls,
+            max_in_flight=offer.max_in_flight or adapter.max_in_flight,
+            one_origin=adapter.one_origin,
+            bills=adapter.bills,
+            credential_id=candidate.credential_id,
+            host=host_of(candidate.origin) if adapter.one_origin else "",
+            place=candidate.place if adapter.one_origin else "",
+            site=candidate.site,
+            indexnow_key=candidate.indexnow_key,
+            key_location=candidate.key_location,
+            meter=candidate.meter,
+            calls_per_minute=offer.calls_per_minute or adapter.calls_per_minute,
+            quota_key=candidate.quota_key,
+            daily_quota=candidate.daily_quota,
+            rests=[rest.id for rest in found],
+            probes=[rest.id for rest in found if rest.is_down],
+        )
+
+    def _with_follow_ups(self, route: Route, action: str) -> Route:
+        offers = self.reach.offers
+        return replace(
+            route,
+            notifies=any(o.also_notify and o.id != route.provider_id for o in offers),
+            tracks=action == Action.DELETE
+            or self.reach.inspects
+            or any(o.id == route.provider_id and o.adapter.report_after for o in offers),
+        )
+
+    def _for_quota(self, candidate: Candidate, found: list[Resting]) -> Wait | None:
+        resets = [r.until for r in found if r.cause == Cause.QUOTA and r.until > self.now]
+        key = candidate.quota_key
+        if key and meters.usage(key, candidate.daily_quota, self.now).left == 0:
+            resets.append(candidate.offer.adapter.quota_reset(self.now))
+        return Wait(max(resets), max(resets), NO_QUOTA) if resets else None
+
+    def _for_rest(self, found: list[Resting]) -> Wait | None:
+        waits = []
+        for rest in found:
+            if rest.cause != Cause.REFUSED and rest.until > self.now:
+                waits.append(Wait(rest.until, reason=rest.reason))
+            elif rest.probing_until and rest.probing_until > self.now:
+                waits.append(Wait(min(rest.probing_until, self._soon), reason=rest.reason))
+        return max(waits, key=lambda wait: wait.until, default=None)
+
+    def _for_set_up(self, host: str) -> Wait | None:
+        """Every provider is switched off, or one has yet to say which sites it covers."""
+        unasked = any(
+            offer.adapter.needs_site and not (offer.for_customers or offer.sites_known)
+            for offer in self.reach.offers_for(host)
+        )
+        return Wait(self._soon, reason=NO_PROVIDER) if unasked or not self.reach.offers else None
+
+    def _why_nowhere(self, base: str, action: str) -> str:
+        host = host_of(base)
+        able = {o.id: o for o in self.reach.offers_for(host) if action in o.adapter.actions}
+        for covered in self.reach.covered(host):
+            offer = able.get(covered.provider_id)
+            usable = covered.credential_id and covered.can_submit and covered.holds(f"{base}/")
+            if offer and usable and offer.adapter.marked_only:
+                return NOT_MARKED
+        return NO_REMOVALS if action == Action.DELETE else NOT_COVERED.format(host=host)
+
+    @property
+    def _soon(self) -> datetime:
+        return self.now + timedelta(seconds=max(1, options.current().retry_seconds))

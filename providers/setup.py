@@ -1,11 +1,25 @@
-"""Adding a provider."""
+"""Adding and changing the operator's providers."""
 
 from typing import Any
 
+from django.db import IntegrityError, transaction
+
 from core import urls
 from core.errors import Refusal
+from providers import checks
 from providers.models import Provider
-from providers.registry import SANDBOX, adapter_class
+from providers.registry import INDEXNOW, SANDBOX, adapter_class
+from providers.signals import announce_change
+
+# A customer's own credential costs the operator nothing, so it goes first until told otherwise.
+CUSTOMERS_POSITION = -10
+
+
+def is_for_customers(kind: str, config: dict[str, Any]) -> bool:
+    """Without a credential, a kind that customers can connect serves with theirs."""
+    adapter = adapter_class(kind)
+    secrets = [config.get(setting.name) for setting in adapter.settings if setting.secret]
+    return adapter.customers_connect and not any(secrets)
 
 
 def check_config(kind: str, config: dict[str, Any]) -> None:
@@ -16,7 +30,7 @@ def check_config(kind: str, config: dict[str, Any]) -> None:
     if unknown := sorted(config.keys() - known):
         raise Refusal(f"{kind} has no setting {unknown[0]!r}. It takes: {', '.join(known)}.")
     for setting in adapter.settings:
-        if setting.required and not config.get(setting.name):
+        if setting.required and not (config.get(setting.name) or is_for_customers(kind, config)):
             raise Refusal(f"{kind} needs the setting {setting.name!r}.")
     try:
         urls.normalize(str(config.get("endpoint") or adapter.default_endpoint))
@@ -24,9 +38,43 @@ def check_config(kind: str, config: dict[str, Any]) -> None:
         raise Refusal(f"{kind} needs an 'endpoint' that is a URL. {error}") from None
 
 
+def defaults(kind: str, for_customers: bool) -> dict[str, Any]:
+    adapter = adapter_class(kind)
+    if not for_customers:
+        return {"name": adapter.label, "also_notify": kind == INDEXNOW}
+    # Whoever connects several engines means to reach them all.
+    return {
+        "name": f"{adapter.label} (customers' own)",
+        "also_notify": not adapter.marked_only,
+        "position": CUSTOMERS_POSITION,
+        "for_customers": True,
+    }
+
+
 def add_provider(kind: str, config: dict[str, Any] | None = None, **fields: Any) -> Provider:
-    check_config(kind, config or {})
-    provider = Provider(kind=kind, **{"name": adapter_class(kind).label, **fields})
-    provider.config = config or {}
-    provider.save()
+    config = config or {}
+    check_config(kind, config)
+    provider = Provider(kind=kind, **defaults(kind, is_for_customers(kind, config)) | fields)
+    provider.config = config
+    try:
+        with transaction.atomic():
+            provider.save()
+    except IntegrityError:
+        raise Refusal(
+            f"Customers' own {kind} credentials have their provider already. Change it in the"
+            " admin, or give a credential to add one of your own."
+        ) from None
+    if provider.adapter_class.needs_site and not provider.for_customers:
+        checks.test(provider)  # It serves nothing until we know its sites.
+    announce_change()
     return provider
+
+
+def provider_for_customers(kind: str) -> Provider:
+    """It comes into being with the first credential, at the endpoint that the operator uses."""
+    existing = Provider.objects.filter(kind=kind).order_by("-for_customers", "position").first()
+    if existing and existing.for_customers:
+        return existing
+    fresh = Provider(kind=kind, **defaults(kind, for_customers=True))
+    fresh.config = {"endpoint": existing.config.get("endpoint", "") if existing else ""}
+    return fresh

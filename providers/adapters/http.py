@@ -160,6 +160,7 @@ class HttpAdapter(Adapter):
         if json is not None:
             body = orjson.dumps(json)
             sent_headers["Content-Type"] = "application/json; charset=utf-8"
+        self.calls_made += 1
         try:
             reply = outbound.call(
                 method,

@@ -9,9 +9,9 @@ from django.db import transaction
 from django.utils import timezone
 
 from core import options, sql
-from core.urls import origin_of
-from providers import routing
-from providers.routing import Route, Unroutable, Wait
+from core.urls import host_of, origin_of
+from providers import calls
+from providers.routing import SEND_SHARE_OF_LEASE, Route, Router, Unroutable, Wait
 from submissions import drips, ending, parcels
 from submissions.dispatch import lanes
 from submissions.dispatch.lanes import DueLane, Waiting
@@ -19,7 +19,6 @@ from submissions.models import Delivery, Status
 from submissions.parcels import Packed
 
 STALLED = "It could not be sent in time, so it was not sent late. Submit it again."
-SEND_SHARE_OF_LEASE = 0.75
 MAX_LANES_IN_DELIVERY = 1000
 SORTED_AT_ONCE = 10_000
 # How long to leave a lane whose parcels someone else has locked.
@@ -68,42 +67,44 @@ def _lease_again(
     due = Delivery.objects.filter(pk=delivery_id, due_at__lte=now)
     if (seen := due.first()) is None:
         return None
-    if not _has_room(Route(**seen.route), now):
+    if not has_room(route := Route(**seen.route), now):
         busy.add(seen.provider_id)
         return None
     if (delivery := due.select_for_update(no_key=True).first()) is None:
+        return None
+    if later := calls.admit_again(route, now):
+        due.update(leased=False, due_at=later)
         return None
     delivery.turn, delivery.leased, delivery.due_at = delivery.turn + 1, True, lease_ends
     delivery.save(update_fields=["turn", "leased", "due_at"])
     return delivery
 
 
-def _has_room(route: Route, now: datetime) -> bool:
-    """Locks the provider, so that the cap holds across workers."""
-    sql.execute(f"SELECT 1 FROM providers_provider WHERE id = %s {sql.LOCK}", [route.provider_id])
-    (in_flight,) = sql.fetch_one(
-        "SELECT count(*) FROM submissions_delivery"
-        " WHERE provider_id = %s AND leased AND due_at > %s",
-        [route.provider_id, now],
+def has_room(route: Route, now: datetime, *, for_notice: bool = False) -> bool:
+    """Locks the provider, so that the cap holds across workers. Notices get at most half of it."""
+    calls.lock_provider(route.provider_id)
+    count = "(SELECT count(*) FROM {} WHERE provider_id = %s AND leased AND due_at > %s)".format
+    deliveries, notices = sql.fetch_one(
+        f"SELECT {count('submissions_delivery')}, {count('providers_notice')}",
+        [route.provider_id, now] * 2,
     )
-    return bool(in_flight < route.max_in_flight)
+    if for_notice and 2 * notices >= route.max_in_flight:
+        return False
+    return bool(deliveries + notices < route.max_in_flight)
 
 
 def _serve(lane: DueLane, now: datetime, lease_ends: datetime, busy: set[int]) -> Delivery | None:
-    route, waiting = _route(lane, now)
-    if route is None:
+    router = Router(lane.account_id, now)
+    route, waiting = _route(lane, router, now)
+    if route is None or not (room := _room(lane, route, now, busy)):
         return None
-    if not _has_room(route, now):
-        busy.add(route.provider_id)
-        lanes.mark_busy(lane, route.provider_id)
-        return None
-    taken = lanes.take(lane, waiting, route.max_urls)
+    taken = lanes.take(lane, waiting, room)
     lanes.reschedule(lane, now if taken else now + CONTENDED)
     if not route.one_origin:
-        taken += _top_up(lane, route, route.max_urls - _size(taken), now)
+        taken += _top_up(lane, router, route, room - _size(taken), now)
     if not taken:
         return None
-    routing.spend(route, _size(taken))
+    calls.spend(route, _size(taken), now)
     delivery = Delivery.objects.create(
         account_id=lane.account_id,
         provider_id=route.provider_id,
@@ -117,13 +118,28 @@ def _serve(lane: DueLane, now: datetime, lease_ends: datetime, busy: set[int]) -
     return delivery
 
 
-def _top_up(first: DueLane, route: Route, room: int, now: datetime) -> list[Packed]:
+def _room(lane: DueLane, route: Route, now: datetime, busy: set[int]) -> int:
+    """How many URLs the route takes now. If none, the lane is left to wait."""
+    room = calls.admit(route, now) if has_room(route, now) else None
+    if isinstance(room, int):
+        return room
+    if room and route.credential_id:  # One customer's rate holds up no other's.
+        lanes.reschedule(lane, room)
+    else:
+        busy.add(route.provider_id)
+        lanes.mark_busy(lane, route.provider_id)
+    return 0
+
+
+def _top_up(first: DueLane, router: Router, route: Route, room: int, now: datetime) -> list[Packed]:
     """A provider that takes mixed origins gets the account's other lanes in the same call."""
     taken: list[Packed] = []
-    for lane in lanes.siblings(first, now, min(room, MAX_LANES_IN_DELIVERY)):
+    siblings = lanes.siblings(first, now, min(room, MAX_LANES_IN_DELIVERY))
+    router.load(host_of(lane.base) for lane in siblings)
+    for lane in siblings:
         if room <= 0:
             break
-        other, waiting = _route(lane, now)
+        other, waiting = _route(lane, router, now)
         if other == route:
             more = lanes.take(lane, waiting, room)
             lanes.reschedule(lane, now)
@@ -132,7 +148,7 @@ def _top_up(first: DueLane, route: Route, room: int, now: datetime) -> list[Pack
     return taken
 
 
-def _route(lane: DueLane, now: datetime) -> tuple[Route | None, list[Waiting]]:
+def _route(lane: DueLane, router: Router, now: datetime) -> tuple[Route | None, list[Waiting]]:
     """Where the lane's head can go now. A lane with nowhere to go is dealt with here."""
     waiting = lanes.head(lane, now)
     if not waiting:
@@ -140,35 +156,38 @@ def _route(lane: DueLane, now: datetime) -> tuple[Route | None, list[Waiting]]:
     elif lane.suspended and drips.any_due(lane.account_id, now):
         # After the commit, because parcels come before lanes.
         transaction.on_commit(partial(drips.postpone, lane.account_id))
-    elif stalled := [parcel for parcel in waiting if lanes.expires_at(lane, parcel) <= now]:
-        _fail(lane, stalled, STALLED, now)
-    elif not _sort_by_path(lane, waiting, now):
-        match routing.route(lane.account_id, lane.base, lane.action):
-            case Route() as route:
-                return route, waiting
-            case Unroutable(reason):
-                _fail(lane, waiting, reason, now)
-            case Wait(until, known_reset=True):
-                lanes.reschedule(lane, max(until, now + CONTENDED), excused=True)
-            case Wait(until):
-                until = min(until, *(lanes.expires_at(lane, parcel) for parcel in waiting))
-                lanes.reschedule(lane, max(until, now + CONTENDED))
+    elif not _sort_by_path(lane, waiting, router, now):
+        choice = router.route(lane.base, lane.action, min(parcel.since for parcel in waiting))
+        if stalled := [parcel for parcel in waiting if lanes.expires_at(lane, parcel) <= now]:
+            cause = choice.reason if isinstance(choice, Wait) else ""
+            _fail(lane, stalled, f"{cause} {STALLED}".strip(), now)
+        elif isinstance(choice, Route):
+            return choice, waiting
+        elif isinstance(choice, Unroutable):
+            refused = [p for p in waiting if p.since <= (choice.queued_by or p.since)]
+            _fail(lane, refused, choice.reason, now)
+        else:
+            ends = [] if choice.reset_at else [lanes.expires_at(lane, p) for p in waiting]
+            until = max(min([choice.until, *ends]), now + CONTENDED)
+            lanes.reschedule(lane, until, excused_until=choice.reset_at)
     return None, waiting
 
 
-def _sort_by_path(lane: DueLane, waiting: list[Waiting], now: datetime) -> bool:
+def _sort_by_path(lane: DueLane, waiting: list[Waiting], router: Router, now: datetime) -> bool:
     """Move rows to the lanes of the path prefixes that route apart. Say whether any moved."""
     origin = origin_of(f"{lane.base}/")
-    prefixes = routing.path_prefixes(lane.account_id, origin)
-    if not prefixes and lane.base == origin:
+    bases = router.reach.bases(origin)
+    if len(bases) == 1 and lane.base == origin:
         return False
-    bases = sorted({origin + prefix for prefix in ("/", *prefixes)}, key=len, reverse=True)
+    # Rows were sorted on their way into a path's lane, so only a narrower path can draw them out.
+    if [base for base in bases if base.startswith(lane.base)] == [lane.base]:
+        return False
     chosen = sql.integers(lanes.covering(waiting, SORTED_AT_ONCE))
     urls = parcels.urls_of(parcels.read(f"id {sql.IN_INTEGERS}", [chosen]))
     base_of = {row: next(filter(url.startswith, bases)) for row, url in urls.items()}
     if set(base_of.values()) <= {lane.base}:
         return False
-    taken = parcels.take(f"id {sql.IN_INTEGERS}", [chosen], wait=False)
+    taken = lanes.excused(lane, parcels.take(f"id {sql.IN_INTEGERS}", [chosen], wait=False))
     parts = [
         part for parcel in taken for part in parcels.split(parcel, base_of.__getitem__).items()
     ]

@@ -4,7 +4,11 @@ from collections.abc import Collection
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
-from core import options, sql
+from django.dispatch import receiver
+from django.utils import timezone
+
+from core import options, sql, tasks
+from providers.signals import routes_changed
 from submissions import parcels
 from submissions.parcels import Packed
 
@@ -92,10 +96,20 @@ def take(lane: DueLane, waiting: list[Waiting], count: int) -> list[Packed]:
         last = taken.pop()
         taken.append(last._replace(ids=last.ids[:-excess]))
         parcels.enqueue([last._replace(ids=last.ids[-excess:])], [lane.base])
-    return taken
+    return excused(lane, taken)
 
 
-def reschedule(lane: DueLane, not_before: datetime, *, excused: bool = False) -> None:
+def excused(lane: DueLane, leaving: list[Packed]) -> list[Packed]:
+    """Parcels take along the time that they spent waiting for a reset, which was no stall."""
+    if not lane.excused_until:
+        return leaving
+    waited_until = min(sql.aware(lane.excused_until), timezone.now())
+    return [parcel._replace(since=max(parcel.since, waited_until)) for parcel in leaving]
+
+
+def reschedule(
+    lane: DueLane, not_before: datetime, *, excused_until: datetime | None = None
+) -> None:
     """Look again when its first parcel is due, or drop the lane if it has none."""
     (first_due,) = sql.fetch_one(
         "SELECT min(due_at) FROM submissions_parcel WHERE lane_id = %s", [lane.id]
@@ -103,10 +117,11 @@ def reschedule(lane: DueLane, not_before: datetime, *, excused: bool = False) ->
     if first_due is None:
         sql.execute("DELETE FROM submissions_lane WHERE id = %s", [lane.id])
         return
-    excused_until = lane.excused_until and min(sql.aware(lane.excused_until), not_before)
+    if lane.excused_until and not excused_until:
+        excused_until = min(sql.aware(lane.excused_until), not_before)
     sql.execute(
         "UPDATE submissions_lane SET next_at = %s, excused_until = %s WHERE id = %s",
-        [max(sql.aware(first_due), not_before), not_before if excused else excused_until, lane.id],
+        [max(sql.aware(first_due), not_before), excused_until, lane.id],
     )
 
 
@@ -114,3 +129,16 @@ def mark_busy(lane: DueLane, provider_id: int) -> None:
     sql.execute(
         "UPDATE submissions_lane SET busy_provider_id = %s WHERE id = %s", [provider_id, lane.id]
     )
+
+
+@receiver(routes_changed)
+def look_again(account_id: int | None, **_: Any) -> None:
+    """A lane may be waiting for a reset that it no longer needs."""
+    now = timezone.now()
+    owner, params = ("account_id = %s AND", [account_id]) if account_id else ("", [])
+    if sql.execute(
+        "UPDATE submissions_lane SET next_at = %s WHERE id IN"
+        f" (SELECT id FROM submissions_lane WHERE {owner} next_at > %s {sql.LOCK_OR_SKIP})",
+        [now, *params, now],
+    ):
+        tasks.wake("deliver")

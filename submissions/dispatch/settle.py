@@ -4,12 +4,16 @@ from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from typing import Any
 
 from django.db import transaction
 from django.utils import timezone
 
 from core import options
+from providers import follow_ups
 from providers.adapter import Outcome, Report, Verdict
+from providers.rests import printable
+from providers.routing import Route
 from submissions import ending, parcels
 from submissions.ending import Change
 from submissions.models import Delivery, Status
@@ -39,18 +43,36 @@ def settle(
     for parcel in parcels.take("delivery_id = %s", [delivery.pk]):
         for outcome, part in parcels.split(parcel, outcomes.__getitem__).items():
             plan.add(part, outcome)
+    state = delivery.state if report.state is None else report.state
+    _note_follow_up(delivery, state, urls, plan.changes)
     ending.apply(plan.changes)
     parcels.attach(plan.open, delivery.pk)
     parcels.enqueue(plan.requeued)
     mine.update(
         leased=False,
         accepted=plan.accepted,
-        state=delivery.state if report.state is None else report.state,
+        state=state,
         due_at=min(plan.looks, default=None),
         closed_at=None if plan.open else now,
         summary="; ".join(f"{count:,} {text}" for text, count in plan.answers.most_common(5)),
     )
     return True
+
+
+def _note_follow_up(
+    delivery: Delivery, state: Mapping[str, Any], urls: Mapping[int, str], changes: list[Change]
+) -> None:
+    route = Route(**delivery.route)
+    if not (route.notifies or route.tracks):
+        return
+    taken, done = [], []
+    for parcel, status, _ in changes:
+        if parcel.status == Status.PENDING and status in (Status.PROCESSING, Status.SUCCESS):
+            taken += parcel.ids
+        if status == Status.SUCCESS:
+            done += parcel.ids
+    lists = [list(dict.fromkeys(map(urls.__getitem__, sorted(ids)))) for ids in (taken, done)]
+    follow_ups.note(route, delivery.action, delivery.name.hex, state, taken=lists[0], done=lists[1])
 
 
 def back_off(first_seconds: float, earlier_waits: int) -> timedelta:
@@ -77,11 +99,11 @@ class _Plan:
         return any(parcel.status == Status.PROCESSING for parcel in self.open)
 
     def add(self, parcel: Packed, outcome: Outcome) -> None:
-        detail = f" ({_text(outcome.detail)})" if outcome.detail else ""
+        detail = f" ({printable(outcome.detail)})" if outcome.detail else ""
         self.answers[outcome.verdict.name.lower().replace("_", " ") + detail] += len(parcel.ids)
         if outcome.verdict is Verdict.DONE:
             self.changes.append(Change(parcel, Status.SUCCESS))
-        elif outcome.verdict is Verdict.REJECTED:
+        elif outcome.verdict is Verdict.REJECTED and outcome not in self.rested:
             self._fail(parcel, outcome.reason or REFUSED)
         elif outcome.verdict in (Verdict.ACCEPTED, Verdict.UNKNOWN):
             self._keep(parcel, outcome)
@@ -132,9 +154,4 @@ class _Plan:
         self._fail(parcel, f"Sending failed on every attempt. {outcome.reason or NOT_REACHED}")
 
     def _fail(self, parcel: Packed, reason: str) -> None:
-        self.changes.append(Change(parcel, Status.FAILED, _text(reason)))
-
-
-def _text(words: str) -> str:
-    """An adapter may quote a provider, and the database takes no NUL or lone surrogate."""
-    return "".join(filter(str.isprintable, words[:2500]))
+        self.changes.append(Change(parcel, Status.FAILED, printable(reason)))

@@ -3,8 +3,11 @@
 import logging
 import time
 
+from django.utils import timezone
+
 from core import tasks
-from providers import routing
+from providers import calls
+from providers.routing import Route
 from submissions import parcels
 from submissions.dispatch import metrics
 from submissions.dispatch.claim import Lease, claim
@@ -34,8 +37,10 @@ def deliver(lease: Lease) -> None:
         return  # Another worker may have taken over, and what was read may not be ours.
     distinct = list(dict.fromkeys(urls.values()))
     metrics.count_hand_off(delivery, carried)
+    sent_at = timezone.now()
     report = send(lease, distinct)
     metrics.count_outcomes(delivery, report, distinct)
-    rested = routing.learn(routing.Route(**delivery.route), report)
+    route, first_call = Route(**delivery.route), delivery.turn == 1
+    rested = calls.learn(route, report, distinct, sent_at, first_call=first_call)
     if not settle(delivery, urls, report, rested):
         logger.warning("Delivery %s outlived its lease, and will be resumed", delivery)

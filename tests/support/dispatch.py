@@ -4,6 +4,9 @@ import time_machine
 from django.db.models import Min
 from django.utils import timezone
 
+from providers.follow_ups import arrange_due
+from providers.models import Notice
+from submissions.dispatch.notify import notify_due
 from submissions.dispatch.worker import deliver_due
 from submissions.models import Delivery, Lane
 
@@ -12,15 +15,23 @@ def next_due():
     moments = [
         Lane.objects.aggregate(at=Min("next_at"))["at"],
         Delivery.objects.aggregate(at=Min("due_at"))["at"],
+        Notice.objects.aggregate(at=Min("due_at"))["at"],
     ]
     return min(filter(None, moments), default=None)
+
+
+def work():
+    """Do all that is due now."""
+    deliver_due()
+    arrange_due()
+    notify_due()
 
 
 def drain(rounds=200):
     """Deliver until the queue is empty, moving the clock over every wait."""
     with time_machine.travel(timezone.now()) as clock:
         for _ in range(rounds):
-            deliver_due()
+            work()
             if (due := next_due()) is None:
                 return
             clock.move_to(max(due, timezone.now()))

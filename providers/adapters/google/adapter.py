@@ -51,6 +51,7 @@ class Google(HttpAdapter):
     )
     max_urls = 100
     calls_per_minute = 380
+    each_url_is_a_call = True
     needs_site = True
     customers_connect = True
     marked_only = True

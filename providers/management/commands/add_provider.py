@@ -24,3 +24,5 @@ class Command(OperatorCommand):
             raise CommandError("--config must be a JSON object.")
         provider = add_provider(kind, settings)
         self.stdout.write(f"Added provider {provider.pk}: {provider}.")
+        if provider.check_message:
+            self.stdout.write(provider.check_message)

@@ -1,0 +1,118 @@
+"""The bookkeeping around a call to a provider: its rate, its quota, and what its answer shows."""
+
+from collections import Counter
+from collections.abc import Collection
+from datetime import datetime, timedelta
+
+from django.db import transaction
+from django.db.models import Q
+from django.utils import timezone
+
+from core import options, sql
+from providers import meters, rests
+from providers.adapter import Outcome, Report, Scope, Verdict
+from providers.models import Cause, Rest
+from providers.registry import adapter_class
+from providers.routing import Route
+
+ANSWERED = (Verdict.DONE, Verdict.ACCEPTED, Verdict.REJECTED)
+NOT_TAKEN = (Verdict.RETRY, Verdict.QUOTA_SPENT, Verdict.CREDENTIAL_BROKEN)
+
+
+def lock_provider(provider_id: int) -> None:
+    sql.execute(f"SELECT 1 FROM providers_provider WHERE id = %s {sql.LOCK}", [provider_id])
+
+
+def admit(route: Route, now: datetime) -> int | datetime:
+    """Under the provider's lock: how many new URLs may go, or when the rate next allows a call.
+
+    Zero means that another worker took the quota or the probe first, so route again.
+    """
+    room = route.max_urls
+    if route.calls_per_minute:
+        calls = meters.hold_rate(route.meter, route.calls_per_minute, now)
+        if isinstance(calls, datetime):
+            return calls
+        if adapter_class(route.kind).each_url_is_a_call:
+            room = min(room, calls)
+    if route.quota_key:
+        left = meters.hold_quota(route.quota_key, route.daily_quota, now, _reset(route, now)).left
+        room = room if left is None else min(room, left)
+    resting = Q(until__gt=now) | Q(probing_until__gt=now)
+    if route.probes and Rest.objects.filter(resting, pk__in=route.probes).exists():
+        return 0
+    return room
+
+
+def spend(route: Route, count: int, now: datetime) -> None:
+    """After `admit`, once the URLs are taken."""
+    if route.calls_per_minute:
+        calls = count if adapter_class(route.kind).each_url_is_a_call else 1
+        meters.use_rate(route.meter, calls, now)
+    if route.quota_key:
+        meters.use_quota(route.quota_key, count, _reset(route, now))
+    if route.probes:
+        lease_ends = now + timedelta(seconds=options.current().lease_seconds)
+        Rest.objects.filter(pk__in=route.probes).update(probing_until=lease_ends)
+
+
+def admit_again(route: Route, now: datetime) -> datetime | None:
+    """Count a call about URLs that are out already, or say when the rate next allows one."""
+    if route.calls_per_minute:
+        calls = meters.hold_rate(route.meter, route.calls_per_minute, now)
+        if isinstance(calls, datetime):
+            return calls
+        meters.use_rate(route.meter, 1, now)
+    return None
+
+
+def count_further(route: Route, calls_made: int) -> None:
+    """One call is counted ahead. A handover may have needed more, such as the pages of a list."""
+    if route.calls_per_minute and calls_made > 1:
+        with transaction.atomic():
+            meters.use_rate(route.meter, calls_made - 1, timezone.now())
+
+
+def learn(
+    route: Route, report: Report, urls: Collection[str], sent_at: datetime, *, first_call: bool
+) -> Collection[Outcome]:
+    """Return the outcomes for which something now rests, so that routing will avoid it."""
+    counts = Counter(report.outcomes[url] for url in report.outcomes.keys() & urls)
+    counts += Counter({report.default: len(urls) - counts.total()})
+    failures = {outcome: cause for outcome in counts if (cause := rests.cause_of(outcome))}
+    unsent = sum(count for outcome, count in counts.items() if outcome.verdict in NOT_TAKEN)
+    gives_back = bool(first_call and unsent and route.quota_key)
+    if not (failures or gives_back or route.rests):
+        return ()
+    with transaction.atomic():
+        lock_provider(route.provider_id)
+        if gives_back:
+            meters.use_quota(route.quota_key, -unsent, _reset(route, sent_at))
+        now = timezone.now()
+        if first_call and route.probes:
+            Rest.objects.filter(pk__in=route.probes).update(probing_until=None)
+        if any(outcome.verdict in ANSWERED and outcome not in failures for outcome in counts):
+            over = Rest.objects.filter(Q(until__lte=now) | Q(cause=Cause.REFUSED))
+            # A poll is answered even when there is no balance for new URLs.
+            shown = over if first_call else over.filter(cause=Cause.FAULTS)
+            rests.lift(shown.filter(pk__in=route.rests, failed_at__lte=sent_at))
+        return _rest(route, failures, sent_at, now)
+
+
+def _rest(
+    route: Route, failures: dict[Outcome, Cause], sent_at: datetime, now: datetime
+) -> list[Outcome]:
+    struck: dict[tuple[rests.Subject, Cause], bool] = {}
+    rested = []
+    for outcome, cause in failures.items():
+        scope = Scope.CREDENTIAL if outcome.scope is Scope.URL else outcome.scope
+        if subject := route.subjects.get(scope):
+            if (subject, cause) not in struck:
+                struck[subject, cause] = rests.strike(subject, cause, outcome, sent_at, now)
+            if struck[subject, cause]:
+                rested.append(outcome)
+    return rested
+
+
+def _reset(route: Route, moment: datetime) -> datetime:
+    return adapter_class(route.kind).quota_reset(moment)

@@ -1,0 +1,178 @@
+"""Testing a credential with a free call, and keeping what that shows: sites, balance, quota."""
+
+import logging
+import time
+import traceback
+from collections.abc import Callable
+from datetime import timedelta
+from typing import TypeVar
+
+from django.db import transaction
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+
+from accounts import alerts
+from core import sql, tasks
+from core.urls import host_of
+from providers import calls, meters, rests
+from providers.adapter import CredentialCheck, Outcome, Verdict
+from providers.models import Cause, Coverage, Credential, Provider, Rest, Site
+from providers.reach import Candidate, meter_name
+from providers.registry import SANDBOX, kinds
+from providers.signals import announce_change
+
+logger = logging.getLogger(__name__)
+Result = TypeVar("Result")
+Due = TypeVar("Due", Provider, Credential, Site)
+
+PROVIDER_INTERVAL = timedelta(minutes=15)
+CUSTOMER_INTERVAL = timedelta(hours=6)
+UNSETTLED_INTERVAL = timedelta(minutes=1)
+SLICE_SECONDS = 30
+QUOTA_SECONDS = 5
+LOW_QUOTA_SHARE = 0.1
+
+
+def guarded(call: Callable[[], Result], otherwise: Result) -> Result:
+    """An adapter's exception could quote a key, so only its type and place are logged."""
+    sql.release()
+    try:
+        return call()
+    except Exception as error:
+        place = "".join(traceback.format_tb(error.__traceback__))
+        logger.error("An adapter raised %s at\n%s", type(error).__name__, place)
+        return otherwise
+
+
+def ask(holder: Provider | Credential) -> CredentialCheck:
+    failed = CredentialCheck(False, "The test failed on our side.", conclusive=False)
+    return guarded(lambda: holder.connect().check(), failed)
+
+
+def test(holder: Provider | Credential) -> CredentialCheck:
+    if isinstance(holder, Provider) and holder.for_customers:
+        return CredentialCheck(True, "It has no credential: customers connect their own.")
+    result = ask(holder)
+    record(holder, result)
+    return result
+
+
+@transaction.atomic
+def record(holder: Provider | Credential, result: CredentialCheck) -> None:
+    now, subject = timezone.now(), subject_of(holder)
+    calls.lock_provider(subject.provider_id)
+    interval = CUSTOMER_INTERVAL if subject.owner else PROVIDER_INTERVAL
+    found = {
+        "check_message": rests.printable(result.message),
+        "checked_at": now,
+        "next_check_at": now + (interval if result.conclusive else UNSETTLED_INTERVAL),
+    }
+    if result.works:
+        found |= {"sites_known": True, "quota_holder": result.quota_holder}
+        found |= {} if subject.owner else {"balance": result.balance}
+    if not type(holder).objects.filter(pk=holder.pk).update(**found):
+        return  # It was removed during the test.
+    first = not holder.sites_known
+    vars(holder).update(found)
+    if result.works:
+        mended = [Cause.BROKEN, *([Cause.BALANCE] if result.balance else [])]
+        lifted = rests.lift(rests.of(subject).filter(cause__in=mended))
+        if _store_sites(subject, result) | lifted | first:
+            announce_change(subject.owner or None)
+        if isinstance(holder, Provider):
+            _warn_if_low(holder)
+    elif result.conclusive:
+        reason = "The indexing provider refused the credential."
+        refusal = Outcome(Verdict.CREDENTIAL_BROKEN, reason, result.message)
+        rests.strike(subject, Cause.BROKEN, refusal, now, now)
+
+
+def subject_of(holder: Provider | Credential) -> rests.Subject:
+    if isinstance(holder, Provider):
+        return rests.Subject(holder.pk)
+    return rests.Subject(holder.provider_id, holder.pk, holder.account_id)
+
+
+def daily_usage(holder: Provider | Credential) -> meters.Usage | None:
+    """Of the quota that all its sites share, if it has one."""
+    provider = holder if isinstance(holder, Provider) else holder.provider
+    if provider is holder and provider.for_customers:
+        return None
+    limit = holder.daily_quota or provider.daily_quota or provider.adapter_class.daily_quota
+    if not limit or provider.adapter_class.quota_per_site:
+        return None
+    key = meter_name(provider.kind, *subject_of(holder)[:2], holder.quota_holder)
+    return meters.usage(key, limit, timezone.now())
+
+
+def ask_quota(candidate: Candidate) -> None:
+    """Learn today's quota for a site, where only the provider knows it."""
+    credential = Credential.objects.select_related("provider").filter(pk=candidate.credential_id)
+    if candidate.offer.adapter.quota_per_site and (holder := credential.first()):
+        deadline = time.monotonic() + QUOTA_SECONDS
+        left = guarded(lambda: holder.connect().quota_left(candidate.site, deadline), None)
+        if left is not None:
+            now = timezone.now()
+            resets_at = candidate.offer.adapter.quota_reset(now)
+            meters.report_quota(candidate.quota_key, left, now, resets_at)
+
+
+def check_due() -> None:
+    providers = Provider.objects.filter(is_active=True, for_customers=False, kind__in=kinds())
+    each_due(providers.exclude(kind=SANDBOX), test)
+    credentials = Credential.objects.filter(provider__is_active=True, account__is_active=True)
+    each_due(credentials.select_related("provider"), test)
+    forgotten = Q(failed_at__lt=timezone.now() - timedelta(days=2)) & ~Q(host="")
+    if (old := Rest.objects.filter(forgotten, until__lt=timezone.now())).exists():
+        old.delete()
+
+
+def each_due(rows: QuerySet[Due], check: Callable[[Due], object]) -> None:
+    ends = time.monotonic() + SLICE_SECONDS
+    while time.monotonic() < ends and not tasks.stopping.is_set():
+        now = timezone.now()
+        if (row := rows.filter(next_check_at__lte=now).order_by("next_check_at").first()) is None:
+            return
+        mine = rows.model.objects.filter(pk=row.pk, next_check_at=row.next_check_at)
+        if mine.update(next_check_at=now + PROVIDER_INTERVAL):
+            check(row)
+
+
+def _store_sites(subject: rests.Subject, result: CredentialCheck) -> bool:
+    """Say whether they have changed."""
+    owner = {"provider_id": subject.provider_id, "credential_id": subject.credential or None}
+    stored = Coverage.objects.filter(**owner)
+    names = ("site", "host", "prefix", "can_submit")
+    sites = {
+        (rests.printable(site.id), host_of(site.prefix), site.prefix, site.can_submit)
+        if "/" in site.prefix
+        else (rests.printable(site.id), site.prefix, "", site.can_submit)
+        for site in result.sites
+    }
+    if sites == set(stored.values_list(*names)):
+        return False
+    stored.delete()
+    Coverage.objects.bulk_create(
+        Coverage(**owner, owner=subject.owner, **dict(zip(names, site, strict=True)))
+        for site in sorted(sites)
+    )
+    return True
+
+
+def _warn_if_low(provider: Provider) -> None:
+    balance_key, quota_key = low_alert_keys(provider.pk)
+    if provider.balance is not None and provider.balance < provider.low_balance:
+        message = f"Its balance pays for {provider.balance:,.0f} more URLs. Top it up."
+        alerts.alert(balance_key, f"{provider}: the balance is low", message)
+    else:
+        alerts.clear(balance_key)
+    usage = daily_usage(provider)
+    if usage and usage.limit and usage.used >= usage.limit * (1 - LOW_QUOTA_SHARE):
+        message = f"It has used {usage.used:,} of today's {usage.limit:,} URLs."
+        alerts.alert(quota_key, f"{provider}: the daily quota is low", message)
+    else:
+        alerts.clear(quota_key)
+
+
+def low_alert_keys(provider_id: int) -> tuple[str, str]:
+    return f"provider:{provider_id}:low-balance", f"provider:{provider_id}:low-quota"

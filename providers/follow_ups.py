@@ -1,0 +1,105 @@
+"""What follows a handover: other engines are told, and the index status is looked into.
+
+Settling only notes the URLs, since it holds the locks that intake needs.
+"""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import Any
+
+from django.db import transaction
+from django.utils import timezone
+
+from core import tasks
+from core.urls import host_of, origin_of
+from providers import index_status, inspections
+from providers.adapter import Action
+from providers.models import AwaitedReport, FollowUp, Notice
+from providers.reach import Reach
+from providers.routing import Route
+
+TASK = "follow_up"
+NOTIFY_TASK = "notify"
+AT_ONCE = 100
+
+
+def note(
+    route: Route,
+    action: str,
+    name: str,
+    state: Mapping[str, Any],
+    *,
+    taken: list[str],
+    done: list[str],
+) -> None:
+    """`taken`: the provider has these for the first time. `done`: they have now succeeded."""
+    taken, done = taken if route.notifies else [], done if route.tracks else []
+    if taken or done:
+        ids = {"account_id": route.account_id, "provider_id": route.provider_id}
+        FollowUp.objects.create(
+            **ids, action=action, name=name, state=state, taken=taken, done=done
+        )
+        tasks.wake(TASK)
+
+
+def arrange_due() -> None:
+    for _ in range(AT_ONCE):
+        # Looking first, outside a transaction, means that an idle SQLite takes no lock.
+        if tasks.stopping.is_set() or not (FollowUp.objects.exists() and _arrange_next()):
+            return
+    tasks.wake(TASK)
+
+
+@transaction.atomic
+def _arrange_next() -> bool:
+    if (item := FollowUp.objects.select_for_update(skip_locked=True).first()) is None:
+        return False
+    reach = Reach(item.account_id)
+    _queue_notices(item, reach)
+    if item.action == Action.DELETE:
+        index_status.forget(item.account_id, item.done)
+    elif item.done:
+        if pages := inspections.inspectable(reach, item.done):
+            index_status.schedule(item.account_id, pages)
+        if wait := item.provider.adapter_class.report_after:
+            AwaitedReport.objects.create(
+                account_id=item.account_id,
+                provider_id=item.provider_id,
+                name=item.name,
+                state=item.state,
+                urls=item.done,
+                due_at=timezone.now() + wait,
+            )
+    item.delete()
+    return True
+
+
+def _queue_notices(item: FollowUp, reach: Reach) -> None:
+    origins = set(map(origin_of, item.taken))
+    reach.load(map(host_of, origins))
+    bases = {origin: reach.bases(origin) for origin in origins}
+    by_base: dict[str, list[str]] = defaultdict(list)
+    for url in item.taken:
+        by_base[next(filter(url.startswith, bases[origin_of(url)]))].append(url)
+    now = timezone.now()
+    shared = {
+        "account_id": item.account_id,
+        "action": item.action,
+        "due_at": now,
+        "created_at": now,
+    }
+    if Notice.objects.bulk_create(
+        Notice(**shared, provider_id=provider_id, base=base, urls=urls)
+        for base, urls in by_base.items()
+        for provider_id in _to_tell(reach, base, item)
+    ):
+        tasks.wake(NOTIFY_TASK)
+
+
+def _to_tell(reach: Reach, base: str, item: FollowUp) -> list[int]:
+    """An engine that goes by credential hears of a URL once, through the first of them."""
+    chosen: dict[object, int] = {item.provider.kind: item.provider_id}
+    for candidate in reach.candidates(base, item.action):
+        if (offer := candidate.offer).also_notify and not offer.adapter.bills:
+            chosen.setdefault(offer.kind if offer.adapter.needs_site else offer.id, offer.id)
+    return [provider_id for provider_id in chosen.values() if provider_id != item.provider_id]

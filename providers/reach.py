@@ -1,0 +1,276 @@
+"""Which providers could ever take an account's URLs, and with which credential."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from core import sql
+from core.errors import Refusal
+from core.urls import host_of, origin_of
+from providers import key_file
+from providers.adapter import Adapter
+from providers.models import Provider
+from providers.registry import INDEXNOW, SANDBOX, adapter_class
+
+logger = logging.getLogger(__name__)
+
+
+class Offer(NamedTuple):
+    """An active provider that is open to the account."""
+
+    id: int
+    kind: str
+    for_customers: bool
+    also_notify: bool
+    waits_for_quota: bool
+    hosts: str
+    marked_pages: str
+    max_in_flight: int | None
+    calls_per_minute: int | None
+    daily_quota: int | None
+    quota_holder: str
+    sites_known: bool
+    names_account: bool
+
+    @property
+    def adapter(self) -> type[Adapter]:
+        return adapter_class(self.kind)
+
+
+class SiteRules(NamedTuple):
+    marked_paths: str = ""
+    indexnow_key: str = ""
+    key_location: str = ""
+    verified: bool = False
+
+
+class Covered(NamedTuple):
+    provider_id: int
+    credential_id: int  # 0 for the operator's.
+    site: str
+    host: str
+    prefix: str
+    can_submit: bool
+    daily_quota: int | None
+    quota_holder: str
+
+    def holds(self, url: str) -> bool:
+        return url.startswith(self.prefix)
+
+
+@dataclass(frozen=True)
+class Candidate:
+    offer: Offer
+    origin: str
+    covered: Covered | None = None
+    indexnow_key: str = ""
+    key_location: str = ""
+
+    @property
+    def credential_id(self) -> int:
+        return self.covered.credential_id if self.covered else 0
+
+    @property
+    def site(self) -> str:
+        return self.covered.site if self.covered else ""
+
+    @property
+    def place(self) -> str:
+        """What a provider means when it refuses "this site"."""
+        return self.site or self.key_location or self.origin
+
+    @property
+    def daily_quota(self) -> int | None:
+        own = self.covered.daily_quota if self.covered else None
+        return own or self.offer.daily_quota or self.offer.adapter.daily_quota
+
+    @property
+    def meter(self) -> str:
+        holder = (self.covered and self.covered.quota_holder) or self.offer.quota_holder
+        return meter_name(self.offer.kind, self.offer.id, self.credential_id, holder)
+
+    @property
+    def quota_key(self) -> str:
+        if self.offer.adapter.quota_per_site:
+            return f"{self.meter} {self.site}"
+        return self.meter if self.daily_quota else ""
+
+
+def meter_name(kind: str, provider_id: int, credential_id: int, quota_holder: str) -> str:
+    """Credentials with one holder share their counts, whichever accounts connected them."""
+    return f"{kind}:{quota_holder or f'{provider_id}/{credential_id}'}"
+
+
+_GUESTS = "SELECT 1 FROM providers_provider_accounts WHERE provider_id = p.id"
+_NAMES_ACCOUNT = f"EXISTS ({_GUESTS} AND account_id IN (a.id, a.reseller_id))"
+_OPEN_TO_ACCOUNT = (
+    f"p.is_active AND p.kind <> '{SANDBOX}' AND (NOT EXISTS ({_GUESTS}) OR {_NAMES_ACCOUNT})"
+    " AND (NOT p.for_customers OR EXISTS"
+    " (SELECT 1 FROM providers_credential WHERE account_id = a.id AND provider_id + 0 = p.id))"
+)
+_OFFERS = (
+    f"SELECT a.sandbox, a.indexnow_key, p.{', p.'.join(Offer._fields[:-1])}, {_NAMES_ACCOUNT}"
+    " FROM accounts_account a LEFT JOIN providers_provider p"
+    f" ON CASE WHEN a.sandbox THEN p.kind = '{SANDBOX}' ELSE {_OPEN_TO_ACCOUNT} END"
+    " WHERE a.id = %s ORDER BY p.also_notify, p.position, p.id"
+)
+
+
+def available(account_id: int) -> bool:
+    statement = (
+        "SELECT 1 FROM accounts_account a, providers_provider p"
+        f" WHERE a.id = %s AND {_OPEN_TO_ACCOUNT} LIMIT 1"
+    )
+    return bool(sql.fetch_one(statement, [account_id]))
+
+
+class Reach:
+    """Reads each thing once, so keep one no longer than a transaction or a request."""
+
+    def __init__(self, account_id: int) -> None:
+        self.account_id = account_id
+        rows = sql.fetch_all(_OFFERS, [account_id])
+        self.sandbox, self.indexnow_key, first_id = rows[0][:3]
+        if self.sandbox and first_id is None:
+            Provider.objects.get_or_create(kind=SANDBOX, defaults={"name": "Sandbox"})
+            rows = sql.fetch_all(_OFFERS, [account_id])
+        offers = (Offer(*row[2:]) for row in rows if row[2] is not None)
+        self.offers = list(filter(_is_installed, offers))
+        self._rules: dict[str, SiteRules] = {}
+        self._covered: dict[str, list[Covered]] = {}
+
+    def load(self, hosts: Iterable[str]) -> None:
+        """Read these hosts together, which saves a query for each."""
+        if not (new := list(set(hosts) - self._rules.keys())):
+            return
+        self._rules |= dict.fromkeys(new, SiteRules())
+        condition, names = sql.among(new)
+        for host, *rules in sql.fetch_all(
+            f"SELECT host, {', '.join(SiteRules._fields)} FROM providers_site"
+            f" WHERE account_id = %s AND host {condition}",
+            [self.account_id, names],
+        ):
+            self._rules[host] = SiteRules(*rules)
+        by_host = self._read_coverage({name for host in new for name in _with_parents(host)})
+        for host in new:
+            self._covered[host] = [
+                covered
+                for name in _with_parents(host)
+                for covered in by_host[name]
+                if name == host or not covered.prefix
+            ]
+
+    def rules(self, host: str) -> SiteRules:
+        self.load([host])
+        return self._rules[host]
+
+    def covered(self, host: str) -> list[Covered]:
+        """The narrowest first."""
+        self.load([host])
+        return self._covered[host]
+
+    def path_prefixes(self, origin: str) -> list[str]:
+        """Paths on this origin, such as `/jobs/`, that route differently from the rest."""
+        host = host_of(origin)
+        rules = self.rules(host)
+        addresses = [covered.prefix for covered in self.covered(host)]
+        for offer in self.offers:
+            if offer.adapter.marked_only and self.covered(host):
+                addresses += self._marks(offer, origin)
+        paths = {a.removeprefix(origin) for a in addresses if a.startswith(f"{origin}/")}
+        if rules.key_location:
+            paths.add(key_file.folder(rules.key_location))
+        return sorted(paths - {"/"})
+
+    def bases(self, origin: str) -> list[str]:
+        """The longest first: a URL routes as the first of these that it starts with."""
+        paths = ("/", *self.path_prefixes(origin))
+        return sorted((origin + path for path in paths), key=len, reverse=True)
+
+    def candidates(self, base: str, action: str) -> list[Candidate]:
+        """In the operator's order, with the `also_notify` providers last."""
+        url = base if base.count("/") > 2 else f"{base}/"
+        return [
+            candidate
+            for offer in self.offers_for(host_of(url))
+            if action in offer.adapter.actions
+            for candidate in self._candidates(offer, url)
+        ]
+
+    def offers_for(self, host: str) -> list[Offer]:
+        names = set(_with_parents(host))
+        return [o for o in self.offers if not o.hosts or names.intersection(o.hosts.split())]
+
+    @property
+    def inspects(self) -> bool:
+        return any(o.for_customers and o.adapter.inspections_per_day for o in self.offers)
+
+    def inspectors(self, url: str) -> list[Candidate]:
+        """Only the account's own credentials: what they see is that owner's to know."""
+        host = host_of(url)
+        return [
+            Candidate(offer, origin_of(url), covered)
+            for offer in self.offers_for(host)
+            if offer.for_customers and offer.adapter.inspections_per_day
+            for covered in self.covered(host)
+            if covered.provider_id == offer.id and covered.holds(url)
+        ]
+
+    def _candidates(self, offer: Offer, url: str) -> Iterator[Candidate]:
+        origin, host = origin_of(url), host_of(url)
+        if offer.adapter.marked_only and not url.startswith(tuple(self._marks(offer, origin))):
+            return
+        if offer.adapter.needs_site:
+            narrowest: dict[int, Covered] = {}
+            for covered in self.covered(host):
+                if covered.provider_id == offer.id and covered.can_submit and covered.holds(url):
+                    narrowest.setdefault(covered.credential_id, covered)
+            yield from (Candidate(offer, origin, narrowest[key]) for key in sorted(narrowest))
+        elif offer.kind == INDEXNOW and self._has_own_key(url):
+            rules = self.rules(host)
+            yield Candidate(offer, origin, None, rules.indexnow_key, rules.key_location)
+        else:
+            yield Candidate(offer, origin, None, self.indexnow_key)
+
+    def _has_own_key(self, url: str) -> bool:
+        rules = self.rules(host_of(url))
+        in_folder = not rules.key_location or key_file.covers(rules.key_location, url)
+        return bool(rules.indexnow_key) and in_folder
+
+    def _marks(self, offer: Offer, origin: str) -> list[str]:
+        """Anyone can add any site, so for the operator's credential a mark needs a known owner."""
+        rules = self.rules(host_of(origin))
+        owned = offer.for_customers or offer.names_account or rules.verified
+        own = [origin + path for path in rules.marked_paths.split()] if owned else []
+        return own + ([] if offer.for_customers else offer.marked_pages.split())
+
+    def _read_coverage(self, hosts: set[str]) -> dict[str, list[Covered]]:
+        by_host: dict[str, list[Covered]] = defaultdict(list)
+        if not any(offer.adapter.needs_site for offer in self.offers):
+            return by_host
+        condition, names = sql.among(list(hosts))
+        rows = sql.fetch_all(
+            "SELECT v.provider_id, coalesce(c.id, 0), site, host, prefix, can_submit, daily_quota,"
+            " coalesce(quota_holder, '') FROM providers_coverage v"
+            " LEFT JOIN providers_credential c ON c.id = v.credential_id"
+            f" WHERE host {condition} AND owner IN (0, %s) ORDER BY length(prefix) DESC, v.id",
+            [names, self.account_id],
+        )
+        for covered in map(Covered._make, rows):
+            by_host[covered.host].append(covered)
+        return by_host
+
+
+def _with_parents(host: str) -> list[str]:
+    labels = host.split(".")
+    return [".".join(labels[start:]) for start in range(len(labels))]
+
+
+def _is_installed(offer: Offer) -> bool:
+    try:
+        return bool(offer.adapter)
+    except Refusal:
+        logger.error("Provider %s is passed over: kind %r is not installed", offer.id, offer.kind)
+        return False

@@ -1,0 +1,151 @@
+"""A customer's sites: adding them, their settings, and checking them."""
+
+import re
+from collections.abc import Sequence
+from datetime import timedelta
+from typing import Any
+
+from django.db import IntegrityError, transaction
+from django.utils import timezone
+
+from core import urls
+from core.errors import NotFound, Refusal
+from providers import checks, credentials, key_file, rests
+from providers.adapter import Action
+from providers.key_file import KeyFileState
+from providers.models import Cause, Rest, Site
+from providers.reach import Reach
+from providers.signals import announce_change
+
+MAX_SITES = 10_000
+MAX_MARKS = 100
+MAX_HOST_LENGTH = 253
+INTERVAL = timedelta(hours=12)
+INDEXNOW_KEY = r"[A-Za-z0-9-]{8,128}"
+
+
+def add(account_id: int, address: str, **settings: Any) -> Site:
+    origin = urls.origin_of(read_address(address, "url"))
+    site = Site(account_id=account_id, origin=origin, host=urls.host_of(origin))
+    _apply(site, **settings)
+    if Site.objects.filter(account_id=account_id).count() >= MAX_SITES:
+        raise Refusal(f"An account has at most {MAX_SITES:,} sites. Remove one first.")
+    try:
+        with transaction.atomic():
+            site.save()
+    except IntegrityError:
+        raise Refusal(f"{site.host} is one of your sites already.", field="url") from None
+    announce_change(account_id)
+    return site
+
+
+def change(site: Site, **settings: Any) -> None:
+    names = _apply(site, **settings)
+    Site.objects.filter(pk=site.pk).update(**{name: getattr(site, name) for name in names})
+    announce_change(site.account_id)
+
+
+def remove(site: Site) -> None:
+    """Its index status stays, and shows again if the site is added again."""
+    site.delete()
+    announce_change(site.account_id)
+
+
+def owned(account_id: int, site_id: int) -> Site:
+    if (site := Site.objects.filter(account_id=account_id, pk=site_id).first()) is None:
+        raise NotFound("There is no such site.")
+    return site
+
+
+def recheck(site: Site) -> None:
+    credentials.count_test(site.account_id)
+    check(site)
+    # Whatever refused the site gets another try.
+    own = Rest.objects.filter(owner=site.account_id, host=site.host)
+    rests.lift(own.filter(cause=Cause.REFUSED))
+    announce_change(site.account_id)
+
+
+def check(site: Site) -> None:
+    """Look for the key file, and ask each engine for today's quota."""
+    reach = Reach(site.account_id)
+    key = site.indexnow_key or reach.indexnow_key
+    file = key_file.check_key_file(site.origin, key, site.key_location)
+    # A site's existing key is no secret, so only the account's own key shows who owns the site.
+    own = key_file.check_key_file(site.origin, reach.indexnow_key) if site.indexnow_key else file
+    now = timezone.now()
+    found = {
+        "key_file_state": file.state.name.lower(),
+        "key_file_message": file.message,
+        "verified": site.verified if own.state is KeyFileState.SITE_DOWN else own.published,
+        "checked_at": now,
+        "next_check_at": now + INTERVAL,
+    }
+    same_key = {"indexnow_key": site.indexnow_key, "key_location": site.key_location}
+    if Site.objects.filter(pk=site.pk, **same_key).update(**found):
+        vars(site).update(found)
+    candidates = (
+        c for base in reach.bases(site.origin) for c in reach.candidates(base, Action.UPDATE)
+    )
+    for candidate in {c.quota_key: c for c in candidates if c.credential_id}.values():
+        checks.ask_quota(candidate)
+
+
+def check_due() -> None:
+    checks.each_due(Site.objects.filter(account__is_active=True), check)
+
+
+def read_address(text: str, field: str) -> str:
+    """A URL in normal form. People type sites without their scheme."""
+    text = urls.trim(text)
+    try:
+        url = urls.normalize(text if "://" in text else f"https://{text}")
+    except urls.InvalidUrl as error:
+        raise Refusal(f"That is not a web address. {error}", field=field) from None
+    if len(host := urls.host_of(url)) > MAX_HOST_LENGTH or "*" in host:
+        raise Refusal("That is not a host name. Give one such as shop.example.com.", field=field)
+    return url
+
+
+def _apply(
+    site: Site,
+    marked_paths: Sequence[str] | None = None,
+    indexnow_key: str | None = None,
+    key_location: str | None = None,
+) -> list[str]:
+    """Return the fields that were set."""
+    names = []
+    if marked_paths is not None:
+        entries = list(filter(None, map(urls.trim, marked_paths)))
+        if len(entries) > MAX_MARKS:
+            raise Refusal(f"A site has at most {MAX_MARKS} marked paths.", field="marked_paths")
+        paths = (_on_site(site, e.removesuffix("*") or "/", "marked_paths") for e in entries)
+        site.marked_paths = "\n".join(sorted({url[url.index("/", 8) :] for url in paths}))
+        names.append("marked_paths")
+    key = site.indexnow_key if indexnow_key is None else urls.trim(indexnow_key)
+    if key_location is None:
+        key_location = site.key_location if key else ""
+    location = urls.trim(key_location) and _on_site(site, urls.trim(key_location), "key_location")
+    if key and not re.fullmatch(INDEXNOW_KEY, key):
+        message = "An IndexNow key is 8 to 128 letters, digits or dashes."
+        raise Refusal(message, field="indexnow_key")
+    if location and not key:
+        raise Refusal("Give the key that the file holds too.", field="indexnow_key")
+    if (key, location) != (site.indexnow_key, site.key_location):
+        site.indexnow_key, site.key_location = key, location
+        site.key_file_state = site.key_file_message = ""
+        site.next_check_at = timezone.now()
+        names += ["indexnow_key", "key_location", "key_file_state", "key_file_message"]
+        names.append("next_check_at")
+    return names
+
+
+def _on_site(site: Site, entry: str, field: str) -> str:
+    """An entry is a path, or a whole address on the site."""
+    if "://" not in entry.partition("?")[0]:
+        bare = entry.removeprefix(site.origin.partition("//")[2]).removeprefix("/")
+        entry = f"{site.origin}/{bare}"
+    url = read_address(entry, field)
+    if urls.host_of(url) != site.host:
+        raise Refusal(f"{url} is not on {site.host}.", field=field)
+    return url

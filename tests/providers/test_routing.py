@@ -1,0 +1,427 @@
+from datetime import timedelta
+from unittest.mock import patch
+
+import pytest
+import time_machine
+from django.utils import timezone
+
+from accounts import ledger
+from accounts.alerts import open_alerts
+from core.options import set_option
+from providers import checks, credentials, sites
+from providers.adapter import Outcome, Report, Verdict
+from providers.adapters.google import Google
+from providers.models import Notice, Provider, Rest
+from submissions.dispatch.claim import claim
+from submissions.dispatch.worker import deliver, deliver_due
+from tests.providers.support import SHOP, pages, reasons, statuses, submissions_to
+from tests.support.accounts import AccountFactory, Api, error_of
+from tests.support.concurrency import race
+from tests.support.dispatch import drain, work
+from tests.support.providers.bing import BingWebmaster
+from tests.support.providers.google import GoogleApis
+from tests.support.providers.indexnow import IndexNowEngine
+from tests.support.providers.paid import RapidService, SpeedyIndexService
+from tests.support.providers.yandex import YandexWebmaster
+from tests.support.stand_in import Answer
+
+
+@pytest.fixture
+def clock():
+    """From noon UTC, which is far from every provider's midnight."""
+    with time_machine.travel(timezone.now().replace(hour=12, minute=0)) as clock:
+        yield clock
+
+
+@pytest.fixture
+def google(clock, own, account):
+    sites.add(account.pk, SHOP, marked_paths=["/"])
+    return own(GoogleApis(f"{SHOP}/"))
+
+
+def test_a_url_goes_to_the_first_provider_that_can_serve_it(api, offer):
+    paid = offer(RapidService(), position=2)
+    bing = offer(BingWebmaster(f"{SHOP}/"), position=1)
+
+    api.submit([*pages(2), "https://blog.example/backlink"])
+    drain()
+
+    assert (bing.taken, paid.taken) == (pages(2), ["https://blog.example/backlink"])
+    assert statuses() == {"SUCCESS": 3}
+
+
+def test_a_provider_can_be_limited_to_hosts_and_accounts(api, offer):
+    reseller = AccountFactory(role="reseller")
+    managed = Api(AccountFactory(reseller=reseller, credits=10))
+    reserved = offer(SpeedyIndexService())
+    reserved.provider.accounts.add(reseller)
+    assert error_of(api.submit(pages(1))) == (503, "PROVIDER_UNAVAILABLE")
+    by_host = offer(RapidService(), hosts="example.com")
+
+    managed.submit(pages(1))
+    api.submit([*pages(1, first=1), "https://notexample.com/a"])
+    drain()
+
+    assert (reserved.taken, by_host.taken) == (pages(1), pages(1, first=1))
+    assert api.balance == 999
+    assert "covers notexample.com" in reasons().pop()
+
+
+def test_a_customers_credential_serves_only_that_account(api, own, offer):
+    bing = own(BingWebmaster(f"{SHOP}/"))
+    stranger = Api(AccountFactory())
+    assert error_of(stranger.submit(pages(1))) == (503, "PROVIDER_UNAVAILABLE")
+    bing.sites = ["https://elsewhere.example/"]
+    credentials.connect(stranger.account, "bing", bing.api_key)
+
+    stranger.submit(pages(1))
+    deliver_due()
+
+    assert (submissions_to(bing), statuses(), stranger.balance) == (0, {"FAILED": 1}, 1000)
+
+
+def test_google_gets_only_the_pages_that_their_owner_marked(api, own, account):
+    google = own(GoogleApis("sc-domain:example.com"))
+    sites.add(account.pk, SHOP, marked_paths=["/jobs/"])
+    jobs = pages(2, f"{SHOP}/jobs/")
+
+    api.submit([jobs[0], f"{SHOP}/jobseekers", jobs[1], "https://www.example.com/jobs/a"])
+    deliver_due()
+
+    assert (google.taken, statuses()) == (jobs, {"SUCCESS": 2, "FAILED": 2})
+    [reason] = reasons()
+    assert "only job and livestream pages" in reason
+
+
+def test_a_strangers_mark_does_not_open_the_operators_google(api, offer, website, account):
+    origin = website.origin()
+    google = offer(GoogleApis(f"{origin}/"), marked_pages=f"{origin}/live/")
+    stranger = Api(AccountFactory())
+    for owner in (account, stranger.account):
+        sites.check(sites.add(owner.pk, origin, marked_paths=["/jobs/"]))
+
+    stranger.submit([f"{origin}/jobs/theirs", f"{origin}/live/match"])
+    api.submit([f"{origin}/jobs/mine"])
+    deliver_due()
+
+    assert sorted(google.taken) == [f"{origin}/jobs/mine", f"{origin}/live/match"]
+
+
+def test_a_sites_own_indexnow_key_serves_its_folder(api, indexnow, website, account):
+    website.publish("existing-key", "/shop/key.txt")
+    sites.add(account.pk, website.origin(), indexnow_key="existing-key", key_location="/shop/key.txt")
+
+    api.submit(website.urls(1, folder="/shop/") + website.urls(1))
+    deliver_due()
+
+    keys = {call.json["urlList"][0]: call.json["key"] for call in indexnow.calls}
+    assert keys == {
+        website.urls(1, folder="/shop/")[0]: "existing-key",
+        website.urls(1)[0]: account.indexnow_key,
+    }
+    assert statuses() == {"SUCCESS": 2}
+
+
+def test_a_broken_credential_rests_and_is_probed_later(clock, api, offer):
+    first, second = offer(RapidService()), offer(SpeedyIndexService())
+    key, first.api_key = first.api_key, "rotated"
+
+    for number in range(3):
+        api.submit(pages(1, first=number))
+        deliver_due()
+    assert (submissions_to(first), second.taken) == (1, pages(3))
+    assert [alert.subject for alert in open_alerts()] == ["Rapid URL Indexer: credential refused"]
+
+    first.api_key = key
+    clock.shift(timedelta(minutes=2))
+    api.submit(pages(1, first=3))
+    drain()
+    assert (first.taken, statuses()) == (pages(1, first=3), {"SUCCESS": 4})
+    assert not Rest.objects.exists()
+    assert not open_alerts()
+
+
+def test_only_one_call_probes_a_provider_that_was_down(clock, api, offer):
+    hosts = [f"https://site-{number}.example/" for number in range(4)]
+    bing = offer(BingWebmaster(*hosts))
+    key, bing.api_key = bing.api_key, "rotated"
+    checks.test(bing.provider)
+    api.submit(hosts)
+    bing.api_key = key
+    clock.shift(timedelta(minutes=2))
+
+    [probe] = filter(None, race(claim, claim, claim))
+    deliver(probe)
+    drain()
+
+    assert sorted(bing.taken) == hosts
+
+
+def test_repeated_faults_move_urls_to_the_next_provider(api, offer):
+    bing, paid = offer(BingWebmaster(f"{SHOP}/")), offer(RapidService())
+    bing.answer_next(*[Answer(500)] * 10)
+
+    api.submit(pages(2))
+    drain()
+
+    assert (submissions_to(bing), paid.taken, statuses()) == (3, pages(2), {"SUCCESS": 2})
+
+
+def test_a_request_to_slow_down_keeps_the_urls_at_that_provider(api, offer):
+    bing, paid = offer(BingWebmaster(f"{SHOP}/")), offer(RapidService())
+    bing.answer_next(Answer(429, headers={"Retry-After": "30"}))
+
+    api.submit(pages(2))
+    drain()
+
+    assert (bing.taken, paid.taken) == (pages(2), [])
+
+
+def test_only_the_site_that_failed_rests(clock, api, offer):
+    other = "https://blog.example/"
+    bing, paid = offer(BingWebmaster(f"{SHOP}/", other, quota=3)), offer(RapidService())
+
+    api.submit(pages(5))
+    deliver_due()
+    api.submit(pages(2, other))
+    deliver_due()
+
+    assert (bing.taken, paid.taken) == (pages(3) + pages(2, other), pages(2, first=3))
+
+
+def test_a_site_that_one_provider_refuses_goes_to_the_next(api, offer, start):
+    bing, paid = offer(BingWebmaster(f"{SHOP}/")), offer(RapidService())
+    bing.sites.clear()
+
+    api.submit(pages(2))
+    drain()
+
+    assert (paid.taken, statuses()) == (pages(2), {"SUCCESS": 2})
+    assert not open_alerts()
+
+
+def test_an_empty_balance_waits_for_a_top_up(clock, api, offer):
+    paid = offer(RapidService(balance=0))
+    api.submit(pages(2))
+    deliver_due()
+    assert statuses() == {"PENDING": 2}
+    assert [alert.subject for alert in open_alerts()] == ["Rapid URL Indexer: out of balance"]
+
+    paid.balance = 1000
+    checks.test(paid.provider)
+    deliver_due()
+
+    assert paid.taken == pages(2)
+    assert not open_alerts()
+
+
+def test_a_url_that_stalls_behind_a_broken_credential_says_so(api, own):
+    bing = own(BingWebmaster(f"{SHOP}/"))
+    bing.api_key = "rotated"
+    set_option("queue_limit_seconds", 100)
+
+    api.submit(pages(1))
+    drain()
+
+    assert (statuses(), api.balance) == ({"FAILED": 1}, 1000)
+    assert "credential" in reasons().pop()
+    assert not open_alerts()
+
+
+@pytest.mark.parametrize("service", [RapidService, SpeedyIndexService])
+def test_a_url_that_a_paid_provider_may_have_goes_nowhere_else(api, offer, service):
+    first, second = offer(service()), offer(RapidService())
+    first.lose_next_reply()
+    api.submit(pages(2))
+    deliver_due()
+    Provider.objects.filter(pk=first.provider.pk).update(is_active=False)
+
+    drain()
+
+    assert (first.taken, second.taken, statuses()) == (pages(2), [], {"SUCCESS": 2})
+
+
+def test_a_backlog_goes_out_at_its_quota_in_order_and_none_expires(google, clock, account, api):
+    ledger.adjust(account, 12_000_00, "For the backlog", None)
+    urls = pages(12_000)
+    batches = [api.submit(urls[n : n + 1000]).json()["data"] for n in range(0, 12_000, 1000)]
+    # The stand-in's checks of each part would take most of a minute; other tests keep them.
+    sent = []
+
+    def send(self, handover):
+        sent.extend(handover.urls)
+        return Report(Outcome(Verdict.DONE))
+
+    with patch.object(Google, "send", send):
+        for day in range(1, 61):
+            deliver_due()
+            assert sent == urls[: 200 * day]
+            reset = Google.quota_reset(timezone.now())
+            if day == 1:
+                shown = api.data(f"batches/{batches[-1]['batch_id']}", include="details")
+                assert shown["not_before"] == reset.strftime("%Y-%m-%dT%H:%M:%SZ")
+            clock.move_to(reset)
+    assert statuses() == {"SUCCESS": 12_000}
+
+
+def test_a_fault_after_days_of_waiting_for_quota_expires_nothing(google, clock, api):
+    credentials.change(google.credential, daily_quota=1)
+    api.submit(pages(4))
+    for _ in range(3):
+        deliver_due()
+        clock.move_to(Google.quota_reset(timezone.now()))
+    google.answer_next(Answer(500))
+
+    drain()
+
+    assert (google.taken, statuses()) == (pages(4), {"SUCCESS": 4})
+
+
+def test_a_quota_holds_across_workers(google, api):
+    credentials.change(google.credential, daily_quota=130)
+    api.submit(pages(400))
+
+    race(*[deliver_due] * 4)
+
+    assert sorted(google.taken) == sorted(pages(130))
+    assert statuses() == {"SUCCESS": 130, "PENDING": 270}
+
+
+def test_a_second_credential_does_not_get_around_a_quota(clock, api, own, offer, account):
+    mine = own(BingWebmaster(f"{SHOP}/", quota=2), also_notify=False)
+    operators = offer(BingWebmaster(f"{SHOP}/"))
+
+    api.submit(pages(5))
+    deliver_due()
+
+    assert (mine.taken, operators.taken) == (pages(2), [])
+
+
+def test_accounts_that_share_a_google_project_share_its_quota(google, api):
+    other = Api(AccountFactory())
+    sites.add(other.account.pk, SHOP, marked_paths=["/"])
+    credentials.change(google.credential, daily_quota=3)
+    credentials.connect(other.account, "google", google.secret, daily_quota=3)
+
+    api.submit(pages(2))
+    other.submit(pages(2, first=2))
+    deliver_due()
+
+    assert len(google.taken) == 3
+
+
+def test_waiting_urls_go_as_soon_as_there_is_a_new_way(google, api, offer):
+    credentials.change(google.credential, daily_quota=1)
+    api.submit(pages(3))
+    deliver_due()
+
+    paid = offer(RapidService())
+    deliver_due()
+
+    assert (google.taken, paid.taken) == (pages(1), pages(2, first=1))
+
+
+def test_a_provider_can_keep_its_urls_until_its_quota_resets(clock, api, offer):
+    first = offer(RapidService(), daily_quota=2, waits_for_quota=True)
+    second = offer(SpeedyIndexService())
+
+    api.submit(pages(5))
+    drain()
+
+    assert (first.taken, second.taken) == (pages(5), [])
+
+
+def test_a_rate_holds_across_workers_and_counts_polls(clock, api, offer):
+    yandex = offer(YandexWebmaster(f"{SHOP}/"), calls_per_minute=4)
+    api.submit(pages(6))
+    yandex.calls.clear()
+
+    race(*[deliver_due] * 3)
+    clock.shift(timedelta(seconds=45))
+    deliver_due()
+    assert len(yandex.calls) == 4
+
+    clock.shift(timedelta(seconds=20))
+    deliver_due()
+    assert len(yandex.calls) == 8
+    assert statuses() == {"SUCCESS": 4, "PENDING": 2}
+
+
+def test_one_submission_reaches_every_engine(clock, api, own, indexnow, website, account):
+    origin = website.origin()
+    sites.add(account.pk, origin, marked_paths=["/jobs/"])
+    google = own(GoogleApis(f"{origin}/"))
+    bing, yandex = own(BingWebmaster(f"{origin}/")), own(YandexWebmaster(f"{origin}/"))
+    jobs, others = website.urls(2, folder="/jobs/"), website.urls(2)
+
+    api.submit(jobs + others)
+    drain()
+
+    assert google.taken == jobs
+    for engine in (bing, yandex, indexnow):
+        assert sorted(engine.taken) == sorted(jobs + others)
+    assert (statuses(), api.balance) == ({"SUCCESS": 4}, 996)
+
+
+@pytest.mark.parametrize("status", [400, 403, 500])
+def test_only_the_primary_decides_the_status(api, offer, website, status):
+    engine, paid = offer(IndexNowEngine(status)), offer(RapidService())
+
+    api.submit(website.urls(2))
+    drain()
+
+    assert (paid.taken, statuses()) == (website.urls(2), {"SUCCESS": 2})
+    assert 1 <= submissions_to(engine) <= 5
+    assert not Notice.objects.exists()
+
+
+def test_a_url_that_is_refunded_is_announced_to_nobody(api, offer, indexnow, website):
+    offer(RapidService()).answer_next(Answer(400, {"message": "No"}))
+
+    api.submit(website.urls(1))
+    drain()
+
+    assert (statuses(), indexnow.calls) == ({"FAILED": 1}, [])
+
+
+def test_a_missing_key_file_leaves_urls_waiting_for_the_quota(clock, api, own, indexnow, website):
+    website.pages.clear()
+    bing = own(BingWebmaster(f"{website.origin()}/", quota=2))
+
+    api.submit(website.urls(5))
+    work()
+
+    assert (len(bing.taken), statuses()) == (2, {"SUCCESS": 2, "PENDING": 3})
+
+
+def test_removing_a_credential_reroutes_what_it_was_still_working_on(api, own, offer):
+    yandex = own(YandexWebmaster(f"{SHOP}/"))
+    api.submit(pages(1))
+    deliver_due()
+    paid = offer(RapidService())
+
+    credentials.disconnect(yandex.credential)
+    drain()
+
+    assert (paid.taken, statuses()) == (pages(1), {"SUCCESS": 1})
+
+
+def test_a_removal_goes_only_to_providers_that_take_one(google, api, offer):
+    paid = offer(RapidService(), position=-20)
+
+    api.submit([*pages(1), "https://blog.example/gone"], action="delete")
+    drain()
+
+    assert (google.notices, paid.calls) == ([(pages(1)[0], "URL_DELETED")], [])
+    assert (statuses(), api.balance) == ({"SUCCESS": 1, "FAILED": 1}, 999)
+    assert "removal" in reasons().pop()
+
+
+def test_a_provider_whose_package_is_gone_is_passed_over(api, offer):
+    Provider.objects.create(kind="uninstalled", name="Gone", position=-1)
+    paid = offer(RapidService())
+
+    api.submit(pages(1))
+    deliver_due()
+
+    assert paid.taken == pages(1)

@@ -1,7 +1,7 @@
 """Whether a URL is in the index. This is apart from its submission, and outlives the purge."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import UTC, date, datetime, timedelta
 from typing import Any, NamedTuple
@@ -39,14 +39,15 @@ class Record(NamedTuple):
     due_at: datetime | None = None
 
 
-def statuses(pages: Iterable[tuple[int, str]]) -> dict[tuple[int, str], Status]:
-    """For pairs of account and URL. One that has no record is left out."""
-    return {page: record.known for page, record in _read(pages).items()}
+def in_order(pages: Sequence[tuple[int, str]]) -> list[Status]:
+    """The status for each pair of account and URL."""
+    records, blank = _read(pages), Record()
+    return [records.get(page, blank).known for page in pages]
 
 
 def indexed_among(account_id: int, urls: Iterable[str]) -> list[str]:
-    found = statuses((account_id, url) for url in urls)
-    return [url for (_, url), known in found.items() if known.status == IndexState.INDEXED]
+    records = _read((account_id, url) for url in urls)
+    return [url for (_, url), r in records.items() if r.known.status == IndexState.INDEXED]
 
 
 def schedule(account_id: int, urls: Collection[str]) -> None:

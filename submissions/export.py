@@ -6,7 +6,7 @@ from django.http import StreamingHttpResponse
 
 from core import exports
 from submissions import search as searching
-from submissions.api.rendering import rows_json
+from submissions.api.rendering import index_statuses, rows_json
 from submissions.listing import Row
 
 COLUMNS = [
@@ -20,6 +20,9 @@ COLUMNS = [
     "submitted_at",
     "updated_at",
     "completed_at",
+    "index_status",
+    "index_reason",
+    "index_checked_at",
 ]
 
 
@@ -33,6 +36,9 @@ def download(
 
 def _present(rows: list[Row]) -> list[dict[str, Any]]:
     shown = rows_json(rows, details=False)
-    for row, item in zip(rows, shown, strict=True):
+    for row, item, index in zip(rows, shown, index_statuses(rows), strict=True):
         item["reason"] = row.reason or None
+        item["index_status"] = index.status
+        item["index_reason"] = index.reason or None
+        item["index_checked_at"] = index.checked_at
     return shown

@@ -14,7 +14,7 @@ from core import options, sql, tasks
 from core.errors import Forbidden, IdempotencyConflict, Refusal
 from core.money import format_credits
 from core.urls import host_of, origin_of, trim
-from providers import routing
+from providers import index_status, routing
 from submissions import batches, counters, parcels, screening
 from submissions.batches import Summary
 from submissions.models import Status
@@ -124,6 +124,8 @@ def _new_urls(
     known = screening.sent_before(
         account_id, hashes, now - timedelta(0, window), order.skip_under_way
     )
+    if order.skip_indexed:
+        known |= dict.fromkeys(index_status.indexed_among(account_id, hashes), screening.INDEXED)
     return screening.drop_duplicates(valid, known)
 
 

@@ -57,11 +57,14 @@ class Order:
     pace: Pace | None = None
     check_pages: bool = False  # Its rows are gated until `submissions.gate` lets them go.
     skip_under_way: bool = False
+    skip_indexed: bool = False
     pass_duplicate_window: bool = False
     normalized: bool = False  # A preview has put the entries in normal form already.
     max_cost: int | None = None  # What a preview showed.
 
     def __post_init__(self) -> None:
+        if self.skip_indexed and self.action == Action.DELETE:
+            raise Refusal("A removal is for indexed pages, so it cannot skip them.", field="action")
         if self.check_pages and self.action == Action.DELETE:
             raise Refusal("A page check would hold back every removed page.", field="check_pages")
 

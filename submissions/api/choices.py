@@ -7,6 +7,7 @@ from rest_framework import serializers
 from core.api.fields import CreditsField
 from core.api.schema import Shape
 from core.errors import Refusal
+from providers.adapter import Action
 from submissions.orders import MAX_DAYS, Pace
 
 PACE_FIELDS = ("per_day", "spread_days", "start_at")
@@ -38,12 +39,22 @@ class ChoicesSerializer(BatchChangeSerializer):
     check_pages = serializers.BooleanField(
         required=False, help_text="Fetch each page first; refund those that cannot be indexed."
     )
+    action = serializers.ChoiceField(
+        [action.value for action in Action],
+        required=False,
+        help_text="`delete` tells the engines that the pages are gone.",
+    )
+    skip_indexed = serializers.BooleanField(
+        required=False, help_text="Skip URLs known to be indexed, free; they count as duplicates."
+    )
     max_cost = CreditsField(required=False, help_text="Refuse, rather than charge more than this.")
 
 
 def order_fields(chosen: dict[str, Any]) -> dict[str, Any]:
     """Validated parameters as the fields of an `Order`."""
     fields = {name: value for name, value in chosen.items() if name not in PACE_FIELDS}
+    if "action" in fields:
+        fields["action"] = Action(fields["action"])
     if "per_day" in chosen and "spread_days" in chosen:
         raise Refusal("Give a number of days or a number a day, not both.", field="per_day")
     if len(fields) < len(chosen):

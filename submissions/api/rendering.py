@@ -5,6 +5,7 @@ from typing import Any
 
 from core.api.responses import verbatim
 from core.money import as_number
+from providers import index_status
 from submissions import listing
 from submissions.batches import Summary
 from submissions.listing import Row
@@ -39,6 +40,10 @@ def batch_json(batch: Summary, details: bool) -> dict[str, Any]:
     return {**batch.as_detailed_json(), "not_before": not_before}
 
 
+def index_statuses(rows: Sequence[Row]) -> list[index_status.Status]:
+    return index_status.in_order([(row.account_id, row.url) for row in rows])
+
+
 def rows_json(rows: Sequence[Row], details: bool) -> list[dict[str, Any]]:
     shown = [
         {
@@ -56,6 +61,7 @@ def rows_json(rows: Sequence[Row], details: bool) -> list[dict[str, Any]]:
     ]
     if details:
         waits = listing.not_before({row.batch_id for row in rows if row.status == Status.PENDING})
-        for row, item in zip(rows, shown, strict=True):
+        for row, item, index in zip(rows, shown, index_statuses(rows), strict=True):
             item.update(reason=row.reason or None, not_before=waits.get(row.id))
+            item["index"] = index.as_json()
     return shown

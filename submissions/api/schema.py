@@ -4,6 +4,7 @@ from drf_spectacular.utils import OpenApiParameter
 from rest_framework import serializers as fields
 
 from core.api.schema import INCLUDE_DETAILS, Shape
+from providers.api.schema import IndexStatusSerializer
 from submissions.api.choices import ChoicesSerializer
 from submissions.models import BatchStatus, Status
 
@@ -73,6 +74,7 @@ class SubmissionSerializer(Shape):
     not_before = fields.DateTimeField(
         required=False, allow_null=True, help_text="With details: the time that it waits for."
     )
+    index = IndexStatusSerializer(required=False, help_text="With details: is it in the index?")
 
 
 class PaginationSerializer(Shape):

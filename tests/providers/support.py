@@ -10,7 +10,9 @@ def pages(count, base=f"{SHOP}/", first=0):
 
 
 def statuses():
-    return Counter(Status(value).name for value in Submission.objects.values_list("status", flat=True))
+    return Counter(
+        Status(value).name for value in Submission.objects.values_list("status", flat=True)
+    )
 
 
 def reasons():

@@ -109,7 +109,9 @@ def test_a_strangers_mark_does_not_open_the_operators_google(api, offer, website
 
 def test_a_sites_own_indexnow_key_serves_its_folder(api, indexnow, website, account):
     website.publish("existing-key", "/shop/key.txt")
-    sites.add(account.pk, website.origin(), indexnow_key="existing-key", key_location="/shop/key.txt")
+    sites.add(
+        account.pk, website.origin(), indexnow_key="existing-key", key_location="/shop/key.txt"
+    )
 
     api.submit(website.urls(1, folder="/shop/") + website.urls(1))
     deliver_due()

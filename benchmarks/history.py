@@ -1,0 +1,124 @@
+"""For `bench_scale`: writes a long history straight into PostgreSQL, with books that add up.
+
+A batch has 100 rows, of which every tenth failed. Half of the batches are one account's, and a
+tenth of the accounts are one reseller's customers.
+"""
+# ruff: noqa: E402 - Django is set up before its models are imported.
+
+import json
+import sys
+
+import django
+
+django.setup()
+
+from django.db import connection
+
+from accounts.keys import issue_key
+from accounts.models import Account
+from core import schema
+from providers.setup import add_provider
+from tests.support.accounts import AccountFactory
+from tests.support.pages import signed_in
+
+DAYS = 10
+OPENING = 10**12
+HISTORY = """
+CREATE TEMP TABLE plan AS
+SELECT n AS id, a.id AS account_id, a.reseller_id AS pool_id, n * 100 - 99 AS first_id,
+       'shop-' || n / 2 % 20 || '.example.com' AS host,
+       now() - interval '{days} days' * (1 - n::float / {batches}) AS at
+FROM generate_series(1::bigint, {batches}) n JOIN accounts_account a
+  ON a.id = CASE WHEN n % 2 = 0 THEN {largest} ELSE {first_other} + n / 2 % {others} END;
+
+INSERT INTO accounts_charge
+  (id, payer_id, pool_id, purpose, unit_price, amount, refunded, released, is_open, created_at)
+SELECT id, account_id, pool_id, 'batch', 100, 10000, 1000, 0, false, at FROM plan ORDER BY id;
+
+INSERT INTO accounts_ledgerentry
+  (account_id, kind, amount, balance_after, charge_id, note, created_at)
+SELECT owner, kind, amount,
+       {opening} + sum(amount) OVER (PARTITION BY owner ORDER BY id, amount), id, '', at
+FROM plan, unnest(ARRAY[account_id, pool_id]) owner,
+     (VALUES ('charge', -10000), ('refund', 1000)) moves(kind, amount)
+WHERE owner IS NOT NULL ORDER BY id, amount;
+
+UPDATE accounts_account a SET balance = t.total
+FROM (SELECT account_id, sum(amount) AS total FROM accounts_ledgerentry GROUP BY 1) t
+WHERE t.account_id = a.id;
+
+INSERT INTO submissions_batch
+  (id, account_id, pool_id, charge_id, name, action, idempotency_key, fingerprint, first_id,
+   unit_price, status, total, queued, successful, failed, created_at, completed_at)
+SELECT id, account_id, pool_id, id, '', 'update', md5(id::text), repeat('0', 64), first_id,
+       100, 'PARTIAL', 100, 0, 90, 10, at, at FROM plan ORDER BY id;
+
+INSERT INTO submissions_submission
+  (id, account_id, pool_id, batch_id, url, url_hash, status, reason, price,
+   submitted_at, updated_at)
+SELECT first_id + n, account_id, pool_id, id,
+       'https://' || host || '/products/spring-collection/item-' || first_id + n,
+       abs(hashint8extended(first_id + n, 0)), 2 + (n % 10 = 0)::int,
+       CASE WHEN n % 10 = 0 THEN 'The indexing provider refused this URL.' ELSE '' END, 100, at, at
+FROM (SELECT * FROM plan ORDER BY id) p, generate_series(0, 99) n;
+
+INSERT INTO submissions_tally
+  (account_id, of_customers, pending, processing, success, failed, cancelled)
+SELECT owner, owner <> account_id, 0, 0, count(*) * 90, count(*) * 10, 0
+FROM plan, unnest(ARRAY[account_id, pool_id]) owner WHERE owner IS NOT NULL GROUP BY 1, 2;
+
+INSERT INTO submissions_usage
+  (account_id, day, host, submitted, successful, failed, spent, first_id, last_id)
+SELECT account_id, at::date, host, count(*) * 100, count(*) * 90, count(*) * 10, count(*) * 9000,
+       min(first_id), max(first_id) + 99 FROM plan GROUP BY 1, 2, 3;
+
+SELECT setval('accounts_charge_id_seq', {batches}), setval('submissions_batch_id_seq', {batches}),
+       setval('submissions_submission_id_seq', {batches} * 100);
+"""
+
+
+def main(rows: int) -> None:
+    schema.migrate()
+    add_provider("indexnow", {"endpoint": "http://127.0.0.1:1"})  # No worker runs to call it.
+    people = {
+        role: AccountFactory(name=role, role=role, credits=OPENING // 100)
+        for role in ("admin", "customer", "reseller")
+    }
+    count = max(10, rows // 1000)
+    others = Account.objects.bulk_create(
+        Account(name=f"account-{n}", reseller=people["reseller"] if n % 10 == 0 else None)
+        for n in range(count)
+    )
+    with connection.cursor() as cursor:
+        cursor.execute("SET enable_seqscan = on; SET maintenance_work_mem = '1GB'")
+        cursor.execute(
+            "INSERT INTO accounts_ledgerentry (account_id, kind, amount, balance_after, note,"
+            " created_at) SELECT id, 'adjustment', %s, %s, '', now() - interval '30 days'"
+            " FROM accounts_account WHERE id >= %s",
+            [OPENING, OPENING, others[0].pk],
+        )
+        # Building the indexes afterwards is several times quicker than keeping them up.
+        cursor.execute("SELECT indexname, indexdef FROM pg_indexes WHERE indexname LIKE 'rows_by%'")
+        indexes = dict(cursor.fetchall())
+        cursor.execute(f"DROP INDEX {', '.join(indexes)}")
+        sizes = {"days": DAYS, "batches": rows // 100, "opening": OPENING, "others": count}
+        ids = {"largest": people["customer"].pk, "first_other": others[0].pk}
+        cursor.execute(HISTORY.format(**sizes, **ids))
+        for statement in (*indexes.values(), "VACUUM ANALYZE", "CHECKPOINT"):
+            cursor.execute(statement)
+    sessions = {role: signed_in(account).cookies for role, account in people.items()}
+    print(
+        json.dumps(
+            {
+                role: {
+                    "key": issue_key(account),
+                    "cookies": {name: morsel.value for name, morsel in sessions[role].items()},
+                }
+                for role, account in people.items()
+            }
+        )
+    )
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]))

@@ -136,7 +136,7 @@ def _theirs() -> Any:
     return lambda url: sum(1 for _ in fetcher(url, 0).sitemap().all_pages())
 
 
-READERS = {
+READERS: dict[str, Any] = {
     "CrawlMe, entries as written": partial(_ours, False),
     "CrawlMe, URLs normalized and dates parsed": partial(_ours, True),
     "ultimate-sitemap-parser": _theirs,

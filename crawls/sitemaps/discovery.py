@@ -20,7 +20,8 @@ MAX_WARNINGS = 20
 
 async def discover(fetcher: Fetcher, frontier: Frontier, start_page: str) -> list[str]:
     """Return warnings. It stops once the crawl has no room for more."""
-    url, warnings, pages = f"{origin_of(start_page)}/robots.txt", [], 0
+    url, pages = f"{origin_of(start_page)}/robots.txt", 0
+    warnings: list[str] = []
     try:
         async with asyncio.timeout(SECONDS), aclosing(reader.walk(fetcher, url)) as documents:
             async for document in documents:

@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
-.PHONY: run test lint lock bench
+.PHONY: run test lint lock bench drill
 
 run: .venv/.run
 	$(BIN)/crawlme serve $(ARGS)
@@ -18,6 +18,9 @@ lint: .venv/.dev
 
 bench: .venv/.bench
 	scripts/with-stores $(BIN)/python -m benchmarks $(ARGS)
+
+drill: .venv/.dev
+	$(BIN)/python -m tests.drill $(ARGS)
 
 # Needs uv. Pins already in the lock files are kept.
 lock:

@@ -36,13 +36,13 @@ def crawlme(*arguments, stores=None, check=True, **env):
 class Service:
     """`crawlme serve` on a free port."""
 
-    def __init__(self, *arguments, stores=None, **env):
+    def __init__(self, *arguments, stores=None, program=MANAGE, **env):
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self.log = Path(tempfile.mkstemp(prefix="crawlme-serve-")[1])
         with self.log.open("w") as log:
             self.process = subprocess.Popen(
-                [*MANAGE, "serve", "--port", str(self.port), *arguments],
+                [*program, "serve", "--port", str(self.port), *arguments],
                 env=environment(stores, **env),
                 stdout=log,
                 stderr=subprocess.STDOUT,

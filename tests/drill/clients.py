@@ -1,0 +1,92 @@
+"""Customers, who repeat a request with its Idempotency-Key until it is answered."""
+
+import itertools
+import time
+from contextlib import suppress
+from dataclasses import dataclass, field
+from random import Random
+
+import requests
+
+from tests.drill.world import KEYLESS_HOST, PAGES
+from tests.support.concurrency import race
+
+PATIENCE_SECONDS = 120
+HOSTS = [f"shop{number}.example.com" for number in range(6)]
+
+
+@dataclass
+class Receipts:
+    """What the customers were told they had bought."""
+
+    urls: dict = field(default_factory=dict)  # The account of each.
+    batches: dict = field(default_factory=dict)  # The URLs of each.
+    imports: list = field(default_factory=list)
+    crawls: list = field(default_factory=list)
+    retries: int = 0
+
+
+class Client:
+    def __init__(self, world, receipts, account, name, seed):
+        self.world, self.receipts, self.account = world, receipts, account
+        self.random = Random(f"{seed} {name}")
+        self.names = (f"{name}-{number}" for number in itertools.count())
+
+    def submit(self):
+        name = next(self.names)
+        urls = self._urls(name, self.random.choice([1, 12, 37, 200]))
+
+        def order():
+            answer = self.call("POST", "/api/v2/submissions", name, json={"urls": urls})
+            return answer["data"]["batch_id"]
+
+        # An impatient client repeats a request that is still on its way.
+        batch_ids = set(race(*[order] * self.random.choice([1, 1, 2])))
+        assert len(batch_ids) == 1, f"Order {name} was given the batches {batch_ids}"
+        self.receipts.batches[batch_ids.pop()] = urls
+        time.sleep(self.random.uniform(0.1, 0.5))
+
+    def import_file(self):
+        name = next(self.names)
+        urls = self._urls(name, self.random.choice([50, 2500]))
+        job = self.call("POST", "/api/v2/imports?filename=urls.txt", name, data="\n".join(urls))
+        path = f"/api/v2/imports/{job['data']['id']}"
+        self._watch(path, lambda job: job["data"]["status"] not in ("UPLOADING", "READING"))
+        self.call("POST", f"{path}/confirm", json={})
+        self.receipts.imports.append(job["data"]["id"])
+        time.sleep(2)
+
+    def crawl(self):
+        start = f"{self.world.site.origin()}/crawl/0"
+        body = {"url": start, "max_items": 10 * PAGES, "max_pages": 10 * PAGES}
+        crawl_id = self.call("POST", "/v1/crawls", next(self.names), json=body)["crawl_id"]
+        self.receipts.crawls.append(crawl_id)
+        self._watch(f"/v1/crawls/{crawl_id}", lambda crawl: crawl["status"] != "running")
+        time.sleep(0.5)
+
+    def call(self, method, path, key=None, **body):
+        headers = {"Authorization": f"Bearer {self.world.keys[self.account]}"}
+        headers |= {"Idempotency-Key": key} if key else {}
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while time.monotonic() < deadline:
+            with suppress(requests.RequestException):
+                url = self.world.web.url + path
+                response = requests.request(method, url, headers=headers, timeout=15, **body)
+                if response.ok:
+                    return response.json()
+                assert response.status_code in (429, 500, 503), f"{path}: {response.text}"
+            self.receipts.retries += 1
+            time.sleep(0.3)
+        raise AssertionError(f"{method} {path} was never answered")
+
+    def _urls(self, name, count):
+        hosts = self.random.choices([*HOSTS, KEYLESS_HOST], k=count)
+        urls = [f"{self.world.site.origin(host)}/{name}/{n}" for n, host in enumerate(hosts)]
+        self.receipts.urls |= dict.fromkeys(urls, self.account.pk)
+        return urls
+
+    def _watch(self, path, is_done):
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while not is_done(self.call("GET", path)):
+            assert time.monotonic() < deadline, f"{path} never ended"
+            time.sleep(0.3)

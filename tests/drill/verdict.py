@@ -1,0 +1,121 @@
+"""Compares the database with what the customers were told and what the stand-ins saw."""
+
+import time
+from collections import Counter
+
+import requests
+from django.utils import timezone
+
+from accounts.models import Account
+from core import audit
+from crawls.models import Crawl
+from imports.models import Import
+from submissions.models import UNFINISHED, Batch, Status, Submission
+from tests.drill.world import CREDITS, KEYLESS_HOST, PAGES
+from webhooks.models import Message
+
+STALL_SECONDS = 90
+
+
+def come_to_rest():
+    """Wait until all has ended, or until nothing has for a long while."""
+    left, deadline = None, 0
+    while still := _unfinished():
+        if still != left:
+            left, deadline = still, time.monotonic() + STALL_SECONDS
+            # A webhook's retries are minutes to hours apart. Only that wait is skipped.
+            Message.objects.filter(due_at__gt=timezone.now()).update(due_at=timezone.now())
+        if time.monotonic() > deadline:
+            yield f"Never ended: {still}"
+            return
+        time.sleep(0.5)
+
+
+def _unfinished():
+    counts = {
+        "URLs": Submission.objects.filter(status__in=UNFINISHED).count(),
+        "imports": Import.objects.filter(ended_at=None).count(),
+        "crawls": Crawl.objects.exclude(due_at=None).count(),
+        "webhooks": Message.objects.exclude(due_at=None).count(),
+    }
+    return {name: count for name, count in counts.items() if count}
+
+
+def losses(world, receipts):
+    yield from _processes(world)
+    yield from audit.breaches()
+    yield from _orders(receipts)
+    yield from _deliveries(world, receipts)
+    yield from _crawls(receipts)
+    yield from _balances(world, receipts)
+    yield from _webhooks(world, receipts)
+
+
+def _processes(world):
+    for service in world.services:
+        if service.process.poll() is not None:
+            yield f"`{' '.join(service.process.args[2:])}` exited"
+    if not (ready := requests.get(f"{world.web.url}/readyz", timeout=30)).ok:
+        yield f"Not ready: {ready.text}"
+
+
+def _orders(receipts):
+    stored = Counter(Submission.objects.values_list("url", flat=True))
+    for url in stored.keys() | receipts.urls.keys():
+        if stored[url] != (url in receipts.urls):
+            yield f"{url} was charged {stored[url]} times"
+    for batch_id, urls in receipts.batches.items():
+        rows = Batch.objects.get(pk=batch_id).rows.order_by("id")
+        if list(rows.values_list("url", flat=True)) != urls:
+            yield f"Batch {batch_id} does not hold its order"
+
+
+def _should_fail(world, url, account_id):
+    return account_id == world.direct.pk and KEYLESS_HOST in url
+
+
+def _deliveries(world, receipts):
+    billed = world.paid.billed
+    yield from (f"{url} was billed {count} times" for url, count in billed.items() if count > 1)
+    taken = billed.keys() | set(world.engine.taken)
+    for url, status, reason in Submission.objects.values_list("url", "status", "reason"):
+        fails = _should_fail(world, url, receipts.urls.get(url))
+        if status != (Status.FAILED if fails else Status.SUCCESS):
+            yield f"{url} is {Status(status).name}. {reason}"
+        elif not fails and url not in taken:
+            yield f"{url} succeeded, but no provider took it"
+    yield from world.paid.breaches + world.engine.breaches
+
+
+def _crawls(receipts):
+    if sorted(Crawl.objects.values_list("public_id", flat=True)) != sorted(receipts.crawls):
+        yield "The crawls are not those that were ordered"
+    for crawl in Crawl.objects.all():
+        if (crawl.status, crawl.pages_billed, crawl.items_found) != ("completed", PAGES, PAGES - 1):
+            yield f"{crawl} is {crawl.status}: {crawl.pages_billed} billed, {crawl.items_found} found"
+
+
+def _balances(world, receipts):
+    spent = Counter(
+        account_id
+        for url, account_id in receipts.urls.items()
+        if not _should_fail(world, url, account_id)
+    )
+    spent[world.direct.pk] += PAGES * len(receipts.crawls)
+    spent[world.agency.pk] = sum(spent[customer.pk] for customer in world.customers)
+    for account in Account.objects.filter(pk__in=spent):
+        if account.balance != (expected := CREDITS - spent[account.pk] * 100):
+            yield f"{account} holds {account.balance} hundredths, and should hold {expected}"
+
+
+def _webhooks(world, receipts):
+    messages = {call.headers["webhook-id"]: call.json for call in world.receiver.calls}.values()
+    told = Counter((m["type"], m["data"].get("crawl_id") or m["data"].get("id")) for m in messages)
+    for kind, names in {
+        "batch.ended": receipts.batches,
+        "import.ended": receipts.imports,
+        "crawl.ended": receipts.crawls,
+    }.items():
+        for name in names:
+            if told[kind, name] != 1:
+                yield f"{told[kind, name]} {kind} events arrived for {name}"

@@ -51,7 +51,7 @@ def last_ids(tables: Mapping[str, Columns]) -> dict[str, int]:
     """These outlast a purge, which the highest stored id does not."""
     if not sql.POSTGRES:
         found = sql.fetch_all("SELECT name, seq FROM sqlite_sequence")
-        return {table: last for table, last in found if table in tables}
+        return {table: last for table, last in found if table in tables and last}
     statement = "SELECT pg_sequence_last_value(pg_get_serial_sequence(%s, %s)::regclass)"
     return {
         table: last

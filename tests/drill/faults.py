@@ -74,7 +74,8 @@ def hang_provider(world, random):
 
 def lose_provider_reply(world, random):
     world.engine.lose_next_reply()
-    world.paid.after_next(lambda answer, lost=random.choice([None, Answer(502)]): lost)
+    instead = random.choice([None, Answer(502)])
+    world.paid.after_next(lambda answer: instead)
 
 
 def wipe_redis(world, random):

@@ -91,8 +91,9 @@ def _crawls(receipts):
     if sorted(Crawl.objects.values_list("public_id", flat=True)) != sorted(receipts.crawls):
         yield "The crawls are not those that were ordered"
     for crawl in Crawl.objects.all():
-        if (crawl.status, crawl.pages_billed, crawl.items_found) != ("completed", PAGES, PAGES - 1):
-            yield f"{crawl} is {crawl.status}: {crawl.pages_billed} billed, {crawl.items_found} found"
+        result = (crawl.status, crawl.pages_billed, crawl.items_found)
+        if result != ("completed", PAGES, PAGES - 1):
+            yield f"{crawl} ended with this status, pages billed and URLs found: {result}"
 
 
 def _balances(world, receipts):

@@ -48,7 +48,12 @@ class Service:
                 stderr=subprocess.STDOUT,
             )
         if not {"worker", "beat"} & set(arguments):
-            wait_until(self.is_up, 120, "the service to start")
+            try:
+                wait_until(self.is_up, 120, "the service to start")
+            except BaseException:
+                self.process.kill()
+                print(self.output)
+                raise
 
     @property
     def output(self):

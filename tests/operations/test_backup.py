@@ -52,7 +52,7 @@ def stored_key(stores, **variables):
     return done.stdout.strip()
 
 
-def test_a_restored_service_keeps_its_keys_replays_and_ids(customer, serve, new_stores, tmp_path):
+def test_a_restored_service_keeps_its_keys_replays_and_ids(customer, new_stores, serve, tmp_path):
     backup = tmp_path / "backup"
     crawlme("backup", backup)
     assert stat.S_IMODE(backup.stat().st_mode) == 0o600
@@ -116,7 +116,7 @@ def test_the_embedded_store_moves_to_postgresql_unchanged(customer, new_stores, 
 
 
 @pytest.mark.once
-def test_a_generated_secret_rotates_while_the_service_is_stopped(serve, new_stores):
+def test_a_generated_secret_rotates_while_the_service_is_stopped(new_stores, serve):
     crawlme("add_provider", "speedyindex", "--config", json.dumps(CONFIG), stores=new_stores)
     old = (new_stores.folder / "secret").read_text()
     service = serve("--only", "web", stores=new_stores)

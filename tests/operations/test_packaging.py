@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 import requests
 
-from tests.support.service import ROOT
+from tests.support.service import ROOT, environment
 from tests.support.stores import wait_until
 
 pytestmark = pytest.mark.packaging
@@ -51,7 +51,7 @@ def from_a_git_url(source, venv):
 
 @pytest.mark.parametrize("origin", [from_a_wheel, from_a_git_url])
 def test_the_installed_program_runs_the_main_job(
-    origin, source, serve, new_stores, tmp_path, monkeypatch
+    origin, source, new_stores, serve, tmp_path, monkeypatch
 ):
     venv = tmp_path / "venv"
     run(sys.executable, "-m", "venv", "--without-pip", venv)
@@ -62,7 +62,9 @@ def test_the_installed_program_runs_the_main_job(
     where = run(venv / "bin" / "python", "-c", "import submissions; print(submissions.__file__)")
     assert where.startswith(str(venv))
 
-    service = serve(stores=new_stores, program=[str(venv / "bin" / "crawlme")])
+    program = venv / "bin" / "crawlme"
+    run(program, "set_option", "rate_limit_per_minute", "100000", env=environment(new_stores))
+    service = serve(stores=new_stores, program=[program])
     api = requests.Session()
     api.headers["Authorization"] = "Bearer " + re.search(r"uidx_\w+", service.output)[0]
     urls = ["https://example.com/a", "https://example.com/fail"]

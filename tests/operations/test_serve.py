@@ -98,7 +98,7 @@ def test_sigterm_finishes_the_request_and_the_delivery_in_flight(account, serve)
 
 
 @pytest.mark.production_stores
-def test_several_machines_start_and_migrate_at_once(serve, new_stores):
+def test_several_machines_start_and_migrate_at_once(new_stores, serve):
     services = race(*[lambda: serve("--only", "web", stores=new_stores)] * 3)
     assert sum("Password:" in service.output for service in services) == 1
 

@@ -7,6 +7,7 @@ from django.core.management import execute_from_command_line
 
 
 def main() -> None:
+    os.umask(0o077)  # The data folder may be one that others can enter.
     module = os.environ.setdefault("DJANGO_SETTINGS_MODULE", "crawlme.settings")
     try:
         import_module(module)  # Django would hide the cause behind "Unknown command".

@@ -64,24 +64,20 @@ def test_urls_held_back_by_a_small_batch_limit_lose_no_attempts(api, started):
     assert (upstream.taken, statuses(api)) == (URLS, ["SUCCESS"] * 6)
 
 
-@pytest.mark.timeout(600)
 def test_the_worker_dies_in_the_middle_of_each_providers_call(api, started, serve):
     """One real worker holds a call open at every paid provider when it is killed."""
-    for option, seconds in [("lease_seconds", 4), ("poll_seconds", 0.05), ("retry_seconds", 0.05)]:
-        set_option(option, seconds)
-    service = serve("--only", "worker")
     dead = threading.Event()
     providers = [started(stand_in()) for stand_in in PAID.values()]
-    for number, provider in enumerate(providers):
+    urls = {kind: [f"https://{kind}.example/{page}" for page in range(3)] for kind in PAID}
+    for provider in providers:
         provider.after_next(lambda answer: dead.wait(120) and None)
-        add_provider(provider.kind, provider.config, position=-number)
-        api.submit([f"{url}?via={number}" for url in URLS[:3]])
-        wait_until(lambda provider=provider: provider.taken, what="the call")
-    supervisor = psutil.Process(service.process.pid)
+        add_provider(provider.kind, provider.config, hosts=f"{provider.kind}.example")
+        api.submit(urls[provider.kind])
+    supervisor = psutil.Process(serve("--only", "worker").process.pid)
+    wait_until(lambda: all(provider.taken for provider in providers), 120, "the calls")
     for process in [supervisor, *supervisor.children(recursive=True)]:
         process.kill()
     dead.set()
     drain()
-    for number, provider in enumerate(providers):
-        assert provider.billed == {f"{url}?via={number}": 1 for url in URLS[:3]}
+    assert {provider.kind: provider.taken for provider in providers} == urls
     assert (statuses(api), api.balance) == (["SUCCESS"] * 9, 991)

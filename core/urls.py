@@ -19,6 +19,7 @@ _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
 _SECOND_URL = re.compile(f"[{BLANKS}]https?://", re.IGNORECASE)
 _UNTIDY_ESCAPE = re.compile(r"%(?![0-9A-F]{2})([0-9A-Fa-f]{2})?")
 _EMPTY_LABEL = re.compile(r"https?://(?:[^/.]+\.)*\.")
+_parse, _href, _free, _unpack = lib.ada_parse, lib.ada_get_href, lib.ada_free, ffi.unpack
 
 
 class InvalidUrl(ValueError):
@@ -61,14 +62,14 @@ def whatwg(text: str) -> str:
         data = text.encode()
     except UnicodeEncodeError:
         raise InvalidUrl("It holds a broken character.") from None
-    parsed = lib.ada_parse(data, len(data))
+    parsed = _parse(data, len(data))
     try:
-        if not lib.ada_is_valid(parsed):
+        href = _href(parsed)
+        if not (length := href.length):
             raise InvalidUrl("Its host or port is not valid.")
-        href = lib.ada_get_href(parsed)
-        return ffi.unpack(href.data, href.length).decode()  # type: ignore[no-any-return]
+        return _unpack(href.data, length).decode()  # type: ignore[no-any-return]
     finally:
-        lib.ada_free(parsed)
+        _free(parsed)
 
 
 def _tidy_escape(match: re.Match[str]) -> str:

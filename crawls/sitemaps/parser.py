@@ -152,6 +152,7 @@ def _xml_entries(
         base_url=base_url or None,
         encoding=encoding,
         resolve_entities=False,
+        remove_blank_text=True,
         remove_comments=True,
         remove_pis=True,
         collect_ids=False,

@@ -51,6 +51,7 @@ class Flaws:
 def sightings(entries: Iterable[Entry], flaws: Flaws) -> dict[int, Sighting]:
     """By the URL's hash. An entry without a date is taken to be current until now."""
     now = int(time.time())
+    undated, horizon = (0, now), now + FUTURE_SECONDS
     found: dict[int, Sighting] = {}
     for address, lastmod, _ in entries:
         try:
@@ -58,10 +59,10 @@ def sightings(entries: Iterable[Entry], flaws: Flaws) -> dict[int, Sighting]:
         except InvalidUrl as error:
             flaws.add(f"cannot be submitted. {error}", address)
             continue
-        span = dates.span(lastmod) if lastmod else (0, now)
-        if span is None or span[0] > now + FUTURE_SECONDS:
+        span = dates.span(lastmod) if lastmod else undated
+        if span is None or span[0] > horizon:
             flaws.add("cannot show a change. Write a past date, as 2026-03-01.", lastmod)
-            span = (0, now)
+            span = undated
         url_hash = xxh3_64_intdigest(url.encode()) >> 1
         if url_hash not in found or found[url_hash][1] < span:
             found[url_hash] = url, span

@@ -1,6 +1,8 @@
 import codecs
 import gzip
 import io
+import subprocess
+import sys
 from itertools import chain, repeat
 
 import pytest
@@ -136,3 +138,24 @@ def test_damage_is_read_or_refused_but_never_crashes(content, place, damage):
     except UnreadableSitemap as refusal:
         entries = [Entry(refusal.message)]
     assert all(entry.url for entry in entries)
+
+
+UNDER_A_MEMORY_CAP = """
+import gzip, itertools, resource
+from crawls.sitemaps import parser
+
+resource.setrlimit(resource.RLIMIT_DATA, (150 * 2**20, 150 * 2**20))
+entry = b"<url><loc>https://example.com/a</loc>" + b"<x/>" * 10 + b"</url>"
+print(sum(1 for _ in parser.parse([b"<urlset>", *[entry * 1000] * 200, b"</urlset>"])))
+bomb = itertools.repeat(gzip.compress(b"<a/>" * 2**18))
+try:
+    list(parser.parse(itertools.chain([gzip.compress(b"<urlset><url>")], bomb)))
+except parser.UnreadableSitemap as refusal:
+    print(refusal)
+"""
+
+
+def test_a_large_sitemap_and_a_bomb_stay_under_a_memory_cap():
+    command = [sys.executable, "-c", UNDER_A_MEMORY_CAP]
+    count, refusal = subprocess.check_output(command, text=True).splitlines()
+    assert (count, "over 2 MB" in refusal) == ("200000", True)

@@ -30,11 +30,11 @@ def download(
     search: searching.Search, kind: str, name: str = "submissions"
 ) -> StreamingHttpResponse:
     """`kind` is `csv` or `ndjson`."""
-    chunks = map(_present, searching.chunks(search, exports.CHUNK_ROWS))
+    chunks = map(present, searching.chunks(search, exports.CHUNK_ROWS))
     return exports.download(name, kind, COLUMNS, chunks)
 
 
-def _present(rows: list[Row]) -> list[dict[str, Any]]:
+def present(rows: list[Row]) -> list[dict[str, Any]]:
     shown = rows_json(rows, details=False)
     for row, item, index in zip(rows, shown, index_statuses(rows), strict=True):
         item["reason"] = row.reason or None

@@ -1,10 +1,11 @@
+import re
+
 from django.contrib import admin, messages
 from django.db.models import QuerySet
 from django.http import HttpRequest
-from django.urls import reverse
 from django.utils.html import format_html
 
-from core.admin_tools import ReadOnly
+from core.admin_tools import Found, LargeTableAdmin, Query, ReadOnly, list_url
 from core.errors import Refusal
 from webhooks import endpoints
 from webhooks.models import Attempt, Endpoint, Message
@@ -20,8 +21,8 @@ class EndpointAdmin(ReadOnly, admin.ModelAdmin[Endpoint]):
     actions = ["disable", "enable", "send_test"]
 
     def log(self, endpoint: Endpoint) -> str:
-        address = reverse("admin:webhooks_message_changelist")
-        return format_html('<a href="{}?endpoint={}">Messages</a>', address, endpoint.pk)
+        address = list_url("webhooks_message", endpoint=str(endpoint.pk))
+        return format_html('<a href="{}">Messages</a>', address)
 
     @admin.action(description="Disable")
     def disable(self, request: HttpRequest, chosen: QuerySet[Endpoint]) -> None:
@@ -50,14 +51,21 @@ class AttemptInline(ReadOnly, admin.TabularInline[Attempt, Message]):
 
 
 @admin.register(Message)
-class MessageAdmin(ReadOnly, admin.ModelAdmin[Message]):
+class MessageAdmin(LargeTableAdmin[Message]):
     list_display = ["webhook_id", "event", "endpoint", "status", "tries", "due_at", "created_at"]
     list_filter = ["status", "event"]
     list_select_related = ["endpoint"]
-    search_fields = ["webhook_id__exact", "endpoint__account__name__iexact"]
-    show_full_result_count = False
+    search_help_text = "A whole webhook-id."
+    more_fields = ["body"]
     inlines = [AttemptInline]
     actions = ["resend"]
+
+    def find(self, query: Query) -> Found:
+        if re.fullmatch("msg_[0-9a-f]+", query.term):
+            return self.scan(query.rows.filter(webhook_id=query.term), query.before)
+        if "endpoint" in query.filters:
+            return self.page(query.rows, query.before, "endpoint")
+        return super().find(query)
 
     @admin.action(description="Send again")
     def resend(self, request: HttpRequest, chosen: QuerySet[Message]) -> None:

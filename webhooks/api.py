@@ -210,8 +210,7 @@ class MessagesView(KeyedView):
     def get(self, request: Request, endpoint_id: int) -> HttpResponseBase:
         endpoint = endpoints.find_endpoint(self.caller.id, endpoint_id)
         wanted = validated(MessageFilterSerializer, request.query_params)
-        messages = endpoint.messages.filter(**wanted).prefetch_related("attempts")
-        return MESSAGES.respond(request, messages)
+        return MESSAGES.respond(request, endpoints.log_of(endpoint).filter(**wanted))
 
 
 class ResendView(KeyedView):

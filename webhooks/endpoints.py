@@ -15,6 +15,7 @@ from core import addresses, sql, tasks, urls
 from core.encryption import encrypt
 from core.errors import NotFound, Refusal
 from core.money import MAX_AMOUNT
+from core.paging import owned_by
 from webhooks.events import SEND_TASK, queue_messages
 from webhooks.models import Endpoint, EndpointState, EventType, Message, MessageStatus
 from webhooks.signing import new_secret
@@ -34,6 +35,10 @@ def find_endpoint(account_id: int, endpoint_id: int) -> Endpoint:
     if endpoint := endpoints_of(account_id).filter(pk=endpoint_id).first():
         return endpoint
     raise NotFound("There is no such webhook endpoint.")
+
+
+def log_of(endpoint: Endpoint) -> QuerySet[Message]:
+    return owned_by(Message.objects.prefetch_related("attempts"), "endpoint", endpoint.pk)
 
 
 def find_message(endpoint: Endpoint, message_id: int) -> Message:

@@ -93,7 +93,7 @@ def edit(request: PageRequest, endpoint_id: int) -> HttpResponse:
 @page
 def detail(request: PageRequest, endpoint_id: int) -> HttpResponse:
     endpoint = endpoints.find_endpoint(request.account.pk, endpoint_id)
-    log = endpoint.messages.prefetch_related("attempts")
+    log = endpoints.log_of(endpoint)
     if (status := request.GET.get("status", "").upper()) in MessageStatus.values:
         log = log.filter(status=status)
     rows = paginate(request, log)

@@ -2,6 +2,7 @@
 
 import re
 from functools import partial
+from types import SimpleNamespace
 from typing import Any
 
 from django.db.models import QuerySet
@@ -19,9 +20,7 @@ from core.paging import owned_by
 from submissions import batches, export, search
 from submissions.api import schema
 from submissions.api.filters import PeriodFilterSerializer, ReportView, created_within
-from submissions.api.rendering import rows_json
 from submissions.batches import Summary
-from submissions.listing import Row
 from submissions.models import Batch, BatchStatus, Status
 
 MAX_IDS = 1000
@@ -46,7 +45,10 @@ class BatchStatesSerializer(Shape):
 
 class FoundSubmissionSerializer(schema.SubmissionSerializer):
     reason = serializers.CharField(allow_null=True, help_text="Why it failed.")
-    not_before = None  # type: ignore[assignment]
+    index_status = serializers.CharField(help_text="What a search engine's own API last said.")
+    index_reason = serializers.CharField(allow_null=True)
+    index_checked_at = serializers.DateTimeField(allow_null=True)
+    not_before = index = None  # type: ignore[assignment]
 
 
 class SubmissionFilterSerializer(PeriodFilterSerializer):
@@ -60,8 +62,9 @@ def present_batch(row: Any) -> dict[str, Any]:
     return Summary._make(row).as_detailed_json()
 
 
-def present_row(row: Row) -> dict[str, Any]:
-    return {**rows_json([row], details=False)[0], "reason": row.reason or None}
+def find_rows(query: search.Search, before: int | None, after: int | None, limit: int) -> list[Any]:
+    rows = export.present(search.find(query, before, after, limit))
+    return [SimpleNamespace(**row) for row in rows]
 
 
 def summaries(**conditions: Any) -> QuerySet[Batch, Any]:
@@ -69,7 +72,7 @@ def summaries(**conditions: Any) -> QuerySet[Batch, Any]:
 
 
 BATCHES = Listing("batches", ListedBatchSerializer, present_batch)
-SUBMISSIONS = Listing("submissions", FoundSubmissionSerializer, present_row)
+SUBMISSIONS = Listing("submissions", FoundSubmissionSerializer, vars)
 
 
 class BatchesView(ReportView):
@@ -148,4 +151,4 @@ class SearchView(ReportView):
         )
         if kind := export_format(request):
             return export.download(query, kind)
-        return SUBMISSIONS.respond_with(request, partial(search.find, query))
+        return SUBMISSIONS.respond_with(request, partial(find_rows, query))

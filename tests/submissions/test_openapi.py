@@ -7,6 +7,7 @@ import pytest
 import schemathesis
 from django.core.wsgi import get_wsgi_application
 from django.test import Client
+from django.utils import timezone
 from hypothesis import Phase, given, settings
 from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi.checks import (
@@ -70,6 +71,37 @@ def test_real_answers_match_the_document(schema):
         used = {name: value for name, value in ids.items() if name in path}
         case = schema[path]["GET"].Case(path_parameters=used, query={"include": "details"})
         assert case.call_and_validate(headers=headers, checks=CHECKS).status_code == 200
+
+
+@pytest.mark.once
+def test_an_agencys_answers_match_the_document(schema):
+    api = Api(AccountFactory(sandbox=True, role="reseller"))
+    headers = {"Authorization": f"Bearer {api.key}", "Idempotency-Key": "k"}
+    ids = {"month": f"{timezone.now():%Y-%m}"}
+
+    def call(method, path, query=None, **body):
+        used = {name: value for name, value in ids.items() if f"{{{name}}}" in path}
+        case = schema[f"/api/v2/{path}"][method].Case(path_parameters=used, query=query, **body)
+        response = case.call_and_validate(headers=headers, checks=CHECKS)
+        assert response.status_code < 300, response.text
+        return response.json()["data"]
+
+    order = {"urls": ["https://a.example/", "x", ""], "name": "Spring", "spread_days": 2}
+    hook = {"url": "http://hooks.example.com/"}
+    ids["endpoint_id"] = call("POST", "webhooks", body=hook)["id"]
+    ids["customer_id"] = call("POST", "customers", body={"name": "Oak"})["id"]
+    call("POST", "customers/{customer_id}/allowance", body={"amount": 5})
+    call("POST", "customers/{customer_id}/key", body={})
+    call("POST", "submissions", body=order | {"dry_run": True, "max_cost": 0})
+    ids["batch_id"] = call("POST", "submissions", body=order)["batch_id"]
+    call("PATCH", "batches/{batch_id}", body={"per_day": 1})
+    call("POST", "batches/{batch_id}/cancel")
+    call("POST", "batches/{batch_id}/resubmit", body={"include_cancelled": True})
+    call("GET", "batches/states", {"ids": f"{ids['batch_id']},0"})
+    call("GET", "usage", {"group_by": "day,account,host"})
+    for path in ("batches", "submissions/search", "ledger", "statements/{month}", "customers"):
+        assert next(iter(call("GET", path).values()))
+    assert call("GET", "webhooks/{endpoint_id}/messages")["messages"]
 
 
 @pytest.mark.parametrize("mode", list(schemathesis.GenerationMode))

@@ -26,8 +26,9 @@ def test_the_operator_tests_resends_and_disables_but_sees_no_secret(api, receive
     assert (len(receiver.events("webhook.test")), api.data(hook)["enabled"]) == (2, False)
     for path, expected in [
         (f"endpoint/{endpoint.pk}/change/", receiver.address),
-        (f"message/?endpoint={endpoint.pk}&q={message.webhook_id}", "1 message"),
-        (f"message/{message.pk}/change/", "204"),
+        (f"message/?endpoint={endpoint.pk}", f"message/{message.pk}/change/"),
+        (f"message/?q={message.webhook_id}", f"message/{message.pk}/change/"),
+        (f"message/{message.pk}/change/", ">204<"),
     ]:
         shown = operator.get(f"/admin/webhooks/{path}").text
         assert expected in shown

@@ -12,7 +12,7 @@ from submissions.dispatch.worker import deliver_due
 from tests.support.stores import wait_until
 from tests.support.webhooks import send_webhooks
 
-SHARES = [1715] * 6 + [1710]
+SHARES = [1715, 1714, 1714, 1715, 1714, 1714, 1714]
 
 
 class Caller:

@@ -45,7 +45,7 @@ def index_statuses(rows: Sequence[Row]) -> list[index_status.Status]:
 
 
 def rows_json(rows: Sequence[Row], details: bool) -> list[dict[str, Any]]:
-    shown = [
+    shown: list[dict[str, Any]] = [
         {
             "id": row.id,
             "batch_id": row.batch_id,

@@ -53,8 +53,8 @@ def normalize(entry: str) -> str:
     return url
 
 
-def whatwg(text: str) -> str:
-    """The URL as a browser spells it.
+def whatwg(text: str, base: bytes = b"") -> str:
+    """The URL as a browser spells it. With a `base`, the text may be a relative reference.
 
     This calls ada's C interface: the package's own wrappers cost several times the parse.
     """
@@ -62,7 +62,10 @@ def whatwg(text: str) -> str:
         data = text.encode()
     except UnicodeEncodeError:
         raise InvalidUrl("It holds a broken character.") from None
-    parsed = _parse(data, len(data))
+    if base:
+        parsed = lib.ada_parse_with_base(data, len(data), base, len(base))
+    else:
+        parsed = _parse(data, len(data))
     try:
         href = _href(parsed)
         if not (length := href.length):

@@ -22,7 +22,7 @@ from crawls.loop import in_database
 from crawls.models import ErrorCode, Outcome, Status
 from crawls.sitemaps.discovery import discover
 from crawls.starting import FIRST_BLOCK, TASK
-from crawls.visits import Entry, Page, visit
+from crawls.visits import Entry, Page, Visitor
 
 logger = logging.getLogger(__name__)
 
@@ -62,6 +62,7 @@ def _run(lease: Lease) -> None:
 
 class Slice:
     fetcher: Fetcher
+    visitor: Visitor
 
     def __init__(self, lease: Lease, frontier: Frontier, settings: options.Options) -> None:
         self.lease, self.crawl, self.frontier, self.settings = (
@@ -87,6 +88,7 @@ class Slice:
         async with Fetcher(
             patience=PATIENCE_SECONDS, robots_files=robots_files, permit=self._permit
         ) as self.fetcher:
+            self.visitor = Visitor(self.fetcher, self.crawl.output_format)
             self.frontier.forbidden = self.fetcher.known_to_forbid
             try:
                 await self._work()
@@ -221,9 +223,7 @@ class Slice:
         refusals, pauses, url = self.retries.get(str(entry.number), (0, 0, ""))
         url = url or entry.url
         try:
-            page = await visit(
-                self.fetcher, entry, url, self._may_follow(entry), self.crawl.output_format
-            )
+            page = await self.visitor.visit(entry, url, self._may_follow(entry))
         except Postponed as postponed:
             self.resume_at = max(self.resume_at, postponed.until)
             self._wind_down()

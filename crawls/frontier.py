@@ -47,7 +47,7 @@ class Frontier:
         self.excluded = scope.matcher(crawl.exclude_patterns, when_empty=False)
         self.followed = scope.matcher(crawl.follow_patterns, when_empty=False)
         self.forbidden: Callable[[str], bool] = lambda url: False
-        self.numbers: dict[int, int] = {}
+        self.numbers: dict[bytes, int] = {}
         self.queue: list[Entry] = []
         self.unsettled_at: Counter[int] = Counter()
         self.held_back: dict[int, list[Page]] = defaultdict(list)
@@ -115,23 +115,15 @@ class Frontier:
 
     def add(self, links: Iterable[Link], parent: Entry) -> set[int]:
         """Offer the crawl the links of a page. Return the numbers of those that are part of it."""
-        known, targets, repeats = self.numbers.get, set(), 0
-        for link in links:
-            if (number := known(link.key)) is not None:
-                repeats += 1
-            elif (number := self._admit(link, parent)) is None:
-                continue
-            targets.add(number)
-        self.crawl.duplicates_removed += repeats
-        return targets
-
-    def add_listed(self, links: Iterable[Link]) -> bool:
-        """Offer a sitemap's URLs, as one step from the start. Whether there is room for more."""
-        start = Entry(0, self.crawl.notes["start_page"], 0, False)
-        for link in links:
-            if link.key not in self.numbers:
-                self._admit(link, start, linked=False)
-        return not (self.crawl.notes.get("left_some") and (self.full or self.crawl.output_format))
+        crawl, numbers, stored = self.crawl, self.numbers, self.crawl.links_stored
+        targets = [
+            number
+            for url, key in links
+            if (number := numbers[key] if key in numbers else self._admit(url, key, parent))
+            is not None
+        ]
+        crawl.duplicates_removed += len(targets) - (crawl.links_stored - stored)
+        return set(targets)
 
     def _settle_shallowest(self) -> None:
         crawl = self.crawl
@@ -156,8 +148,8 @@ class Frontier:
         if page.outcome != Outcome.LOADED or page.blank:
             self.crawl.notes["start_problem"] = page.problem or "its page is blank"
 
-    def _admit(self, link: Link, parent: Entry, linked: bool = True) -> int | None:
-        crawl, url, depth = self.crawl, link.url, parent.depth + 1
+    def _admit(self, url: str, key: bytes, parent: Entry, linked: bool = True) -> int | None:
+        crawl, depth = self.crawl, parent.depth + 1
         if not self.site.holds(url) or self.excluded(url):
             return None
         kept = bool(self.included(url))
@@ -176,7 +168,7 @@ class Frontier:
         row = Row(
             crawl.links_stored, url, depth, parent.number if linked else None, plan.value, kept
         )
-        self.numbers[link.key] = row.number
+        self.numbers[key] = row.number
         self.changes.rows.append(row)
         self.changes.weight += len(url)
         crawl.links_stored += 1

@@ -1,17 +1,15 @@
 """From an href to the URL that it names, and which spellings count as one page."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable
-from functools import lru_cache
 from typing import NamedTuple
 
-from ada_url import join_url
-from xxhash import xxh3_128_intdigest
+from xxhash import xxh3_128_digest
 
 from core import urls
 
-# Longer hrefs are rare, and would let one site fill the cache with gigabytes.
-MAX_CACHED_LENGTH = 200
+MAX_REMEMBERED = 64 * 2**20  # Roughly in bytes.
 
 _ROOTED = ("/", "http://", "https://")
 _TRACKING = re.compile(
@@ -24,14 +22,14 @@ _TRACKING = re.compile(
 
 class Link(NamedTuple):
     url: str
-    key: int  # Equal for all spellings of one page.
+    key: bytes  # Equal for all spellings of one page.
 
 
 def resolve(base: str, href: str) -> str | None:
     """The normal form of the URL that a browser would open, if it is one that we can fetch."""
     try:
-        return urls.normalize(join_url(base, href))
-    except ValueError:
+        return urls.normalize(urls.whatwg(href, base.encode()).partition("#")[0])
+    except urls.InvalidUrl:
         return None
 
 
@@ -43,31 +41,39 @@ def without_tracking(url: str) -> str:
     return f"{address}?{query}" if query else address
 
 
-def key_of(url: str) -> int:
+def key_of(url: str) -> bytes:
     """Ignores the scheme, `www.`, a trailing slash and tracking parameters."""
     address, _, query = without_tracking(url).partition("://")[2].partition("?")
-    return xxh3_128_intdigest(f"{address.removeprefix('www.').removesuffix('/')}?{query}".encode())
+    return xxh3_128_digest(f"{address.removeprefix('www.').removesuffix('/')}?{query}".encode())
 
 
-def links_from(base: str, hrefs: Iterable[str]) -> list[Link]:
-    """Each href is resolved against as little of the base as it needs, so pages share the work."""
-    root = urls.origin_of(base)
-    folder = base[: base.partition("?")[0].rindex("/") + 1]
-    found = []
-    for href in hrefs:
-        if href.startswith(_ROOTED):
-            context = root
-        else:
-            context = base if href < "." or href[0] == "?" or ":" in href else folder
-        cached = len(href) + len(context) <= MAX_CACHED_LENGTH
-        if link := (_cached_link if cached else _link)(context, href):
-            found.append(link)
-    return found
+class Resolver:
+    """Turns hrefs into links. It remembers, since a site's pages repeat each other's links."""
 
+    def __init__(self) -> None:
+        # For each origin, the hrefs that mean the same on all of its pages.
+        self.known: dict[str, dict[str, Link]] = defaultdict(dict)
+        self.size = 0
 
-def _link(base: str, href: str) -> Link | None:
-    url = resolve(base, href)
-    return Link(without_tracking(url), key_of(url)) if url else None
+    def links(self, base: str, hrefs: Iterable[str]) -> list[Link]:
+        if self.size > MAX_REMEMBERED:
+            self.known.clear()
+            self.size = 0
+        known, encoded = self.known[urls.origin_of(base)], base.encode()
+        return [
+            link for href in hrefs if (link := known.get(href) or self._new(known, encoded, href))
+        ]
 
-
-_cached_link = lru_cache(2**17)(_link)
+    def _new(self, known: dict[str, Link], base: bytes, href: str) -> Link | None:
+        try:
+            absolute = urls.whatwg(href, base).partition("#")[0]
+            if not (link := known.get(absolute)):
+                url = without_tracking(urls.normalize(absolute))
+                link = known[absolute] = Link(absolute if url == absolute else url, key_of(url))
+                self.size += 300 + len(absolute)
+        except urls.InvalidUrl:
+            return None
+        if href.startswith(_ROOTED) and href != absolute:
+            known[href] = link
+            self.size += 100 + len(href)
+        return link

@@ -7,9 +7,9 @@ from typing import cast
 
 import turbohtml
 import turbohtml.detect  # Registers the `whatwg-` codecs.
-from ada_url import join_url
 
-from crawls.links import Link, links_from, resolve
+from core.urls import InvalidUrl, whatwg
+from crawls.links import Link, Resolver, resolve
 
 MAX_TITLE_LENGTH = 300
 
@@ -32,12 +32,12 @@ class Html:
         if (base := self.document.select_one("base[href]")) is not None:
             self.base = resolve(url, _attribute(base, "href")) or url
 
-    def links(self) -> list[Link]:
+    def links(self, resolver: Resolver) -> list[Link]:
         """In the page's order, repeats included."""
         hrefs = cast(list[str], _HREFS(self.document))
         if refresh := self.document.meta_refresh():
             hrefs += filter(None, refresh[1:])
-        return links_from(self.base, hrefs)
+        return resolver.links(self.base, hrefs)
 
     def source(self) -> str:
         """The page as it was sent, decoded as a browser would."""
@@ -89,6 +89,6 @@ def _attribute(element: turbohtml.Element, name: str) -> str:
 
 def _absolute(base: str, href: str) -> str | None:
     try:
-        return join_url(base, href)
-    except ValueError:
+        return whatwg(href, base.encode())
+    except InvalidUrl:
         return None

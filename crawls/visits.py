@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from crawls import packing
 from crawls.fetcher import BUSY, Disallowed, Fetcher, FetchFailed, Reply, RobotsBusy
-from crawls.links import Link
+from crawls.links import Link, Resolver
 from crawls.models import Outcome, OutputFormat
 from crawls.parser import Html, canonical_in_headers, says_noindex
 
@@ -45,45 +45,46 @@ class Page:
         return self.redirected_to or self.entry.url
 
 
-async def visit(
-    fetcher: Fetcher, entry: Entry, url: str, follow: Callable[[str], bool], output_format: str
-) -> Page:
-    """`url` is the entry's own, or where its redirects had led when they had to wait."""
-    try:
-        reply = await fetcher.page(url, follow=follow)
-    except Disallowed as refusal:
-        if refusal.url == entry.url:
-            return Page(entry, Outcome.DISALLOWED, str(refusal))
-        problem = f"it redirects to {refusal.url}, which robots.txt forbids"
-        return Page(entry, Outcome.LED_AWAY, problem, redirected_to=refusal.url)
-    except FetchFailed as failure:
-        return Page(entry, Outcome.FAILED, str(failure), isinstance(failure, RobotsBusy))
-    page = Page(entry, Outcome.LOADED, http_status=reply.status, media_type=reply.media_type)
-    if reply.url != entry.url:
-        page.redirected_to = reply.url
-    if reply.location:
-        page.outcome, page.redirected_to = Outcome.LED_AWAY, reply.location
-        page.problem = f"it redirects to another site, {reply.location}"
-    elif not 200 <= reply.status < 300:
-        page.outcome = Outcome.MISSING if reply.status in (404, 410) else Outcome.FAILED
-        page.problem = f"it answered HTTP {reply.status}{_PHRASES.get(reply.status, '')}"
-        page.worth_retrying = reply.status in BUSY
-    else:
-        _read(page, reply, output_format if entry.kept else "")
-    return page
+class Visitor:
+    def __init__(self, fetcher: Fetcher, output_format: str) -> None:
+        self.fetcher, self.output_format, self.resolver = fetcher, output_format, Resolver()
 
+    async def visit(self, entry: Entry, url: str, follow: Callable[[str], bool]) -> Page:
+        """`url` is the entry's own, or where its redirects had led when they had to wait."""
+        try:
+            reply = await self.fetcher.page(url, follow=follow)
+        except Disallowed as refusal:
+            if refusal.url == entry.url:
+                return Page(entry, Outcome.DISALLOWED, str(refusal))
+            problem = f"it redirects to {refusal.url}, which robots.txt forbids"
+            return Page(entry, Outcome.LED_AWAY, problem, redirected_to=refusal.url)
+        except FetchFailed as failure:
+            return Page(entry, Outcome.FAILED, str(failure), isinstance(failure, RobotsBusy))
+        page = Page(entry, Outcome.LOADED, http_status=reply.status, media_type=reply.media_type)
+        if reply.url != entry.url:
+            page.redirected_to = reply.url
+        if reply.location:
+            page.outcome, page.redirected_to = Outcome.LED_AWAY, reply.location
+            page.problem = f"it redirects to another site, {reply.location}"
+        elif not 200 <= reply.status < 300:
+            page.outcome = Outcome.MISSING if reply.status in (404, 410) else Outcome.FAILED
+            page.problem = f"it answered HTTP {reply.status}{_PHRASES.get(reply.status, '')}"
+            page.worth_retrying = reply.status in BUSY
+        else:
+            self._read(page, reply)
+        return page
 
-def _read(page: Page, reply: Reply, output_format: str) -> None:
-    page.noindex = says_noindex(reply.all_headers("X-Robots-Tag"))
-    page.canonical = canonical_in_headers(reply.url, reply.all_headers("Link")) or ""
-    if reply.body is None:
-        return
-    html = Html(reply.body, reply.url, reply.charset)
-    page.blank = not reply.body or reply.body.isspace()
-    page.links = html.links()
-    page.title = html.title()
-    page.noindex = page.noindex or html.noindex()
-    page.canonical = html.canonical() or page.canonical
-    if output_format:
-        text = html.source() if output_format == OutputFormat.HTML else html.markdown()
-        page.content = packing.compress(text)
+    def _read(self, page: Page, reply: Reply) -> None:
+        page.noindex = says_noindex(reply.all_headers("X-Robots-Tag"))
+        page.canonical = canonical_in_headers(reply.url, reply.all_headers("Link")) or ""
+        if reply.body is None:
+            return
+        html = Html(reply.body, reply.url, reply.charset)
+        page.blank = not reply.body or reply.body.isspace()
+        page.links = html.links(self.resolver)
+        page.title = html.title()
+        page.noindex = page.noindex or html.noindex()
+        page.canonical = html.canonical() or page.canonical
+        if self.output_format and page.entry.kept:
+            text = html.source() if self.output_format == OutputFormat.HTML else html.markdown()
+            page.content = packing.compress(text)

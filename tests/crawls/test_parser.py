@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from crawls.links import key_of, links_from, resolve, without_tracking
+from crawls.links import Resolver, key_of, resolve, without_tracking
 from crawls.parser import Html, canonical_in_headers, says_noindex
 
 pytestmark = pytest.mark.once
@@ -34,14 +34,16 @@ def read(html, charset=None):
     ],
 )
 def test_links(html, paths):
-    assert [link.url for link in read(html).links()] == [SITE + path for path in paths]
+    assert [link.url for link in read(html).links(Resolver())] == [SITE + path for path in paths]
 
 
 @given(st.lists(st.sampled_from([*"/.?#:\\ \ta&", "..", "//", "http:", "https:"])).map("".join))
 def test_sharing_work_between_pages_changes_no_link(href):
     base = f"{SITE}/a/b?c=/d"
     expected = [without_tracking(url) for url in [resolve(base, href)] if url]
-    assert [link.url for link in links_from(base, [href])] == expected
+    resolver = Resolver()
+    resolver.links(f"{SITE}/x/y/z?q", [href])
+    assert [link.url for link in resolver.links(base, [href])] == expected
 
 
 def test_spellings_of_one_page_share_a_key():

@@ -8,6 +8,7 @@ import asyncio
 import json
 import multiprocessing
 import os
+import re
 import resource
 import statistics
 import subprocess
@@ -130,12 +131,13 @@ def by_wget2(shop: Shop) -> Run:
     cpu, began = _children_cpu(), time.monotonic()
     # It cannot pin a name, so it is given nginx as its proxy.
     log = _output(
-        *("wget2", "-r", "--level=0", "--no-robots", "--spider", "--quiet", "--stats-site=csv:-"),
+        *("wget2", "-r", "--level=0", "--no-robots", "--quiet", "--stats-site=csv:-"),
+        "--delete-after",
         *(f"--max-threads={CONCURRENCY}", f"--http-proxy=http://127.0.0.1:{shop.port}"),
         *(f"--directory-prefix={shop.folder}/wget2", shop.start),
     )
     run = Run(shop.pages, time.monotonic() - began, _children_cpu() - cpu)
-    if missed := shop.urls - {cell for line in log.splitlines() for cell in line.split(",")}:
+    if missed := shop.urls - set(re.split("[,#]", log)):
         raise RuntimeError(f"wget2 missed {len(missed)} URLs")
     return run
 

@@ -48,7 +48,7 @@ def crawl_document(crawl: Crawl, details: bool = False) -> dict[str, Any]:
     if details:
         document["pages_waiting"] = crawl.pages_waiting
         document["pages_billed"] = crawl.pages_billed
-        document["cost"] = as_number(crawl.pages_billed * crawl.charge.unit_price)
+        document["cost"] = as_number(crawl.cost)
     return document
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -30,6 +31,7 @@ TURN_SECONDS = 3.0  # After this, a slice ends as soon as another crawl waits fo
 SLICE_SECONDS = 300.0
 PATIENCE_SECONDS = 20.0  # A longer wait for a host is spent without a worker.
 GRACE_SECONDS = 5.0  # For open pages, when the worker is shutting down.
+ROBOTS_SECONDS = 86400  # RFC 9309 lets a crawler keep robots.txt for a day.
 SAVE_SECONDS = 0.25
 SAVE_WEIGHT = 8 * 2**20
 LARGEST_BLOCK = 5000
@@ -78,15 +80,19 @@ class Slice:
         self.discovering: asyncio.Task[None] | None = None
         self.attention = asyncio.Event()
         self.checking = asyncio.Lock()
-        self.began = self.saved_at = self.checked_at = time.monotonic()
+        self.began = self.saved_at = time.monotonic()
+        self.checked_at = -math.inf
         self.winding_down_since: float | None = None
         self.resume_at = 0.0
+        self.pages_read = 0
         self.stopped = self.out_of_credits = False
 
     async def run(self) -> None:
-        robots_files = self.crawl.notes.setdefault("robots_files", {})
+        notes = self.crawl.notes
+        if time.time() > notes.get("robots_until", 0):
+            notes.update(robots_files={}, robots_until=time.time() + ROBOTS_SECONDS)
         async with Fetcher(
-            patience=PATIENCE_SECONDS, robots_files=robots_files, permit=self._permit
+            patience=PATIENCE_SECONDS, robots_files=notes["robots_files"], permit=self._permit
         ) as self.fetcher:
             self.visitor = Visitor(self.fetcher, self.crawl.output_format)
             self.frontier.forbidden = self.fetcher.known_to_forbid
@@ -208,6 +214,7 @@ class Slice:
             if page:
                 self.retries.pop(str(entry.number), None)
                 self.frontier.report(page)
+                self.pages_read += 1
             else:
                 self.frontier.put_back(entry)
             self.open.discard(asyncio.current_task())
@@ -262,9 +269,13 @@ class Slice:
                 asked_at = time.monotonic()
                 standing = await in_database(self.lease.standing)
                 self.checked_at, self.stopped = asked_at, not standing.running
-                turn_over = asked_at > self.began + TURN_SECONDS and not self.discovering
-                if self.stopped or (standing.others_wait and turn_over):
+                if self.stopped or (standing.others_wait and self._has_had_its_turn()):
                     self._wind_down()
+
+    def _has_had_its_turn(self) -> bool:
+        """Without a page to show for it, crawls could make way for each other for ever."""
+        turn = TURN_SECONDS if self.pages_read else TURN_SECONDS + PATIENCE_SECONDS
+        return time.monotonic() > self.began + turn and not self.discovering
 
     def _block_needed(self) -> int:
         """Blocks grow with the work in sight, so a small crawl ties up few credits."""

@@ -33,6 +33,7 @@ from core.outbound import REDIRECTS, USER_AGENT, tls_context
 from core.urls import host_of, origin_of
 from crawls.gates import Gate, Gates, Postponed
 from crawls.links import resolve
+from crawls.robots import KnownRules
 
 PAGE_SECONDS = 30.0
 MAX_PAGE_BYTES = 10 * 2**20
@@ -109,12 +110,13 @@ class Fetcher:
         permit: Callable[[], Awaitable[None]] | None = None,
     ) -> None:
         self.gates = Gates(patience)
-        self.robots_files = {} if robots_files is None else robots_files
         self.permit = permit
-        self._rules: dict[str, Protego] = {}
-        self._loading: dict[str, asyncio.Task[None]] = {}
+        self._known_rules = KnownRules({} if robots_files is None else robots_files)
+        self._loading: dict[str, asyncio.Task[Protego]] = {}
         self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0, resolver=_Resolver(), ssl=tls_context()),
+            connector=aiohttp.TCPConnector(
+                limit=0, keepalive_timeout=3, resolver=_Resolver(), ssl=tls_context()
+            ),
             cookie_jar=aiohttp.DummyCookieJar(),
             headers={"User-Agent": USER_AGENT, "Accept": "text/html,*/*;q=0.8"},
             timeout=aiohttp.ClientTimeout(),
@@ -185,12 +187,15 @@ class Fetcher:
         raise RedirectLoop(f"it redirects in a loop, or more than {MAX_REDIRECTS} times")
 
     async def _pass_gate(self, url: str, obey_robots: bool) -> Gate:
-        if obey_robots and not (await self.robots(url)).can_fetch(url, ROBOT_NAME):
+        rules = await self.robots(url) if obey_robots else None
+        if rules and not rules.can_fetch(url, ROBOT_NAME):
             raise Disallowed(url)
         host = host_of(url)
         if _is_private_literal(host):
             raise FetchFailed(f"{host} is not a public address")
         gate = self.gates[host.removesuffix(".")]
+        if rules:
+            gate.keep_delay(rules.crawl_delay(ROBOT_NAME) or 0)
         await gate.enter()
         try:
             if self.permit:
@@ -203,27 +208,18 @@ class Fetcher:
     async def robots(self, url: str) -> Protego:
         """The rules of the URL's origin; their `sitemaps` are the ones that the file names."""
         origin = origin_of(url)
-        if origin not in self.robots_files:
-            task = self._loading.get(origin)
-            if task is None or task.done():
-                task = self._loading[origin] = asyncio.create_task(self._load_robots(origin))
-            await asyncio.shield(task)
-        return self._parsed_robots(origin)
+        if rules := self._known_rules.of(origin):
+            return rules
+        if origin not in self._loading:
+            task = self._loading[origin] = asyncio.create_task(self._load_robots(origin))
+            task.add_done_callback(lambda _: self._loading.pop(origin))
+        return await asyncio.shield(self._loading[origin])
 
     def known_to_forbid(self, url: str) -> bool:
-        origin = origin_of(url)
-        return origin in self.robots_files and not self._parsed_robots(origin).can_fetch(
-            url, ROBOT_NAME
-        )
+        rules = self._known_rules.of(origin_of(url))
+        return rules is not None and not rules.can_fetch(url, ROBOT_NAME)
 
-    def _parsed_robots(self, origin: str) -> Protego:
-        if origin not in self._rules:
-            rules = self._rules[origin] = Protego.parse(self.robots_files[origin])
-            gate = self.gates[host_of(origin).removesuffix(".")]
-            gate.keep_delay(rules.crawl_delay(ROBOT_NAME) or 0)
-        return self._rules[origin]
-
-    async def _load_robots(self, origin: str) -> None:
+    async def _load_robots(self, origin: str) -> Protego:
         """As RFC 9309 has it: a missing file allows everything, and a failing server, nothing."""
         body = b""
         try:
@@ -238,7 +234,7 @@ class Fetcher:
             body = body.rpartition(b"\n")[0]
         except RedirectLoop:
             pass
-        self.robots_files[origin] = body.decode("utf-8-sig", "replace").replace("\0", "")
+        return self._known_rules.add(origin, body.decode("utf-8-sig", "replace").replace("\0", ""))
 
 
 class _Resolver(AbstractResolver):

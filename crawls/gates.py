@@ -167,4 +167,7 @@ class Gates(dict[str, Gate]):
             self.close()
             return
         for host, grant in grants.items():
-            self[host].accept(claims[host], grant)
+            gate = self[host]
+            gate.accept(claims[host], grant)
+            if not (gate.listed or gate.used or gate.rest_until):
+                del self[host]

@@ -18,7 +18,7 @@ from crawls import packing, results, scope
 from crawls.errors import CrawlNotFinished, CrawlNotFound
 from crawls.links import key_of, without_tracking
 from crawls.models import Crawl, Handover, Outcome
-from crawls.results import Result
+from crawls.results import Result, Which
 from submissions import intake
 from submissions.orders import NoValidUrls, Order
 
@@ -53,7 +53,7 @@ def offer(crawl: Crawl) -> Offer:
         raise CrawlNotFinished("The crawl is still finding URLs. Wait for it to end, or stop it.")
     urls: dict[str, None] = {}
     left_out = Counter(dict.fromkeys(REASONS, 0))
-    for chunk in results.chunks(crawl, "(f.kept OR f.number = 0)"):
+    for chunk in results.chunks(crawl, Which.START_AND_RESULTS):
         entries = list(_worth_sending(chunk, left_out))
         preview = intake.preview(crawl.account_id, Order(entries, skip_under_way=True))
         left_out["already_submitted"] += len(preview.duplicates)

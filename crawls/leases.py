@@ -40,7 +40,7 @@ class Checkpoint(NamedTuple):
 
 
 class Standing(NamedTuple):
-    running: bool
+    running: bool  # Suspending an account stops its crawls.
     others_wait: bool
 
 
@@ -67,13 +67,15 @@ class Lease:
 
     def standing(self) -> Standing:
         row = sql.fetch_one(
-            "SELECT status, EXISTS (SELECT 1 FROM crawls_crawl WHERE due_at <= %s)"
-            " FROM crawls_crawl WHERE id = %s AND lease = %s",
+            "SELECT status, (SELECT is_active FROM accounts_account WHERE id = c.account_id),"
+            " EXISTS (SELECT 1 FROM crawls_crawl WHERE due_at <= %s)"
+            " FROM crawls_crawl c WHERE id = %s AND lease = %s",
             [timezone.now() - OVERDUE, self.crawl.pk, self.token],
         )
         if row is None:
             raise LeaseLost
-        return Standing(row[0] == Status.RUNNING, bool(row[1]))
+        status, account_active, others_wait = row
+        return Standing(status == Status.RUNNING and bool(account_active), bool(others_wait))
 
     def renew(self, checkpoint: Checkpoint) -> int:
         """Return the number of pages that more credits were set aside for."""

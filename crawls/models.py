@@ -113,6 +113,10 @@ class Crawl(models.Model):
         return self.public_id
 
     @property
+    def cost(self) -> int:
+        return self.pages_billed * self.charge.unit_price
+
+    @property
     def is_final(self) -> bool:
         """False for a while after a stop, until the pages that were open have been read."""
         return self.due_at is None

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from enum import Enum
 from typing import NamedTuple
 
 from core import sql
@@ -11,7 +12,12 @@ from crawls.models import BROKEN, Content, Crawl, Found, Outcome, Plan
 
 ROWS_AT_ONCE = 2000
 CONTENTS_AT_ONCE = 50
-IS_BROKEN = f"v.outcome IN ({', '.join(str(outcome.value) for outcome in BROKEN)})"
+
+
+class Which(Enum):
+    RESULTS = "crawls_found WHERE kept"
+    START_AND_RESULTS = "crawls_found WHERE (kept OR number = 0)"
+    BROKEN_LINKS = f"crawls_visit WHERE outcome IN ({', '.join(str(o.value) for o in BROKEN)})"
 
 
 class Result(NamedTuple):
@@ -23,15 +29,15 @@ class Result(NamedTuple):
     plan: int
     kept: bool
     linked_from: str | None
-    outcome: int | None
-    http_status: int | None
-    redirected_to: str | None
-    media_type: str | None
-    title: str | None
-    canonical: str | None
-    noindex: bool | None
-    problem: str | None
-    has_content: bool | None
+    outcome: int | None = None
+    http_status: int | None = None
+    redirected_to: str | None = None
+    media_type: str | None = None
+    title: str | None = None
+    canonical: str | None = None
+    noindex: bool | None = None
+    problem: str | None = None
+    has_content: bool | None = None
 
     @property
     def content_status(self) -> str:
@@ -70,28 +76,43 @@ def find(account_id: int, public_id: str) -> Crawl:
     raise CrawlNotFound("This account has no crawl with that ID. Ended crawls are purged in time.")
 
 
-def read(crawl: Crawl, after: int, limit: int, where: str = "f.kept") -> list[Result]:
-    """The first rows, in order, whose numbers are above `after`."""
-    # Each step covers a bounded range, so no plan can turn a read into a scan of the whole crawl.
-    found: list[Result] = []
+def read(crawl: Crawl, after: int, limit: int, which: Which = Which.RESULTS) -> list[Result]:
+    """The first rows, in order, whose numbers are above `after`.
+
+    A crawl's rows arrive faster than the planner's statistics, so nothing here is a join, and each
+    query covers a bounded range.
+    """
+    numbers: list[int] = []
     step = max(limit, 200)
-    while len(found) < limit and after + 1 < crawl.links_stored:
+    while len(numbers) < limit and after + 1 < crawl.links_stored:
         last = min(after + step, crawl.links_stored - 1)
-        found += map(
-            Result._make,
-            sql.fetch_all(
-                "SELECT f.number, f.url, f.depth, f.plan, f.kept, (SELECT url FROM crawls_found"
-                "  WHERE crawl_id = f.crawl_id AND number = f.parent), v.outcome, v.http_status,"
-                " v.redirected_to, v.media_type, v.title, v.canonical, v.noindex, v.problem,"
-                " v.has_content FROM crawls_found f LEFT JOIN crawls_visit v"
-                "  ON v.crawl_id = %s AND v.number = f.number AND v.number BETWEEN %s AND %s"
-                f" WHERE f.crawl_id = %s AND f.number BETWEEN %s AND %s AND {where}"
-                " ORDER BY f.number LIMIT %s",
-                [crawl.pk, after + 1, last] * 2 + [limit - len(found)],
-            ),
+        rows = sql.fetch_all(
+            f"SELECT number FROM {which.value} AND crawl_id = %s AND number BETWEEN %s AND %s"
+            " ORDER BY number LIMIT %s",
+            [crawl.pk, after + 1, last, limit - len(numbers)],
         )
+        numbers += (number for (number,) in rows)
         after, step = last, max(step, ROWS_AT_ONCE)
-    return found
+    return _load(crawl, numbers) if numbers else []
+
+
+def _load(crawl: Crawl, numbers: list[int]) -> list[Result]:
+    where, values = (
+        f"WHERE crawl_id = %s AND number {sql.IN_INTEGERS}",
+        [crawl.pk, sql.integers(numbers)],
+    )
+    found = sql.fetch_all(
+        "SELECT number, url, depth, plan, kept, (SELECT url FROM crawls_found"
+        f" WHERE crawl_id = f.crawl_id AND number = f.parent) FROM crawls_found f {where}"
+        " ORDER BY number",
+        values,
+    )
+    columns = ", ".join(Result._field_defaults)
+    visits = {
+        row[0]: row[1:]
+        for row in sql.fetch_all(f"SELECT number, {columns} FROM crawls_visit {where}", values)
+    }
+    return [Result(*row, *visits.get(row[0], ())) for row in found]
 
 
 def deepest(crawl: Crawl) -> int:
@@ -100,10 +121,10 @@ def deepest(crawl: Crawl) -> int:
     return last.values_list("depth", flat=True).first() or 0
 
 
-def chunks(crawl: Crawl, where: str = "f.kept") -> Iterator[list[Result]]:
+def chunks(crawl: Crawl, which: Which = Which.RESULTS) -> Iterator[list[Result]]:
     """For a stream: it holds no connection between chunks."""
     after = -1
-    while chunk := read(crawl, after, ROWS_AT_ONCE, where):
+    while chunk := read(crawl, after, ROWS_AT_ONCE, which):
         sql.release()
         yield chunk
         after = chunk[-1].number

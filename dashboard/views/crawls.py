@@ -7,12 +7,13 @@ from django.contrib import messages
 from django.http import HttpResponse, StreamingHttpResponse
 from django.shortcuts import redirect, render
 from django.urls import path
+from django.utils import timezone
 
 from accounts.models import Account
 from core import exports, options
 from crawls import documents, ending, files, handover, parameters, results, starting
 from crawls.models import Crawl, Handover, OutputFormat, Plan, Status
-from crawls.results import Result
+from crawls.results import Result, Which
 from dashboard.access import PageRequest, action, form_page, owned, page, refusals_to, visible
 from dashboard.paging import PAGE_SIZE, paginate
 
@@ -108,13 +109,14 @@ def detail(request: PageRequest, crawl_id: int) -> HttpResponse:
     broken = request.GET.get("show") == "broken"
     after = request.GET.get("after", "")
     first = int(after) if after.isascii() and after.isdigit() and len(after) < 10 else -1
-    rows = results.read(crawl, first, PAGE_SIZE + 1, results.IS_BROKEN if broken else "f.kept")
+    rows = results.read(
+        crawl, first, PAGE_SIZE + 1, Which.BROKEN_LINKS if broken else Which.RESULTS
+    )
     shown = rows[:PAGE_SIZE]
     holders = results.holders(crawl, {row.number for row in shown if broken}, HOLDERS_SHOWN)
     context = {
         "crawl": crawl,
         "own": crawl.account_id == request.account.pk,
-        "cost": crawl.pages_billed * crawl.charge.unit_price,
         "loaded": crawl.pages_fetched - crawl.pages_failed,
         "pages_in_sight": crawl.pages_fetched + crawl.pages_waiting,
         "limits": {
@@ -122,6 +124,7 @@ def detail(request: PageRequest, crawl_id: int) -> HttpResponse:
             "pages_fetched": f"Of at most {crawl.max_pages:,}",
         },
         "cut_by_depth": crawl.is_final and results.deepest(crawl) >= crawl.depth,
+        "resting": not crawl.lease and crawl.due_at and crawl.due_at > timezone.now(),
         "stoppable": crawl.status == Status.RUNNING,
         "handover": handover.earlier(crawl),
         "broken": broken,
@@ -188,9 +191,9 @@ def export(request: PageRequest, crawl_id: int) -> StreamingHttpResponse:
 
 def _broken_links(crawl: Crawl) -> Iterator[list[dict[str, Any]]]:
     """One row for each broken URL and page that holds it."""
-    numbers = {row.number for chunk in results.chunks(crawl, results.IS_BROKEN) for row in chunk}
+    numbers = {row.number for chunk in results.chunks(crawl, Which.BROKEN_LINKS) for row in chunk}
     holders = results.holders(crawl, numbers, HOLDERS_EXPORTED)
-    for chunk in results.chunks(crawl, results.IS_BROKEN):
+    for chunk in results.chunks(crawl, Which.BROKEN_LINKS):
         yield [
             row._asdict() | {"pages_linking": holders[row.number].total, "linked_from": holder}
             for row in chunk

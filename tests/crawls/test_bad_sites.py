@@ -13,7 +13,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from core import addresses
-from crawls import fetcher
+from crawls import fetcher, robots
 from crawls.engine import run_due
 from tests.crawls.site import HTML, Site, page, redirect
 from tests.support.stand_in import Answer
@@ -161,7 +161,7 @@ def test_a_relative_link_that_nests_for_ever_runs_out(crawler, site):
 
 @pytest.mark.once
 @pytest.mark.parametrize(
-    "robots",
+    "answer",
     [
         Answer(401),
         Answer(200, "<!doctype html><p>Not found", HTML),
@@ -171,8 +171,8 @@ def test_a_relative_link_that_nests_for_ever_runs_out(crawler, site):
         endless(b"text/plain", b"# filler\n" * 1000),
     ],
 )
-def test_a_robots_file_that_forbids_us_nothing(crawler, site, robots):
-    site.pages["/robots.txt"] = robots
+def test_a_robots_file_that_forbids_us_nothing(crawler, site, answer):
+    site.pages["/robots.txt"] = answer
 
     assert crawl_past(crawler, page())["http_status"] == 200
 
@@ -213,3 +213,18 @@ def test_a_name_that_turns_private_after_the_check_is_not_reached(crawler, site,
 
     assert "not a public address" in crawler.read(crawl_id)["error"]["detail"]
     assert site.calls == []
+
+
+@pytest.mark.once
+def test_each_of_many_subdomains_has_its_own_rules_though_few_are_kept(crawler, site, monkeypatch):
+    monkeypatch.setattr(robots, "MAX_KEPT_CHARACTERS", 2500)
+    hosts = [f"{n}.shop.example.com" for n in range(12)]
+    site.pages = {
+        "/": page(*(site.at(path, host) for path in ("/a", "/b") for host in hosts)),
+        "/robots.txt": lambda call: Answer(
+            200, f"User-agent: *\nDisallow: /{'ab'[len(call.host) % 2]}"
+        ),
+    }
+
+    assert crawler.run().pages == (13, 12)
+    assert sorted(site.requested) == ["/", *["/a"] * 2, *["/b"] * 10]

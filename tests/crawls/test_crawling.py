@@ -9,6 +9,7 @@ from django.db import connection
 from django.utils import timezone
 
 from accounts import ledger
+from accounts.lifecycle import set_active
 from accounts.models import Role
 from core import audit, tasks
 from core.options import set_option
@@ -19,6 +20,7 @@ from crawls.purge import purge
 from tests.crawls.client import Crawler, problem
 from tests.crawls.site import Stall, page, redirect, tree
 from tests.support.accounts import AccountFactory, Api
+from tests.support.pages import signed_in
 from tests.support.stand_in import Answer
 from tests.support.stores import wait_until
 from webhooks.models import Endpoint, Message
@@ -445,3 +447,28 @@ def test_the_audit_notices(store, site, damage, breach):
     Crawl.objects.update(**damage)
 
     assert breach in "\n".join(audit.breaches())
+
+
+def test_suspending_an_account_stops_its_crawl(crawler, account, site):
+    crawler.start()
+    set_active(account, False)
+
+    run_due()
+
+    assert (Crawl.objects.get().status, site.calls, crawler.spent) == ("stopped", [], 0)
+
+
+def test_the_admin_finds_and_stops_a_crawl(crawler, account):
+    crawl_id = crawler.start()
+    crawl = Crawl.objects.get()
+    admin = signed_in(AccountFactory(role=Role.ADMIN))
+    listing = "/admin/crawls/crawl/"
+
+    for term in ("", crawl_id, account.name):
+        assert "shop.example.com" in admin.get(listing, {"q": term}).text
+    assert "shop.example.com" not in admin.get(listing, {"q": "nobody"}).text
+    assert admin.get(f"{listing}{crawl.pk}/change/").status_code == 200
+    admin.post(listing, {"action": "stop", "_selected_action": crawl.pk})
+
+    assert (crawler.read(crawl_id).ending, crawler.spent) == (("stopped", "user"), 0)
+    assert account.activity.filter(description=f"Stopped crawl {crawl_id}").exists()

@@ -33,7 +33,8 @@ NGINX = """
 daemon off; master_process off; pid {folder}/nginx.pid; error_log stderr;
 events {{ worker_connections 1024; }}
 http {{
-    access_log off; log_not_found off; sendfile on; tcp_nopush on; keepalive_requests 1000000; default_type text/html;
+    access_log off; log_not_found off; sendfile on; tcp_nopush on;
+    keepalive_requests 1000000; default_type text/html;
     client_body_temp_path {folder}; proxy_temp_path {folder}; fastcgi_temp_path {folder};
     uwsgi_temp_path {folder}; scgi_temp_path {folder};
     server {{ listen 127.0.0.1:{port}; root {folder}/site; }}
@@ -178,7 +179,7 @@ class Product:
 
     def download(self) -> list[str]:
         def resident() -> float:
-            return sum(process.memory_info().rss for process in watched) / 2**20  # type: ignore[no-any-return]
+            return sum(process.memory_info().rss for process in watched) / 2**20
 
         watched = processes(self.service)
         before = most = resident()

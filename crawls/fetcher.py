@@ -111,7 +111,7 @@ class Fetcher:
     ) -> None:
         self.gates = Gates(patience)
         self.permit = permit
-        self._known_rules = KnownRules({} if robots_files is None else robots_files)
+        self.known_rules = KnownRules({} if robots_files is None else robots_files)
         self._loading: dict[str, asyncio.Task[Protego]] = {}
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(
@@ -208,7 +208,7 @@ class Fetcher:
     async def robots(self, url: str) -> Protego:
         """The rules of the URL's origin; their `sitemaps` are the ones that the file names."""
         origin = origin_of(url)
-        if rules := self._known_rules.of(origin):
+        if rules := self.known_rules.of(origin):
             return rules
         if origin not in self._loading:
             task = self._loading[origin] = asyncio.create_task(self._load_robots(origin))
@@ -216,7 +216,7 @@ class Fetcher:
         return await asyncio.shield(self._loading[origin])
 
     def known_to_forbid(self, url: str) -> bool:
-        rules = self._known_rules.of(origin_of(url))
+        rules = self.known_rules.of(origin_of(url))
         return rules is not None and not rules.can_fetch(url, ROBOT_NAME)
 
     async def _load_robots(self, origin: str) -> Protego:
@@ -234,7 +234,7 @@ class Fetcher:
             body = body.rpartition(b"\n")[0]
         except RedirectLoop:
             pass
-        return self._known_rules.add(origin, body.decode("utf-8-sig", "replace").replace("\0", ""))
+        return self.known_rules.add(origin, body.decode("utf-8-sig", "replace").replace("\0", ""))
 
 
 class _Resolver(AbstractResolver):

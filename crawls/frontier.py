@@ -125,6 +125,14 @@ class Frontier:
         crawl.duplicates_removed += len(targets) - (crawl.links_stored - stored)
         return set(targets)
 
+    def add_listed(self, links: Iterable[Link]) -> bool:
+        """Offer a sitemap's URLs, as one step from the start. Whether there is room for more."""
+        start = Entry(0, self.crawl.notes["start_page"], 0, False)
+        for url, key in links:
+            if key not in self.numbers:
+                self._admit(url, key, start, linked=False)
+        return not (self.crawl.notes.get("left_some") and (self.full or self.crawl.output_format))
+
     def _settle_shallowest(self) -> None:
         crawl = self.crawl
         for page in self.held_back.pop(min(self.held_back)):

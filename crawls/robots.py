@@ -9,6 +9,7 @@ ENTRY_CHARACTERS = 1000  # What even an empty file counts as.
 class KnownRules:
     def __init__(self, files: dict[str, str]) -> None:
         self.files = files
+        self.sizes_read: dict[str, int] = {}  # By origin, of those forgotten too.
         self.parsed: dict[str, Protego] = {}
         self.size = sum(ENTRY_CHARACTERS + len(text) for text in files.values())
 
@@ -23,6 +24,6 @@ class KnownRules:
             oldest = next(iter(self.files))
             self.size -= ENTRY_CHARACTERS + len(self.files.pop(oldest))
             self.parsed.pop(oldest, None)
-        self.files[origin] = text
+        self.files[origin], self.sizes_read[origin] = text, len(text)
         rules = self.parsed[origin] = Protego.parse(text)
         return rules

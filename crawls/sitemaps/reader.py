@@ -36,7 +36,7 @@ MAX_DEPTH = 5
 MAX_TOTAL_BYTES = 4 * 2**30
 MAX_TOTAL_ENTRIES = 5_000_000
 MAX_SITES = 1000
-MAX_ROBOTS_BYTES = 4 * 2**20  # Together; their rules stay in memory.
+MAX_ROBOTS_BYTES = 4 * 2**20  # Together.
 MAX_SECONDS = 3600
 MAX_FAILURES_IN_A_ROW = 50
 DOWNLOADS_AHEAD = 4
@@ -129,7 +129,7 @@ async def walk(
                 if child not in seen:
                     seen.add(child)
                     waiting.append(Document(child, lineage))
-            budget.spend(document, len(seen), fetcher.robots_files)
+            budget.spend(document, len(seen), fetcher.known_rules.sizes_read)
     finally:
         for _, loading in ahead:
             loading.cancel()
@@ -231,7 +231,7 @@ class _Budget:
         self.deadline = time.monotonic() + MAX_SECONDS
         self.size = self.entries = self.failures = 0
 
-    def spend(self, document: Document, sitemaps: int, robots: dict[str, str]) -> None:
+    def spend(self, document: Document, sitemaps: int, robots: dict[str, int]) -> None:
         self.size += document.download.size
         self.entries += document.pages + len(document.children)
         self.failures = self.failures + 1 if document.problem else 0
@@ -240,7 +240,7 @@ class _Budget:
         for amount, limit, what in (
             (sitemaps, MAX_SITEMAPS, f"{MAX_SITEMAPS:,} sitemaps"),
             (len(robots), MAX_SITES, f"{MAX_SITES:,} sites"),
-            (sum(map(len, robots.values())), MAX_ROBOTS_BYTES, "4 MB of robots.txt files"),
+            (sum(robots.values()), MAX_ROBOTS_BYTES, "4 MB of robots.txt files"),
             (self.entries, MAX_TOTAL_ENTRIES, f"{MAX_TOTAL_ENTRIES:,} entries"),
             (self.size, MAX_TOTAL_BYTES, f"{MAX_TOTAL_BYTES >> 30} GB of sitemaps"),
             (time.monotonic(), self.deadline, f"{MAX_SECONDS // 60} minutes of reading"),

@@ -42,7 +42,7 @@ def main(scale: float) -> None:
             "Queries",
             "Queries",
         ]
-        print_table("Pages: the median time inside Django", header, lines)
+        print_table("Pages: time inside Django, the best of nine requests", header, lines)
         _export(large, secrets, rows)
 
 

@@ -2,7 +2,6 @@
 # ruff: noqa: E402 - Django is set up before its models are imported.
 
 import json
-import statistics
 import sys
 import time
 from collections.abc import Iterator
@@ -22,8 +21,8 @@ from django.utils import timezone
 
 from accounts.keys import issue_key
 from accounts.models import Account
-from core import schema
-from providers.models import Provider
+from core import options, schema
+from providers.setup import add_provider
 from submissions import ending, intake, parcels
 from submissions.models import Status
 from submissions.orders import Order
@@ -105,14 +104,15 @@ def measure(client: Any, path: str) -> tuple[float, int]:
         assert answer.status_code in (200, 302), f"{path} answered {answer.status_code}"
         # Options are read once a second, whichever page happens to be asked for then.
         samples.append((elapsed, sum("core_option" not in text for text in statements)))
-    return statistics.median(ms for ms, _ in samples), samples[-1][1]
+    return min(ms for ms, _ in samples), samples[-1][1]
 
 
 def main(rows: int) -> None:
     settings.ALLOWED_HOSTS.append("testserver")
     settings.MAIL_ENABLED = True
     schema.migrate()
-    Provider.objects.create(kind="indexnow", name="IndexNow")  # No worker runs, so none is called.
+    options.set_option("duplicate_window_seconds", 0)  # Several areas furnish the same URL.
+    add_provider("indexnow", {"endpoint": "http://engine.test"})  # No worker runs to call it.
     reseller = AccountFactory(role="reseller", credits=10**8)
     customer = AccountFactory(reseller=reseller, credits=10**8)
     people = {"admin": AccountFactory(role="admin"), "reseller": reseller, "customer": customer}

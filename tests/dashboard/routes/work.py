@@ -1,4 +1,5 @@
-from providers.models import Provider
+from providers import routing
+from providers.setup import add_provider
 from submissions.intake import submit
 from submissions.orders import Order
 from tests.dashboard.walk import FAMILY, HOSTILE, PRIVATE, SIGNED_IN, Route
@@ -20,6 +21,7 @@ ROUTES = [
 
 
 def furnish(account):
-    Provider.objects.get_or_create(kind="indexnow", defaults={"name": "IndexNow"})
+    if not routing.available(account.pk):
+        add_provider("indexnow", {"endpoint": "http://engine.test"})  # No worker runs to call it.
     order = Order([f"https://example.com/{PRIVATE}"], name=HOSTILE)
     return {"batch_id": submit(account.pk, order).batch.id}

@@ -15,6 +15,7 @@ MAX_ENTRIES = 5 * MAX_URLS
 MAX_WARNINGS = 100
 EXAMPLES = 10
 EXAMPLE_LENGTH = 300
+JOINERS = "\u200c\u200d"  # Unprintable to Python, but part of Persian words and of emoji.
 
 REPEATED = "It repeats an earlier entry."
 
@@ -121,5 +122,5 @@ class Preview:
 
 def storable(text: str, length: int) -> str:
     """A stranger's text, cut short, and without what a database or a terminal cannot take."""
-    shown = "".join(mark if mark.isprintable() else " " for mark in text[:length])
+    shown = "".join(c if c.isprintable() or c in JOINERS else " " for c in text[:length])
     return shown if len(text) <= length else f"{shown[:-1]}…"

@@ -367,6 +367,10 @@ def test_the_operator_can_read_pause_and_resume_a_watch(site, watch):
     assert watched["checking"]
 
 
+def test_a_name_keeps_its_joiners_but_no_control_characters(watch):
+    assert watch(name="می\u200cروم\n👨\u200d🎨")["name"] == "می\u200cروم 👨\u200d🎨"
+
+
 def test_workers_that_race_run_one_round(site, watch):
     site.lists("/s.xml", "/a", "/b", "/c")
     watched = watch(submit_existing=True, spending_cap=2)

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from django.http import StreamingHttpResponse
+
 from core.api.responses import to_json
 from core.money import as_number
 from crawls import results
@@ -59,7 +61,16 @@ def result_document(crawl: Crawl, result: Result, details: bool) -> dict[str, An
     return document
 
 
-def download_lines(crawl: Crawl, details: bool) -> Iterator[bytes]:
+def download(crawl: Crawl, details: bool) -> StreamingHttpResponse:
+    headers = {
+        "Content-Disposition": f'attachment; filename="{crawl.public_id}.jsonl"',
+        "X-Crawl-Status": crawl.status,
+    }
+    lines = _download_lines(crawl, details)
+    return StreamingHttpResponse(lines, content_type="application/x-ndjson", headers=headers)
+
+
+def _download_lines(crawl: Crawl, details: bool) -> Iterator[bytes]:
     lines: list[bytes] = []
     size = 0
     for result, content in results.with_contents(crawl):

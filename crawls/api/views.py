@@ -14,8 +14,7 @@ from crawls import documents, ending, handover, parameters, results, starting
 from crawls.api import cursors, schema
 from crawls.api.gate import CrawlView, UnknownEndpointView, limit
 from crawls.errors import InvalidCursor, InvalidParameter, InvalidQuery, InvalidRequest
-from crawls.files import content_response, download_response
-from crawls.models import Crawl, Handover
+from crawls.models import Crawl, Handover, OutputFormat
 
 MAX_KEY_LENGTH = 255
 _CONTENT_ID = re.compile(r"p_([0-9]{1,9})")
@@ -76,7 +75,7 @@ class DownloadView(CrawlView):
     @schema.download
     def get(self, request: Request, crawl_id: str) -> StreamingHttpResponse:
         details = "include" in self.query("include")
-        return download_response(results.find(self.caller.id, crawl_id), details)
+        return documents.download(results.find(self.caller.id, crawl_id), details)
 
 
 class ContentView(CrawlView):
@@ -86,7 +85,7 @@ class ContentView(CrawlView):
         if download not in ("true", "false", "1", "0"):
             raise InvalidQuery("download must be true or false.")
         crawl, match = results.find(self.caller.id, crawl_id), _CONTENT_ID.fullmatch(content_id)
-        return content_response(crawl, int(match[1]) if match else -1, download in ("true", "1"))
+        return _stored_page(crawl, int(match[1]) if match else -1, download in ("true", "1"))
 
 
 class StopView(CrawlView):
@@ -127,6 +126,18 @@ class SubmitView(CrawlView):
             "batch_ids": batch_ids,
         }
         return json_response(document, 201 if made else 200)
+
+
+def _stored_page(crawl: Crawl, number: int, as_file: bool) -> HttpResponse:
+    media_type = f"text/{crawl.output_format}; charset=utf-8"
+    response = HttpResponse(results.content(crawl, number), content_type=media_type)
+    # The page is a stranger's: a browser must not run it, or tell it the address with the key.
+    response["Content-Security-Policy"] = "sandbox; default-src 'none'"
+    response["Referrer-Policy"] = "no-referrer"
+    if as_file:
+        ending = "html" if crawl.output_format == OutputFormat.HTML else "md"
+        response["Content-Disposition"] = f'attachment; filename="{crawl}-p_{number}.{ending}"'
+    return response
 
 
 def _max_cost(given: Any) -> int | None:

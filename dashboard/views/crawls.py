@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from accounts.models import Account
 from core import exports, options
-from crawls import documents, ending, files, handover, parameters, results, starting
+from crawls import documents, ending, handover, parameters, results, starting
 from crawls.models import Crawl, Handover, OutputFormat, Plan, Status
 from crawls.results import Result, Which
 from dashboard.access import PageRequest, action, form_page, owned, page, refusals_to, visible
@@ -178,7 +178,7 @@ def submit(request: PageRequest, crawl_id: int) -> HttpResponse:
 def export(request: PageRequest, crawl_id: int) -> StreamingHttpResponse:
     crawl = visible(request, _CRAWLS, crawl_id)
     if request.GET.get("format") == "ndjson":
-        return files.download_response(crawl, details=True)
+        return documents.download(crawl, details=True)
     if request.GET.get("show") == "broken":
         columns = ["url", "http_status", "problem", "pages_linking", "linked_from"]
         return exports.download(f"{crawl}-broken", "csv", columns, _broken_links(crawl))
@@ -204,7 +204,8 @@ def _broken_links(crawl: Crawl) -> Iterator[list[dict[str, Any]]]:
 
 @page
 def content(request: PageRequest, crawl_id: int, number: int) -> HttpResponse:
-    return files.content_response(visible(request, _CRAWLS, crawl_id), number, as_file=True)
+    source = results.content(visible(request, _CRAWLS, crawl_id), number)
+    return HttpResponse(source, content_type="text/plain; charset=utf-8")
 
 
 ONE = "crawls/<id:crawl_id>"

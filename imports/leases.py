@@ -56,8 +56,8 @@ def claim(*conditions: Q, **filters: Any) -> Lease[Import] | None:
     return claim_from(Import.objects.filter(*conditions, **filters))
 
 
-def claim_from(jobs: QuerySet[Job]) -> Lease[Job] | None:
-    """The one that has been due for longest."""
+def claim_from(jobs: QuerySet[Job], **changes: Any) -> Lease[Job] | None:
+    """The one that has been due for longest. `changes` are stored with the claim."""
     due = jobs.filter(due_at__lte=timezone.now()).order_by("due_at")
     if not due.exists():  # An idle worker takes no turn at writing.
         return None
@@ -67,7 +67,8 @@ def claim_from(jobs: QuerySet[Job]) -> Lease[Job] | None:
             return None
         job.lease += 1
         job.due_at = expiry()
-        job.save(update_fields=["lease", "due_at"])
+        vars(job).update(changes)
+        job.save(update_fields=["lease", "due_at", *changes])
     return Lease(job)
 
 

@@ -32,12 +32,14 @@ MAX_ATTEMPTS = 3
 FIRST_RETRY = timedelta(minutes=15)
 
 
+def claim() -> Lease[Watch] | None:
+    room = leases.with_room(Watch.objects.filter(running=True), WORKERS // 2)
+    watches = Watch.objects.filter(room, account__is_active=True)
+    return leases.claim_from(watches, running=True, run_again=False)
+
+
 def run_due() -> None:
-    active = Watch.objects.filter(account__is_active=True)
-    running = Watch.objects.filter(running=True)
-    while not tasks.stopping.is_set() and (
-        lease := leases.claim_from(active.filter(leases.with_room(running, WORKERS // 2)))
-    ):
+    while not tasks.stopping.is_set() and (lease := claim()):
         tasks.wake(TASK)  # Another worker can take the next one meanwhile.
         with suppress(LeaseLost):
             run(lease)
@@ -46,7 +48,6 @@ def run_due() -> None:
 def run(lease: Lease[Watch]) -> None:
     """A round that a crash cut short is taken up again: what it stored is not news twice."""
     with lease.transaction():
-        lease.update(running=True, run_again=False)
         round, _ = lease.job.rounds.get_or_create(status=Outcome.RUNNING)
         Round.objects.filter(pk=round.pk).update(attempts=F("attempts") + 1)
     reading = _Reading(lease, round)

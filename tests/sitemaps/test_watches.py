@@ -317,7 +317,8 @@ def test_a_suspended_account_or_a_paused_watch_fetches_nothing(site, watch, acco
 def test_a_change_during_a_round_counts_race(site, watch, change, sent):
     site.lists("/s.xml", "/a", "/b")
     watched = watch(submit_existing=True)
-    lease = leases.claim_from(Watch.objects.all())
+    lease = rounds.claim()
+    assert watched["checking"]
     watched.change(**change)
     with suppress(leases.LeaseLost):
         rounds.run(lease)

@@ -10,6 +10,7 @@ urlpatterns = [
     path("api/v2/", include("accounts.reseller_api")),
     path("api/v2/", include("webhooks.api")),
     path("api/v2/", include("submissions.api.urls")),
+    path("api/v2/", include("providers.api.urls")),
     path("api/v2/", include("imports.api")),
     path("api/v2/", include("imports.watches.api")),
     path("api/v2/openapi.json", openapi_document),

@@ -12,6 +12,11 @@ class Series(NamedTuple):
     label: str
     tone: str
     values: Sequence[int]
+    is_level: bool = False  # Each value is a standing count, so they do not add up.
+
+    @property
+    def total(self) -> int:
+        return self.values[-1] if self.is_level else sum(self.values)
 
 
 def stack(parts: Sequence[tuple[str, int]], whole: int) -> list[dict[str, Any]]:
@@ -33,7 +38,7 @@ def columns(labels: Sequence[str], series: Sequence[Series]) -> dict[str, Any]:
     every = max(1, len(labels) // AXIS_LABELS)
     tones = [one.tone for one in series]
     return {
-        "legend": [(one.label, one.tone, sum(one.values)) for one in series],
+        "legend": [(one.label, one.tone, one.total) for one in series],
         "grid": [(100 - 100 * n / GRID_LINES, _short(step * n)) for n in range(GRID_LINES + 1)],
         "slot": slot,
         "width": slot * 0.64,

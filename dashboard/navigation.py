@@ -28,6 +28,7 @@ SECTIONS: dict[str, list[Entry]] = {
     ],
     "Connect": [
         # Sites, keys and webhooks.
+        Entry("Sites", "sites", "globe"),
         Entry("Webhooks", "webhooks", "webhook"),
         Entry("API Access", "api-access", "key"),
         Entry("API reference", "reference", "book"),

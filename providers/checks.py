@@ -25,6 +25,7 @@ logger = logging.getLogger(__name__)
 Result = TypeVar("Result")
 Due = TypeVar("Due", Provider, Credential, Site)
 
+SITES_TASK = "check_sites"
 PROVIDER_INTERVAL = timedelta(minutes=15)
 CUSTOMER_INTERVAL = timedelta(hours=6)
 UNSETTLED_INTERVAL = timedelta(minutes=1)

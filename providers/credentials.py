@@ -4,14 +4,16 @@ from typing import Any
 
 import orjson
 from django.db import transaction
+from django.db.models import Exists, OuterRef, QuerySet
+from django.utils import timezone
 
 from accounts import activity
 from accounts.models import Account
-from core import rate_limit, urls
+from core import rate_limit, tasks, urls
 from core.errors import Forbidden, NotFound, RateLimited, Refusal
 from providers import calls, checks, setup
 from providers.adapter import Adapter, CredentialCheck, Setting
-from providers.models import Credential, Provider, Rest
+from providers.models import Cause, Credential, Provider, Rest, Site
 from providers.registry import adapter_class, kinds
 from providers.signals import announce_change
 
@@ -47,6 +49,7 @@ def connect(
     """Test it at once, and keep it only if it works."""
     if account.sandbox:
         raise Forbidden("A sandbox account reaches no search engine, so it takes no credential.")
+    kind = kind.lower()
     if kind not in (adapters := connectable()):
         raise Refusal(f"kind must be one of: {', '.join(adapters)}.", field="kind")
     if account.credentials.count() >= MAX_CREDENTIALS:
@@ -61,6 +64,9 @@ def connect(
         credential.provider = Provider.objects.get(kind=kind, for_customers=True)
         credential.save()
         checks.record(credential, result)
+        hosts = credential.coverage.values("host")  # Their quotas can be asked for now.
+        Site.objects.filter(account=account, host__in=hosts).update(next_check_at=timezone.now())
+        tasks.wake(checks.SITES_TASK)
         activity.record(account, f"Connected the credential {credential}", actor or account)
     return credential
 
@@ -97,9 +103,17 @@ def disconnect(credential: Credential, actor: Account | None = None) -> None:
     announce_change(account.pk)
 
 
+def of(account_id: int) -> QuerySet[Credential]:
+    """With the sites that each covers, and whether it is `refused` at present."""
+    refusals = Rest.objects.filter(
+        owner=account_id, host="", credential=OuterRef("pk"), cause=Cause.BROKEN
+    )
+    own = Credential.objects.filter(account_id=account_id).annotate(refused=Exists(refusals))
+    return own.select_related("provider").prefetch_related("coverage")
+
+
 def owned(account_id: int, credential_id: int) -> Credential:
-    own = Credential.objects.select_related("provider").filter(account_id=account_id)
-    if (credential := own.filter(pk=credential_id).first()) is None:
+    if (credential := of(account_id).filter(pk=credential_id).first()) is None:
         raise NotFound("There is no such credential.")
     return credential
 

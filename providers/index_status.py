@@ -10,11 +10,11 @@ from django.db import transaction
 from django.utils import timezone
 from xxhash import xxh3_64_intdigest
 
-from core import options, sql
+from core import options, paging, sql
 from core.urls import host_of
 from providers import rests
 from providers.adapter import Finding
-from providers.models import IndexDay, IndexState
+from providers.models import IndexDay, IndexedHost, IndexRecord, IndexState
 
 ASKED_FOR = datetime.fromtimestamp(0, UTC)  # As a due time, it goes before all scheduled ones.
 # The days to the next inspection of a page that is not in the index yet; after these, none.
@@ -96,6 +96,12 @@ def store_report(account_id: int, findings: Mapping[str, Finding]) -> None:
             old = records.get(url, Record())
             if not (old.due_at and old.known.checked_at):
                 records[url] = old._replace(known=_status(finding, now))
+
+
+def pages(account_id: int, host: str, status: str | None) -> paging.Fetch[IndexRecord]:
+    found = IndexedHost.objects.filter(account_id=account_id, host=host).first()
+    records = paging.owned_by(IndexRecord.objects.all(), "host", found.pk if found else 0)
+    return paging.merged(*(records.filter(status=s) for s in IndexState if status in (None, s)))
 
 
 def history(account_id: int, host: str, days: int) -> list[tuple[date, int, int, int]]:

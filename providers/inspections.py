@@ -35,6 +35,8 @@ class Asked(NamedTuple):
 
 def ask(account_id: int, pages: Sequence[str]) -> Asked:
     """Inspect these pages, given in normal form, before any that are scheduled."""
+    if len(pages) > MAX_WAITING:
+        raise Refusal(f"Ask about at most {MAX_WAITING:,} pages at once.", field="urls")
     queued = inspectable(Reach(account_id), pages)
     hosts = IndexedHost.objects.filter(
         account_id=account_id, host__in=set(map(urls.host_of, queued))

@@ -223,7 +223,7 @@ class FollowUp(models.Model):
     """URLs that a provider has just taken, kept until what follows from that is arranged."""
 
     account = models.ForeignKey(Account, models.DO_NOTHING, **UNCHECKED)
-    provider = models.ForeignKey(Provider, models.DO_NOTHING, **UNCHECKED)
+    provider = models.ForeignKey(Provider, models.CASCADE, **UNCHECKED)
     action = models.CharField(max_length=6)
     name = models.CharField(max_length=32)
     state = models.JSONField()
@@ -238,7 +238,7 @@ class Notice(models.Model):
     """URLs to tell an `also_notify` provider about. No status or credit depends on it."""
 
     account = models.ForeignKey(Account, models.DO_NOTHING, **UNCHECKED)
-    provider = models.ForeignKey(Provider, models.DO_NOTHING, **UNCHECKED)
+    provider = models.ForeignKey(Provider, models.CASCADE, **UNCHECKED)
     action = models.CharField(max_length=6)
     base = models.TextField()
     urls = models.JSONField()
@@ -269,6 +269,10 @@ class IndexCounts(models.Model):
 
     class Meta:
         abstract = True
+
+    @property
+    def total(self) -> int:
+        return self.indexed + self.not_indexed + self.unknown
 
 
 class IndexedHost(IndexCounts):
@@ -334,7 +338,7 @@ class AwaitedReport(models.Model):
     """A finished delivery whose provider will later say which of its URLs got indexed."""
 
     account = models.ForeignKey(Account, models.DO_NOTHING, **UNCHECKED)
-    provider = models.ForeignKey(Provider, models.DO_NOTHING, **UNCHECKED)
+    provider = models.ForeignKey(Provider, models.CASCADE, **UNCHECKED)
     name = models.CharField(max_length=32)
     state = models.JSONField()
     urls = models.JSONField()

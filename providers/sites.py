@@ -8,7 +8,7 @@ from typing import Any
 from django.db import IntegrityError, transaction
 from django.utils import timezone
 
-from core import urls
+from core import tasks, urls
 from core.errors import NotFound, Refusal
 from providers import checks, credentials, key_file, rests
 from providers.adapter import Action
@@ -36,12 +36,14 @@ def add(account_id: int, address: str, **settings: Any) -> Site:
     except IntegrityError:
         raise Refusal(f"{site.host} is one of your sites already.", field="url") from None
     announce_change(account_id)
+    tasks.wake(checks.SITES_TASK)
     return site
 
 
 def change(site: Site, **settings: Any) -> None:
     names = _apply(site, **settings)
     Site.objects.filter(pk=site.pk).update(**{name: getattr(site, name) for name in names})
+    tasks.wake(checks.SITES_TASK)
     announce_change(site.account_id)
 
 

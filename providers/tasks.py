@@ -5,4 +5,4 @@ register(follow_ups.TASK, follow_ups.arrange_due, queue=Queue.DELIVERIES, every=
 register(inspections.TASK, inspections.inspect_due, queue=Queue.JOBS, every=60, at_once=2)
 register("fetch_index_reports", reports.fetch_due, queue=Queue.JOBS, every=60)
 register("check_credentials", checks.check_due, queue=Queue.JOBS, every=60)
-register("check_sites", sites.check_due, queue=Queue.JOBS, every=60)
+register(checks.SITES_TASK, sites.check_due, queue=Queue.JOBS, every=60, at_once=2)

@@ -6,7 +6,9 @@ from django.utils import timezone
 from accounts import alerts
 from accounts.models import Account, Activity
 from core import heartbeat, options
+from providers.health import health
 from providers.models import Provider
+from providers.registry import SANDBOX
 from submissions import backlog
 
 register = template.Library()
@@ -25,7 +27,7 @@ def operators_day() -> dict[str, Any]:
         "overdue_since": due_since if due_since and due_since < timezone.now() else None,
         "oldest": backlog.oldest_waiting(),
         "pulses": heartbeat.pulses(),
-        "providers": Provider.objects.all(),
+        "providers": [(p, health(p)) for p in Provider.objects.exclude(kind=SANDBOX)],
         "requests": waiting.order_by("api_access_requested_at")[: 5 * LISTED],
         "activity": Activity.objects.select_related("actor", "account").order_by("-pk")[:LISTED],
     }

@@ -12,6 +12,7 @@ from django.urls import path
 from core.money import MAX_AMOUNT
 from dashboard.access import PageRequest, action, form_page, owned, refusals_to, visible
 from dashboard.templatetags.formats import credits
+from providers.adapter import Action
 from submissions import control, intake
 from submissions.api.choices import order_fields
 from submissions.models import Batch
@@ -35,6 +36,17 @@ class ChoicesForm(forms.Form):
         help_text="Pages that are missing, redirected, noindex, blocked or canonical elsewhere"
         " are held back and refunded.",
     )
+    skip_indexed = forms.BooleanField(
+        label="Skip pages known to be indexed", required=False, help_text="They cost nothing."
+    )
+    action = forms.BooleanField(
+        label="These pages have been removed",
+        required=False,
+        help_text="Sends removal notices, to the engines that take them.",
+    )
+
+    def clean_action(self) -> str:
+        return Action.DELETE if self.cleaned_data["action"] else ""
 
     def choices(self) -> dict[str, Any]:
         """What was filled in, as fields of an `Order`."""

@@ -15,6 +15,7 @@ from dashboard import paging
 from dashboard.access import PageRequest, page
 from dashboard.forms import ListFilter, search_field, status_field
 from submissions import export, listing, search
+from submissions.api.rendering import index_statuses
 from submissions.listing import Row
 from submissions.models import Status
 from submissions.search import Search
@@ -52,8 +53,9 @@ def describe(request: PageRequest, rows: Sequence[Row]) -> list[dict[str, Any]]:
             "status": Status(row.status).name,
             "not_before": waits.get(row.id),
             "owner": names.get(row.account_id) if row.pool_id else None,
+            "index": index,
         }
-        for row in rows
+        for row, index in zip(rows, index_statuses(rows), strict=True)
     ]
 
 

@@ -1,10 +1,19 @@
 from contextlib import ExitStack
 
 import pytest
+import time_machine
+from django.utils import timezone
 
 from providers import credentials
 from providers.setup import add_provider
 from tests.support.providers.indexnow import CustomerSite, IndexNowEngine
+
+
+@pytest.fixture
+def clock():
+    """From noon UTC, which is far from every provider's midnight."""
+    with time_machine.travel(timezone.now().replace(hour=12, minute=0)) as clock:
+        yield clock
 
 
 @pytest.fixture

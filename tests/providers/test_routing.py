@@ -2,7 +2,6 @@ from datetime import timedelta
 from unittest.mock import patch
 
 import pytest
-import time_machine
 from django.utils import timezone
 
 from accounts import ledger
@@ -24,13 +23,6 @@ from tests.support.providers.indexnow import IndexNowEngine
 from tests.support.providers.paid import RapidService, SpeedyIndexService
 from tests.support.providers.yandex import YandexWebmaster
 from tests.support.stand_in import Answer
-
-
-@pytest.fixture
-def clock():
-    """From noon UTC, which is far from every provider's midnight."""
-    with time_machine.travel(timezone.now().replace(hour=12, minute=0)) as clock:
-        yield clock
 
 
 @pytest.fixture

@@ -6,6 +6,7 @@ from tests.dashboard.routes import work
 from tests.dashboard.walk import FAMILY, HOSTILE, OWNER, PRIVATE, Route
 
 ROUTES = [
+    Route("batch-inspect", FAMILY, post={}),
     Route("batch", FAMILY, query="status="),
     Route("batch-edit", FAMILY),
     Route("batch-edit", FAMILY, post={"name": "Spring", "per_day": "5"}),

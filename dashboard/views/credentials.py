@@ -1,0 +1,108 @@
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import path
+
+from core.urls import origin_of
+from dashboard.access import PageRequest, action, form_page, refusals_to
+from providers import checks, credentials
+from providers.adapter import Adapter
+from providers.forms import field_for
+from providers.models import Credential, Site
+
+
+class CredentialForm(forms.Form):
+    name = forms.CharField(required=False, max_length=100, help_text="To tell it from others.")
+    daily_quota = forms.IntegerField(
+        required=False, min_value=1, max_value=credentials.MAX_DAILY_QUOTA
+    )
+
+    def __init__(
+        self, request: PageRequest, adapter: type[Adapter], stored: Credential | None = None
+    ) -> None:
+        initial = {"name": stored.name, "daily_quota": stored.daily_quota} if stored else {}
+        super().__init__(request.POST or None, request.FILES or None, initial=initial)
+        note = (
+            "Leave this empty to keep it."
+            if stored
+            else "It is stored encrypted, and never shown again."
+        )
+        setting = credentials.secret_setting(adapter)
+        self.fields["secret"] = field_for(setting, required=stored is None, help_text=note)
+        self.fields["daily_quota"].help_text = (
+            f"Only if your project was granted more than {adapter.daily_quota} URLs a day."
+            if adapter.daily_quota
+            else "Only to send fewer URLs a day for each site than the engine allows."
+        )
+        self.order_fields(["secret"])
+
+
+@form_page
+def connect(request: PageRequest) -> HttpResponse:
+    adapters = credentials.connectable()
+    kinds = sorted(adapters, key=lambda kind: not adapters[kind].marked_only)
+    context: dict[str, Any] = {"kinds": [(kind, adapters[kind].engines[0]) for kind in kinds]}
+    if kind := next((k for k in (request.GET.get("kind"), *kinds) if k in adapters), None):
+        form = CredentialForm(request, adapters[kind])
+        if form.is_valid():
+            with refusals_to(form):
+                made = credentials.connect(
+                    request.account, kind, **form.cleaned_data, actor=request.actor
+                )
+                return redirect("credential", made.pk)
+        context |= {"form": form, "kind": kind}
+    return render(request, "dashboard/sites/connect.html", context)
+
+
+@form_page
+def detail(request: PageRequest, credential_id: int) -> HttpResponse:
+    credential = credentials.owned(request.account.pk, credential_id)
+    form = CredentialForm(request, credential.provider.adapter_class, credential)
+    if form.is_valid():
+        with refusals_to(form):
+            given = form.cleaned_data
+            credentials.change(
+                credential,
+                secret=given["secret"] or None,
+                name=given["name"] or credential.name,
+                daily_quota=given["daily_quota"],
+                actor=request.actor,
+            )
+            messages.success(request, "The credential is saved.")
+            return redirect("credential", credential.pk)
+    added = dict(Site.objects.filter(account=request.account).values_list("host", "pk"))
+    covered = [
+        (c, added.get(c.host), origin_of(c.prefix) if c.prefix else c.host)
+        for c in credential.coverage.all()
+    ]
+    context = {"credential": credential, "form": form, "covered": covered}
+    context["usage"] = checks.daily_usage(credential)
+    return render(request, "dashboard/sites/credential.html", context)
+
+
+@action
+def test(request: PageRequest, credential_id: int) -> HttpResponse:
+    result = credentials.retest(credentials.owned(request.account.pk, credential_id))
+    messages.add_message(
+        request, messages.SUCCESS if result.works else messages.ERROR, result.message
+    )
+    return redirect("credential", credential_id)
+
+
+@action
+def remove(request: PageRequest, credential_id: int) -> HttpResponse:
+    credentials.disconnect(credentials.owned(request.account.pk, credential_id), request.actor)
+    messages.success(request, "The credential is removed.")
+    return redirect("sites")
+
+
+ONE = "sites/credentials/<id:credential_id>"
+urlpatterns = [
+    path("sites/connect", connect, name="credential-connect"),
+    path(ONE, detail, name="credential"),
+    path(f"{ONE}/test", test, name="credential-test"),
+    path(f"{ONE}/remove", remove, name="credential-remove"),
+]

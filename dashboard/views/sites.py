@@ -1,0 +1,203 @@
+from operator import attrgetter
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpResponse, HttpResponseBase
+from django.shortcuts import redirect, render
+from django.urls import path
+
+from core import exports
+from core.errors import Refusal
+from core.paging import chunks
+from dashboard import paging
+from dashboard.access import PageRequest, action, back, form_page, page, refusals_to, visible
+from dashboard.charts import Series
+from imports import pasting
+from providers import credentials, index_status, inspections, overview, sites
+from providers.api.sites import present_page
+from providers.models import IndexState, Site
+from submissions import screening
+from submissions.models import Batch
+
+NO_URL = "There is no URL here. Each starts with https:// or http://."
+CHART_DAYS = 30
+TONES = ("good", "bad", "other")
+PAGE_COLUMNS = ["url", "status", "reason", "checked_at"]
+
+
+class SiteForm(forms.Form):
+    marked_paths = forms.CharField(
+        label="Job and livestream pages",
+        required=False,
+        max_length=sites.MAX_MARKS * 2048,
+        widget=forms.Textarea({"rows": 3, "placeholder": "/jobs/", "spellcheck": "false"}),
+        help_text="Google allows its Indexing API only for pages with a job posting or a"
+        " livestream. List the paths that hold nothing else, one a line; / is the whole site.",
+    )
+    indexnow_key = forms.CharField(
+        label="Existing IndexNow key",
+        required=False,
+        max_length=128,
+        help_text="Only if the site publishes a key already. Empty: your account's key.",
+    )
+    key_location = forms.CharField(
+        label="Its key file",
+        required=False,
+        max_length=2048,
+        help_text="Only if it is not named after the key at the site's root."
+        " A file in a folder covers that folder alone.",
+    )
+
+    def clean_marked_paths(self) -> list[str]:
+        return list(self.cleaned_data["marked_paths"].splitlines())
+
+
+class NewSiteForm(SiteForm):
+    field_order = ["url"]
+    url = forms.CharField(
+        label="Address",
+        max_length=2048,
+        widget=forms.TextInput({"placeholder": "https://shop.example.com", "inputmode": "url"}),
+        help_text="Each subdomain, www too, is a site of its own.",
+    )
+
+
+class InspectForm(forms.Form):
+    urls = forms.CharField(
+        label="Pages to inspect",
+        widget=forms.Textarea({"rows": 3, "spellcheck": "false"}),
+        help_text="Free. It uses the site's Search Console quota.",
+    )
+
+
+@page
+def listing(request: PageRequest) -> HttpResponse:
+    account = request.account
+    found = Site.objects.filter(account=account)
+    if text := request.GET.get("host", "").replace("\0", "").strip().lower()[:253]:
+        found = found.filter(host__contains=text)
+    shown = paging.paginate(request, found)
+    context = {
+        "page": shown,
+        "text": text,
+        "standings": overview.standings(account.pk, shown.rows),
+        "credentials": credentials.of(account.pk),
+    }
+    return render(request, "dashboard/sites/list.html", context)
+
+
+@form_page
+def add(request: PageRequest) -> HttpResponse:
+    form = NewSiteForm(request.POST or None, initial={"url": request.GET.get("url", "")})
+    if form.is_valid():
+        with refusals_to(form):
+            settings = dict(form.cleaned_data)
+            return redirect(
+                "site", sites.add(request.account.pk, settings.pop("url"), **settings).pk
+            )
+    return render(request, "dashboard/sites/form.html", {"form": form})
+
+
+@form_page
+def edit(request: PageRequest, site_id: int) -> HttpResponse:
+    site = sites.owned(request.account.pk, site_id)
+    initial = {name: getattr(site, name) for name in SiteForm.base_fields}
+    form = SiteForm(request.POST or None, initial=initial)
+    if form.is_valid():
+        with refusals_to(form):
+            sites.change(site, **form.cleaned_data)
+            messages.success(request, "The site is saved.")
+            return redirect("site", site.pk)
+    return render(request, "dashboard/sites/form.html", {"form": form, "site": site})
+
+
+@form_page
+def detail(request: PageRequest, site_id: int) -> HttpResponseBase:
+    site = sites.owned(request.account.pk, site_id)
+    status = request.GET.get("status") if request.GET.get("status") in IndexState.values else None
+    fetch = index_status.pages(site.account_id, site.host, status)
+    if "csv" in request.GET:
+        lines = (list(map(present_page, chunk)) for chunk in chunks(fetch, exports.CHUNK_ROWS))
+        return exports.download(f"site-{site.pk}", "csv", PAGE_COLUMNS, lines)
+    form = InspectForm(request.POST or None)
+    if form.is_valid():
+        with refusals_to(form):
+            entries = [
+                e for one in pasting.readings(form.cleaned_data["urls"]) for e in one.entries
+            ]
+            pages, invalid = screening.read_entries(entries, entries)
+            if invalid or not pages:
+                problem = f"{invalid[0].text[:100]}: {invalid[0].reason}" if invalid else NO_URL
+                raise Refusal(problem, field="urls")
+            _inspect(request, site.account_id, pages)
+            return redirect("site", site.pk)
+    rows = paging.paginate_with(request, fetch, attrgetter("pk"))
+    context = {
+        "site": site,
+        "standing": overview.standing(site),
+        "form": form,
+        "rows": rows,
+        "pages": list(map(present_page, rows)),
+        "status": status,
+        "statuses": IndexState.choices,
+        **_chart(site),
+    }
+    context["inspecting"] = any(row.due_at == index_status.ASKED_FOR for row in rows)
+    return render(request, "dashboard/sites/detail.html", context)
+
+
+def _chart(site: Site) -> dict[str, Any]:
+    days, *counts = zip(*index_status.history(site.account_id, site.host, CHART_DAYS), strict=True)
+    return {
+        "labels": [f"{day.day} {day:%b}" for day in days],
+        "series": [
+            Series(str(label), tone, values, is_level=True)
+            for label, tone, values in zip(IndexState.labels, TONES, counts, strict=True)
+        ],
+    }
+
+
+@action
+def check(request: PageRequest, site_id: int) -> HttpResponse:
+    sites.recheck(sites.owned(request.account.pk, site_id))
+    messages.success(request, "The site is checked.")
+    return redirect("site", site_id)
+
+
+@action
+def remove(request: PageRequest, site_id: int) -> HttpResponse:
+    sites.remove(sites.owned(request.account.pk, site_id))
+    messages.success(request, "The site is removed.")
+    return redirect("sites")
+
+
+@action
+def inspect_batch(request: PageRequest, batch_id: int) -> HttpResponse:
+    batch = visible(request, Batch.objects.all(), batch_id)
+    _inspect(request, batch.account_id, list(batch.rows.values_list("url", flat=True)))
+    return back(request)
+
+
+def _inspect(request: PageRequest, account_id: int, pages: list[str]) -> None:
+    queued, not_connected = inspections.ask(account_id, pages)
+    if queued:
+        messages.success(request, f"Google is being asked about {len(queued):,} of the pages.")
+    if not_connected:
+        messages.warning(
+            request,
+            f"{len(not_connected):,} cannot be inspected: connect a Google service account that"
+            " has access to their site.",
+        )
+
+
+ONE = "sites/<id:site_id>"
+urlpatterns = [
+    path("sites", listing, name="sites"),
+    path("sites/new", add, name="site-add"),
+    path(ONE, detail, name="site"),
+    path(f"{ONE}/edit", edit, name="site-edit"),
+    path(f"{ONE}/check", check, name="site-check"),
+    path(f"{ONE}/remove", remove, name="site-remove"),
+    path("batches/<id:batch_id>/inspect", inspect_batch, name="batch-inspect"),
+]

@@ -1,0 +1,227 @@
+from collections.abc import Iterable
+from functools import partial
+from typing import Any
+
+from django import forms
+from django.contrib import admin, messages
+from django.db import transaction
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+from django.shortcuts import get_object_or_404
+from django.urls import URLPattern, path, reverse
+from django.utils import timezone
+from django.utils.html import format_html, format_html_join
+from django.views.decorators.http import require_POST
+
+from accounts import alerts
+from core.admin_tools import ReadOnly, ask, list_url
+from providers import checks, rests
+from providers.forms import form_for
+from providers.health import health
+from providers.models import Cause, Credential, Provider, Quota, Site
+from providers.reach import meter_name
+from providers.registry import SANDBOX, adapter_class, kinds
+from providers.signals import announce_change
+
+LISTED = 10
+STATE = ["state", "last_test", "quota_use", "upstream_balance", "resting", "recent_deliveries"]
+
+
+class KindForm(forms.Form):
+    kind = forms.ChoiceField(
+        choices=lambda: [(kind, adapter_class(kind).label) for kind in kinds()],
+        widget=forms.RadioSelect,
+    )
+
+
+@admin.register(Provider)
+class ProviderAdmin(admin.ModelAdmin[Provider]):
+    list_display = ["name", "kind", "position", "is_active", "also_notify", "state"]
+    list_display += ["quota_use", "upstream_balance"]
+    ordering = ["also_notify", "position", "id"]  # As URLs are routed.
+    autocomplete_fields = ["accounts"]
+    actions = ["test"]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Provider]:
+        return super().get_queryset(request).filter(kind__in=kinds()).exclude(kind=SANDBOX)
+
+    def get_actions(self, request: HttpRequest) -> Any:
+        return {"test": super().get_actions(request)["test"]}
+
+    def get_urls(self) -> list[URLPattern]:
+        view = self.admin_site.admin_view(require_POST(self.test_view))
+        return [path("<id:pk>/test/", view, name="providers_provider_test"), *super().get_urls()]
+
+    def add_view(
+        self, request: HttpRequest, form_url: str = "", extra_context: Any = None
+    ) -> HttpResponse:
+        if request.GET.get("kind") in kinds():
+            return super().add_view(request, f"?kind={request.GET['kind']}", extra_context)
+        form = KindForm(request.POST or None)
+        if form.is_valid():
+            return HttpResponseRedirect(f"{request.path}?kind={form.cleaned_data['kind']}")
+        return ask(self, request, "Add a provider", form, button="Next")
+
+    def get_form(
+        self, request: HttpRequest, obj: Provider | None = None, change: bool = False, **kwargs: Any
+    ) -> Any:
+        return super().get_form(request, obj, change, form=self._form(request, obj), **kwargs)
+
+    def get_fieldsets(self, request: HttpRequest, obj: Provider | None = None) -> Any:
+        form = self._form(request, obj)
+        adapter = adapter_class(form.kind)
+        routing = ["position", *([] if adapter.bills else ["also_notify"]), "accounts", "hosts"]
+        if adapter.marked_only and not (obj and obj.for_customers):
+            routing.append("marked_pages")
+        limits = ["max_in_flight", "calls_per_minute", "daily_quota", "waits_for_quota"]
+        limits += ["low_balance"] if adapter.bills else []
+        note = "Google allows this API for job and livestream pages only, so it gets no others."
+        return [
+            *([("State", {"fields": self.get_readonly_fields(request, obj)})] if obj else []),
+            (adapter.label, {"fields": ["name", "is_active", *form.declared_fields]}),
+            ("Routing", {"fields": routing, "description": note if adapter.marked_only else ""}),
+            ("Limits", {"fields": limits}),
+        ]
+
+    def get_readonly_fields(self, request: HttpRequest, obj: Provider | None = None) -> list[str]:
+        if obj is None:
+            return []
+        return (
+            [*STATE, "sites"] if obj.adapter_class.needs_site and not obj.for_customers else STATE
+        )
+
+    def formfield_for_dbfield(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
+        if db_field.name in ("hosts", "marked_pages"):
+            kwargs["widget"] = forms.Textarea({"rows": 3, "cols": 60})
+        return super().formfield_for_dbfield(db_field, request, **kwargs)
+
+    def save_model(self, request: HttpRequest, obj: Provider, form: Any, change: bool) -> None:
+        super().save_model(request, obj, form, change)
+        if not obj.is_active:
+            _clear_alerts(obj)
+        else:
+            transaction.on_commit(partial(self._test, request, obj))
+        announce_change()
+
+    def delete_model(self, request: HttpRequest, obj: Provider) -> None:
+        _clear_alerts(obj)
+        super().delete_model(request, obj)
+        announce_change()
+
+    def test_view(self, request: HttpRequest, pk: int) -> HttpResponse:
+        self._test(request, get_object_or_404(self.get_queryset(request), pk=pk))
+        return HttpResponseRedirect(reverse("admin:providers_provider_change", args=[pk]))
+
+    @admin.action(description="Test the selected providers")
+    def test(self, request: HttpRequest, queryset: QuerySet[Provider]) -> None:
+        for provider in queryset:
+            self._test(request, provider)
+
+    @admin.display(description="Health")
+    def state(self, provider: Provider) -> str:
+        word, _, detail = health(provider)
+        return format_html("<strong>{}</strong> {}", word, detail)
+
+    def last_test(self, provider: Provider) -> str:
+        found = "None yet."
+        if provider.checked_at:
+            found = f"{_time(provider.checked_at)}: {provider.check_message}"
+        url = reverse("admin:providers_provider_test", args=[provider.pk])
+        button = '{} <button class="button" formaction="{}" formnovalidate>Test now</button>'
+        return format_html(button, found, url)
+
+    @admin.display(description="Quota used today")
+    def quota_use(self, provider: Provider) -> str:
+        if provider.for_customers:
+            return f"Each of {provider.credentials.count():,} credentials has its own"
+        if usage := checks.daily_usage(provider):
+            return f"{usage.used:,} of {usage.limit:,}"
+        name = meter_name(provider.kind, provider.pk, 0, provider.quota_holder)
+        today = Quota.objects.filter(key__startswith=f"{name} ", resets_at__gt=timezone.now())
+        if used := list(today.values_list("used", flat=True)):
+            return f"{sum(used):,} on {len(used):,} of its sites"
+        return "–"
+
+    def upstream_balance(self, provider: Provider) -> str:
+        return "–" if provider.balance is None else f"{provider.balance:,.0f}"
+
+    def resting(self, provider: Provider) -> str:
+        now_resting = provider.rests.filter(until__gt=timezone.now()).order_by("-failed_at")
+        return _table(
+            ["What", "Why", "Until", "It said"],
+            (
+                [
+                    rest.place or (f"Credential {rest.credential}" if rest.credential else "All"),
+                    rest.get_cause_display(),
+                    _time(rest.until),
+                    rest.detail or rest.reason,
+                ]
+                for rest in now_resting[:LISTED]
+            ),
+        )
+
+    def recent_deliveries(self, provider: Provider) -> str:
+        recent = provider.deliveries.select_related("account").order_by("-provider", "-pk")
+        table = _table(
+            ["Started", "Account", "URLs", "Ended", "Last answer"],
+            (
+                [_time(d.created_at), d.account, d.size, _time(d.closed_at), d.summary]
+                for d in recent[:LISTED]
+            ),
+        )
+        every = list_url("submissions_delivery", provider__id__exact=str(provider.pk))
+        return format_html('{} <a href="{}">All deliveries</a>', table, every)
+
+    @admin.display(description="Sites that it covers")
+    def sites(self, provider: Provider) -> str:
+        covered = provider.coverage.all()[: 20 * LISTED]
+        return (
+            ", ".join(f"{c}{'' if c.can_submit else ' (may not submit)'}" for c in covered) or "–"
+        )
+
+    def _form(self, request: HttpRequest, provider: Provider | None) -> Any:
+        return form_for(provider.kind if provider else request.GET["kind"], provider)
+
+    def _test(self, request: HttpRequest, provider: Provider) -> None:
+        result = checks.test(provider)
+        # The admin has looked into it, so the next URLs need not wait for a probe.
+        if result.works and rests.lift(
+            rests.of(rests.Subject(provider.pk)).filter(cause=Cause.FAULTS)
+        ):
+            announce_change()
+        level = messages.SUCCESS if result.works else messages.ERROR
+        messages.add_message(request, level, f"{provider}: {result.message}")
+
+
+@admin.register(Credential)
+class CredentialAdmin(ReadOnly, admin.ModelAdmin[Credential]):
+    list_display = ["name", "account", "provider", "check_message", "checked_at"]
+    list_select_related = ["account", "provider"]
+    search_fields = ["name", "account__name"]
+
+
+@admin.register(Site)
+class SiteAdmin(ReadOnly, admin.ModelAdmin[Site]):
+    list_display = ["origin", "account", "key_file_state", "marked_paths", "checked_at"]
+    list_select_related = ["account"]
+    search_fields = ["host", "account__name"]
+
+
+def _clear_alerts(provider: Provider) -> None:
+    rests.clear_alerts(provider.pk)
+    alerts.clear(*checks.low_alert_keys(provider.pk))
+
+
+def _time(moment: Any) -> str:
+    return f"{moment:%Y-%m-%d %H:%M:%S}" if moment else "–"
+
+
+def _table(head: list[str], rows: Iterable[list[Any]]) -> str:
+    cells = [format_html_join("", "<td>{}</td>", ((cell,) for cell in row)) for row in rows]
+    if not cells:
+        return "None."
+    return format_html(
+        "<table><tr>{}</tr>{}</table>",
+        format_html_join("", "<th>{}</th>", ((name,) for name in head)),
+        format_html_join("", "<tr>{}</tr>", ((row,) for row in cells)),
+    )

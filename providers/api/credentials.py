@@ -1,0 +1,107 @@
+from typing import Any
+
+from django.http import HttpResponseBase
+from drf_spectacular.utils import extend_schema
+from rest_framework.request import Request
+
+from accounts.api import KeyedView
+from core.api.body import json_object
+from core.api.lists import LIST_PARAMETERS, Listing
+from core.api.responses import success
+from core.api.schema import answers
+from core.api.views import validated, validated_changes
+from providers import credentials
+from providers.api import schema
+from providers.models import Credential
+
+TAGS = ["Credentials"]
+ONE_CREDENTIAL = answers({200: schema.CredentialSerializer}, 404)
+
+
+def present(credential: Credential) -> dict[str, Any]:
+    return {
+        "id": credential.pk,
+        "kind": credential.provider.kind,
+        "name": credential.name,
+        "works": not credential.refused,  # type: ignore[attr-defined]
+        "message": credential.check_message,
+        "sites": [
+            {"site": str(covered), "can_submit": covered.can_submit}
+            for covered in credential.coverage.all()
+        ],
+        "daily_quota": credential.daily_quota,
+        "checked_at": credential.checked_at,
+        "created_at": credential.created_at,
+    }
+
+
+def answer(account_id: int, credential_id: int, status: int = 200) -> HttpResponseBase:
+    return success(present(credentials.owned(account_id, credential_id)), status)
+
+
+CREDENTIALS = Listing("credentials", schema.CredentialSerializer, present)
+
+
+@extend_schema(tags=TAGS)
+class CredentialsView(KeyedView):
+    @extend_schema(
+        operation_id="list_credentials",
+        summary="List your credentials and the sites that they cover",
+        parameters=LIST_PARAMETERS,
+        responses=CREDENTIALS.answers(),
+    )
+    def get(self, request: Request) -> HttpResponseBase:
+        return CREDENTIALS.respond(request, credentials.of(self.caller.id))
+
+    @extend_schema(
+        operation_id="connect_credential",
+        summary="Connect a Google, Bing or Yandex credential",
+        request=schema.NewCredentialSerializer,
+        responses=answers({201: schema.CredentialSerializer}, 400, 413, 422),
+    )
+    def post(self, request: Request) -> HttpResponseBase:
+        """It is tested at once, and kept only if it works. The secret is never shown again."""
+        given = validated(schema.NewCredentialSerializer, json_object(request))
+        return answer(self.caller.id, credentials.connect(self.caller.account(), **given).pk, 201)
+
+
+@extend_schema(tags=TAGS)
+class CredentialView(KeyedView):
+    @extend_schema(
+        operation_id="get_credential", summary="Read a credential", responses=ONE_CREDENTIAL
+    )
+    def get(self, request: Request, credential_id: int) -> HttpResponseBase:
+        return answer(self.caller.id, credential_id)
+
+    @extend_schema(
+        operation_id="change_credential",
+        summary="Rename a credential, or replace its secret or quota",
+        request=schema.CredentialChangeSerializer,
+        responses=answers({200: schema.CredentialSerializer}, 400, 404, 413, 422),
+    )
+    def patch(self, request: Request, credential_id: int) -> HttpResponseBase:
+        changes = validated_changes(schema.CredentialChangeSerializer, json_object(request))
+        credentials.change(credentials.owned(self.caller.id, credential_id), **changes)
+        return answer(self.caller.id, credential_id)
+
+    @extend_schema(
+        operation_id="remove_credential", summary="Remove a credential", responses=ONE_CREDENTIAL
+    )
+    def delete(self, request: Request, credential_id: int) -> HttpResponseBase:
+        credential = credentials.owned(self.caller.id, credential_id)
+        shown = present(credential)
+        credentials.disconnect(credential)
+        return success(shown)
+
+
+class CredentialTestView(KeyedView):
+    @extend_schema(
+        operation_id="test_credential",
+        summary="Test a credential, and read its sites again",
+        tags=TAGS,
+        request=None,
+        responses=ONE_CREDENTIAL,
+    )
+    def post(self, request: Request, credential_id: int) -> HttpResponseBase:
+        credentials.retest(credentials.owned(self.caller.id, credential_id))
+        return answer(self.caller.id, credential_id)

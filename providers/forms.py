@@ -1,0 +1,122 @@
+"""The admin's form for a provider, with a field for each of its kind's settings."""
+
+import json
+from typing import Any
+
+from django import forms
+
+from core.errors import Refusal
+from core.urls import host_of
+from providers import setup
+from providers.adapter import Setting
+from providers.credentials import MAX_SECRET_LENGTH
+from providers.models import Provider
+from providers.registry import adapter_class
+from providers.sites import read_address
+
+
+class SecretField(forms.CharField):
+    widget = forms.PasswordInput({"autocomplete": "new-password"})
+
+
+class SecretFileField(forms.FileField):
+    """Its value is the file's text."""
+
+    def clean(self, data: Any, initial: Any = None) -> str:
+        if not (file := super().clean(data, initial)):
+            return ""
+        if file.size > MAX_SECRET_LENGTH:
+            raise forms.ValidationError(f"A key file is under {MAX_SECRET_LENGTH:,} bytes.")
+        content: bytes = file.read()
+        return content.decode(json.detect_encoding(content), "replace")
+
+
+def field_for(setting: Setting, **options: Any) -> forms.Field:
+    if setting.is_file:
+        return SecretFileField(label=setting.label, **options)
+    shape = SecretField if setting.secret else forms.CharField
+    return shape(label=setting.label, max_length=MAX_SECRET_LENGTH, **options)
+
+
+class ProviderForm(forms.ModelForm[Provider]):
+    kind = ""
+    instance: Provider
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.stored = self.instance.config
+        self.secrets = {s.name for s in adapter_class(self.kind).settings if s.secret}
+        self.initial = {
+            **self.initial,
+            **{name: value for name, value in self.stored.items() if name not in self.secrets},
+            **({} if self.instance.pk else setup.defaults(self.kind, for_customers=False)),
+        }
+
+    def clean_hosts(self) -> str:
+        entries = (entry.removeprefix("*.") for entry in self._entries("hosts"))
+        return "\n".join(sorted({host_of(_address(entry)) for entry in entries}))
+
+    def clean_marked_pages(self) -> str:
+        return "\n".join(sorted(set(map(_address, self._entries("marked_pages")))))
+
+    def clean(self) -> None:
+        super().clean()
+        if self.errors:
+            return
+        provider, adapter, given = self.instance, adapter_class(self.kind), self.cleaned_data
+        names = ["endpoint", *(setting.name for setting in adapter.settings)]
+        config = {name: given[name] for name in names if given.get(name)}
+        kept = {n: v for n, v in self.stored.items() if n in self.secrets and n not in config}
+        if config.get("endpoint", "") != (self.stored.get("endpoint") or ""):
+            if kept:  # Or the stored secret could be read at an address of the admin's choice.
+                raise forms.ValidationError("To change the endpoint, give the credential again.")
+            if provider.pk and adapter.bills and provider.deliveries.exclude(due_at=None).exists():
+                raise forms.ValidationError(
+                    "It has URLs that only this endpoint can answer for. Switch it off, and add"
+                    " another provider."
+                )
+        config |= kept
+        try:
+            setup.check_config(self.kind, config)
+        except Refusal as refusal:
+            raise forms.ValidationError(refusal.message) from None
+        if not provider.pk:
+            provider.kind = self.kind
+            provider.for_customers = setup.is_for_customers(self.kind, config)
+            twins = Provider.objects.filter(kind=self.kind, for_customers=True)
+            if provider.for_customers and twins.exists():
+                raise forms.ValidationError("Give a credential: customers' own have a provider.")
+        provider.config = config
+
+    def _entries(self, name: str) -> list[str]:
+        return list(self.cleaned_data[name].replace(", ", " ").split())
+
+
+def form_for(kind: str, provider: Provider | None) -> type[ProviderForm]:
+    adapter = adapter_class(kind)
+    usual = f"Empty: {adapter.default_endpoint}" if adapter.default_endpoint else "Its base URL."
+    endpoint = forms.CharField(
+        required=not adapter.default_endpoint, max_length=2048, help_text=usual
+    )
+    fields: dict[str, Any] = {"kind": kind, "endpoint": endpoint}
+    for setting in adapter.settings:
+        if not setting.secret:
+            fields[setting.name] = field_for(setting, required=setting.required)
+        elif provider is None:
+            optional = "Empty: it serves with customers' own credentials."
+            fields[setting.name] = field_for(
+                setting,
+                required=setting.required and not adapter.customers_connect,
+                help_text=optional if adapter.customers_connect else "It is never shown again.",
+            )
+        elif not provider.for_customers:
+            kept = "It is stored encrypted. Leave this empty to keep it."
+            fields[setting.name] = field_for(setting, required=False, help_text=kept)
+    return type("ProviderForm", (ProviderForm,), fields)
+
+
+def _address(entry: str) -> str:
+    try:
+        return read_address(entry, "")
+    except Refusal as refusal:
+        raise forms.ValidationError(f"{entry[:100]}: {refusal.message}") from None

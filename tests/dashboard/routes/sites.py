@@ -1,0 +1,45 @@
+from core.urls import host_of
+from providers import checks, index_status, sites
+from providers.adapter import CoveredSite, CredentialCheck, Finding
+from providers.models import Credential, Provider
+from providers.setup import add_provider
+from tests.dashboard.walk import HOSTILE, OWNER, PRIVATE, SIGNED_IN, Route
+from tests.support.stores import free_port
+
+ROUTES = [
+    Route("sites", SIGNED_IN),
+    Route("sites", SIGNED_IN, query="host=shop"),
+    Route("site-add", SIGNED_IN),
+    Route("site-add", SIGNED_IN, post={"url": "new.example.com"}),
+    Route("site", OWNER),
+    Route("site", OWNER, query="status=indexed&csv=1"),
+    Route("site", OWNER, post={"urls": "https://shop.example.com/a"}),
+    Route("site-edit", OWNER),
+    Route("site-edit", OWNER, post={"marked_paths": "/live/"}),
+    Route("credential-connect", SIGNED_IN),
+    Route("credential", OWNER),
+    Route("credential", OWNER, post={"name": "Renamed"}),
+    *(
+        Route(name, OWNER, post={})
+        for name in ("site-check", "site-remove", "credential-test", "credential-remove")
+    ),
+]
+
+
+def furnish(account):
+    """Nothing listens at the site's or the provider's port, so each check ends at once."""
+    port = free_port()
+    origin = f"http://{PRIVATE}.example.com:{port}"
+    site = sites.add(account.pk, origin, marked_paths=["/jobs/"])
+    sites.check(site)
+    provider = Provider.objects.filter(kind="google", for_customers=True).first()
+    provider = provider or add_provider("google", {"endpoint": f"http://127.0.0.1:{port}"})
+    credential = Credential.objects.create(account=account, provider=provider, name=HOSTILE)
+    covered = [
+        CoveredSite("mine", host_of(origin)),
+        CoveredSite("other", "https://a.example/", False),
+    ]
+    checks.record(credential, CredentialCheck(True, "It works, and covers 2 sites.", covered))
+    findings = [Finding(True, "Submitted and indexed"), Finding(False, HOSTILE), Finding(None)]
+    index_status.store_inspections(account.pk, {f"{origin}/{n}": f for n, f in enumerate(findings)})
+    return {"site_id": site.pk, "credential_id": credential.pk}

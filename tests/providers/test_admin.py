@@ -1,0 +1,120 @@
+import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
+
+from accounts.alerts import open_alerts
+from providers import checks
+from providers.models import Provider
+from providers.registry import kinds
+from submissions.dispatch.worker import deliver_due
+from tests.providers.support import SHOP, pages
+from tests.support.accounts import AccountFactory
+from tests.support.dispatch import drain
+from tests.support.pages import signed_in, text_of
+from tests.support.providers.bing import BingWebmaster
+from tests.support.providers.google import GoogleApis
+from tests.support.providers.paid import RapidService
+
+LIST = "/admin/providers/provider/"
+BASICS = {"name": "Mine", "is_active": "on", "position": 0, "low_balance": 100}
+
+
+@pytest.fixture
+def operator(audited):
+    return signed_in(AccountFactory(role="admin"))
+
+
+def test_every_kind_has_a_form_of_its_own(operator):
+    assert operator.post(f"{LIST}add/", {"kind": "bing"}).url == f"{LIST}add/?kind=bing"
+
+    forms = {
+        kind: operator.get(f"{LIST}add/?kind={kind}").context["adminform"].form for kind in kinds()
+    }
+
+    assert {"service_account", "marked_pages"} <= forms["google"].fields.keys()
+    assert "api_key" not in forms["indexnow"].fields
+    assert forms["indexnow"].initial["also_notify"]
+    assert "also_notify" not in forms["speedyindex"].fields
+
+
+def test_a_provider_is_added_tested_and_its_secret_never_shown(operator, start):
+    google = start(GoogleApis(f"{SHOP}/"))
+    file = SimpleUploadedFile("key.json", google.key_file().encode())
+    form = BASICS | {"endpoint": google.url, "hosts": "*.Example.com, https://b.example/x"}
+
+    added = operator.post(f"{LIST}add/?kind=google", form | {"service_account": file}, follow=True)
+    provider = Provider.objects.get()
+    page = f"{LIST}{provider.pk}/change/"
+    saved = operator.post(page, form | {"name": "Renamed"}, follow=True)
+
+    assert "Mine: It works, and covers 1 verified site." in text_of(added)
+    assert "Renamed: It works" in text_of(saved)
+    assert provider.hosts.split() == ["b.example", "example.com"]
+    for shown in (added, operator.get(page), operator.get(page.replace("change", "history"))):
+        assert not any(secret.encode() in shown.content for secret in google.secrets)
+
+
+def test_a_stored_secret_is_not_sent_to_a_new_endpoint(operator, offer, start):
+    bing, elsewhere = offer(BingWebmaster()), start(BingWebmaster())
+
+    page = operator.post(f"{LIST}{bing.provider.pk}/change/", BASICS | {"endpoint": elsewhere.url})
+
+    assert "give the credential again" in text_of(page)
+    assert elsewhere.calls == []
+
+
+def test_a_form_with_an_error_does_not_echo_the_secret(operator):
+    page = operator.post(
+        f"{LIST}add/?kind=speedyindex", BASICS | {"endpoint": "x", "api_key": "s3cr3t"}
+    )
+
+    assert "that is a URL" in text_of(page)
+    assert b"s3cr3t" not in page.content
+
+
+def test_a_paid_provider_with_open_deliveries_stays_where_it_is(operator, offer, start, api):
+    paid, elsewhere = offer(RapidService()), start(RapidService())
+    api.submit(pages(1))
+    deliver_due()
+    page = f"{LIST}{paid.provider.pk}/"
+
+    moved = operator.post(f"{page}change/", BASICS | elsewhere.config)
+    operator.post(f"{page}delete/", {"post": "yes"})
+
+    assert "only this endpoint can answer for" in text_of(moved)
+    assert Provider.objects.get().config == paid.config
+
+
+def test_the_admin_shows_health_quota_balance_and_deliveries(operator, offer, api):
+    paid = offer(RapidService(balance=5000), daily_quota=50)
+    api.submit(pages(3))
+    drain()
+
+    page = text_of(operator.post(f"{LIST}{paid.provider.pk}/test/", follow=True))
+    for shown in ("Health: Working", "3 of 50", "Upstream balance: 4,997", "3 done"):
+        assert shown in page
+
+    paid.api_key = "rotated"
+    operator.post(LIST, {"action": "test", "_selected_action": paid.provider.pk})
+    for path in (LIST, "/admin/"):
+        assert "Credential refused" in text_of(operator.get(path))
+    assert (
+        signed_in(api.account)
+        .post(f"{LIST}{paid.provider.pk}/test/")
+        .url.startswith("/admin/login")
+    )
+
+
+def test_admins_are_alerted_when_a_provider_runs_low(offer, api):
+    paid = offer(RapidService(balance=105), daily_quota=10)
+    api.submit(pages(9))
+    deliver_due()
+
+    checks.check_due()
+    assert {alert.subject.partition(": ")[2] for alert in open_alerts()} == {
+        "the balance is low",
+        "the daily quota is low",
+    }
+
+    paid.balance = 1000
+    checks.test(paid.provider)
+    assert len(open_alerts()) == 1

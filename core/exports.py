@@ -15,6 +15,7 @@ from core.api.responses import to_json
 MEDIA = {"csv": "text/csv; charset=utf-8", "ndjson": "application/x-ndjson"}
 CHUNK_ROWS = 2000
 _FORMULA_STARTS = ("=", "+", "-", "@")
+_SPELLED_AS_JSON = (datetime, bool, dict, list)
 
 Chunks = Iterable[Sequence[Mapping[str, Any]]]
 
@@ -68,6 +69,6 @@ def _cell(value: Any) -> Any:
     if isinstance(value, str):
         # A spreadsheet would run it as a formula.
         return f"'{value}" if value.lstrip().startswith(_FORMULA_STARTS) else value
-    if isinstance(value, datetime | bool | dict | list):
+    if isinstance(value, _SPELLED_AS_JSON):
         return to_json(value).decode().strip('"')
     return value

@@ -4,6 +4,7 @@ import logging
 import multiprocessing
 import os
 import signal
+import sys
 import warnings
 from functools import partial
 from typing import Any
@@ -60,6 +61,8 @@ def _load_web(parent: int) -> Any:
     exit_with_parent(parent)
     multiprocessing.current_process().name = "web"
     metrics.keep_flushing()
+    # A request beside a busy export waits this long for the interpreter, after each of its queries.
+    sys.setswitchinterval(0.0005)
     return wsgi.application()
 
 

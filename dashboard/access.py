@@ -96,7 +96,9 @@ def switchable(actor: Account) -> QuerySet[Account]:
     return active if actor.is_staff else active.filter(reseller=actor)
 
 
-def switch(request: HttpRequest, account: Account | None) -> None:
+def switch(request: PageRequest, account: Account | None) -> None:
+    """It takes effect with the next request; the rest of this one is the actor's own."""
+    request.account = request.actor
     request.session[SWITCHED_TO] = account and account.pk
     # A form still open in another tab must not act on an account that it did not show.
     rotate_token(request)

@@ -10,13 +10,14 @@ from core.urls import trim
 from imports.files.cells import holds_url, resembles_url, unwrap, urls_in
 from imports.files.layout import SEPARATORS, Layout, layouts
 
-MAX_LINES = 30_000
-MAX_COLUMNS_OFFERED = 20
+MAX_LINES = 15_000
+MAX_COLUMNS_OFFERED = 8
 SAMPLE_LINES = 200
 
 _BULLET = re.compile(r"(?:[-*•·–>]+|\d{1,5}[.)])\s+")
 _IN_PROSE = re.compile(r"https?://(?:(?!\]\()[^\s<>\"“”])+", re.IGNORECASE)
 _REMARK = re.compile(r"https?://[^/\s]*/?\s|\S+(?:[,;:.]\s|\s+[-–—(\[|<=→])|.*<http", re.IGNORECASE)
+_GREETING = re.compile(r"^[^,]*,$|[:.!?]$")
 _FILE_NAME = re.compile(r"\.[a-z]{2,4}$", re.IGNORECASE)
 _OPENER_OF = {")": "(", "]": "["}
 
@@ -33,8 +34,10 @@ class Reading:
 def readings(text: str) -> list[Reading]:
     """One, unless the text can mean different URLs. Then its owner has to choose."""
     lines = [line for line in text.splitlines() if trim(line)]
-    if len(lines) > MAX_LINES:
-        raise Refusal(f"This has more than {MAX_LINES:,} lines. Import it as a file.", field="urls")
+    if max(len(lines), text.count("://")) > MAX_LINES:
+        raise Refusal(
+            f"This has more than {MAX_LINES:,} lines or URLs. Import it as a file.", field="urls"
+        )
     found: list[Reading] = []
     for label, separator, column in _ways(lines):
         cut, whole = (_read(lines, label, separator, column, spaces) for spaces in (False, True))
@@ -72,8 +75,7 @@ def _is_table(layout: Layout, lines: list[str]) -> bool:
     if layout.separator in ("", " ", "\t"):
         return layout.separator == "\t"
     # A greeting has commas too, but is no header.
-    greeting = layout.header and re.search(r"[,:.!?]\s*$", lines[layout.header_line - 1])
-    return not greeting
+    return not (layout.header and _GREETING.search(trim(lines[layout.header_line - 1])))
 
 
 def _read(

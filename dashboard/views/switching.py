@@ -1,4 +1,4 @@
-"""What a reseller does for a customer, and an admin for anyone: work as it, and invite it."""
+"""Two ways into another account: working as it, and inviting its owner."""
 
 import logging
 
@@ -10,7 +10,7 @@ from django.template.loader import render_to_string
 from django.urls import path, reverse
 from django.views.decorators.cache import never_cache
 
-from accounts import activity, brands, invitations
+from accounts import activity, brands, invitations, resellers
 from accounts.models import Account
 from core import rate_limit, sql
 from dashboard.access import PageRequest, action, public_url, switch, switchable
@@ -24,7 +24,6 @@ MAILS_PER_MINUTE = 20
 def switch_to(request: PageRequest, customer_id: int) -> HttpResponse:
     account = get_object_or_404(switchable(request.actor), pk=customer_id)
     switch(request, account)
-    request.account = request.actor
     activity.record(account, "Switched to the account", request.actor)
     return redirect("overview")
 
@@ -32,14 +31,13 @@ def switch_to(request: PageRequest, customer_id: int) -> HttpResponse:
 @action
 def switch_back(request: PageRequest) -> HttpResponse:
     switch(request, None)
-    request.account = request.actor
     return redirect("customers" if request.actor.customers.exists() else "overview")
 
 
 @never_cache
 @action
 def invite(request: PageRequest, customer_id: int) -> HttpResponse:
-    account = get_object_or_404(switchable(request.actor), pk=customer_id)
+    account = resellers.find_customer(request.account.pk, customer_id)
     token = invitations.invite(account, request.actor)
     link = public_url(request, reverse("invitation", args=[token]))
     context = {"customer": account, "link": link, "days": invitations.LIFETIME.days}

@@ -37,8 +37,8 @@ def test_the_cost_and_each_reason_are_shown_before_any_charge(client, account):
     shown = text_of(preview(client))
 
     assert "URLs to submit 2 Invalid 1 Duplicates 1 Cost in credits 2" in shown
-    assert "a.test/2 Invalid It does not start with http://" in shown
-    assert "https://a.test/1 Duplicate It is in this list already." in shown
+    assert "a.test/2 It does not start with http:// or https:// and a host. Invalid" in shown
+    assert "https://a.test/1 It is in this list already. Duplicate" in shown
     assert (balance(account), Batch.objects.count()) == (10, 0)
 
 

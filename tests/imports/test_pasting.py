@@ -29,6 +29,7 @@ A, B = "https://example.com/a", "https://example.com/b"
         f"Report for March\n\nTitle\tURL\tClicks\nShoes, red\t{A}\t3\nHats\t{B}\t4",
         f"example.com\t{A}\nexample.com\t{B}",
         f"URL,Last crawled\n{A},2026-03-01\n{B},2026-03-02",
+        f"URL,Title,\n{A},Shoes,\n{B},Hats,",
         f"{A};200\n{B};404",
         f"Hi Anna,\n\nplease send {A} and (when you can) {B}.\n\nThanks, Bo",
         f"{A} and {B}.",

@@ -47,7 +47,7 @@ async function refresh() {
   const response = await fetch(location.href, { redirect: "manual" });
   if (!response.ok) return;
   const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
-  for (const stale of document.querySelectorAll("[data-live]")) {
+  for (const stale of document.querySelectorAll("[data-live], #balance")) {
     const current = fresh.getElementById(stale.id);
     if (!current) {
       stale.remove();

@@ -71,7 +71,6 @@ class AccountAdmin(admin.ModelAdmin[Account]):
     ]
     list_select_related = ["reseller"]
     search_fields = ["name", "email", "=id", "reseller__name"]
-    autocomplete_fields = ["reseller"]
     ordering = ["-id"]
     show_full_result_count = False
     actions = ["grant_access", "deny_access", "suspend", "restore"]

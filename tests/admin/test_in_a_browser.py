@@ -39,3 +39,5 @@ def test_the_operator_approves_funds_and_cancels(operator, api, serve, browse):
     assert Submission.objects.filter(status=Status.CANCELLED).count() == 1
     tab.page.goto("/admin/core/option/")
     tab.inspect("admin-options")
+    tab.page.goto("/admin/accounts/ledgerentry/")
+    tab.inspect("admin-ledger")

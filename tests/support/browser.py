@@ -11,6 +11,8 @@ from tests.support.pages import signed_in
 
 DESKTOP = {"width": 1360, "height": 900}
 PHONE = {"width": 390, "height": 844}
+# To preload an imported stylesheet, axe would inline it, which the pages' policy forbids.
+AXE_OPTIONS = {"resultTypes": ["violations"], "preload": {"assets": ["media"]}}
 QUIET = [
     "--disable-background-networking",
     "--disable-component-update",
@@ -64,7 +66,7 @@ class Tab:
                 self.page.screenshot(path=Path(folder, f"{name}-{device}.png"), full_page=True)
             findings = [
                 (finding["id"], [node["html"] for node in finding["nodes"][:3]])
-                for finding in Axe().run(self.page).response["violations"]
+                for finding in Axe().run(self.page, options=AXE_OPTIONS).response["violations"]
                 if finding["impact"] in ("serious", "critical")
             ]
             assert not findings, f"{name} on a {device}: {findings}"
@@ -98,4 +100,5 @@ def browse(chromium, serve):
     yield open_tab
     for tab in tabs:
         tab.context.close()
-    assert [error for tab in tabs for error in tab.errors] == []
+    errors = [error for tab in tabs for error in tab.errors]
+    assert not errors, errors

@@ -1,10 +1,11 @@
 from typing import Any
 
 from django.contrib import admin
+from django.db.models import Q
 
 from accounts.lifecycle import account_named
 from accounts.models import Account
-from core.admin_tools import Found, LargeTableAdmin, Query, Row, as_id, link_to
+from core.admin_tools import WINDOW, Found, LargeTableAdmin, Query, Row, as_id, link_to
 from core.errors import NotFound
 
 ACCOUNT = "account:"
@@ -29,9 +30,15 @@ class OwnedTableAdmin(LargeTableAdmin[Row]):
         return self.of_account(query, account)
 
     def of_account(self, query: Query, account: Account) -> Found:
-        # As a range, the account stays in the ordering, which only its own index gives.
-        own = query.rows.filter(account__gte=account.pk, account__lte=account.pk)
-        return self.page(own, query.before, "account_id")
+        # As a list, the account stays in the ordering, which only its own index gives.
+        own = Q(account__in=[account.pk, 0]) & (Q(pk__lt=query.before) if query.before else Q())
+        floor = None
+        if query.filters:
+            ids = self.model._default_manager.filter(own).order_by("-account_id", "-pk")
+            floor = ids.values_list("pk", flat=True)[WINDOW:].first()
+        rows = query.rows.filter(own, pk__gte=floor) if floor else query.rows.filter(own)
+        found = self.page(rows, None, "account_id")
+        return Found(found.ids, found.older or floor)
 
     @admin.display(description="account")
     def owner(self, row: Any) -> str:

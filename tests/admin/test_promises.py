@@ -119,6 +119,19 @@ def test_following_older_reaches_every_row_once(staff, api, monkeypatch, query):
     assert seen == list(Submission.objects.order_by("-pk"))
 
 
+def test_a_filter_reaches_an_accounts_oldest_entry_window_by_window(staff, api, monkeypatch):
+    monkeypatch.setattr("accounts.admin.lists.WINDOW", 2)
+    for url in numbered(6).split():
+        api.submit([url])
+
+    query, pages = "?q=acme&kind__exact=adjustment", []
+    while query is not None:
+        page = staff.get(address(LedgerEntry) + query).context_data["cl"]
+        pages.append([entry.note for entry in page.result_list])
+        query = page.older_url
+    assert pages == [[], [], ["Opening credits"]]
+
+
 def test_rows_are_failed_with_a_reason_a_refund_and_a_line_in_the_log(staff, operator, api):
     api.submit(numbered(3).split())
     chosen = list(Submission.objects.order_by("pk")[:2])

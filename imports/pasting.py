@@ -21,6 +21,8 @@ _GREETING = re.compile(r"^[^,]*,$|[:.!?]$")
 _FILE_NAME = re.compile(r"\.[a-z]{2,4}$", re.IGNORECASE)
 _OPENER_OF = {")": "(", "]": "["}
 
+Rows = list[tuple[str, list[str]]]  # Each line, with its cells.
+
 
 @dataclass
 class Reading:
@@ -39,8 +41,11 @@ def readings(text: str) -> list[Reading]:
             f"This has more than {MAX_LINES:,} lines or URLs. Import it as a file.", field="urls"
         )
     found: list[Reading] = []
+    tables: dict[str, Rows] = {}
     for label, separator, column in _ways(lines):
-        cut, whole = (_read(lines, label, separator, column, spaces) for spaces in (False, True))
+        if separator not in tables:
+            tables[separator] = [(line, _cells(line, separator)) for line in lines]
+        cut, whole = (_read(tables[separator], label, column, spaces) for spaces in (False, True))
         if cut.entries != whole.entries:
             cut.label = ", ".join(filter(None, [label, "a URL ends at the first space"]))
             whole.label = ", ".join(filter(None, [label, "spaces are part of the URL"]))
@@ -78,18 +83,19 @@ def _is_table(layout: Layout, lines: list[str]) -> bool:
     return not (layout.header and _GREETING.search(trim(lines[layout.header_line - 1])))
 
 
-def _read(
-    lines: list[str], label: str, separator: str, column: int | None, spaces: bool
-) -> Reading:
+def _read(rows: Rows, label: str, column: int | None, spaces: bool) -> Reading:
     reading = Reading(label)
-    for line in lines:
-        cells = _cells(line, separator)
-        if column is not None:
-            cells = cells[column : column + 1]
-        urls = [url for cell in cells for url in _urls(cell, spaces or len(cells) > 1)]
+    for line, row in rows:
+        cells = [
+            cell
+            for cell in (row if column is None else row[column : column + 1])
+            if "." in cell or "/" in cell
+        ]
+        urls = [url for cell in cells for url in _urls(cell, spaces or len(row) > 1)]
         # A near miss goes on, to be refused with its reason.
-        reading.entries += urls or (misses := [c for c in cells if resembles_url(_bare(c))][:1])
-        if not urls and not misses:
+        entries = urls or [cell for cell in cells if resembles_url(_bare(cell))][:1]
+        reading.entries += entries
+        if not entries:
             reading.ignored.append(trim(line))
     return reading
 

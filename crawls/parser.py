@@ -1,17 +1,22 @@
 """What an HTML page says: its links, its title, and whether it wants to be indexed."""
 
 import re
+import time
 from collections.abc import Iterable
-from functools import partial
 from typing import cast
 
 import turbohtml
-import turbohtml.detect  # Registers the `whatwg-` codecs.
+from turbohtml.detect import detect  # This also registers the `whatwg-` codecs.
 
 from core.urls import InvalidUrl, whatwg
 from crawls.links import Link, Resolver, resolve
 
 MAX_TITLE_LENGTH = 300
+MAX_LINKS = 200_000
+MAX_LINK_CHARACTERS = 24 * 2**20
+MAX_TAGS = 1_000_000
+MAX_PARSE_SECONDS = 1.0  # Of processor time: many times what the largest honest page needs.
+PIECE = 2**16
 
 _HREFS = turbohtml.XPath("//a/@href | //area/@href | //frame/@src")
 _SEARCH_ROBOTS = ("robots", "googlebot", "bingbot")
@@ -23,29 +28,59 @@ class Html:
     """`url` is where the page was found after redirects; `charset`, what its header declared."""
 
     def __init__(self, body: bytes, url: str, charset: str | None = None) -> None:
+        self.read_in_part = False
         try:
-            self.document = turbohtml.parse(body, encoding=charset, positions=False)
+            turbohtml.parse(b"", encoding=charset)
         except (LookupError, ValueError):  # A browser ignores a charset that it does not know.
-            self.document = turbohtml.parse(body, positions=False)
+            charset = None
+        if len(body) <= PIECE:
+            self.document = turbohtml.parse(body, encoding=charset, positions=False)
+            self.codec = f"whatwg-{self.document.encoding}"
+        else:
+            self._parse_in_pieces(body, charset)
         self.body = body
         self.url = self.base = url
         if (base := self.document.select_one("base[href]")) is not None:
             self.base = resolve(url, _attribute(base, "href")) or url
+
+    def _parse_in_pieces(self, body: bytes, charset: str | None) -> None:
+        """Tangled markup can take the parser hours, and one call to it cannot be interrupted."""
+        declared = charset and turbohtml.parse(body[:4], encoding=charset).encoding
+        self.codec = f"whatwg-{declared}" if declared else detect(body).codec or "utf-8"
+        text = _decode(body, self.codec)
+        parser, tags = turbohtml.IncrementalParser(positions=False), 0
+        deadline = time.thread_time() + MAX_PARSE_SECONDS
+        for start in range(0, len(text), PIECE // 4):
+            if time.thread_time() > deadline or tags > MAX_TAGS:
+                self.read_in_part = True
+                break
+            parser.feed(piece := text[start : start + PIECE // 4])
+            tags += piece.count("<")
+        self.document = parser.close()
+
+    def _most_links(self) -> int:
+        """Each href can grow by the length of the base."""
+        return min(MAX_LINKS, MAX_LINK_CHARACTERS // len(self.base))
 
     def links(self, resolver: Resolver) -> list[Link]:
         """In the page's order, repeats included."""
         hrefs = cast(list[str], _HREFS(self.document))
         if refresh := self.document.meta_refresh():
             hrefs += filter(None, refresh[1:])
-        return resolver.links(self.base, hrefs)
+        most = self._most_links()
+        self.read_in_part |= len(hrefs) > most
+        return resolver.links(self.base, hrefs[:most])
 
     def source(self) -> str:
         """The page as it was sent, decoded as a browser would."""
-        return self.body.decode(f"whatwg-{self.document.encoding}").removeprefix("\ufeff")
+        return _decode(self.body, self.codec)
 
     def markdown(self) -> str:
         """Call this last: it makes the document's links absolute."""
-        self.document.rewrite_links(partial(_absolute, self.base))
+        left = iter(range(self._most_links()))
+        self.document.rewrite_links(
+            lambda href: None if next(left, None) is None else _absolute(self.base, href)
+        )
         return self.document.to_markdown()
 
     def title(self) -> str:
@@ -81,6 +116,10 @@ def says_noindex(values: Iterable[str]) -> bool:
 def canonical_in_headers(url: str, link_headers: Iterable[str]) -> str | None:
     matches = filter(None, map(_CANONICAL_HEADER.search, link_headers))
     return next((resolve(url, match[1]) for match in matches), None)
+
+
+def _decode(body: bytes, codec: str) -> str:
+    return body.decode(codec, "replace").removeprefix("\ufeff")
 
 
 def _attribute(element: turbohtml.Element, name: str) -> str:

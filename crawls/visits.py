@@ -82,6 +82,8 @@ class Visitor:
         html = Html(reply.body, reply.url, reply.charset)
         page.blank = not reply.body or reply.body.isspace()
         page.links = html.links(self.resolver)
+        if html.read_in_part:
+            page.problem = "it has too many links or tangled tags, so only its beginning was read"
         page.title = html.title()
         page.noindex = page.noindex or html.noindex()
         page.canonical = html.canonical() or page.canonical

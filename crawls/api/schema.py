@@ -110,7 +110,7 @@ class CrawlResultSerializer(Shape):
     title = _detail(serializers.CharField, "The page's title.")
     canonical = _detail(serializers.CharField, "The canonical URL that it declares.")
     noindex = _detail(serializers.BooleanField, "By meta tag or header.")
-    problem = _detail(serializers.CharField, "Why it did not load.")
+    problem = _detail(serializers.CharField, "Why it did not load, or was read in part.")
 
 
 class CrawlWithResultsSerializer(CrawlSerializer):

@@ -13,7 +13,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from core import addresses
-from crawls import fetcher, robots
+from crawls import fetcher, parser, robots
 from crawls.engine import run_due
 from tests.crawls.site import HTML, Site, page, redirect
 from tests.support.stand_in import Answer
@@ -228,3 +228,21 @@ def test_each_of_many_subdomains_has_its_own_rules_though_few_are_kept(crawler, 
 
     assert crawler.run().pages == (13, 12)
     assert sorted(site.requested) == ["/", *["/a"] * 2, *["/b"] * 10]
+
+
+@pytest.mark.once
+@pytest.mark.parametrize(
+    "markup",
+    [
+        "".join(f"<b id={n}>" for n in range(3000)) + "<p>x" * 900_000,
+        f"<base href=/{'x' * 2000}/>" + "<a href=y></a>" * 200_000,
+    ],
+    ids=["quadratic nesting", "a long base for many links"],
+)
+def test_markup_that_would_tie_up_the_worker_is_read_in_part(crawler, monkeypatch, markup):
+    monkeypatch.setattr(parser, "MAX_PARSE_SECONDS", 0.2)
+
+    result = crawl_past(crawler, Answer(200, f"<title>Knot</title>{markup}", HTML))
+
+    assert result["title"] == "Knot"
+    assert "only its beginning" in result["problem"]

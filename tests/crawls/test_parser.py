@@ -64,8 +64,11 @@ def test_spellings_of_one_page_share_a_key():
         ("<meta charset=macintosh><title>Café</title>".encode("mac-roman"), None),
     ],
 )
-def test_charsets(body, charset):
-    assert read(body, charset).title() == "Café"
+@pytest.mark.parametrize("filler", [0, 100_000])
+def test_charsets(body, charset, filler):
+    html = read(body + b" " * filler, charset)
+    assert html.title() == "Café"
+    assert "<title>Café</title>" in html.source()
 
 
 def test_what_a_page_says_about_itself():

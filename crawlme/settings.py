@@ -10,6 +10,7 @@ from django.core.exceptions import ImproperlyConfigured
 from platformdirs import user_data_path
 
 from crawlme import secret, variables
+from crawlme.backends.postgresql.reconnecting import RECONNECTING
 
 django_stubs_ext.monkeypatch()
 env = environ.Env()
@@ -37,8 +38,7 @@ if env.str("DATABASE_URL", ""):
         raise ImproperlyConfigured("DATABASE_URL must be a postgres:// address.")
     DATABASES["default"]["ENGINE"] = "crawlme.backends.postgresql"
     DATABASES["default"]["OPTIONS"] = {
-        # The pool's pauses between attempts double until it gives up; a later request starts anew.
-        "pool": {"min_size": 1, "max_size": 8, "timeout": 10, "reconnect_timeout": 2},
+        "pool": {"min_size": 1, "max_size": 8, "timeout": 10, **RECONNECTING},
         "connect_timeout": 5,
         # Without these, a server that vanishes with its machine is waited for for hours.
         "keepalives_idle": 15,

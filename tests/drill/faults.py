@@ -105,7 +105,7 @@ EVERYWHERE = {
     kill_web: "web",
     kill_worker: "worker",
     kill_beat: "beat",
-    run_two_beats: "second beat",
+    run_two_beats: "postgres",  # `serve` does not start without its database.
     freeze_worker: "freeze",
     freeze_worker_in_paid_call: "freeze",
     hang_provider: "provider",

@@ -1,4 +1,5 @@
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 from django.db import connection
@@ -28,14 +29,20 @@ def drill(fault_count, seed, program, postgres, redis):
             while not calm.is_set():
                 job(client)
 
+        started = time.monotonic()
         with ThreadPoolExecutor(len(jobs)) as pool:
             customers = [pool.submit(keep_ordering, *job) for job in jobs]
             try:
                 struck = faults.strike(world, fault_count, seed)
             finally:
                 calm.set()
+                calm_at = time.monotonic()
         losses = [repr(error) for customer in customers if (error := customer.exception())]
-        losses += [*verdict.come_to_rest(), *verdict.losses(world, receipts)]
+        losses += verdict.come_to_rest()
+        print(
+            f"Faults for {calm_at - started:.0f} s, at rest {time.monotonic() - calm_at:.0f} s later"
+        )
+        losses += verdict.losses(world, receipts)
     print(", ".join(f"{kind} {count}" for kind, count in sorted(struck.items())))
     print(
         f"{len(receipts.batches):,} orders, {len(receipts.imports):,} imports,"

@@ -13,7 +13,7 @@ from submissions.models import Batch
 from tests.settings import STORES
 from tests.support.accounts import AccountFactory, Api
 from tests.support.concurrency import race
-from tests.support.stores import wait_until
+from tests.support.stores import SERVER_URL, wait_until
 
 
 @pytest.mark.embedded_store
@@ -49,6 +49,23 @@ def test_no_query_is_given_a_connection_that_the_server_has_closed(store):
     with psycopg.connect(STORES.environment["DATABASE_URL"], autocommit=True) as server:
         assert server.execute(f"SELECT pg_terminate_backend(pid, 30000) {others}").fetchall()
     assert race(*[lambda: sql.fetch_one("SELECT 1")] * 4) == [(1,)] * 4
+
+
+@pytest.mark.production_stores
+def test_a_waiting_query_runs_when_the_server_is_back(store, caplog):
+    def allow_connections(allowed):
+        with psycopg.connect(SERVER_URL, autocommit=True) as server:
+            server.execute(f"ALTER DATABASE {STORES.database} ALLOW_CONNECTIONS {allowed}")
+
+    def come_back_after_the_pool_gave_up():
+        try:
+            wait_until(lambda: "reconnection attempt" in caplog.text)
+        finally:
+            allow_connections(True)
+
+    sql.disconnect()
+    allow_connections(False)
+    assert race(lambda: sql.fetch_one("SELECT 1"), come_back_after_the_pool_gave_up)[0] == (1,)
 
 
 def test_a_flood_of_bad_keys_is_refused_without_the_database(

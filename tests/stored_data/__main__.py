@@ -1,0 +1,38 @@
+import json
+import os
+import sys
+from importlib.metadata import version
+from pathlib import Path
+
+import django
+from django.apps import apps
+
+# Django's and axes' tables for features that CrawlMe does not use.
+UNUSED = {
+    "auth.Group",
+    "auth.Group_permissions",
+    "axes.AccessAttemptExpiration",
+    "axes.AccessFailureLog",
+    "axes.AccessLog",
+}
+
+
+def main():
+    os.environ["DJANGO_SETTINGS_MODULE"] = "tests.settings"
+    django.setup()
+    from core import audit
+    from crawlme.backup.dump import dump
+    from tests.stored_data.records import create_every_kind
+
+    facts = create_every_kind()
+    models = apps.get_models(include_auto_created=True)
+    empty = {model._meta.label for model in models if not model._base_manager.exists()} - UNUSED
+    if faults := [*audit.breaches(), *(f"records.py writes no {label}." for label in empty)]:
+        sys.exit("\n".join(faults))
+    stem = Path(__file__).with_name(version("crawlme"))
+    with Path(f"{stem}.gz").open("wb") as target:
+        print(f"Wrote {dump(target):,} rows to {target.name}")
+    Path(f"{stem}.json").write_text(json.dumps(facts, indent=1) + "\n")
+
+
+main()

@@ -1,0 +1,165 @@
+"""A little of everything that the product stores, finished and under way, made by the product."""
+
+import base64
+from contextlib import ExitStack
+from datetime import timedelta
+from unittest import mock
+
+import time_machine
+from django.contrib.admin.models import CHANGE, LogEntry
+from django.test import Client
+from django.utils import timezone
+
+from accounts import alerts, brands, invitations, statements
+from accounts.models import Account, Role
+from core import heartbeat, schema, tasks
+from core.encryption import check_secret
+from core.options import set_option
+from crawlme import metrics, scheduled_audit
+from providers import credentials, follow_ups, reports, sites
+from providers.setup import add_provider
+from submissions.dispatch.claim import claim
+from submissions.dispatch.worker import deliver_due
+from submissions.purge import purge
+from tests.sitemaps.site import Site
+from tests.support.accounts import AccountFactory, Api
+from tests.support.dispatch import drain
+from tests.support.pages import signed_in
+from tests.support.providers.google import GoogleApis
+from tests.support.providers.indexnow import IndexNowEngine
+from tests.support.providers.paid import SpeedyIndexService
+from tests.support.stand_in import Answer
+from tests.support.webhooks import Receiver, send_webhooks
+
+PASSWORD = "stored-data-password"
+PIXEL = base64.b64decode(
+    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
+)
+
+
+def create_every_kind():
+    """Return what a later release must still say about it."""
+    schema.migrate()
+    check_secret()
+    set_option("rate_limit_per_minute", 10_000)
+    set_option("url_price", "1.25")
+    with ExitStack() as stack:
+        site, receiver = stack.enter_context(Site()), stack.enter_context(Receiver())
+        api = _people()
+        paid = _providers(stack, api.account, site)
+        receiver.subscribe(api)
+        replays = _finished_orders(api, site)
+        paths = _discovery(api, site)
+        send_webhooks()
+        _work_under_way(api, site, paid)
+    with mock.patch.object(statements, "SUMMARY_STEP", 1):
+        statements.histories([api.account.pk])
+    alerts.alert("example", "Something needs an admin")
+    heartbeat.record(heartbeat.BEAT)
+    scheduled_audit.run_if_due()
+    metrics.flush()
+    paths += ["/api/v2/balance", "/api/v2/submissions?per_page=100", "/api/v2/ledger"]
+    paths += [f"/api/v2/batches/{replay['batch_id']}" for replay in replays]
+    return {
+        "api_key": api.key,
+        "provider_key": paid.api_key,
+        "replays": replays,
+        "answers": {path: api.get(path).json() for path in paths},
+    }
+
+
+def _ok(response):
+    assert response.status_code < 400, response.content
+    return response.json().get("data", response.json())
+
+
+def _run_tasks(*queues):
+    for task in tasks.REGISTRY.values():
+        if task.queue in queues and "webhook" not in task.name:
+            task.run()
+
+
+def _people():
+    admin = AccountFactory(name="admin", role=Role.ADMIN, password=PASSWORD, credits=0)
+    agency = AccountFactory(name="agency", role=Role.RESELLER)
+    customer = AccountFactory(name="Café Müller", reseller=agency, credits=500)
+    brands.set_brand(agency, "Agency", PIXEL)
+    invitations.invite(customer, agency)
+    grant = {"data": {"amount": 50.5}, "headers": {"Idempotency-Key": "top-up"}}
+    _ok(Api(agency).post(f"customers/{customer.pk}/allowance", **grant))
+    Client().post("/sign-in", {"username": "nobody", "password": PASSWORD})
+    signed_in(admin)
+    LogEntry.objects.log_actions(admin.pk, Account.objects.filter(pk=agency.pk), CHANGE)
+    return Api(customer)
+
+
+def _providers(stack, customer, site):
+    site[f"/{customer.indexnow_key}.txt"] = customer.indexnow_key
+    paid, engine = stack.enter_context(SpeedyIndexService()), stack.enter_context(IndexNowEngine())
+    provider = add_provider(paid.kind, paid.config, daily_quota=1000, calls_per_minute=1000)
+    provider.accounts.add(customer.reseller)
+    add_provider(engine.kind, engine.config, also_notify=True)
+    google = stack.enter_context(GoogleApis(site.at("/")))
+    add_provider(google.kind, {"endpoint": google.url})
+    credentials.connect(customer, google.kind, google.config["service_account"])
+    sites.add(customer.pk, site.origin())
+    paid.indexed.add(site.at("/a"))
+    paid.dropped.add(site.at("/dropped"))
+    return paid
+
+
+def _finished_orders(api, site):
+    """The first is purged, and the second has a failure that was sent again."""
+    replays = []
+    for key, paths in {"purged": ["/old"], "kept": ["/a", "/bücher?q=1", "/dropped"]}.items():
+        urls = [site.at(path) for path in paths]
+        order = _ok(api.submit(urls, key))
+        ids = {name: order[name] for name in ("batch_id", "submission_ids")}
+        replays.append({"key": key, "urls": urls, **ids})
+        drain()
+        if key == "purged":
+            with time_machine.travel(timezone.now() + timedelta(days=15)):
+                purge()
+    _ok(api.post(f"batches/{order['batch_id']}/resubmit", {}))
+    drain()
+    follow_ups.arrange_due()
+    with time_machine.travel(timezone.now() + timedelta(days=10)):
+        reports.fetch_due()
+    return replays
+
+
+def _discovery(api, site):
+    html = {"Content-Type": "text/html"}
+    site["/"] = Answer(200, '<title>Home</title><a href="/found">Found</a>', html)
+    site["/found"] = site["/listed"] = Answer(200, "<title>Grüße</title>", html)
+    site.lists("/sitemap.xml", ("/listed", "2026-01-02"))
+    crawl = _ok(api.post("/v1/crawls", {"url": site.at("/"), "output_format": "html"}))
+    _ok(api.post("watches", {"url": site.at("/sitemap.xml"), "submit_existing": True}))
+    upload = _ok(api.post("imports?filename=a.csv", f"url\n{site.at('/imported')}", "text/csv"))
+    _run_tasks(tasks.Queue.CRAWLS, tasks.Queue.JOBS)
+    _ok(api.post(f"/v1/crawls/{crawl['crawl_id']}/submit", {}))
+    _ok(api.post(f"imports/{upload['id']}/confirm", {}))
+    _ok(api.submit([site.at("/missing")], check_pages=True))
+    _run_tasks(tasks.Queue.JOBS)
+    drain()
+    follow_ups.arrange_due()
+    return [f"/v1/crawls/{crawl['crawl_id']}"]
+
+
+def _work_under_way(api, site, paid):
+    _ok(api.submit([site.at("/at-the-provider")]))
+    deliver_due()
+    follow_ups.arrange_due()
+    _ok(api.submit([site.at("/just-taken")]))
+    deliver_due()
+    paid.answer_next(Answer(429, headers={"Retry-After": 3600}))
+    _ok(api.submit([site.at("/leased")]))
+    assert claim()
+    _ok(api.submit([site.at("/turned-away")]))
+    deliver_due()
+    cancelled = _ok(api.submit([site.at("/cancelled")]))
+    _ok(api.post(f"batches/{cancelled['batch_id']}/cancel"))
+    _ok(api.submit([site.at("/today"), site.at("/tomorrow")], spread_days=2))
+    _ok(api.submit([site.at("/to-check")], check_pages=True))
+    _ok(api.post("imports?filename=b.txt", site.at("/unread"), "text/plain"))
+    _ok(api.post("/v1/crawls", {"url": site.at("/")}))

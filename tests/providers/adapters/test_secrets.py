@@ -1,14 +1,16 @@
-"""A provider that quotes our requests gets no secret into the database, a log or a reply."""
+"""A provider that quotes our requests gets no secret into the database, a log or a page."""
 
 import logging
 
 import pytest
 from django.apps import apps
+from django.test import Client
 
 from providers import checks
 from providers.setup import add_provider
 from submissions.models import Delivery
 from tests.providers.adapters.cases import KEYED, SITE
+from tests.support.accounts import AccountFactory
 from tests.support.dispatch import drain
 from tests.support.stand_in import Answer
 
@@ -34,7 +36,11 @@ def test_a_url_gets_through_after_errors_that_quote_the_credential(case, kind, a
 
     case.provider.answer = quoting(401)
     checks.test(provider)
+    admin = Client()
+    admin.force_login(AccountFactory(role="admin"))
+    page = admin.get(f"/admin/providers/provider/{provider.pk}/change/")
+    assert page.status_code == 200
     assert "[secret]" in Delivery.objects.earliest("pk").summary
     stored = [list(model.objects.values_list()) for model in apps.get_models()]
     for secret in case.provider.secrets:
-        assert secret not in f"{stored} {rows} {caplog.text}"
+        assert secret not in f"{stored} {rows} {caplog.text} {page.text}"

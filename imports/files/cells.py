@@ -10,6 +10,9 @@ _NEAR_MISS = re.compile(r"\S*:/|www\.|/\S|[\w-]+(?:\.[\w-]+)*\.[^\W\d]{2,}(?:/|$
 _FORMULA = re.compile(
     r'=\s*(?:HYPERLINK\s*\(\s*"((?:[^"]|"")*+)"\s*[,;)]|"([^"]*)"$)', re.IGNORECASE
 )
+_MARKDOWN_LINK = re.compile(r"\[[^\]]*\]\((\S+)\)")
+_REMARK = re.compile(r"\S+\s+[-–—(\[|<=→#]")
+_FILE_NAME = re.compile(r"\.[a-z]{2,4}$", re.IGNORECASE)
 _BLANKS = re.escape(BLANKS)
 _GAP = re.compile(f"(?<![,;|{_BLANKS}])([,;|{_BLANKS}]++)(?=https?://)", re.IGNORECASE)
 
@@ -18,6 +21,8 @@ def unwrap(cell: str) -> str:
     text = trim(cell)
     if text.startswith("="):
         return formula_target(text) or text
+    if link := _MARKDOWN_LINK.fullmatch(text):
+        return link[1]
     if closing := _WRAPPERS.get(text[:1]):
         if len(text) > 1 and text.endswith(closing):
             return trim(text[1:-1].replace('""', '"'))
@@ -39,6 +44,11 @@ def holds_url(cell: str) -> bool:
 def resembles_url(cell: str) -> bool:
     """True of `example.com/a` and `htp://example.com` too, which are mistakes and not headings."""
     return bool(_NEAR_MISS.match(unwrap(cell)[:300]))
+
+
+def has_remark(url: str) -> bool:
+    """True of `https://example.com/a - new`, but not of `https://example.com/a - new.pdf`."""
+    return bool(_URL.match(url) and _REMARK.match(url) and not _FILE_NAME.search(url))
 
 
 def urls_in(cell: str) -> list[str]:

@@ -12,7 +12,7 @@ from pathlib import Path
 from core.errors import Refusal
 from core.urls import trim
 from imports.files import layout as layouts
-from imports.files.cells import holds_url, resembles_url, urls_in
+from imports.files.cells import has_remark, holds_url, resembles_url, urls_in
 from imports.files.layout import Layout
 from imports.files.unpacking import Allowance, Part
 from imports.preview import Entries, Notice, Rejected
@@ -23,6 +23,7 @@ SAMPLE_CHARACTERS = 2**19
 PULSE_LINES = 5000
 
 NOT_UTF_8 = "It is not written in UTF-8. Save the file as “CSV UTF-8” or “Unicode text”."
+REMARK = "A remark seems to follow the URL. Remove it, or write the URL's spaces as %20."
 _UNDECODED = re.compile("[\udc80-\udcff]")
 
 csv.field_size_limit(MAX_ROW_CHARACTERS)
@@ -119,14 +120,20 @@ def entries(table: Table, columns: list[int], allowance: Allowance) -> Entries:
                 cell = row[column] if column < len(row) else ""
                 if len(row) > layout.width and _may_be_cut(table, row, column):
                     yield Rejected(layout.separator.join(row), _cut_reason(layout))
-                elif cell.isascii() and cell.rfind("://") in (4, 5) and cell.startswith("http"):
+                elif (
+                    cell.isascii()
+                    and cell.rfind("://") in (4, 5)
+                    and cell.startswith("http")
+                    and " " not in cell
+                ):
                     yield cell
                 elif trim(cell) in headings or trim(cell).startswith(("#", "```")):
                     yield ""  # Exports joined end to end repeat their header; lists have comments.
                 elif _UNDECODED.search(cell):
                     yield Rejected(cell, NOT_UTF_8)
                 else:
-                    yield from urls_in(cell)
+                    for url in urls_in(cell):
+                        yield Rejected(url, REMARK) if has_remark(url) else url
 
 
 def _may_be_cut(table: Table, row: list[str], column: int) -> bool:

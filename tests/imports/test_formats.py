@@ -139,6 +139,13 @@ def test_a_url_that_an_unquoted_comma_may_have_cut_is_not_charged_for(account):
     assert "cut short at a comma" in job.reasons[0]["reason"]
 
 
+def test_a_remark_is_not_taken_for_part_of_a_url(account):
+    job = previewed(account, spelled("@/a - new\n[Sale](@/b)\n@/Q1 - plan.pdf\n@/c\n"))
+
+    assert paths(job) == "/b /Q1%20-%20plan.pdf /c"
+    assert job.reasons[0]["examples"] == [f"{SITE}/a - new"]
+
+
 def test_the_site_named_in_a_title_block_is_left_out(account):
     job = previewed(account, spelled("Property,@/\n\nPage,Clicks,CTR\n@/a,1,2\n@/b,1,2\n"))
 

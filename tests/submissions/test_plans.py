@@ -28,6 +28,8 @@ def rows_read():
 
 @pytest.mark.parametrize("analyzed_while_tiny", [False, True])
 def test_the_main_job_reads_no_more_from_tables_that_have_grown(audited, analyzed_while_tiny):
+    # The planner would step over what earlier tests deleted, and that counts as reading.
+    connection.cursor().execute(f"VACUUM (INDEX_CLEANUP ON) {', '.join(GROWING)}")
     set_option("url_price", 0)
     account = AccountFactory(sandbox=True)
 

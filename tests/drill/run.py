@@ -40,7 +40,7 @@ def drill(fault_count, seed, program, postgres, redis):
         losses = [repr(error) for customer in customers if (error := customer.exception())]
         losses += verdict.come_to_rest()
         print(
-            f"Faults for {calm_at - started:.0f} s, at rest {time.monotonic() - calm_at:.0f} s later"
+            f"Faults for {calm_at - started:.0f} s, at rest {time.monotonic() - calm_at:.0f} s on"
         )
         losses += verdict.losses(world, receipts)
     print(", ".join(f"{kind} {count}" for kind, count in sorted(struck.items())))

@@ -20,6 +20,7 @@ from submissions.models import Delivery, Status
 from submissions.parcels import Packed
 
 LONGEST_AT_PROVIDER = timedelta(days=15)
+LAST_LOOK = timedelta(days=1)
 LONGEST_BACK_OFF_SECONDS = 3600
 REFUSED = "The indexing provider refused this URL."
 NO_ANSWER = "The indexing provider gave no result within 15 days. Submit it again."
@@ -57,6 +58,13 @@ def settle(
         summary="; ".join(f"{count:,} {text}" for text, count in plan.answers.most_common(5)),
     )
     return True
+
+
+def is_hopeless(delivery: Delivery) -> bool:
+    """Settling would have ended it by now, so its leases keep getting lost. Call no more."""
+    if delivery.accepted or delivery.route["bills"]:
+        return timezone.now() > delivery.created_at + LONGEST_AT_PROVIDER + LAST_LOOK
+    return delivery.turn > options.current().maximum_attempts
 
 
 def _note_follow_up(

@@ -7,16 +7,18 @@ from django.utils import timezone
 
 from core import tasks
 from providers import calls
+from providers.adapter import Outcome, Report, Verdict
 from providers.routing import Route
 from submissions import parcels
 from submissions.dispatch import metrics
 from submissions.dispatch.claim import Lease, claim
 from submissions.dispatch.send import send
-from submissions.dispatch.settle import settle
+from submissions.dispatch.settle import is_hopeless, settle
 
 logger = logging.getLogger(__name__)
 
 SLICE_SECONDS = 30
+GIVEN_UP = Report(Outcome(Verdict.UNKNOWN, detail="No worker could record an answer; see the log."))
 
 
 def deliver_due() -> None:
@@ -35,6 +37,9 @@ def deliver(lease: Lease) -> None:
     urls = parcels.urls_of(carried)
     if time.monotonic() >= lease.deadline:
         return  # Another worker may have taken over, and what was read may not be ours.
+    if is_hopeless(delivery):
+        settle(delivery, urls, GIVEN_UP)
+        return
     distinct = list(dict.fromkeys(urls.values()))
     metrics.count_hand_off(delivery, carried)
     sent_at = timezone.now()

@@ -115,6 +115,27 @@ def test_a_worker_whose_lease_has_gone_settles_nothing(api, site, clock):
     assert (statuses(api), api.balance) == (["SUCCESS"], 999)
 
 
+@pytest.mark.parametrize(
+    ("first", "waits"), [(Verdict.UNKNOWN, [61, 61]), (Verdict.ACCEPTED, [15 * 86_400, 86_401])]
+)
+def test_a_delivery_that_can_never_be_settled_still_ends(
+    api, site, clock, monkeypatch, first, waits
+):
+    set_option("maximum_attempts", 2)
+    unstorable = Report(Outcome(Verdict.ACCEPTED), state={"task": object()})
+    monkeypatch.setattr("submissions.dispatch.worker.send", lambda *_: unstorable)
+    api.submit(site.urls(1))
+    answer(claim(), first)
+
+    clock.shift(waits[0])
+    with pytest.raises(TypeError):
+        deliver_due()
+    clock.shift(waits[1])
+    deliver_due()
+
+    assert (statuses(api), api.balance) == (["FAILED"], 1000)
+
+
 def test_rows_that_a_provider_may_have_are_neither_cancelled_nor_expired(api, site, clock):
     api.submit(site.urls(1))
     answer(claim(), Verdict.UNKNOWN)

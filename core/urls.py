@@ -7,14 +7,20 @@ from ada_url._ada_wrapper import ffi, lib
 MAX_LENGTH = 2048
 # Punycode and dot segments can shorten a URL, but no real one by this much.
 MAX_ENTRY_LENGTH = 8 * MAX_LENGTH
+# Twice what DNS allows, for hosts written with escapes. Punycode takes quadratic time.
+MAX_HOST_LENGTH = 512
 
 # Unicode's white space, and the invisible marks that travel with copied text.
 BLANKS = (
     " \t\n\v\f\r\x85\xa0\u1680\u2000\u2001\u2002\u2003\u2004\u2005\u2006\u2007\u2008\u2009\u200a"
     "\u200b\u200e\u200f\u2028\u2029\u202f\u205f\u2060\u3000\ufeff"
+    "\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069"
 )
-_START = re.compile(r"https?://[^/\\?#@]+(?:[/\\?#]|\Z)", re.IGNORECASE | re.ASCII)
-_CREDENTIALS = re.compile(r"https?://[^/\\?#]*@", re.IGNORECASE)
+_START = re.compile(
+    rf"https?://[^/\\?#@]{{1,{MAX_HOST_LENGTH}}}+(?<!http:)(?<!https:)(?:[/\\?#]|\Z)",
+    re.IGNORECASE | re.ASCII,
+)
+_AUTHORITY = re.compile(r"https?://([^/\\?#]+)", re.IGNORECASE | re.ASCII)
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
 _SECOND_URL = re.compile(f"[{BLANKS}]https?://", re.IGNORECASE)
 _UNTIDY_ESCAPE = re.compile(r"%(?![0-9A-F]{2})([0-9A-Fa-f]{2})?")
@@ -33,9 +39,7 @@ def trim(entry: str) -> str:
 def normalize(entry: str) -> str:
     """The normal form of a trimmed entry."""
     if not _START.match(entry):
-        if _CREDENTIALS.match(entry):
-            raise InvalidUrl("It holds a user name or password.")
-        raise InvalidUrl("It does not start with http:// or https:// and a host.")
+        raise InvalidUrl(_fault_in_start(entry))
     if len(entry) > MAX_ENTRY_LENGTH:
         raise InvalidUrl(f"It is longer than {MAX_LENGTH:,} characters.")
     if " " in entry or not entry.isprintable():
@@ -51,6 +55,16 @@ def normalize(entry: str) -> str:
     if len(url) > MAX_LENGTH:
         raise InvalidUrl(f"It is longer than {MAX_LENGTH:,} characters once encoded.")
     return url
+
+
+def _fault_in_start(entry: str) -> str:
+    if not (authority := _AUTHORITY.match(entry)):
+        return "It does not start with http:// or https:// and a host."
+    if "@" in authority[1]:
+        return "It holds a user name or password."
+    if len(authority[1]) > MAX_HOST_LENGTH:
+        return f"Its host is longer than {MAX_HOST_LENGTH} characters."
+    return "It holds more than one URL, or has http:// or https:// twice."
 
 
 def whatwg(text: str, base: bytes = b"") -> str:

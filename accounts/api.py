@@ -10,10 +10,18 @@ from rest_framework.request import Request
 
 from accounts.keys import Caller, identify
 from core import options, rate_limit
+from core.api import body
 from core.api.responses import success
 from core.api.schema import Shape, answers
 from core.api.views import JsonView
-from core.errors import Forbidden, Maintenance, NotFound, RateLimited, Unauthenticated
+from core.errors import (
+    Forbidden,
+    Maintenance,
+    NotFound,
+    PayloadTooLarge,
+    RateLimited,
+    Unauthenticated,
+)
 from core.money import as_number
 
 
@@ -21,12 +29,14 @@ class KeyedView(JsonView):
     """Checks maintenance, the key, API access and the rate limit, in that order."""
 
     caller: Caller
+    key_is_valid = False
 
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
         maintenance = options.current().maintenance
         key = self.presented_key(request)
         caller = identify(key) if key else None
         if caller:
+            self.key_is_valid = True
             counts = caller.api_access and not maintenance
             allowance = rate_limit.hit(*self.rate_window(caller), cost=int(counts))
             self.headers.update(allowance.headers)
@@ -41,6 +51,12 @@ class KeyedView(JsonView):
         if not allowance.allowed:
             raise RateLimited(allowance.retry_after)
         self.caller = caller
+
+    def handle_exception(self, exc: Exception) -> Any:
+        # Not for strangers, whose stalled uploads would each hold a thread.
+        if self.key_is_valid and not isinstance(exc, PayloadTooLarge):
+            body.discard(self.request)
+        return super().handle_exception(exc)
 
     def presented_key(self, request: Request) -> str:
         scheme, _, key = request._request.META.get("HTTP_AUTHORIZATION", "").partition(" ")

@@ -9,7 +9,7 @@ from typing import Any
 
 from django.conf import settings
 from django.core.cache import close_caches
-from django.core.handlers.wsgi import WSGIHandler
+from django.core.handlers.wsgi import WSGIHandler, WSGIRequest
 from django.core.signals import request_finished, request_started
 from django.db import close_old_connections, reset_queries
 from django.http import HttpRequest, HttpResponseBase
@@ -44,7 +44,16 @@ def application() -> Any:
     return handler
 
 
+class Request(WSGIRequest):
+    def _set_content_type_params(self, meta: dict[str, Any]) -> None:
+        """Django would decode the query in the body's charset, and raise on odd parameters."""
+        self.content_type = meta.get("CONTENT_TYPE", "").partition(";")[0].strip().lower()
+        self.content_params = {}
+
+
 class Handler(WSGIHandler):
+    request_class = Request
+
     def __init__(self) -> None:
         super().__init__()
         self.guard = KeyFloodGuard()

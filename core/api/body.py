@@ -2,16 +2,17 @@
 
 import json
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any, NoReturn
 
 from django.http import HttpRequest
 from rest_framework.request import Request
 
 from core import sql
-from core.errors import InvalidJson, PayloadTooLarge
+from core.errors import InvalidJson, PayloadTooLarge, Refusal
 
 MAX_JSON_BYTES = 4 * 2**20
-# A client that is still sending sees a broken pipe instead of the 413, unless we read on.
+# A client that is still sending sees a broken pipe instead of our answer, unless we read on.
 MAX_DISCARDED_BYTES = 32 * 2**20
 CHUNK_BYTES = 2**18
 
@@ -34,6 +35,12 @@ def body_chunks(request: HttpRequest | Request, max_bytes: int) -> Iterator[byte
         raise PayloadTooLarge(f"The body is over {max_bytes:,} bytes. Send it in parts.")
     if declared is not None and received != declared:
         raise InvalidJson(f"The body ended after {received:,} of {declared:,} bytes.")
+
+
+def discard(request: HttpRequest | Request) -> None:
+    """Read what is left of a refused request's body, so that its sender gets the refusal."""
+    with suppress(Refusal):
+        next(body_chunks(request, 0), None)
 
 
 def json_object(request: HttpRequest | Request, *, optional: bool = False) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from rest_framework.request import Request
 from core.errors import MalformedRequest
 
 IDEMPOTENCY_KEY = r"[A-Za-z0-9_.:-]{1,128}"
-_NUMBER = re.compile(r"\s*([+-]?)0*([0-9]+)\s*")
+_NUMBER = re.compile(r"([+-]?)([0-9]+)")
 
 
 def idempotency_key(request: Request) -> str | None:
@@ -22,8 +22,9 @@ def idempotency_key(request: Request) -> str | None:
 
 def clamped(request: Request, name: str, *, default: int, maximum: int) -> int:
     """A number from 1 to `maximum`; anything that is not a number takes the default."""
-    number = _NUMBER.fullmatch(request.query_params.get(name, ""))
-    return max(1, min(maximum, int(number[1] + number[2][:20]))) if number else default
+    if not (number := _NUMBER.fullmatch(request.query_params.get(name, "").strip())):
+        return default
+    return max(1, min(maximum, int(f"{number[1]}0{number[2].lstrip('0')[:20]}")))
 
 
 def wants_details(request: Request) -> bool:

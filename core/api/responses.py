@@ -15,7 +15,10 @@ def to_json(value: Any) -> bytes:
 
 
 def json_response(value: Any, status: int = 200, media: str = "application/json") -> HttpResponse:
-    return HttpResponse(to_json(value), content_type=media, status=status)
+    content = to_json(value)
+    response = HttpResponse(content, content_type=media, status=status)
+    response["Content-Length"] = str(len(content))
+    return response
 
 
 def success(data: Any, status: int = 200) -> HttpResponse:

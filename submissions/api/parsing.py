@@ -46,10 +46,12 @@ def choices_from(
 ) -> tuple[dict[str, Any], bool]:
     """The optional parameters as fields of an `Order`, and whether this is a dry run."""
     known = body.keys() & shape._declared_fields.keys()
-    for name in body.keys() - known - {"urls"}:
+    if others := body.keys() - known - {"urls"}:
         # Other fields are ignored, but `dryRun` must not charge, nor `per-day` send all at once.
-        if meant := [f for f in shape._declared_fields if _letters(f) == _letters(name)]:
-            raise Refusal(f"Spell this field {meant[0]}.", field=name)
+        spellings = {_letters(field): field for field in shape._declared_fields}
+        for name in others:
+            if meant := spellings.get(_letters(name)):
+                raise Refusal(f"Spell this field {meant}.", field=name)
     given = {name: body[name] for name in known if body[name] is not None}
     # Someone who asks for a dry run in the address must not be charged for the slip.
     if request.META.get("QUERY_STRING") and "dry_run" in request.query_params:

@@ -67,7 +67,11 @@ def test_the_list_is_newest_first_across_statuses_and_a_batch_oldest_first(api):
 
 @pytest.mark.parametrize(
     ("given", "page", "per_page"),
-    [("x", 1, 25), ("", 1, 25), ("0", 1, 1), ("-3", 1, 1), ("9" * 5000, 10_000, 100)],
+    [
+        *[("x", 1, 25), ("", 1, 25), ("0", 1, 1), ("-3", 1, 1), (" 007", 7, 7)],
+        pytest.param("9" * 5000, 10_000, 100, id="huge"),
+        pytest.param("0" * 200_000 + "x", 1, 25, id="read in linear time"),
+    ],
 )
 def test_page_numbers_are_clamped(api, given, page, per_page):
     pagination = api.data("submissions", page=given, per_page=given)["pagination"]

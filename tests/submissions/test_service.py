@@ -2,9 +2,12 @@
 
 import json
 import socket
+from contextlib import closing
+from http.client import HTTPConnection
 
 import requests
 
+from accounts.models import Account
 from submissions.models import Batch
 from tests.support.providers.indexnow import CustomerSite
 from tests.support.stores import wait_until
@@ -31,8 +34,14 @@ def test_a_batch_is_followed_to_its_refund(api, engine, site, serve):
     assert (engine.taken, api.balance) == (urls[:900], 100)
 
 
-def test_bodies_as_a_real_server_receives_them(api, engine, serve):
+def test_requests_as_a_real_server_receives_them(api, engine, serve):
     service = serve("--only", "web")
+    check_bodies(api, service)
+    check_content_types(api, service)
+    check_early_refusals(api, service)
+
+
+def check_bodies(api, service):
     body = json.dumps({"urls": ["https://example.com/a"]}).encode()
 
     def post(data):
@@ -52,3 +61,24 @@ def test_bodies_as_a_real_server_receives_them(api, engine, serve):
     assert post(iter([oversized])).json()["error"]["code"] == "PAYLOAD_TOO_LARGE"
     assert not Batch.objects.exists()
     assert post(iter([body[:9], oversized[9:-1]])).status_code == 201
+
+
+def check_content_types(api, service):
+    for parameter in ("charset=utf-16", "charset=hex", "a*=unknown''%41", "a*0=x; a*=y"):
+        headers = bearer(api) | {"Content-Type": f"application/json; {parameter}"}
+        answer = requests.get(f"{service.url}/api/v2/submissions?per_page=7", headers=headers)
+        assert answer.json()["data"]["pagination"]["per_page"] == 7
+        assert int(answer.headers["Content-Length"]) == len(answer.content)
+
+
+def check_early_refusals(api, service):
+    """Unlike `requests`, this client reads no answer once sending has failed."""
+
+    def post(headers):
+        with closing(HTTPConnection("127.0.0.1", service.port, timeout=60)) as client:
+            client.request("POST", "/api/v2/submissions", bytes(4_000_000), bearer(api) | headers)
+            return client.getresponse().status
+
+    assert post({"Idempotency-Key": "not this"}) == 400
+    Account.objects.update(rate_limit_per_minute=1)
+    assert post({}) == 429

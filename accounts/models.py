@@ -46,6 +46,7 @@ class Account(AbstractBaseUser):
         null=True,
         blank=True,
         related_name="customers",
+        db_index=False,
         limit_choices_to={"role": Role.RESELLER},
     )
     sandbox = models.BooleanField(default=False, help_text="Its URLs reach no search engine.")
@@ -71,6 +72,14 @@ class Account(AbstractBaseUser):
     EMAIL_FIELD = "email"
 
     class Meta:
+        indexes = [
+            models.Index(fields=["reseller", "id"], name="customers_by_reseller"),
+            models.Index(
+                fields=["api_access_requested_at"],
+                condition=Q(api_access_requested_at__isnull=False),
+                name="access_requests",
+            ),
+        ]
         constraints = [
             models.UniqueConstraint(
                 Lower("name"), name="account_name", violation_error_message="This name is taken."
@@ -266,12 +275,13 @@ class Activity(models.Model):
     """Who changed money or access. No actor means the command line."""
 
     actor = models.ForeignKey(Account, models.PROTECT, null=True, related_name="+")
-    account = models.ForeignKey(Account, models.PROTECT, related_name="activity")
+    account = models.ForeignKey(Account, models.PROTECT, related_name="activity", db_index=False)
     description = models.TextField()
     created_at = models.DateTimeField(default=timezone.now)
 
     class Meta:
         verbose_name_plural = "activity"
+        indexes = [models.Index(fields=["account", "id"], name="activity_by_account")]
 
     def __str__(self) -> str:
         return self.description

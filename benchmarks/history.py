@@ -69,8 +69,10 @@ FROM plan, unnest(ARRAY[account_id, pool_id]) owner WHERE owner IS NOT NULL GROU
 
 INSERT INTO submissions_usage
   (account_id, day, host, submitted, successful, failed, spent, first_id, last_id)
-SELECT account_id, at::date, host, count(*) * 100, count(*) * 90, count(*) * 10, count(*) * 9000,
-       min(first_id), max(first_id) + 99 FROM plan GROUP BY 1, 2, 3;
+SELECT owner, at::date, label, count(*) * 100, count(*) * 90, count(*) * 10, count(*) * 9000,
+       min(first_id), max(first_id) + 99
+FROM plan, LATERAL (VALUES (account_id, host), (account_id, '/own'), (pool_id, '/customers'))
+  AS counted(owner, label) WHERE owner IS NOT NULL GROUP BY 1, 2, 3;
 
 SELECT setval('accounts_charge_id_seq', {batches}), setval('submissions_batch_id_seq', {batches}),
        setval('submissions_submission_id_seq', {batches} * 100);

@@ -9,7 +9,7 @@ from accounts.models import Account, Charge
 from core import audit, sql
 from submissions import batches
 from submissions.batches import Summary
-from submissions.models import Batch, Parcel
+from submissions.models import Batch, Parcel, Usage
 
 _ROWS_OF_BATCH = "s.id BETWEEN b.first_id AND b.first_id + b.total - 1"
 
@@ -109,6 +109,15 @@ def totals_equal_batches() -> Iterator[str]:
     tallied = sums("pending", "processing", "success", "failed + cancelled")
     ever = sums("total", "successful", "failed", "unit_price * (total - failed)")
     used = sums("submitted", "successful", "failed", "spent")
+    usage_differs = " OR ".join(
+        f"EXISTS (SELECT {ever} FROM submissions_batch WHERE {owner} = a.id EXCEPT"
+        f" SELECT {used} FROM submissions_usage WHERE account_id = a.id AND host {hosts})"
+        for owner, hosts in (
+            ("account_id", f"NOT IN {Usage.TOTALS}"),
+            ("account_id", f"= '{Usage.OWN_TOTAL}'"),
+            ("pool_id", f"= '{Usage.CUSTOMERS_TOTAL}'"),
+        )
+    )
     for bounds in audit.id_ranges(Account, 100):
         for (account_id,) in sql.fetch_all(
             "SELECT id FROM accounts_account a WHERE id BETWEEN %s AND %s AND ("
@@ -117,8 +126,7 @@ def totals_equal_batches() -> Iterator[str]:
             "  WHERE account_id = a.id AND NOT of_customers)"
             f" OR EXISTS (SELECT {kept} FROM submissions_batch WHERE pool_id = a.id EXCEPT"
             f"  SELECT {tallied} FROM submissions_tally WHERE account_id = a.id AND of_customers)"
-            f" OR EXISTS (SELECT {ever} FROM submissions_batch WHERE account_id = a.id EXCEPT"
-            f"  SELECT {used} FROM submissions_usage WHERE account_id = a.id))",
+            f" OR {usage_differs})",
             bounds,
         ):
             yield f"Account {account_id} has totals or usage that disagree with its batches."

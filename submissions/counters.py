@@ -1,6 +1,6 @@
 """Tallies and usage, which change in the same transaction as the rows that they count.
 
-They follow accounts in the lock order. An account's tally also guards its usage rows.
+They follow accounts in the lock order. A tally also guards the usage rows that count the same.
 """
 
 from collections.abc import Mapping
@@ -8,7 +8,7 @@ from dataclasses import dataclass, fields
 from datetime import date
 
 from core import sql
-from submissions.models import Status
+from submissions.models import Status, Usage
 
 TALLY_COLUMNS = [status.name.lower() for status in Status]
 _ADD_TO_TALLY = (
@@ -26,6 +26,14 @@ class UsageChange:
     successful: int = 0
     failed: int = 0
     spent: int = 0
+
+    def add(self, other: "UsageChange") -> None:
+        self.first_id = min(self.first_id, other.first_id)
+        self.last_id = max(self.last_id, other.last_id)
+        self.submitted += other.submitted
+        self.successful += other.successful
+        self.failed += other.failed
+        self.spent += other.spent
 
 
 _USAGE = [field.name for field in fields(UsageChange)]
@@ -48,22 +56,33 @@ def tallies(account_id: int) -> dict[bool, list[int]]:
     return {bool(of_customers): counts for of_customers, *counts in rows}
 
 
-def add_usage(account_id: int, changes: Mapping[tuple[date, str], UsageChange]) -> None:
+def add_usage(
+    account_id: int, pool_id: int | None, changes: Mapping[tuple[date, str], UsageChange]
+) -> None:
     """Changes are keyed by the day of submission and the host."""
     if not changes:
         return
+    totals: dict[date, UsageChange] = {}
+    for (day, _), change in changes.items():
+        totals.setdefault(day, UsageChange(change.first_id, change.last_id)).add(change)
+    rows = [(account_id, day, host, change) for (day, host), change in changes.items()]
+    for owner_id, host in ((account_id, Usage.OWN_TOTAL), (pool_id, Usage.CUSTOMERS_TOTAL)):
+        if owner_id:
+            rows += [(owner_id, day, host, total) for day, total in totals.items()]
+    owners, days, hosts, amounts = zip(*rows, strict=True)
     table, values = sql.table(
-        day=("date", [day for day, _ in changes]),
-        host=("text", [host for _, host in changes]),
-        **{name: ("bigint", [getattr(c, name) for c in changes.values()]) for name in _USAGE},
+        account_id=("bigint", owners),
+        day=("date", days),
+        host=("text", hosts),
+        **{name: ("bigint", [getattr(one, name) for one in amounts]) for name in _USAGE},
     )
     sql.execute(
         f"INSERT INTO submissions_usage AS u (account_id, day, host, {', '.join(_USAGE)})"
-        f" SELECT %s, day, host, {', '.join(_USAGE)} FROM {table} AS t WHERE true"
+        f" SELECT account_id, day, host, {', '.join(_USAGE)} FROM {table} AS t WHERE true"
         " ON CONFLICT (account_id, day, host) DO UPDATE SET"
         f" first_id = {sql.LEAST}(u.first_id, excluded.first_id),"
         f" last_id = {sql.GREATEST}(u.last_id, excluded.last_id),"
         " submitted = u.submitted + excluded.submitted, spent = u.spent + excluded.spent,"
         " successful = u.successful + excluded.successful, failed = u.failed + excluded.failed",
-        [account_id, *values],
+        values,
     )

@@ -150,4 +150,4 @@ def _update_counters(changes: Sequence[Change], touched: dict[int, Summary]) -> 
             else:
                 change.successful += count
     counters.add_to_tallies(batch.account_id, batch.pool_id, tally)
-    counters.add_usage(batch.account_id, usage)
+    counters.add_usage(batch.account_id, batch.pool_id, usage)

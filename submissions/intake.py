@@ -225,7 +225,7 @@ def _queue(batch: Summary, order: Order, accepted: list[str]) -> None:
         change.submitted += len(ids)
         change.spent += len(ids) * batch.unit_price
     counters.add_to_tallies(batch.account_id, batch.pool_id, {Status.PENDING: batch.total})
-    counters.add_usage(batch.account_id, usage)
+    counters.add_usage(batch.account_id, batch.pool_id, usage)
     if pace := order.pace:
         packed = [
             part._replace(due_at=due_at, since=due_at)

@@ -80,6 +80,12 @@ class Batch(models.Model):
                 fields=["pool", "id"], condition=Q(pool__isnull=False), name="batches_by_pool"
             ),
             models.Index(
+                fields=["pool", "status", "id"],
+                condition=Q(pool__isnull=False),
+                name="batches_by_pool_status",
+            ),
+            models.Index(fields=["first_id"], name="batches_by_row"),
+            models.Index(
                 fields=["created_at", "id"],
                 condition=Q(purged__lt=F("total")),
                 name="batches_to_purge",
@@ -186,7 +192,12 @@ class Tally(models.Model):
 
 
 class Usage(models.Model):
-    """What became of an account's URLs for one host, by UTC day of submission. Never purged."""
+    """What became of an account's URLs for one host, by UTC day of submission. Never purged.
+
+    Each day also has a row of totals, and a reseller's day one for its customers together.
+    """
+
+    OWN_TOTAL, CUSTOMERS_TOTAL = TOTALS = ("/own", "/customers")  # In `host`.
 
     account = models.ForeignKey(Account, models.DO_NOTHING, **UNCHECKED)
     day = models.DateField()
@@ -199,6 +210,7 @@ class Usage(models.Model):
     last_id = models.BigIntegerField()
 
     class Meta:
+        indexes = [models.Index(fields=["host", "account", "day"], name="usage_by_host")]
         constraints = [
             models.UniqueConstraint(fields=["account", "day", "host"], name="one_usage_row")
         ]

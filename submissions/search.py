@@ -110,10 +110,6 @@ def _owners(search: Search) -> list[str]:
     return ["account_id", "pool_id"] if pooled else ["account_id"]
 
 
-def _hosts(search: Search) -> list[str]:
-    return [search.host, f"www.{search.host}"] if search.host else []
-
-
 def _condition(search: Search) -> Condition:
     clauses: list[str] = []
     params: list[Any] = []
@@ -124,7 +120,7 @@ def _condition(search: Search) -> Condition:
     if search.host:
         starts = [
             f"{scheme}://{_literal(host)}{end}%"
-            for host in _hosts(search)
+            for host in (search.host, f"www.{search.host}")
             for scheme in ("https", "http")
             for end in "/:"
         ]
@@ -149,11 +145,14 @@ def _literal(text: str) -> str:
 
 def _spans(search: Search, low: int, high: int) -> list[Span]:
     """The ranges of ids that can hold a match, rising and apart."""
+    days = (search.since, search.until)
     if search.within is not None:
         ranges = [(search.within.start, search.within.stop - 1)]
-    elif search.since or search.until or search.host or search.text:
-        days = usage.of(search.account_id, search.since, search.until, customers=search.customers)
-        ranges = usage.id_ranges(days.filter(host__in=_hosts(search)) if search.host else days)
+    elif search.host:
+        accounts = usage.family(search.account_id, search.customers)
+        ranges = usage.id_ranges(usage.by_host(accounts, *days, search.host))
+    elif search.since or search.until or search.text:
+        ranges = usage.id_ranges(usage.daily(search.account_id, *days, customers=search.customers))
     else:
         ranges = [(low, high)]
     spans: list[Span] = []

@@ -1,5 +1,6 @@
 """Reading usage, which outlives the purge."""
 
+from collections.abc import Iterable
 from datetime import date
 from typing import Any
 
@@ -11,13 +12,36 @@ from submissions.models import Usage
 FIGURES = ("submitted", "successful", "failed", "spent")
 
 
-def of(
+def daily(
     account_id: int, since: date | None = None, until: date | None = None, *, customers: bool = True
 ) -> QuerySet[Usage]:
-    """The account's usage, with its customers'. Both dates are included."""
-    family = Account.objects.visible_to(account_id)
-    rows = Usage.objects.filter(account__in=family if customers else [account_id])
-    return rows.filter(day__range=(since or date.min, until or date.max))
+    """A row a day for the account, and one for all of its customers. Both dates are included."""
+    wanted = Usage.TOTALS if customers else [Usage.OWN_TOTAL]
+    return _within(since, until).filter(account=account_id, host__in=wanted)
+
+
+def by_account(
+    accounts: Iterable[int | Account], since: date | None = None, until: date | None = None
+) -> QuerySet[Usage]:
+    return _within(since, until).filter(account__in=accounts, host=Usage.OWN_TOTAL)
+
+
+def by_host(
+    accounts: Iterable[int | Account], since: date | None, until: date | None, host: str = ""
+) -> QuerySet[Usage]:
+    """With `host`, only that one and its `www.` form."""
+    rows = _within(since, until).filter(account__in=accounts)
+    if host:
+        return rows.filter(host__in=[host, f"www.{host}"])
+    return rows.exclude(host__in=Usage.TOTALS)
+
+
+def family(account_id: int, customers: bool) -> Iterable[int | Account]:
+    return Account.objects.visible_to(account_id) if customers else [account_id]
+
+
+def _within(since: date | None, until: date | None) -> QuerySet[Usage]:
+    return Usage.objects.filter(day__range=(since or date.min, until or date.max))
 
 
 def totals(rows: QuerySet[Usage], key: str) -> dict[Any, dict[str, int]]:

@@ -34,8 +34,12 @@ class UsageReport:
         host: str = "",
         customers: bool = True,
     ) -> "UsageReport":
-        rows = usage.of(account_id, since, until, customers=customers)
-        return cls(rows.filter(host__in=[host, f"www.{host}"]) if host else rows, group_by)
+        accounts = usage.family(account_id, customers)
+        if host or "host" in group_by:
+            return cls(usage.by_host(accounts, since, until, host), group_by)
+        if "account" in group_by:
+            return cls(usage.by_account(accounts, since, until), group_by)
+        return cls(usage.daily(account_id, since, until, customers=customers), group_by)
 
     @property
     def keys(self) -> list[str]:

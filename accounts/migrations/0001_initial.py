@@ -106,6 +106,7 @@ class Migration(migrations.Migration):
                     "reseller",
                     models.ForeignKey(
                         blank=True,
+                        db_index=False,
                         limit_choices_to={"role": "reseller"},
                         null=True,
                         on_delete=django.db.models.deletion.PROTECT,
@@ -205,6 +206,7 @@ class Migration(migrations.Migration):
                 (
                     "account",
                     models.ForeignKey(
+                        db_index=False,
                         on_delete=django.db.models.deletion.PROTECT,
                         related_name="activity",
                         to=settings.AUTH_USER_MODEL,
@@ -387,6 +389,18 @@ class Migration(migrations.Migration):
                 ),
             ],
         ),
+        migrations.AddIndex(
+            model_name="account",
+            index=models.Index(fields=["reseller", "id"], name="customers_by_reseller"),
+        ),
+        migrations.AddIndex(
+            model_name="account",
+            index=models.Index(
+                condition=models.Q(("api_access_requested_at__isnull", False)),
+                fields=["api_access_requested_at"],
+                name="access_requests",
+            ),
+        ),
         migrations.AddConstraint(
             model_name="account",
             constraint=models.UniqueConstraint(
@@ -408,6 +422,10 @@ class Migration(migrations.Migration):
                 name="only_customers_have_resellers",
                 violation_error_message="Only a customer can have a reseller.",
             ),
+        ),
+        migrations.AddIndex(
+            model_name="activity",
+            index=models.Index(fields=["account", "id"], name="activity_by_account"),
         ),
         migrations.AddIndex(
             model_name="charge",

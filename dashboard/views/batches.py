@@ -2,7 +2,7 @@ from collections.abc import Sequence
 from operator import attrgetter
 from typing import Any
 
-from django.db.models import Q, prefetch_related_objects
+from django.db.models import prefetch_related_objects
 from django.http import HttpResponseBase
 from django.shortcuts import render
 from django.urls import path
@@ -10,13 +10,12 @@ from django.urls import path
 from accounts.models import Account, Role
 from core import exports, options
 from core.money import as_decimal
-from core.paging import Fetch, chunks, merged, owned_by
+from core.paging import Fetch, chunks, merged
 from dashboard import paging
 from dashboard.access import PageRequest, page, visible
 from dashboard.forms import ListFilter, search_field, status_field
 from dashboard.views.submissions import RowFilter, describe
-from submissions import export, search
-from submissions.api.filters import created_within
+from submissions import batch_search, export, search
 from submissions.listing import Row
 from submissions.models import Batch, BatchStatus
 from submissions.search import Search
@@ -32,17 +31,15 @@ class BatchFilter(ListFilter):
 
     def batches(self) -> Fetch[Batch]:
         self.require_valid()
-        wanted = Q(**created_within({name: day for name, day in self.cleaned_data.items() if day}))
-        if status := self.cleaned_data["status"]:
-            wanted &= Q(status=status)
-        if name := self.cleaned_data["name"]:
-            wanted &= Q(name__icontains=name)
-        return batches_of(self.account, wanted)
+        wanted = {name: self.cleaned_data[name] for name in ("status", "name", "since", "until")}
+        return batches_of(self.account, **wanted)
 
 
-def batches_of(account: Account, *wanted: Q) -> Fetch[Batch]:
-    owners = ["account", "pool"] if account.role == Role.RESELLER else ["account"]
-    return merged(*(owned_by(Batch.objects.filter(*wanted), owner, account.pk) for owner in owners))
+def batches_of(account: Account, **wanted: Any) -> Fetch[Batch]:
+    pooled = account.role == Role.RESELLER
+    return merged(
+        *batch_search.sources(Batch.objects.all(), account.pk, customers=pooled, **wanted)
+    )
 
 
 def with_owners(request: PageRequest, rows: Sequence[Batch]) -> Sequence[Batch]:

@@ -27,7 +27,6 @@ from dashboard.forms import CreditsField, search_field
 from dashboard.templatetags.formats import credits
 from dashboard.views.transactions import chosen_month
 from submissions import usage
-from submissions.models import Usage
 
 NO_USAGE = dict.fromkeys(usage.FIGURES, 0)
 USAGE_COLUMNS = ["month", "customer_id", "customer", "submitted", "successful", "failed", "spent"]
@@ -126,7 +125,7 @@ def customer(request: PageRequest, customer_id: int) -> HttpResponse:
 
 
 def _months(account: Account) -> list[dict[str, Any]]:
-    by_month = usage.totals(usage.of(account.pk).annotate(month=TruncMonth("day")), "month")
+    by_month = usage.totals(usage.daily(account.pk).annotate(month=TruncMonth("day")), "month")
     spent = {one.month: one.spent for one in statements.histories([account.pk])[account.pk]}
     return [
         {**by_month.get(month, NO_USAGE), "month": month, "spent": spent.get(month, 0)}
@@ -170,9 +169,7 @@ def monthly_usage(request: PageRequest) -> HttpResponseBase:
 def _usage_in(month: date, accounts: Sequence[Account]) -> list[dict[str, Any]]:
     """What was spent comes from the ledger, since crawls cost credits too."""
     ids = [account.pk for account in accounts]
-    days = Usage.objects.filter(
-        account__in=ids, day__gte=month, day__lt=statements.next_month(month)
-    )
+    days = usage.by_account(ids, month, statements.next_month(month) - timedelta(1))
     figures, histories = usage.totals(days, "account"), statements.histories(ids)
     return [
         {

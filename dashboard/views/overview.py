@@ -34,7 +34,7 @@ def overview(request: PageRequest) -> HttpResponse:
 def _activity(account: Account) -> dict[str, Any]:
     today = timezone.now().date()
     days = [today - timedelta(back) for back in reversed(range(DAYS))]
-    by_day = usage.totals(usage.of(account.pk, days[0]), "day")
+    by_day = usage.totals(usage.daily(account.pk, days[0]), "day")
     sent, good, bad, spent = (
         [by_day.get(day, {}).get(name, 0) for day in days] for name in usage.FIGURES
     )

@@ -7,7 +7,7 @@ from django.shortcuts import render
 from django.urls import path
 
 from accounts import statements
-from accounts.models import Charge, LedgerEntry
+from accounts.models import Charge, LedgerEntry, Purpose
 from core import exports
 from core.money import as_decimal
 from core.paging import chunks, merged
@@ -70,11 +70,12 @@ def _describe(entries: Sequence[LedgerEntry]) -> list[dict[str, Any]]:
     ids = {entry.charge_id for entry in entries if entry.charge_id}
     found = Charge.objects.filter(pk__in=ids).values_list("pk", "purpose", "payer", "payer__name")
     charges = {pk: details for pk, *details in found}
-    # Later ones win: an import's hold pays for many batches, and its own page lists them.
+    # An import's hold pays for many batches, which its own page lists.
+    direct = [pk for pk, (purpose, *_) in charges.items() if purpose == Purpose.BATCH]
     jobs: dict[int | None, tuple[object, int | None]] = {
         charge_id: (route, job_id)
         for route, pairs in (
-            ("batch", Batch.objects.filter(charge__in=ids).values_list("charge", "pk")),
+            ("batch", Batch.objects.filter(charge__in=direct).values_list("charge", "pk")),
             ("import", Import.objects.filter(hold__in=ids).values_list("hold", "pk")),
             ("crawl", Crawl.objects.filter(charge__in=ids).values_list("charge", "pk")),
         )

@@ -16,10 +16,9 @@ from core.api.lists import LIST_PARAMETERS, Listing, export_format
 from core.api.responses import success
 from core.api.schema import Shape, answers
 from core.errors import Refusal
-from core.paging import owned_by
-from submissions import batches, export, search
+from submissions import batch_search, batches, export, search
 from submissions.api import schema
-from submissions.api.filters import PeriodFilterSerializer, ReportView, created_within
+from submissions.api.filters import PeriodFilterSerializer, ReportView
 from submissions.batches import Summary
 from submissions.models import Batch, BatchStatus, Status
 
@@ -86,15 +85,8 @@ class BatchesView(ReportView):
     def get(self, request: Request) -> HttpResponseBase:
         """A reseller's key lists its customers' batches too."""
         wanted = self.wanted(request, BatchFilterSerializer)
-        found = summaries(**created_within(wanted))
-        if "status" in wanted:
-            found = found.filter(status=wanted["status"])
-        if "name" in wanted:
-            found = found.filter(name__icontains=wanted["name"])
-        if "account_id" in wanted:
-            return BATCHES.respond(request, owned_by(found, "account", wanted["account_id"]))
-        own, pooled = (owned_by(found, owner, self.caller.id) for owner in ("account", "pool"))
-        return BATCHES.respond(request, own, pooled)
+        wanted = {"account_id": self.caller.id, "customers": "account_id" not in wanted, **wanted}
+        return BATCHES.respond(request, *batch_search.sources(summaries(), **wanted))
 
 
 class BatchStatesView(ReportView):

@@ -463,6 +463,18 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="batch",
             index=models.Index(
+                condition=models.Q(("pool__isnull", False)),
+                fields=["pool", "status", "id"],
+                name="batches_by_pool_status",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="batch",
+            index=models.Index(fields=["first_id"], name="batches_by_row"),
+        ),
+        migrations.AddIndex(
+            model_name="batch",
+            index=models.Index(
                 condition=models.Q(("purged__lt", models.F("total"))),
                 fields=["created_at", "id"],
                 name="batches_to_purge",
@@ -575,6 +587,10 @@ class Migration(migrations.Migration):
             constraint=models.UniqueConstraint(
                 fields=("account", "of_customers"), name="one_tally"
             ),
+        ),
+        migrations.AddIndex(
+            model_name="usage",
+            index=models.Index(fields=["host", "account", "day"], name="usage_by_host"),
         ),
         migrations.AddConstraint(
             model_name="usage",

@@ -120,3 +120,27 @@ def test_transactions_and_statements_agree_with_the_balance(client, account):
     assert (statement["spent"], statement["closing"]) == ("7.63", "991.87")
     assert running * 100 == account.balance == 991_87
     assert f'href="/batches/{entries[1]["job_id"]}"' in client.get("/transactions").content.decode()
+
+
+def test_batches_are_found_by_day_across_customers_and_after_the_purge(audited):
+    reseller = AccountFactory(role="reseller", sandbox=True)
+    oak, elm = AccountFactory.create_batch(2, reseller=reseller)
+    accounts = {"own": reseller, "oak": oak, "stranger": AccountFactory(sandbox=True), "elm": elm}
+    for day in (1, 2, 4):
+        with time_machine.travel(datetime(2027, 3, day, 23, 59, tzinfo=UTC)):
+            for name, account in accounts.items():
+                submit(account.pk, Order(URLS[1:3], name=f"{name} {day}"))
+            drain()
+    set_option("retention_days", 0)
+
+    with time_machine.travel(datetime(2027, 3, 6, tzinfo=UTC)):
+        assert purge() == 24
+        client = signed_in(reseller)
+
+        def found(query):
+            return [row["name"] for row in csv_rows(client.get(f"/batches?csv=1&{query}"))]
+
+        assert found("since=2027-03-02&until=2027-03-03") == ["elm 2", "oak 2", "own 2"]
+        assert found(f"until=2027-03-02&customer={oak.pk}") == ["oak 2", "oak 1"]
+        assert found("since=2027-03-03&name=ELM&status=COMPLETED") == ["elm 4"]
+        assert found("since=2027-03-03&until=2027-03-03") == []

@@ -132,7 +132,8 @@ def test_the_books_stay_exact(store):
         ("DELETE FROM submissions_parcel", "not queued"),
         ("DELETE FROM submissions_lane", "no worker"),
         ("UPDATE submissions_tally SET success = 9", "totals"),
-        ("UPDATE submissions_usage SET spent = 0", "usage"),
+        ("UPDATE submissions_usage SET spent = 0 WHERE host = '/own'", "usage"),
+        ("UPDATE submissions_usage SET spent = 0 WHERE host <> '/own'", "usage"),
         (
             "INSERT INTO accounts_ledgerentry (account_id, kind, amount, balance_after, note,"
             " created_at) SELECT id, 'refund', 0, 5, '', created_at FROM accounts_account",

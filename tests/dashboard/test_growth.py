@@ -1,0 +1,49 @@
+"""A page reads what it shows, however many hosts, batches and customers lie behind it."""
+
+from datetime import UTC, datetime
+
+import pytest
+import time_machine
+from django.db import connection, transaction
+
+from core import sql
+from submissions.intake import submit
+from submissions.orders import Order
+from tests.support.accounts import AccountFactory
+from tests.support.pages import signed_in
+
+pytestmark = pytest.mark.production_stores
+PATHS = [
+    "/overview",
+    "/usage?since=2027-03-01",
+    "/batches?until=2027-03-01",
+    "/batches?since=2027-03-03",
+    "/batches?status=FAILED",
+    "/submissions?until=2027-03-01",
+    "/submissions?host=first.test",
+]
+
+
+def rows_read():
+    return sql.fetch_one(
+        "SELECT sum(pg_stat_get_xact_tuples_returned(oid)) FROM pg_class"
+        " WHERE relnamespace = 'public'::regnamespace"
+    )[0]
+
+
+def test_a_busy_day_of_many_hosts_is_not_read(audited):
+    reseller = AccountFactory(role="reseller", sandbox=True, credits=5000)
+    customer = AccountFactory(reseller=reseller, credits=5000)
+    # One transaction keeps one connection, whose counts these are.
+    with time_machine.travel(datetime(2027, 3, 1, tzinfo=UTC)) as clock, transaction.atomic():
+        submit(customer.pk, Order(["https://first.test/"]))
+        clock.move_to(datetime(2027, 3, 2, tzinfo=UTC))
+        for batch in range(150):
+            submit(customer.pk, Order([f"https://host-{batch}-{n}.test/" for n in range(2)]))
+        connection.cursor().execute("ANALYZE")
+        for account in (customer, reseller):
+            client = signed_in(account)
+            for path in PATHS:
+                before = rows_read()
+                assert client.get(path).status_code == 200
+                assert rows_read() - before < 100, (account.role, path)

@@ -84,5 +84,5 @@ class IndexNow(HttpAdapter):
 def _is_receipt(response: Response) -> bool:
     """Engines answer with nothing, a word, or JSON such as `{"success": true}`."""
     if response.json:
-        return response.at("success") is not False and not response.at("errorCode")
+        return response.at("success") is True and not response.at("errorCode")
     return response.body.strip().lower() in (b"", b"{}", b"ok", b"accepted")

@@ -12,6 +12,8 @@ from providers.adapters.http import HttpAdapter, Response, Stop
 
 DROPPED = Outcome(Verdict.REJECTED, "The indexing provider dropped the URL as not valid.")
 NOT_THERE = "No job has this delivery's name."
+# Behind a gateway that has timed out, a provider can go on making a large job for minutes.
+POLLS_BETWEEN_LOOKS = 10
 
 
 class TooLarge(Stop):
@@ -76,8 +78,7 @@ class PaidAdapter(HttpAdapter):
             page += 1
         if looked:
             return Report(Outcome(Verdict.RETRY, http.UNAVAILABLE, NOT_THERE, scope=Scope.PROVIDER))
-        # The provider may still be working on the call that we gave up on.
-        until = http.after(options.current().poll_seconds)
+        until = http.after(POLLS_BETWEEN_LOOKS * options.current().poll_seconds)
         outcome = Outcome(Verdict.UNKNOWN, http.UNCONFIRMED, NOT_THERE, until)
         return Report(outcome, state={"looked": True})
 
@@ -94,6 +95,11 @@ def job_of(state: Mapping[str, Any]) -> Job:
 
 def is_id(value: Any) -> bool:
     return type(value) in (int, str) and bool(value)
+
+
+def is_count(value: Any, expected: int) -> bool:
+    """Numbers can come as strings."""
+    return str(value) == str(expected)
 
 
 def unexplained(response: Response) -> Outcome:

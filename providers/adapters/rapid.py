@@ -41,7 +41,8 @@ class RapidUrlIndexer(PaidAdapter):
 
     def jobs(self, page: int, deadline: float) -> tuple[Iterable[tuple[Any, Any]], bool]:
         response = self._ask("projects/list", deadline)
-        if (projects := response.records("projects")) is None:
+        projects = response.records("projects")
+        if projects is None or not all("name" in project for project in projects):
             raise Stop(response.doubt())
         return [(project.get("name"), project.get("id")) for project in projects], False
 
@@ -55,8 +56,10 @@ class RapidUrlIndexer(PaidAdapter):
             case "submitted" | "completed" | "refunded":
                 # It drops the URLs that it finds invalid, and says nothing of them.
                 if isinstance(listed := project.at("urls"), list):
-                    return paid.handed_over(listed, handover.urls, paid.DROPPED)
-                if project.at("submitted_links") == job.size:
+                    urls = [http.dig(entry, "url") or entry for entry in listed]
+                    if all(isinstance(url, str) for url in urls):
+                        return paid.handed_over(urls, handover.urls, paid.DROPPED)
+                elif paid.is_count(project.at("submitted_links"), job.size):
                     return Report(http.DONE)
         return Report(project.doubt())
 

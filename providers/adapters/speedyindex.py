@@ -42,7 +42,8 @@ class SpeedyIndex(PaidAdapter):
 
     def jobs(self, page: int, deadline: float) -> tuple[Iterable[tuple[Any, Any]], bool]:
         response = self._task(f"list/{page}", deadline)
-        if (tasks := response.records("result")) is None:
+        tasks = response.records("result")
+        if tasks is None or (tasks and not any("title" in task for task in tasks)):
             raise Stop(response.doubt())
         last_page = response.at("last_page")
         more = page < last_page if http.is_number(last_page) else bool(tasks)
@@ -52,11 +53,11 @@ class SpeedyIndex(PaidAdapter):
         task = self._status(job, handover.deadline)
         if task.get("is_completed") is not True:
             return Report(http.ACCEPTED)
-        if task.get("size") == job.size:
+        if paid.is_count(task.get("size"), job.size):
             return Report(http.DONE)
         # Some URLs were dropped. Only the report names the rest, and it may fill up slowly.
         links = [link.get("url") for link, _ in self._links(job, handover.deadline)]
-        whole = len(links) == task.get("size")
+        whole = paid.is_count(task.get("size"), len(links))
         return paid.handed_over(links, handover.urls, paid.DROPPED if whole else http.ACCEPTED)
 
     def index_report(self, handover: Handover) -> IndexReport:
@@ -104,8 +105,10 @@ class SpeedyIndex(PaidAdapter):
 
 def _checked(response: Response) -> Response:
     status, code = response.status, response.at("code")
-    if status in (200, 201) and code == 0:
+    if status in (200, 201) and code == 0 and code is not False:
         return response
+    if status >= 500:  # Its `code` may be a gateway's, and the task may have been made.
+        raise Stop(response.doubt())
     if status == 401:
         raise Stop(response.bad_credential())
     if status == 413:

@@ -25,10 +25,18 @@ def test_a_call_that_never_landed_frees_its_urls_after_two_looks(case):
 def test_a_call_that_lands_after_the_first_look_is_still_found(case):
     handover = case.handover()
     first_look = case.adapter.resume(handover)
-    assert first_look.default.until > timezone.now()
+    assert first_look.default.until > timezone.now() + timedelta(minutes=4)
     case.adapter.send(handover)
     assert set(case.verdicts(handover, first_look)) == {Verdict.DONE}
     assert case.provider.taken == handover.urls
+
+
+@both
+def test_a_job_list_without_names_does_not_show_that_the_job_is_missing(case):
+    jobs = [{"id": 1, "label": "renamed by the provider"}]
+    answer = Answer(200, {"code": 0, "last_page": 0, "result": jobs, "projects": jobs})
+    case.provider.answer = lambda call: answer
+    assert set(case.verdicts(case.handover())) == {Verdict.UNKNOWN}
 
 
 @both
@@ -104,10 +112,17 @@ class TestRapid:
 
     def test_without_a_list_of_urls_only_a_full_count_is_done(self, case):
         handover = case.accepted(3)
-        for links, verdict in [(3, Verdict.DONE), (2, Verdict.UNKNOWN)]:
+        for links, verdict in [(3, Verdict.DONE), ("3", Verdict.DONE), (2, Verdict.UNKNOWN)]:
             answer = Answer(200, {"status": "submitted", "submitted_links": links})
             case.provider.answer = lambda call, answer=answer: answer
             assert case.adapter.poll(handover).default.verdict is verdict
+
+    def test_a_list_of_urls_in_another_shape_refunds_nothing(self, case):
+        handover = case.accepted(1)
+        for field, verdict in [("url", Verdict.DONE), ("link", Verdict.UNKNOWN)]:
+            answer = Answer(200, {"status": "submitted", "urls": [{field: handover.urls[0]}]})
+            case.provider.answer = lambda call, answer=answer: answer
+            assert verdicts(case.adapter.poll(handover), handover.urls) == [verdict]
 
     def test_the_report_is_asked_for_again_until_the_project_has_ended(self, case):
         handover = case.accepted()

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from benchmarks.bench_api import compare, funded_keys
-from benchmarks.bench_delivery import Client, Engine, set_up
+from benchmarks.bench_api import ROUNDS, WORK, baseline, drive, funded_keys
+from benchmarks.bench_delivery import Client, set_up
 from benchmarks.harness import Installation, print_table
 from tests.support.providers.bing import BingWebmaster
 from tests.support.providers.google import GoogleApis
@@ -22,6 +22,7 @@ from tests.support.stores import wait_until
 LATENCY = 0.2
 CALLS_AT_ONCE = 8  # IndexNow's stated limit.
 SITES = 200
+SINGLE_URLS = 8  # Fewer than the share of a paid provider's rate that one account is sure of.
 
 
 @contextmanager
@@ -88,62 +89,112 @@ def overlap_and_hang(scale: float) -> None:
     )
 
 
+class SlowRapid(RapidService):  # type: ignore[misc]
+    def answer(self, call: Any) -> Any:
+        time.sleep(LATENCY)
+        return super().answer(call)
+
+
 def behind_a_backlog(scale: float) -> None:
-    count = int(10**6 * scale)
-    with (
-        set_up(production=True, latency=LATENCY) as (installation, client),
-        installation.serving("--only", "web") as web,
-    ):
-        key = installation.create_account("neighbour")["api_key"]
-        client.submit(web, count, 20)
-        waits = []
-        with installation.serving("--only", "worker"), installation.serving("--only", "beat"):
-            client.engine.arrivals.get(timeout=60)
-            while sum(size for _, size in client.engine.received) < count:
-                waits.append(single_url_wait(client, web, key, len(waits)))
-    if not waits:
-        raise SystemExit("The backlog was gone before a single URL could be timed")
+    count, rows = int(10**6 * scale), []
+    for paid in (False, True):
+        with (
+            set_up(production=True, latency=LATENCY) as (installation, client),
+            installation.serving("--only", "web") as web,
+            SlowRapid(balance=10**9) as rapid,
+        ):
+            if paid:
+                installation.run("add_provider", rapid.kind, "--config", json.dumps(rapid.config))
+            provider = rapid if paid else client.engine.server
+            key = installation.create_account("neighbour")["api_key"]
+            client.submit(web, count, 20)
+            waits = []
+            with installation.serving("--only", "worker"), installation.serving("--only", "beat"):
+                for number in range(SINGLE_URLS):
+                    wait_for_share(client, rapid, paid, 0.8 * count * number / (SINGLE_URLS - 1))
+                    if paid and number == SINGLE_URLS - 1:
+                        time.sleep(4)  # Until the backlog has used up all that it may of the rate.
+                    waits.append(single_url_wait(client, provider, web, key, number) * 1000)
+        name = "Rapid URL Indexer, 100 calls a minute" if paid else "IndexNow"
+        rows.append([name, len(waits), f"{statistics.median(waits):.0f}", f"{max(waits):.0f}"])
     print_table(
-        f"Another account's single URL, while a backlog of {count:,} drains",
-        ["URLs timed", "201 to provider, median ms", "Worst, ms"],
-        [[len(waits), f"{statistics.median(waits) * 1000:.0f}", f"{max(waits) * 1000:.0f}"]],
+        f"Another account's single URL, while a backlog of {count:,} drains at 200 ms a call",
+        ["Provider", "URLs timed", "201 to provider, median ms", "Worst, ms"],
+        rows,
     )
 
 
-def single_url_wait(client: Client, web: Any, key: str, number: int) -> float:
-    engine: Engine = client.engine
-    seen = len(engine.server.calls)
-    url = f"{engine.server.origin('neighbour.example.com')}/single/{number}"
+def wait_for_share(client: Client, rapid: SlowRapid, paid: bool, urls: float) -> None:
+    def sent() -> int:
+        return len(rapid.taken) if paid else sum(size for _, size in client.engine.received)
+
+    wait_until(lambda: sent() > urls, 180, "the backlog to move")
+
+
+def single_url_wait(client: Client, provider: StandIn, web: Any, key: str, number: int) -> float:
+    seen = len(provider.calls)
+    url = f"{client.engine.server.origin('neighbour.example.com')}/single/{number}"
     client.session.post(
         f"{web.url}/api/v2/submissions",
         json={"urls": [url]},
         headers={"Authorization": f"Bearer {key}"},
     ).raise_for_status()
     answered = time.monotonic()
-    while not any(url.encode() in call.body[:500] for call in engine.server.calls[seen:]):
-        if time.monotonic() > answered + 60:
-            raise SystemExit("A single URL waited for over a minute")
+    while not any(url.encode() in call.body[:500] for call in provider.calls[seen:]):
+        if time.monotonic() > answered + 90:
+            raise SystemExit("A single URL waited for over 90 seconds")
         time.sleep(0.005)
     return time.monotonic() - answered
 
 
-def api_with_sites(scale: float) -> None:
-    origins = [f"https://site-{number}.example.com/" for number in range(SITES)]
+@contextmanager
+def web_side(*, with_sites: bool) -> Iterator[tuple[int, list[str]]]:
+    """The sites include the hosts that the load driver submits for. No worker runs."""
+    origins = [f"https://www.shop-{number}.example.com/" for number in range(SITES)]
     with Installation(production=True) as product, ExitStack() as stack:
-        for stand_in in (
-            *(engine(*origins) for engine in (GoogleApis, BingWebmaster, YandexWebmaster)),
-            *(service() for service in (SpeedyIndexService, RapidService, IndexNowEngine)),
-        ):
+        stand_ins = [IndexNowEngine()]
+        if with_sites:
+            stand_ins += [kind(*origins) for kind in (GoogleApis, BingWebmaster, YandexWebmaster)]
+            stand_ins += [SpeedyIndexService(), RapidService()]
+        for stand_in in stand_ins:
             stack.enter_context(stand_in)
-            product.run("add_provider", stand_in.kind, "--config", json.dumps(stand_in.config))
         keys = funded_keys(product)
-        add_sites = (
-            "from accounts.models import Account; from providers.sites import add\n"
+        script = (
+            "from accounts.models import Account; from providers import setup, sites\n"
+            f"for kind, config in {[(each.kind, each.config) for each in stand_ins]}:\n"
+            "    setup.add_provider(kind, config)\n"
             "for account in Account.objects.all():\n"
-            f"    for url in {origins}: add(account.pk, url, marked_paths=['/jobs/'])"
+            f"    for url in {origins if with_sites else []}:\n"
+            "        sites.add(account.pk, url, marked_paths=['/news/'])"
         )
-        product.run("shell", "-c", add_sites)
-        compare(product, keys, f"API v2 with six providers and {SITES} sites an account", scale)
+        product.run("shell", "-c", script)
+        with product.serving("--only", "web", "--workers", "2") as service:
+            yield service.port, keys
+
+
+def api_with_sites(scale: float) -> None:
+    rows = []
+    with (
+        baseline() as theirs,
+        web_side(with_sites=False) as plain,
+        web_side(with_sites=True) as full,
+    ):
+        sides = [theirs, plain, full]
+        for side in sides:
+            drive(*side, "submit:37", 0.5)
+        for work in WORK:
+            rounds = [[drive(*side, work, scale) for side in sides] for _ in range(ROUNDS)]
+            base, without, ours = (
+                statistics.median(turn["per_second"] for turn in turns)
+                for turns in zip(*rounds, strict=True)
+            )
+            ratios = [f"{ours / base:.1f}x", f"{without / base:.1f}x"]
+            rows.append([work, f"{base:,.0f}", f"{ours:,.0f}", *ratios])
+    print_table(
+        f"API v2 with six providers and {SITES} sites an account",
+        ["Work", "Baseline /s", "CrawlMe /s", "Ratio", "Ratio with one provider and no site"],
+        rows,
+    )
 
 
 def main(scale: float) -> None:

@@ -43,6 +43,7 @@ class Outcome:
     until: datetime | None = None  # The quota's reset, or the earliest next attempt.
     scope: Scope = Scope.URL
     untried: bool = False  # With RETRY: the URL was only held back, which costs it no attempt.
+    advice: str = ""  # What to mend, for the credential's owner alone; then it is the reason.
 
 
 @dataclass(frozen=True)

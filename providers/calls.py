@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection
+from dataclasses import replace
 from datetime import datetime, timedelta
 
 from django.db import transaction
@@ -17,6 +18,7 @@ from providers.routing import Route
 
 ANSWERED = (Verdict.DONE, Verdict.ACCEPTED, Verdict.REJECTED)
 NOT_TAKEN = (Verdict.RETRY, Verdict.QUOTA_SPENT, Verdict.CREDENTIAL_BROKEN)
+RESERVED_SHARE = 0.1
 
 
 def lock_provider(provider_id: int) -> None:
@@ -30,7 +32,7 @@ def admit(route: Route, now: datetime) -> int | datetime:
     """
     room = route.max_urls
     if route.calls_per_minute:
-        calls = meters.hold_rate(route.meter, route.calls_per_minute, now)
+        calls = _hold_rate(route, route.calls_per_minute, now)
         if isinstance(calls, datetime):
             return calls
         if adapter_class(route.kind).each_url_is_a_call:
@@ -48,7 +50,7 @@ def spend(route: Route, count: int, now: datetime) -> None:
     """After `admit`, once the URLs are taken."""
     if route.calls_per_minute:
         calls = count if adapter_class(route.kind).each_url_is_a_call else 1
-        meters.use_rate(route.meter, calls, now)
+        _use_rate(route, calls, now)
     if route.quota_key:
         meters.use_quota(route.quota_key, count, _reset(route, now))
     if route.probes:
@@ -59,10 +61,10 @@ def spend(route: Route, count: int, now: datetime) -> None:
 def admit_again(route: Route, now: datetime) -> datetime | None:
     """Count a call about URLs that are out already, or say when the rate next allows one."""
     if route.calls_per_minute:
-        calls = meters.hold_rate(route.meter, route.calls_per_minute, now)
+        calls = _hold_rate(route, route.calls_per_minute, now)
         if isinstance(calls, datetime):
             return calls
-        meters.use_rate(route.meter, 1, now)
+        _use_rate(route, 1, now)
     return None
 
 
@@ -70,7 +72,7 @@ def count_further(route: Route, calls_made: int) -> None:
     """One call is counted ahead. A handover may have needed more, such as the pages of a list."""
     if route.calls_per_minute and calls_made > 1:
         with transaction.atomic():
-            meters.use_rate(route.meter, calls_made - 1, timezone.now())
+            _use_rate(route, calls_made - 1, timezone.now())
 
 
 def learn(
@@ -99,16 +101,47 @@ def learn(
         return _rest(route, failures, sent_at, now)
 
 
+def _hold_rate(route: Route, limit: int, now: datetime) -> int | datetime:
+    """The end of a shared rate is kept for accounts that have had little of it this minute."""
+    reserve = _reserve(route)
+    room = meters.hold_rate(route.meter, limit - reserve, now)
+    if reserve and isinstance(room, datetime):
+        left = meters.hold_rate(route.meter, limit, now)
+        own = meters.hold_rate(_own_meter(route), reserve, now)
+        if isinstance(left, int) and isinstance(own, int):
+            return min(left, own)
+    return room
+
+
+def _use_rate(route: Route, count: int, now: datetime) -> None:
+    meters.use_rate(route.meter, count, now)
+    if _reserve(route):
+        meters.use_rate(_own_meter(route), count, now)
+
+
+def _reserve(route: Route) -> int:
+    return 0 if route.credential_id else int((route.calls_per_minute or 0) * RESERVED_SHARE)
+
+
+def _own_meter(route: Route) -> str:
+    return f"{route.meter} for {route.account_id}"
+
+
 def _rest(
     route: Route, failures: dict[Outcome, Cause], sent_at: datetime, now: datetime
 ) -> list[Outcome]:
     struck: dict[tuple[rests.Subject, Cause], bool] = {}
     rested = []
+    # A URL that backs off alone goes to the end of its lane, which behind a quota is days away.
+    keeps_order = route.quota_key or route.has_standby
+    pause = now + timedelta(seconds=max(1, options.current().retry_seconds))
     for outcome, cause in failures.items():
         scope = Scope.CREDENTIAL if outcome.scope is Scope.URL else outcome.scope
         if subject := route.subjects.get(scope):
             if (subject, cause) not in struck:
-                struck[subject, cause] = rests.strike(subject, cause, outcome, sent_at, now)
+                pauses = keeps_order and cause == Cause.FAULTS and outcome.verdict is Verdict.RETRY
+                noted = replace(outcome, until=outcome.until or pause) if pauses else outcome
+                struck[subject, cause] = rests.strike(subject, cause, noted, sent_at, now)
             if struck[subject, cause]:
                 rested.append(outcome)
     return rested

@@ -16,6 +16,7 @@ from core import sql, tasks
 from core.urls import host_of
 from providers import calls, meters, rests
 from providers.adapter import CredentialCheck, Outcome, Verdict
+from providers.adapters.http import BAD_CREDENTIAL
 from providers.models import Cause, Coverage, Credential, Provider, Rest, Site
 from providers.reach import Candidate, meter_name
 from providers.registry import SANDBOX, kinds
@@ -83,8 +84,7 @@ def record(holder: Provider | Credential, result: CredentialCheck) -> None:
         if isinstance(holder, Provider):
             _warn_if_low(holder)
     elif result.conclusive:
-        reason = "The indexing provider refused the credential."
-        refusal = Outcome(Verdict.CREDENTIAL_BROKEN, reason, result.message)
+        refusal = Outcome(Verdict.CREDENTIAL_BROKEN, BAD_CREDENTIAL, result.message)
         rests.strike(subject, Cause.BROKEN, refusal, now, now)
 
 

@@ -15,7 +15,7 @@ from core.urls import host_of, origin_of
 from providers import index_status, inspections
 from providers.adapter import Action
 from providers.models import AwaitedReport, FollowUp, Notice
-from providers.reach import Reach
+from providers.reach import Reach, base_among
 from providers.routing import Route
 
 TASK = "follow_up"
@@ -80,7 +80,7 @@ def _queue_notices(item: FollowUp, reach: Reach) -> None:
     bases = {origin: reach.bases(origin) for origin in origins}
     by_base: dict[str, list[str]] = defaultdict(list)
     for url in item.taken:
-        by_base[next(filter(url.startswith, bases[origin_of(url)]))].append(url)
+        by_base[base_among(bases[origin_of(url)], url)].append(url)
     now = timezone.now()
     shared = {
         "account_id": item.account_id,

@@ -7,12 +7,11 @@ from django import forms
 
 from core.errors import Refusal
 from core.urls import host_of
-from providers import setup
+from providers import setup, sites
 from providers.adapter import Setting
 from providers.credentials import MAX_SECRET_LENGTH
 from providers.models import Provider
 from providers.registry import adapter_class
-from providers.sites import read_address
 
 
 class SecretField(forms.CharField):
@@ -53,11 +52,15 @@ class ProviderForm(forms.ModelForm[Provider]):
         }
 
     def clean_hosts(self) -> str:
-        entries = (entry.removeprefix("*.") for entry in self._entries("hosts"))
+        entries = (
+            entry.removeprefix("*.")
+            for entry in self.cleaned_data["hosts"].replace(",", " ").split()
+        )
         return "\n".join(sorted({host_of(_address(entry)) for entry in entries}))
 
     def clean_marked_pages(self) -> str:
-        return "\n".join(sorted(set(map(_address, self._entries("marked_pages")))))
+        entries = sites.entries_in(self.cleaned_data["marked_pages"])
+        return "\n".join(sorted({_address(entry, is_mark=True) for entry in entries}))
 
     def clean(self) -> None:
         super().clean()
@@ -88,9 +91,6 @@ class ProviderForm(forms.ModelForm[Provider]):
                 raise forms.ValidationError("Give a credential: customers' own have a provider.")
         provider.config = config
 
-    def _entries(self, name: str) -> list[str]:
-        return list(self.cleaned_data[name].replace(", ", " ").split())
-
 
 def form_for(kind: str, provider: Provider | None) -> type[ProviderForm]:
     adapter = adapter_class(kind)
@@ -115,8 +115,8 @@ def form_for(kind: str, provider: Provider | None) -> type[ProviderForm]:
     return type("ProviderForm", (ProviderForm,), fields)
 
 
-def _address(entry: str) -> str:
+def _address(entry: str, *, is_mark: bool = False) -> str:
     try:
-        return read_address(entry, "")
+        return sites.read_address(sites.check_mark(entry) if is_mark else entry, "")
     except Refusal as refusal:
         raise forms.ValidationError(f"{entry[:100]}: {refusal.message}") from None

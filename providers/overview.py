@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from django.utils import timezone
 
-from providers import inspections, key_file, meters
+from providers import inspections, key_file, marks, meters
 from providers.adapter import Action
 from providers.models import Cause, Credential, IndexedHost, Site
 from providers.reach import Candidate
@@ -95,10 +95,7 @@ def _standing(
     key = site.indexnow_key or reach.indexnow_key
     return Standing(
         site,
-        [
-            Engine(name, bool(paths[name]), [] if len(paths[name]) == len(bases) else paths[name])
-            for name in list(dict.fromkeys((*MAIN_ENGINES, *paths)))
-        ],
+        [_engine(name, paths[name], bases) for name in dict.fromkeys((*MAIN_ENGINES, *paths))],
         list(_quotas(usable, inspectors, router)),
         list(dict.fromkeys(fixes)),
         key_file.key_file_url(site.origin, key, site.key_location),
@@ -106,6 +103,10 @@ def _standing(
         bool(inspectors),
         counts,
     )
+
+
+def _engine(name: str, paths: list[str], bases: list[str]) -> Engine:
+    return Engine(name, bool(paths), [] if len(paths) == len(bases) else marks.as_written(paths))
 
 
 def _fault(candidate: Candidate, site: Site, router: Router, own: dict[int, Credential]) -> str:

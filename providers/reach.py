@@ -9,7 +9,7 @@ from typing import NamedTuple
 from core import sql
 from core.errors import Refusal
 from core.urls import host_of, origin_of
-from providers import key_file
+from providers import key_file, marks
 from providers.adapter import Adapter
 from providers.models import Provider
 from providers.registry import INDEXNOW, SANDBOX, adapter_class
@@ -177,7 +177,8 @@ class Reach:
         rules = self.rules(host)
         addresses = [covered.prefix for covered in self.covered(host)]
         for offer in self.offers:
-            if offer.adapter.marked_only and self.covered(host):
+            unasked = not (offer.for_customers or offer.sites_known)
+            if offer.adapter.marked_only and (unasked or self.covered(host)):
                 addresses += self._marks(offer, origin)
         paths = {a.removeprefix(origin) for a in addresses if a.startswith(f"{origin}/")}
         if rules.key_location:
@@ -185,19 +186,27 @@ class Reach:
         return sorted(paths - {"/"})
 
     def bases(self, origin: str) -> list[str]:
-        """The longest first: a URL routes as the first of these that it starts with."""
+        """The longest first: a URL routes as its `base_among` these."""
         paths = ("/", *self.path_prefixes(origin))
         return sorted((origin + path for path in paths), key=len, reverse=True)
 
     def candidates(self, base: str, action: str) -> list[Candidate]:
         """In the operator's order, with the `also_notify` providers last."""
-        url = base if base.count("/") > 2 else f"{base}/"
+        url = as_url(base)
         return [
             candidate
             for offer in self.offers_for(host_of(url))
-            if action in offer.adapter.actions
+            if action in offer.adapter.actions and self._is_allowed(offer, url)
             for candidate in self._candidates(offer, url)
         ]
+
+    def may_yet_be_covered(self, base: str, action: str) -> bool:
+        """Whether a provider that could take these URLs has yet to say which sites it covers."""
+        return any(
+            action in offer.adapter.actions and self._is_allowed(offer, as_url(base))
+            for offer in self.offers_for(host_of(base))
+            if offer.adapter.needs_site and not (offer.for_customers or offer.sites_known)
+        )
 
     def offers_for(self, host: str) -> list[Offer]:
         names = set(_with_parents(host))
@@ -218,10 +227,13 @@ class Reach:
             if covered.provider_id == offer.id and covered.holds(url)
         ]
 
+    def _is_allowed(self, offer: Offer, url: str) -> bool:
+        if not offer.adapter.marked_only:
+            return True
+        return url.startswith(tuple(self._marks(offer, origin_of(url))))
+
     def _candidates(self, offer: Offer, url: str) -> Iterator[Candidate]:
         origin, host = origin_of(url), host_of(url)
-        if offer.adapter.marked_only and not url.startswith(tuple(self._marks(offer, origin))):
-            return
         if offer.adapter.needs_site:
             narrowest: dict[int, Covered] = {}
             for covered in self.covered(host):
@@ -243,8 +255,9 @@ class Reach:
         """Anyone can add any site, so for the operator's credential a mark needs a known owner."""
         rules = self.rules(host_of(origin))
         owned = offer.for_customers or offer.names_account or rules.verified
-        own = [origin + path for path in rules.marked_paths.split()] if owned else []
-        return own + ([] if offer.for_customers else offer.marked_pages.split())
+        marked = [origin + path for path in rules.marked_paths.split()] if owned else []
+        marked += [] if offer.for_customers else offer.marked_pages.split()
+        return [prefix for mark in marked for prefix in marks.prefixes(mark)]
 
     def _read_coverage(self, hosts: set[str]) -> dict[str, list[Covered]]:
         by_host: dict[str, list[Covered]] = defaultdict(list)
@@ -261,6 +274,15 @@ class Reach:
         for covered in map(Covered._make, rows):
             by_host[covered.host].append(covered)
         return by_host
+
+
+def base_among(bases: Iterable[str], url: str) -> str:
+    return next(filter((url + marks.END).startswith, bases))
+
+
+def as_url(base: str) -> str:
+    """A lane's base is an origin, or has a path."""
+    return base if base.count("/") > 2 else f"{base}/"
 
 
 def _with_parents(host: str) -> list[str]:

@@ -104,7 +104,10 @@ def strike(
         rest.until = max(rest.until, outcome.until)
     # URLs that are queued later than a refused call get a call of their own.
     rest.failed_at = called_at if cause == Cause.REFUSED else now
-    rest.reason, rest.detail = printable(outcome.reason), printable(outcome.detail)
+    rest.reason, rest.detail = (
+        printable(outcome.reason),
+        printable(outcome.detail or outcome.advice),
+    )
     rest.probing_until = None
     rest.save()
     down = cause != Cause.FAULTS or rest.strikes >= STRIKES

@@ -3,13 +3,14 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
+from functools import cache
 
 from core import options, sql
 from core.urls import host_of
 from providers import meters, rests
-from providers.adapter import Action, Adapter, Handover, Scope
+from providers.adapter import Action, Adapter, Handover, Report, Scope
 from providers.models import Cause, Credential, Provider
-from providers.reach import Candidate, Reach
+from providers.reach import Candidate, Reach, as_url
 from providers.reach import available as available
 from providers.rests import Resting, Subject
 
@@ -48,6 +49,7 @@ class Route:
     calls_per_minute: int | None = None
     quota_key: str = ""
     daily_quota: int | None = None
+    has_standby: bool = False  # Whether another provider will take the URLs at a known reset.
     notifies: bool = False  # Whether some other provider is to be told as well.
     tracks: bool = False  # Whether an index status may follow.
     rests: list[int] = field(default_factory=list)  # Those that a good answer lifts.
@@ -61,6 +63,14 @@ class Route:
     def handover(self, name: str, urls: list[str], deadline: float, action: str) -> Handover:
         keys = self.indexnow_key, self.key_location
         return Handover(name, urls, deadline, Action(action), *keys, self.site)
+
+    def with_advice(self, report: Report) -> Report:
+        """Customers learn what is wrong with their own credential, and never the operator's."""
+        if not self.credential_id:
+            return report
+        told = cache(lambda outcome: replace(outcome, reason=outcome.advice or outcome.reason))
+        outcomes = {url: told(outcome) for url, outcome in report.outcomes.items()}
+        return Report(told(report.default), outcomes, report.state)
 
 
 @dataclass(frozen=True)
@@ -120,14 +130,15 @@ class Router:
         }
         choice = self.choose([c for c in candidates if c not in refusals])
         if isinstance(choice, Route):
-            return self._with_follow_ups(choice, action)
+            standby = any(self._for_quota(c, self.rests_of(c)) for c in candidates)
+            return self._with_follow_ups(replace(choice, has_standby=standby), action)
         if choice:
             return choice
-        if wait := self._for_set_up(host_of(base)):
-            return wait
+        reasons = " ".join(dict.fromkeys(rest.reason for rest in refusals.values()))
+        if not self.reach.offers or self.reach.may_yet_be_covered(base, action):
+            return Wait(self._soon, reason=reasons or NO_PROVIDER)
         if refusals:
-            reasons = dict.fromkeys(rest.reason for rest in refusals.values())
-            return Unroutable(" ".join(reasons), min(r.failed_at for r in refusals.values()))
+            return Unroutable(reasons, min(rest.failed_at for rest in refusals.values()))
         return Unroutable(self._why_nowhere(base, action))
 
     def choose(self, candidates: list[Candidate]) -> Route | Wait | None:
@@ -220,20 +231,12 @@ class Router:
                 waits.append(Wait(min(rest.probing_until, self._soon), reason=rest.reason))
         return max(waits, key=lambda wait: wait.until, default=None)
 
-    def _for_set_up(self, host: str) -> Wait | None:
-        """Every provider is switched off, or one has yet to say which sites it covers."""
-        unasked = any(
-            offer.adapter.needs_site and not (offer.for_customers or offer.sites_known)
-            for offer in self.reach.offers_for(host)
-        )
-        return Wait(self._soon, reason=NO_PROVIDER) if unasked or not self.reach.offers else None
-
     def _why_nowhere(self, base: str, action: str) -> str:
         host = host_of(base)
         able = {o.id: o for o in self.reach.offers_for(host) if action in o.adapter.actions}
         for covered in self.reach.covered(host):
             offer = able.get(covered.provider_id)
-            usable = covered.credential_id and covered.can_submit and covered.holds(f"{base}/")
+            usable = covered.credential_id and covered.can_submit and covered.holds(as_url(base))
             if offer and usable and offer.adapter.marked_only:
                 return NOT_MARKED
         return NO_REMOVALS if action == Action.DELETE else NOT_COVERED.format(host=host)

@@ -32,6 +32,10 @@ def check_config(kind: str, config: dict[str, Any]) -> None:
     for setting in adapter.settings:
         if setting.required and not (config.get(setting.name) or is_for_customers(kind, config)):
             raise Refusal(f"{kind} needs the setting {setting.name!r}.")
+        value = config.get(setting.name)
+        key = urls.trim(str(value)) if setting.secret and not setting.is_file else ""
+        if not (key.isascii() and key.isprintable()):
+            raise Refusal(f"{setting.name!r} holds a character that no key has.")
     try:
         urls.normalize(str(config.get("endpoint") or adapter.default_endpoint))
     except urls.InvalidUrl as error:

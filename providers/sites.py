@@ -22,6 +22,7 @@ MAX_MARKS = 100
 MAX_HOST_LENGTH = 253
 INTERVAL = timedelta(hours=12)
 INDEXNOW_KEY = r"[A-Za-z0-9-]{8,128}"
+_BETWEEN_ENTRIES = re.compile(r"[\r\n\t]|[,;]\s|[,;\s](?=[\"']?(?:/|https?://))", re.IGNORECASE)
 
 
 def add(account_id: int, address: str, **settings: Any) -> Site:
@@ -109,6 +110,20 @@ def read_address(text: str, field: str) -> str:
     return url
 
 
+def entries_in(text: str) -> list[str]:
+    """People also put several on a line, with commas, semicolons or spaces between."""
+    entries = (urls.trim(entry).strip("\"',;") for entry in _BETWEEN_ENTRIES.split(text))
+    return list(filter(None, entries))
+
+
+def check_mark(entry: str) -> str:
+    """Refuse what would mark other pages than it seems to."""
+    if "#" in entry or "*" in entry.rstrip("*"):
+        message = f"{entry[:100]} cannot be marked: a mark holds no #, and a * only at its end."
+        raise Refusal(message, field="marked_paths")
+    return re.sub(r"(^|/)\*+$", "/", entry.rstrip("*") + "*" * entry.endswith("*"))
+
+
 def _apply(
     site: Site,
     marked_paths: Sequence[str] | None = None,
@@ -118,10 +133,10 @@ def _apply(
     """Return the fields that were set."""
     names = []
     if marked_paths is not None:
-        entries = list(filter(None, map(urls.trim, marked_paths)))
+        entries = [entry for line in marked_paths for entry in entries_in(line)]
         if len(entries) > MAX_MARKS:
             raise Refusal(f"A site has at most {MAX_MARKS} marked paths.", field="marked_paths")
-        paths = (_on_site(site, e.removesuffix("*") or "/", "marked_paths") for e in entries)
+        paths = (_on_site(site, check_mark(entry), "marked_paths") for entry in entries)
         site.marked_paths = "\n".join(sorted({url[url.index("/", 8) :] for url in paths}))
         names.append("marked_paths")
     key = site.indexnow_key if indexnow_key is None else urls.trim(indexnow_key)
@@ -144,9 +159,12 @@ def _apply(
 
 def _on_site(site: Site, entry: str, field: str) -> str:
     """An entry is a path, or a whole address on the site."""
-    if "://" not in entry.partition("?")[0]:
-        bare = entry.removeprefix(site.origin.partition("//")[2]).removeprefix("/")
-        entry = f"{site.origin}/{bare}"
+    first, slash, _ = entry.partition("?")[0].partition("/")
+    names_site = first.lower() in (site.host, site.origin.partition("//")[2])
+    if names_site or (slash and "." in first[1:]):
+        entry = f"{site.origin.partition('//')[0]}//{entry}"
+    elif "://" not in entry.partition("?")[0]:
+        entry = f"{site.origin}/{entry.removeprefix('/')}"
     url = read_address(entry, field)
     if urls.host_of(url) != site.host:
         raise Refusal(f"{url} is not on {site.host}.", field=field)

@@ -79,7 +79,7 @@ class Bing(HttpAdapter):
         if code in (3, 6) or response.status == 401:
             return response.bad_credential()
         if code == 14:
-            return response.outcome(Verdict.CREDENTIAL_BROKEN, http.NOT_OWNER, Scope.HOST)
+            return response.not_owner(Verdict.CREDENTIAL_BROKEN, Scope.HOST)
         if code in (7, 8):
             return response.outcome(Verdict.REJECTED, http.REFUSED)
         if code == 4 or response.status == 429:

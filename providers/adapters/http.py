@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import cached_property, lru_cache
 from typing import Any, TypeGuard
@@ -33,7 +33,8 @@ UNCONFIRMED = "The indexing provider has not confirmed that it has the URL."
 BUSY = "The indexing provider asked us to slow down."
 REFUSED = "The indexing provider refused the URL."
 BAD_CREDENTIAL = "The credential for the indexing provider was refused."
-NOT_OWNER = "The credential for the indexing provider is not a verified owner of this site."
+SITE_REFUSED = "The indexing provider takes no URLs of this site."
+NOT_OWNER = "The credential is not a verified owner of this site. Verify it with the search engine."
 NO_QUOTA = "Today's quota at the indexing provider is used up."
 NO_CAPACITY = "The indexing provider is taking no more URLs for now."
 LEFT_OVER = Outcome(Verdict.RETRY, UNAVAILABLE, "Too many for one call.", untried=True)
@@ -86,10 +87,10 @@ class Response:
     @property
     def retry_at(self) -> datetime | None:
         text = self.headers.get("Retry-After", "").strip()
-        if text.isdecimal():
-            return after(min(float(text), LONGEST_WAIT))
-        moment = parse_http_date_safe(text)
-        return after(min(moment - time.time(), LONGEST_WAIT)) if moment else None
+        seconds = (
+            float(text) if text.isdecimal() else (parse_http_date_safe(text) or 0) - time.time()
+        )
+        return after(min(seconds, LONGEST_WAIT)) if seconds > 0 else None
 
     def outcome(
         self,
@@ -108,8 +109,12 @@ class Response:
         until = self.retry_at or (after(seconds) if seconds else None)
         return Outcome(Verdict.RETRY, BUSY, self.detail, until, scope, untried=not self.sent)
 
-    def bad_credential(self, reason: str = BAD_CREDENTIAL) -> Outcome:
-        return self.outcome(Verdict.CREDENTIAL_BROKEN, reason, Scope.CREDENTIAL)
+    def bad_credential(self, advice: str = "") -> Outcome:
+        outcome = self.outcome(Verdict.CREDENTIAL_BROKEN, BAD_CREDENTIAL, Scope.CREDENTIAL)
+        return replace(outcome, advice=advice)
+
+    def not_owner(self, verdict: Verdict, scope: Scope) -> Outcome:
+        return replace(self.outcome(verdict, SITE_REFUSED, scope), advice=NOT_OWNER)
 
     def no_balance(self) -> Outcome:
         return self.outcome(Verdict.QUOTA_SPENT, NO_CAPACITY, Scope.CREDENTIAL)
@@ -135,11 +140,11 @@ class HttpAdapter(Adapter):
         try:
             return self.probe(time.monotonic() + CHECK_SECONDS)
         except Stop as stop:
-            refused = stop.outcome.verdict is Verdict.CREDENTIAL_BROKEN
-            message = stop.outcome.reason if refused else f"{self.label} gave no clear answer."
-            return CredentialCheck(
-                False, f"{message} {stop.outcome.detail}".strip(), conclusive=refused
-            )
+            outcome = stop.outcome
+            refused = outcome.verdict is Verdict.CREDENTIAL_BROKEN
+            message = outcome.advice or f"{self.label} refused the credential."
+            message = message if refused else f"{self.label} gave no clear answer."
+            return CredentialCheck(False, f"{message} {outcome.detail}".strip(), conclusive=refused)
 
     def probe(self, deadline: float) -> CredentialCheck:
         """The free calls behind `check`, which turns a `Stop` into its answer."""

@@ -23,7 +23,7 @@ from providers.adapters.http import HttpAdapter, Response, Stop
 from providers.adapters.memo import Memo
 
 PAGE_SIZE = 100
-NOT_CRAWLED = "The search engine could not crawl the page. Check that it loads, and quickly."
+NOT_CRAWLED = "The indexing provider could not fetch the page. Check that it loads, and quickly."
 user_ids: Memo[int] = Memo()
 
 
@@ -136,7 +136,7 @@ class Yandex(HttpAdapter):
                 user_ids.forget((self.endpoint, self.api_key))
                 return response.bad_credential()
             case 404, "HOST_NOT_VERIFIED" | "HOST_NOT_FOUND":
-                return response.outcome(Verdict.CREDENTIAL_BROKEN, http.NOT_OWNER, Scope.HOST)
+                return response.not_owner(Verdict.CREDENTIAL_BROKEN, Scope.HOST)
             case 429, "QUOTA_EXCEEDED":
                 reset = self.quota_reset(timezone.now())
                 return response.outcome(Verdict.QUOTA_SPENT, http.NO_QUOTA, Scope.HOST, reset)

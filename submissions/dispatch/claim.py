@@ -4,6 +4,7 @@ import time
 from dataclasses import asdict, dataclass
 from datetime import datetime, timedelta
 from functools import partial
+from itertools import cycle
 
 from django.db import transaction
 from django.utils import timezone
@@ -11,6 +12,7 @@ from django.utils import timezone
 from core import options, sql
 from core.urls import host_of, origin_of
 from providers import calls
+from providers.reach import base_among
 from providers.routing import SEND_SHARE_OF_LEASE, Route, Router, Unroutable, Wait
 from submissions import drips, ending, parcels
 from submissions.dispatch import lanes
@@ -23,6 +25,8 @@ MAX_LANES_IN_DELIVERY = 1000
 SORTED_AT_ONCE = 10_000
 # How long to leave a lane whose parcels someone else has locked.
 CONTENDED = timedelta(seconds=0.2)
+# Every other poll makes way, or one account's polls would keep other accounts' new URLs waiting.
+_makes_way = cycle((True, False))
 
 
 @dataclass(frozen=True)
@@ -38,8 +42,11 @@ def claim() -> Lease | None:
         now, started = timezone.now(), time.monotonic()
         seconds = options.current().lease_seconds
         lease_ends = now + timedelta(seconds=seconds)
-        if delivery_id := _due_delivery(now, busy):
-            delivery = _lease_again(delivery_id, now, lease_ends, busy)
+        if due := _due_delivery(now, busy):
+            delivery_id, account_id = due
+            makes_way = next(_makes_way)
+            delivery = _serve_another(account_id, now, lease_ends, busy) if makes_way else None
+            delivery = delivery or _lease_again(delivery_id, now, lease_ends, busy)
         elif lanes.any_due(now):  # Outside a transaction, so an idle SQLite takes no lock.
             with transaction.atomic():
                 if (lane := lanes.next_in_turn(now, busy)) is None:
@@ -51,13 +58,22 @@ def claim() -> Lease | None:
             return Lease(delivery, started + seconds * SEND_SHARE_OF_LEASE)
 
 
-def _due_delivery(now: datetime, busy: set[int]) -> int | None:
+def _due_delivery(now: datetime, busy: set[int]) -> tuple[int, int] | None:
+    """Its id, and its account's."""
     row = sql.fetch_one(
-        "SELECT id FROM submissions_delivery"
+        "SELECT id, account_id FROM submissions_delivery"
         f" WHERE due_at <= %s AND NOT provider_id {sql.IN_INTEGERS} ORDER BY due_at LIMIT 1",
         [now, sql.integers(busy)],
     )
-    return row[0] if row else None
+    return (row[0], row[1]) if row else None
+
+
+@transaction.atomic
+def _serve_another(
+    account_id: int, now: datetime, lease_ends: datetime, busy: set[int]
+) -> Delivery | None:
+    lane = lanes.next_in_turn(now, busy, passed_over=account_id)
+    return _serve(lane, now, lease_ends, busy) if lane else None
 
 
 @transaction.atomic
@@ -184,7 +200,7 @@ def _sort_by_path(lane: DueLane, waiting: list[Waiting], router: Router, now: da
         return False
     chosen = sql.integers(lanes.covering(waiting, SORTED_AT_ONCE))
     urls = parcels.urls_of(parcels.read(f"id {sql.IN_INTEGERS}", [chosen]))
-    base_of = {row: next(filter(url.startswith, bases)) for row, url in urls.items()}
+    base_of = {row: base_among(bases, url) for row, url in urls.items()}
     if set(base_of.values()) <= {lane.base}:
         return False
     taken = lanes.excused(lane, parcels.take(f"id {sql.IN_INTEGERS}", [chosen], wait=False))

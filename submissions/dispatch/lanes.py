@@ -43,12 +43,13 @@ def any_due(now: datetime) -> bool:
     return bool(sql.fetch_one("SELECT 1 FROM submissions_lane WHERE next_at <= %s LIMIT 1", [now]))
 
 
-def next_in_turn(now: datetime, busy: Collection[int]) -> DueLane | None:
+def next_in_turn(now: datetime, busy: Collection[int], passed_over: int = 0) -> DueLane | None:
     """Lock the longest-waiting lane of the account after the one that this process served last."""
     global _last_account_id
-    condition = f"account_id > %s AND NOT coalesce(busy_provider_id, 0) {sql.IN_INTEGERS}"
+    free = f"NOT coalesce(busy_provider_id, 0) {sql.IN_INTEGERS}"
+    condition = f"account_id > %s AND account_id <> %s AND {free}"
     for after in dict.fromkeys((_last_account_id, 0)):
-        if found := _lock(condition, [after, sql.integers(busy), now, 1]):
+        if found := _lock(condition, [after, passed_over, sql.integers(busy), now, 1]):
             _last_account_id = found[0].account_id
             return found[0]
     return None

@@ -80,7 +80,7 @@ def _tell(turn: Turn) -> None:
     notice, route = turn.notice, turn.route
     urls, rest = notice.urls[: turn.count], notice.urls[turn.count :]
     handover = route.handover(uuid.uuid4().hex, urls, turn.deadline, notice.action)
-    report = checks.guarded(lambda: routing.connect(route).send(handover), FAULT)
+    report = route.with_advice(checks.guarded(lambda: routing.connect(route).send(handover), FAULT))
     calls.learn(route, report, urls, turn.started_at, first_call=True)
     outcomes = {url: report.outcomes.get(url, report.default) for url in urls}
     again = [url for url, outcome in outcomes.items() if outcome.verdict not in calls.ANSWERED]

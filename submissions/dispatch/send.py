@@ -30,4 +30,4 @@ def _call(lease: Lease, urls: list[str]) -> Report:
     else:
         report = adapter.send(handover) if delivery.turn == 1 else adapter.resume(handover)
     calls.count_further(route, adapter.calls_made)
-    return report
+    return route.with_advice(report)

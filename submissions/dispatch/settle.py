@@ -142,8 +142,9 @@ class _Plan:
         # Time at a provider is no stall in the queue.
         since = self.now if parcel.status == Status.PROCESSING else parcel.since
         again = parcel._replace(status=Status.PENDING.value, since=since)
-        failed = outcome.verdict is Verdict.RETRY or outcome not in self.rested
-        if failed and not outcome.untried:
+        # A provider's faults do not use up URLs that another will take when its quota resets.
+        counts = outcome.verdict is Verdict.RETRY and not self.delivery.route["has_standby"]
+        if (counts or outcome not in self.rested) and not outcome.untried:
             again = again._replace(attempts=parcel.attempts + 1)
             if again.attempts >= settings.maximum_attempts:
                 self._give_up(parcel, outcome)

@@ -1,5 +1,9 @@
+import json
+from io import StringIO
+
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
+from django.core.management import CommandError, call_command
 
 from accounts.alerts import open_alerts
 from providers import checks
@@ -118,3 +122,15 @@ def test_admins_are_alerted_when_a_provider_runs_low(offer, api):
     paid.balance = 1000
     checks.test(paid.provider)
     assert len(open_alerts()) == 1
+
+
+def test_the_command_tests_a_paid_key_and_refuses_a_mangled_one(start):
+    paid, said = start(RapidService(balance=250)), StringIO()
+
+    mangled = json.dumps(paid.config | {"api_key": f"“{paid.api_key}”"})
+    with pytest.raises(CommandError, match="character that no key has"):
+        call_command("add_provider", paid.kind, config=mangled)
+    call_command("add_provider", paid.kind, config=json.dumps(paid.config), stdout=said)
+
+    assert "pays for 250 URLs" in said.getvalue()
+    assert Provider.objects.count() == 1

@@ -11,6 +11,7 @@ from providers import checks, credentials, sites
 from providers.adapter import Outcome, Report, Verdict
 from providers.adapters.google import Google
 from providers.models import Notice, Provider, Rest
+from providers.setup import add_provider
 from submissions.dispatch.claim import claim
 from submissions.dispatch.worker import deliver, deliver_due
 from tests.providers.support import SHOP, pages, reasons, statuses, submissions_to
@@ -419,3 +420,100 @@ def test_a_provider_whose_package_is_gone_is_passed_over(api, offer):
     deliver_due()
 
     assert paid.taken == pages(1)
+
+
+def test_a_fault_does_not_send_urls_to_the_end_of_a_backlog(google, api):
+    credentials.change(google.credential, daily_quota=2)
+    google.answer_next(Answer(500))
+    api.submit(pages(6))
+
+    drain()
+
+    assert google.taken == pages(6)
+
+
+@pytest.mark.parametrize("also_notify", [True, False])
+def test_urls_outlast_a_failing_provider_to_go_at_anothers_reset(
+    clock, api, own, offer, website, account, also_notify
+):
+    set_option("maximum_attempts", 4)
+    offer(IndexNowEngine(500), also_notify=also_notify, position=-20)
+    sites.add(account.pk, website.origin(), marked_paths=["/"])
+    google = own(GoogleApis(f"{website.origin()}/"))
+    credentials.change(google.credential, daily_quota=2)
+    clock.move_to(Google.quota_reset(timezone.now()) - timedelta(minutes=20))
+    api.submit(website.urls(4))
+
+    drain()
+
+    assert (google.taken, statuses()) == (website.urls(4), {"SUCCESS": 4})
+
+
+def test_a_backlog_leaves_some_of_the_rate_to_other_accounts(clock, api, offer):
+    paid = offer(RapidService(), calls_per_minute=10)
+    for number in range(11):
+        api.submit(pages(1, first=number))
+        deliver_due()
+
+    Api(AccountFactory()).submit(["https://blog.example/one"])
+    deliver_due()
+
+    assert paid.taken == [*pages(9), "https://blog.example/one"]
+
+
+def test_one_accounts_polls_do_not_keep_anothers_url_waiting(clock, api, offer):
+    yandex = offer(YandexWebmaster(f"{SHOP}/"))
+    api.submit(pages(5))
+    deliver_due()
+    clock.shift(timedelta(minutes=1))
+    Api(AccountFactory()).submit([f"{SHOP}/another"])
+
+    for _ in range(2):
+        deliver(claim())
+
+    assert yandex.taken[-1] == f"{SHOP}/another"
+
+
+def test_a_mark_ends_where_its_path_ends(api, own, account):
+    google = own(GoogleApis(f"{SHOP}/"))
+    site = sites.add(account.pk, SHOP, marked_paths=["/jobs", "/live*", "/post-", "/?type=job"])
+    marked = ["jobs", "jobs/baker", "jobs?id=1", "livestream", "post-1", "?type=job&id=1"]
+    others = ["jobseekers", "jobs-blog/a", "poster", "?type=jobless"]
+
+    api.submit([f"{SHOP}/{path}" for path in marked + others])
+    deliver_due()
+
+    assert set(google.taken) == {f"{SHOP}/{path}" for path in marked}
+    shown = api.data(f"sites/{site.pk}")["engines"][0]["paths"]
+    assert shown == ["/?type=job", "/jobs", "/live*", "/post-"]
+
+
+def test_a_provider_that_has_not_listed_its_sites_holds_only_what_it_could_take(api, start):
+    google = start(GoogleApis(f"{SHOP}/"))
+    config = google.config | {"service_account": "{}"}
+    add_provider("google", config, marked_pages=f"{SHOP}/jobs/")
+
+    api.submit([f"{SHOP}/jobs/baker", f"{SHOP}/about"])
+    deliver_due()
+
+    assert statuses() == {"PENDING": 1, "FAILED": 1}
+
+
+@pytest.mark.parametrize("fault", ["not an owner", "API off"])
+@pytest.mark.parametrize("is_own", [True, False])
+def test_only_a_credentials_owner_is_told_what_is_wrong_with_it(
+    api, own, offer, account, fault, is_own
+):
+    set_option("queue_limit_seconds", 30)
+    sites.add(account.pk, SHOP, marked_paths=["/"])
+    google = (own if is_own else offer)(GoogleApis(f"{SHOP}/"), marked_pages=f"{SHOP}/")
+    if fault == "API off":
+        google.disabled.add("indexing")
+    else:
+        google.sites.clear()
+
+    api.submit(pages(1))
+    drain()
+
+    [reason] = reasons()
+    assert ("API" in reason or "owner" in reason) == is_own

@@ -43,6 +43,16 @@ def test_a_site_is_read_as_people_type_it(api, typed):
     assert error_of(api.post("sites", {"url": SHOP})) == (422, "VALIDATION_ERROR")
 
 
+@pytest.mark.parametrize(
+    "line",
+    ["/jobs/, /live/", "/jobs/ /live/", '"/jobs/";"/live/"', "jobs/\tShop.Example.com/live/"],
+)
+def test_several_marks_on_one_line_are_told_apart(api, line):
+    site = created(api.post("sites", {"url": SHOP, "marked_paths": [line]}))
+
+    assert site["marked_paths"] == ["/jobs/", "/live/"]
+
+
 def test_bad_settings_are_refused_by_name(api):
     for field, body in [
         ("url", {"url": "ftp://shop.example.com"}),
@@ -50,6 +60,9 @@ def test_bad_settings_are_refused_by_name(api):
         ("url", {"url": "*.example.com"}),
         ("url", {"url": "a." * 200 + "com"}),
         ("marked_paths", {"marked_paths": ["https://other.example/jobs/"]}),
+        ("marked_paths", {"marked_paths": ["www.shop.example.com/jobs/"]}),
+        ("marked_paths", {"marked_paths": ["/#/jobs"]}),
+        ("marked_paths", {"marked_paths": ["/*/jobs/"]}),
         ("marked_paths", {"marked_paths": ["/a"] * 101}),
         ("marked_paths", {"marked_paths": ["/\ud800"]}),
         ("indexnow_key", {"indexnow_key": "short"}),

@@ -34,7 +34,8 @@ SEARCH_CONSOLE = "https://www.googleapis.com/auth/webmasters.readonly"
 SEARCH_CONSOLE_URL = "https://searchconsole.googleapis.com"
 NOTICES = {Action.UPDATE: "URL_UPDATED", Action.DELETE: "URL_DELETED"}
 INDEXED = {"PASS": True, "NEUTRAL": False, "FAIL": False}
-API_OFF = "The API is not enabled in the credential's project."
+INDEXING_OFF = "To submit, enable the Web Search Indexing API in the account's project."
+CONSOLE_OFF = "Enable the Google Search Console API in the account's project."
 OUTSIDE = Finding(None, "The page is outside the property, or the credential has no access to it.")
 MINUTE = 60
 tokens: Memo[str] = Memo()
@@ -108,6 +109,8 @@ class Google(HttpAdapter):
     def probe(self, deadline: float) -> CredentialCheck:
         url = f"{self.console_url}/webmasters/v3/sites"
         response = self._authorized(SEARCH_CONSOLE, "GET", url, deadline)
+        if _is_api_off(response):
+            raise Stop(response.bad_credential(CONSOLE_OFF))
         entries = response.records("siteEntry")
         if entries is None and (response.status, response.body.strip()) != (200, b"{}"):
             raise Stop(self._failure(response))
@@ -117,7 +120,7 @@ class Google(HttpAdapter):
         if not owned:
             note = f"To submit, make {self.account.email} an owner of the site in Search Console."
         elif self._indexing_is_off(owned[0], deadline):
-            note = "To submit, enable the Web Search Indexing API in the account's project."
+            note = INDEXING_OFF
             sites = [replace(site, can_submit=False) for site in sites]
         return http.sites_found(sites, note, quota_holder=self.account.project)
 
@@ -234,9 +237,9 @@ class Google(HttpAdapter):
         if response.status == 429 or "rateLimitExceeded" in _reasons(response):
             return response.busy(seconds=MINUTE)
         if response.status == 403 and "url ownership" in _message(response):
-            return response.outcome(Verdict.REJECTED, http.NOT_OWNER)
+            return response.not_owner(Verdict.REJECTED, Scope.URL)
         if _is_api_off(response):
-            return response.bad_credential(API_OFF)
+            return response.bad_credential(INDEXING_OFF)
         return response.fault()
 
     def _quota_spent(self, response: Response, scope: Scope) -> Outcome:

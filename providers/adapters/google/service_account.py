@@ -10,7 +10,7 @@ from google.auth import crypt, jwt
 
 from core.urls import trim
 from providers.adapter import Outcome, Scope, Verdict
-from providers.adapters.http import Stop
+from providers.adapters.http import BAD_CREDENTIAL, Stop
 
 TOKEN_URL = "https://oauth2.googleapis.com/token"
 MAX_LENGTH = 2**15  # A real key file has about 2,400 characters.
@@ -61,5 +61,7 @@ class ServiceAccount:
 
 
 def _unusable(fault: str) -> Stop:
-    reason = f"The key file {fault}. Download a new JSON key for the service account."
-    return Stop(Outcome(Verdict.CREDENTIAL_BROKEN, reason, scope=Scope.CREDENTIAL))
+    advice = f"The key file {fault}. Download a new JSON key for the service account."
+    return Stop(
+        Outcome(Verdict.CREDENTIAL_BROKEN, BAD_CREDENTIAL, scope=Scope.CREDENTIAL, advice=advice)
+    )

@@ -5,6 +5,7 @@ from typing import Any
 from django.core.management import CommandError
 
 from core.commands import OperatorCommand
+from providers import checks
 from providers.setup import add_provider
 
 
@@ -24,5 +25,7 @@ class Command(OperatorCommand):
             raise CommandError("--config must be a JSON object.")
         provider = add_provider(kind, settings)
         self.stdout.write(f"Added provider {provider.pk}: {provider}.")
+        if provider.adapter_class.bills:
+            checks.test(provider)
         if provider.check_message:
             self.stdout.write(provider.check_message)

@@ -35,6 +35,10 @@ NONSENSE = [
     Answer(200, "", {"Content-Length": 90, "Connection": "close"}),
     Answer(299, {"message": "What is this?"}),
     Answer(200, {"success": False, "code": 77, "ErrorCode": 77, "error_code": "NEW"}),
+    Answer(200, {"code": 77}),
+    Answer(200, {"error": "Something went wrong"}),
+    Answer(200, {"code": False, "task_id": "1"}),
+    *(Answer(500, {"code": code}) for code in (1, 2, 3)),
     Answer(200, ["a", "list"]),
     Answer(200, b"\xff\x00\xfe"),
     Answer(500, {"message": "\0"}, {"Retry-After": "9" * 400}),
@@ -166,6 +170,13 @@ def test_retry_after_is_honoured(case):
     outcome = case.adapter.send(case.handover()).default
     assert outcome.verdict is Verdict.RETRY
     assert 800 < (outcome.until - timezone.now()).total_seconds() <= 900
+
+
+@every_kind
+def test_a_retry_after_that_has_passed_does_not_replace_the_back_off(case):
+    for moment in ("0", "Mon, 01 Jan 2001 00:00:00 GMT"):
+        case.provider.answer_next(Answer(503, headers={"Retry-After": moment}))
+        assert case.adapter.send(case.handover()).default.until is None
 
 
 @pytest.mark.parametrize("kind", KEYED)

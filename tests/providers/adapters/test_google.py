@@ -153,7 +153,7 @@ def test_the_check_says_what_is_left_to_set_up(case):
     case.provider.sites.clear()
     assert case.provider.email in case.adapter.check().message
     case.provider.disabled = {"searchconsole"}
-    assert "not enabled" in case.adapter.check().message
+    assert "Enable the Google Search Console API" in case.adapter.check().message
 
 
 def test_the_quota_is_the_projects_whatever_the_file_claims(case):

@@ -29,7 +29,7 @@ def main():
     empty = {model._meta.label for model in models if not model._base_manager.exists()} - UNUSED
     if faults := [*audit.breaches(), *(f"records.py writes no {label}." for label in empty)]:
         sys.exit("\n".join(faults))
-    stem = Path(__file__).with_name(version("crawlme"))
+    stem = Path(sys.argv[1] if sys.argv[1:] else Path(__file__).parent, version("crawlme"))
     with Path(f"{stem}.gz").open("wb") as target:
         print(f"Wrote {dump(target):,} rows to {target.name}")
     Path(f"{stem}.json").write_text(json.dumps(facts, indent=1) + "\n")

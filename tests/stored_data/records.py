@@ -32,6 +32,7 @@ from tests.support.stand_in import Answer
 from tests.support.webhooks import Receiver, send_webhooks
 
 PASSWORD = "stored-data-password"
+LISTS = ["ledger", "batches", "imports", "watches", "webhooks", "credentials", "sites"]
 PIXEL = base64.b64decode(
     "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
 )
@@ -51,26 +52,34 @@ def create_every_kind():
         replays = _finished_orders(api, site)
         paths = _discovery(api, site)
         send_webhooks()
-        _work_under_way(api, site, paid)
+        waiting = _work_under_way(api, site, paid)
     with mock.patch.object(statements, "SUMMARY_STEP", 1):
         statements.histories([api.account.pk])
     alerts.alert("example", "Something needs an admin")
     heartbeat.record(heartbeat.BEAT)
     scheduled_audit.run_if_due()
     metrics.flush()
-    paths += ["/api/v2/balance", "/api/v2/submissions?per_page=100", "/api/v2/ledger"]
+    paths += ["/api/v2/balance", "/api/v2/submissions?per_page=100&include=details"]
+    paths += [f"/api/v2/{name}" for name in LISTS]
     paths += [f"/api/v2/batches/{replay['batch_id']}" for replay in replays]
     return {
         "api_key": api.key,
+        "admin_password": PASSWORD,
         "provider_key": paid.api_key,
+        "waiting_batch_id": waiting,
         "replays": replays,
-        "answers": {path: api.get(path).json() for path in paths},
+        "answers": {path: _answer(api.get(path)) for path in paths},
     }
 
 
-def _ok(response):
+def _answer(response):
     assert response.status_code < 400, response.content
-    return response.json().get("data", response.json())
+    return response.json()
+
+
+def _ok(response):
+    answer = _answer(response)
+    return answer.get("data", answer)
 
 
 def _run_tasks(*queues):
@@ -147,6 +156,7 @@ def _discovery(api, site):
 
 
 def _work_under_way(api, site, paid):
+    """Return the id of a batch whose two URLs wait."""
     _ok(api.submit([site.at("/at-the-provider")]))
     deliver_due()
     follow_ups.arrange_due()
@@ -159,7 +169,8 @@ def _work_under_way(api, site, paid):
     deliver_due()
     cancelled = _ok(api.submit([site.at("/cancelled")]))
     _ok(api.post(f"batches/{cancelled['batch_id']}/cancel"))
-    _ok(api.submit([site.at("/today"), site.at("/tomorrow")], spread_days=2))
+    waiting = _ok(api.submit([site.at("/today"), site.at("/tomorrow")], spread_days=2))
     _ok(api.submit([site.at("/to-check")], check_pages=True))
     _ok(api.post("imports?filename=b.txt", site.at("/unread"), "text/plain"))
     _ok(api.post("/v1/crawls", {"url": site.at("/")}))
+    return waiting["batch_id"]

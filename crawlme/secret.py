@@ -1,12 +1,12 @@
 """The installation's secret: from the operator's variables, or else from a file that we make."""
 
-import os
 import secrets
 from contextlib import suppress
 from pathlib import Path
 
 from django.core.exceptions import ImproperlyConfigured
 
+from crawlme import variables
 from crawlme.private_file import private_file
 
 
@@ -16,9 +16,9 @@ def generate() -> str:
 
 def current_then_old(file: Path | None) -> list[str]:
     """The secret, followed by those that it replaces while a rotation is under way."""
-    old = [value] if (value := os.environ.get("CRAWLME_OLD_SECRET_KEY")) else []
+    old = [value] if (value := variables.text("CRAWLME_OLD_SECRET_KEY")) else []
     if file is None:
-        return [os.environ["CRAWLME_SECRET_KEY"], *old]
+        return [variables.text("CRAWLME_SECRET_KEY"), *old]
     if not file.exists():
         # Processes that start together agree on the first one's secret.
         with suppress(FileExistsError), private_file(file, replace=False) as draft:

@@ -2,41 +2,32 @@ import sys
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 import django_stubs_ext
-import environ
-from django.core.exceptions import ImproperlyConfigured
+from environ import Env
 from platformdirs import user_data_path
 
 from crawlme import secret, variables
 from crawlme.backends.postgresql.reconnecting import RECONNECTING
 
 django_stubs_ext.monkeypatch()
-env = environ.Env()
 
-DATA_DIR = Path(env.str("CRAWLME_DATA_DIR", "") or user_data_path("crawlme")).expanduser().resolve()
+DATA_DIR = Path(variables.text("CRAWLME_DATA_DIR") or user_data_path("crawlme"))
+DATA_DIR = DATA_DIR.expanduser().resolve()
 DATA_DIR.mkdir(mode=0o700, parents=True, exist_ok=True)
 EMBEDDED_STORE = DATA_DIR / "crawlme.sqlite3"
-SECRET_FILE = None if env.str("CRAWLME_SECRET_KEY", "") else DATA_DIR / "secret"
+SECRET_FILE = None if variables.text("CRAWLME_SECRET_KEY") else DATA_DIR / "secret"
 SECRET_KEY, *SECRET_KEY_FALLBACKS = secret.current_then_old(SECRET_FILE)
-METRICS_TOKEN: str = env.str("CRAWLME_METRICS_TOKEN", "")
+METRICS_TOKEN = variables.text("CRAWLME_METRICS_TOKEN")
 TRUSTED_PROXIES = variables.networks("CRAWLME_TRUSTED_PROXIES")
-REDIS_URL: str = env.str("REDIS_URL", "")
-if REDIS_URL and not REDIS_URL.startswith(("redis://", "rediss://")):
-    raise ImproperlyConfigured("REDIS_URL must be a redis:// or rediss:// address.")
+REDIS_URL = variables.server_address("REDIS_URL", ["redis", "rediss"])
 DELIVERY_THREADS = variables.whole_number("CRAWLME_DELIVERY_THREADS", default=32, highest=1024)
-PINNED_NAMES: dict[str, str] = {
-    name.strip().lower(): address.strip()
-    for name, address in env.dict("CRAWLME_RESOLVE", default={}).items()
-}
+PINNED_NAMES = variables.pinned_names("CRAWLME_RESOLVE")
 
 DATABASES: dict[str, dict[str, Any]] = {}
-if env.str("DATABASE_URL", ""):
-    DATABASES["default"] = env.db()
-    if DATABASES["default"]["ENGINE"] != "django.db.backends.postgresql":
-        raise ImproperlyConfigured("DATABASE_URL must be a postgres:// address.")
-    DATABASES["default"]["ENGINE"] = "crawlme.backends.postgresql"
+if database_url := variables.server_address("DATABASE_URL", ["postgres", "postgresql"]):
+    DATABASES["default"] = Env.db_url_config(database_url, "crawlme.backends.postgresql")
+    given = DATABASES["default"].get("OPTIONS", {})
     DATABASES["default"]["OPTIONS"] = {
         "pool": {"min_size": 1, "max_size": 8, "timeout": 10, **RECONNECTING},
         "connect_timeout": 5,
@@ -44,10 +35,11 @@ if env.str("DATABASE_URL", ""):
         "keepalives_idle": 15,
         "keepalives_interval": 5,
         "tcp_user_timeout": 30_000,
+        **given,
         # A prepared plan outlives the statistics it was made from: one that scans a table while it
         # is small would go on scanning it as it grows. A frozen process must not keep its locks.
-        "options": "-c enable_seqscan=off -c jit=off -c idle_in_transaction_session_timeout=60s",
-        **DATABASES["default"].get("OPTIONS", {}),
+        "options": "-c enable_seqscan=off -c jit=off -c idle_in_transaction_session_timeout=60s "
+        + given.get("options", ""),
     }
 else:
     DATABASES["default"] = {
@@ -62,15 +54,13 @@ else:
     }
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
-PUBLIC_URL: str = env.str("CRAWLME_PUBLIC_URL", "").rstrip("/")
+public = variables.origin("CRAWLME_PUBLIC_URL")
+PUBLIC_URL: str = public.origin if public else ""
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]"]
-if PUBLIC_URL:
-    public = urlsplit(PUBLIC_URL)
-    if public.scheme not in ("http", "https") or not public.hostname or public.path:
-        raise ImproperlyConfigured("CRAWLME_PUBLIC_URL must look like https://index.example.com.")
+if public:
     ALLOWED_HOSTS.append(public.hostname)
     CSRF_TRUSTED_ORIGINS = [PUBLIC_URL]
-    if public.scheme == "https":
+    if public.protocol == "https:":
         SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
         SECURE_HSTS_SECONDS = 365 * 86400
         # Only a trusted proxy can say that a request came by HTTPS.
@@ -78,12 +68,13 @@ if PUBLIC_URL:
 # HSTS for subdomains, and its preloading, bind other sites of the operator's domain.
 SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]
 
-MAIL_ENABLED = bool(env.str("CRAWLME_EMAIL_URL", ""))
+mail_url = variables.server_address("CRAWLME_EMAIL_URL", ["smtp+tls", "smtp+ssl", "smtp"])
+MAIL_ENABLED = bool(mail_url)
 if MAIL_ENABLED:
-    vars().update(env.email_url("CRAWLME_EMAIL_URL"))
+    vars().update(Env.email_url_config(mail_url))
 EMAIL_TIMEOUT = 10
-DEFAULT_FROM_EMAIL: str = (
-    env.str("CRAWLME_EMAIL_FROM", "") or f"crawlme@{ALLOWED_HOSTS[-1 if PUBLIC_URL else 0]}"
+DEFAULT_FROM_EMAIL = (
+    variables.text("CRAWLME_EMAIL_FROM") or f"crawlme@{ALLOWED_HOSTS[-1 if PUBLIC_URL else 0]}"
 )
 
 INSTALLED_APPS = [

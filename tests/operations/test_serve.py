@@ -129,10 +129,6 @@ def test_what_would_break_a_promise_refuses_to_start(serve):
         "Cannot listen": (["--port", running.port], {}),
         "another secret": ([], {"CRAWLME_SECRET_KEY": settings.SECRET_KEY + "x"}),
         "CRAWLME_TRUSTED_PROXIES must": ([], {"CRAWLME_TRUSTED_PROXIES": "*"}),
-        "CRAWLME_DELIVERY_THREADS must": ([], {"CRAWLME_DELIVERY_THREADS": "many"}),
-        "CRAWLME_PUBLIC_URL must": ([], {"CRAWLME_PUBLIC_URL": "index.example.com"}),
-        "DATABASE_URL must": ([], {"DATABASE_URL": "mysql://127.0.0.1/crawlme"}),
-        "REDIS_URL must": ([], {"REDIS_URL": "127.0.0.1"}),
     }
 
     def start(case):

@@ -1,11 +1,13 @@
 import gzip
 import json
+import os
 import stat
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import requests
+from django.core.management import CommandError, call_command
 from django.db import connection
 
 from core.encryption import check_secret
@@ -100,6 +102,16 @@ def test_a_backup_is_one_moment_and_holds_up_no_order(customer, new_stores, tmp_
     assert "damaged" in crawlme("restore", tmp_path / "cut", stores=new_stores, check=False).stderr
     crawlme("restore", backup, stores=new_stores)
     crawlme("audit", stores=new_stores)
+
+
+@pytest.mark.once
+def test_a_backup_needs_no_hard_links_and_replaces_no_file(customer, tmp_path, monkeypatch):
+    monkeypatch.delattr(os, "link")
+    call_command("backup", tmp_path / "backup")
+    written = (tmp_path / "backup").read_bytes()
+    with pytest.raises(CommandError, match="exists already"):
+        call_command("backup", tmp_path / "backup")
+    assert [file.read_bytes() for file in tmp_path.iterdir()] == [written]
 
 
 @pytest.mark.production_stores

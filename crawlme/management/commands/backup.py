@@ -35,7 +35,8 @@ class Command(OperatorCommand):
                 return
             if Path(file).exists():
                 raise CommandError(f"{file} exists already. Name a new file.")
-            with private_file(Path(file), replace=False) as target:
+            # The other way takes a hard link, which network shares and USB drives may not have.
+            with private_file(Path(file), replace=True) as target:
                 rows = dump(target)
         except OSError as error:
             raise CommandError(f"Cannot write {file}: {error.strerror}.") from None

@@ -1,13 +1,18 @@
 """Compares the database with what the customers were told and what the stand-ins saw."""
 
+import json
 import time
 from collections import Counter
 
+import psutil
 import requests
+from celery import Celery
 from django.utils import timezone
 
 from accounts.models import Account
 from core import audit
+from core.broker import broker_settings
+from core.tasks import Queue
 from crawls.models import Crawl
 from imports.models import Import
 from submissions.models import UNFINISHED, Batch, Status, Submission
@@ -15,6 +20,7 @@ from tests.drill.world import CREDITS, KEYLESS_HOST, PAGES
 from webhooks.models import Message
 
 STALL_SECONDS = 90
+ROLL_CALL = "drill.roll-call"
 
 
 def come_to_rest():
@@ -43,6 +49,7 @@ def _unfinished():
 
 def losses(world, receipts):
     yield from _processes(world)
+    yield from _deaf_workers(world)
     yield from audit.breaches()
     yield from _orders(receipts)
     yield from _deliveries(world, receipts)
@@ -57,6 +64,26 @@ def _processes(world):
             yield f"`{' '.join(service.process.args[2:])}` exited"
     if not (ready := requests.get(f"{world.web.url}/readyz", timeout=30)).ok:
         yield f"Not ready: {ready.text}"
+
+
+def _deaf_workers(world):
+    """One would not be missed beside its twin. A worker logs a task that it does not know."""
+    deadline = time.monotonic() + STALL_SECONDS
+    with Celery(set_as_current=False, fixups=[]) as app:
+        app.conf.update(broker_settings())
+        while silent := set().union(*map(_not_yet_heard, world.workers)):
+            if time.monotonic() > deadline:
+                yield f"These workers take no messages: {silent}"
+                return
+            for queue in Queue:
+                app.send_task(ROLL_CALL, queue=queue.value, ignore_result=True)
+            time.sleep(0.2)
+
+
+def _not_yet_heard(service):
+    whole_lines = service.output.split("\n")[:-1]
+    heard = {json.loads(line)["pid"] for line in whole_lines if ROLL_CALL in line}
+    return {child.pid for child in psutil.Process(service.process.pid).children()} - heard
 
 
 def _orders(receipts):

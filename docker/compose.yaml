@@ -1,5 +1,11 @@
 # docs/deployment.md has the steps. Settings come from `.env`, beside this file.
+x-service: &service
+  restart: unless-stopped
+  # Docker's default driver never drops old lines, and would fill the disk.
+  logging: { driver: local }
+
 x-crawlme: &crawlme
+  <<: *service
   build: { context: .., dockerfile: docker/Dockerfile }
   environment:
     CRAWLME_PUBLIC_URL: https://${DOMAIN:?run ./make-env DOMAIN first}
@@ -19,10 +25,10 @@ x-crawlme: &crawlme
   security_opt: ["no-new-privileges:true"]
   # `serve` gives work in flight 60 seconds.
   stop_grace_period: 70s
-  restart: unless-stopped
 
 services:
   proxy:
+    <<: *service
     image: nginx:stable-alpine
     ports: ["80:80", "443:443"]
     volumes:
@@ -35,7 +41,6 @@ services:
       front: { ipv4_address: "${FRONT_NETWORK:-172.29.0}.2" }
     healthcheck:
       test: [CMD, wget, -q, --spider, "http://127.0.0.1/healthz"]
-    restart: unless-stopped
 
   web:
     <<: *crawlme
@@ -62,6 +67,7 @@ services:
       timeout: 30s
 
   postgres:
+    <<: *service
     image: postgres:17-alpine
     command: postgres -c max_connections=200 -c shared_buffers=512MB -c max_wal_size=4GB
     environment:
@@ -74,10 +80,10 @@ services:
       test: pg_isready -h 127.0.0.1 -U crawlme
       interval: 5s
       start_period: 60s
-    restart: unless-stopped
 
   # It holds only wake-ups and rate windows, so nothing is saved.
   redis:
+    <<: *service
     image: redis:7-alpine
     command: [redis-server, --save, "", --maxmemory, 256mb, --maxmemory-policy, allkeys-lru,
       --requirepass, "${REDIS_PASSWORD:?run ./make-env DOMAIN first}"]
@@ -87,7 +93,6 @@ services:
     healthcheck:
       test: redis-cli ping | grep -q PONG
       interval: 5s
-    restart: unless-stopped
 
 networks:
   front:

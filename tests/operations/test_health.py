@@ -1,5 +1,6 @@
 import json
 import logging
+import re
 from datetime import timedelta
 
 import pytest
@@ -15,6 +16,7 @@ from crawlme import logs, scheduled_audit
 from crawlme.models import AuditSchedule
 from submissions.models import Batch
 from tests.support.accounts import AccountFactory, Api
+from tests.support.service import ROOT
 from tests.support.stores import wait_until
 
 TOKEN = {"Authorization": "Bearer scrape-token"}
@@ -59,6 +61,10 @@ def test_a_running_service_reports_its_parts_requests_and_deliveries(serve, clie
     assert found["crawlme_hand_off_seconds_count",] == 1
     assert found["crawlme_request_seconds_count", "POST", "/api/v2/submissions", "201"] == 1
     assert found["crawlme_queue_urls", "pending"] == found["crawlme_queue_age_seconds",] == 0
+
+    scheduled_audit.report(0, [])
+    watched = re.findall(r"crawlme_\w+", (ROOT / "docker" / "alerts.yaml").read_text())
+    assert set(watched) <= {name for name, *_ in scrape(client)}
 
 
 def test_readiness_names_a_silent_worker(store, client):

@@ -1,4 +1,7 @@
 import resource
+import select
+import socket
+from contextlib import ExitStack
 
 import psutil
 import psycopg
@@ -8,7 +11,9 @@ from django.db import connection
 from django.test import RequestFactory
 
 from core import sql
+from core.options import set_option
 from crawlme import key_flood, wsgi
+from crawlme.processes import WEB_QUEUE, WEB_THREADS
 from submissions.models import Batch
 from tests.settings import STORES
 from tests.support.accounts import AccountFactory, Api
@@ -38,6 +43,34 @@ def test_a_full_disk_gives_an_error_and_no_charge(audited, serve):
     assert not Batch.objects.exists()
     limit_files(resource.RLIM_INFINITY)
     assert submit().status_code == 201
+    assert api.balance == 999
+
+
+@pytest.mark.once
+def test_a_full_web_process_refuses_and_recovers_by_itself(audited, serve):
+    set_option("rate_limit_per_minute", 100_000)
+    api = Api(AccountFactory(sandbox=True))
+    service = serve("--only", "web")
+
+    def submit():
+        order = {"urls": ["https://example.com/"]}
+        headers = {"Authorization": f"Bearer {api.key}"}
+        url = f"{service.url}/api/v2/submissions"
+        return requests.post(url, json=order, headers=headers, timeout=30).status_code
+
+    with ExitStack() as stalled:
+        uploads = []
+        for _ in range(WEB_THREADS + WEB_QUEUE + 10):
+            upload = stalled.enter_context(socket.create_connection(("127.0.0.1", service.port)))
+            upload.sendall(
+                b"POST /api/v2/submissions HTTP/1.1\r\nHost: localhost\r\n"
+                b"Authorization: Bearer %s\r\nContent-Length: 999\r\n\r\n{" % api.key.encode()
+            )
+            uploads.append(upload)
+        assert select.select(uploads, [], [], 30)[0], "None of them was turned away"
+        assert submit() == 503
+        assert api.balance == 1000
+    wait_until(lambda: submit() == 201)
     assert api.balance == 999
 
 

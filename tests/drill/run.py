@@ -39,9 +39,8 @@ def drill(fault_count, seed, program, postgres, redis):
                 calm_at = time.monotonic()
         losses = [repr(error) for customer in customers if (error := customer.exception())]
         losses += verdict.come_to_rest()
-        print(
-            f"Faults for {calm_at - started:.0f} s, at rest {time.monotonic() - calm_at:.0f} s on"
-        )
+        settling = time.monotonic() - calm_at
+        print(f"Faults for {calm_at - started:.0f} s, at rest {settling:.0f} s later", flush=True)
         losses += verdict.losses(world, receipts)
     print(", ".join(f"{kind} {count}" for kind, count in sorted(struck.items())))
     print(

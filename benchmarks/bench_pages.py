@@ -80,7 +80,7 @@ def _export(installation: Installation, secrets: dict[str, Any], rows: int) -> N
 
         def download(query: str = "") -> tuple[int, float]:
             started = time.perf_counter()
-            address = f"{service.url}/submissions?csv=1{query}"
+            address = f"{service.url}/submissions?format=csv{query}"
             with requests.get(address, cookies=secrets["cookies"], stream=True) as answer:
                 lines = sum(piece.count(b"\n") for piece in answer.iter_content(2**16))
             return lines - 1, time.perf_counter() - started

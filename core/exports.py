@@ -11,6 +11,7 @@ from django.http import StreamingHttpResponse
 
 from core import sql
 from core.api.responses import to_json
+from core.errors import Refusal
 
 MEDIA = {"csv": "text/csv; charset=utf-8", "ndjson": "application/x-ndjson"}
 CHUNK_ROWS = 2000
@@ -20,6 +21,14 @@ _SPELLED_AS_JSON = (datetime, bool, dict, list)
 Chunks = Iterable[Sequence[Mapping[str, Any]]]
 
 
+def kind_in(query: Mapping[str, Any]) -> str | None:
+    """The kind of download that a query string asks for, if any."""
+    kind = query.get("format", "").strip().lower()
+    if kind not in ("", "json", *MEDIA):
+        raise Refusal("format must be json, csv or ndjson.", field="format")
+    return kind if kind in MEDIA else None
+
+
 def download(
     name: str, kind: str, columns: Sequence[str], chunks: Chunks, *, spool: bool = False
 ) -> StreamingHttpResponse:
@@ -27,7 +36,7 @@ def download(
 
     Chunks that come from one open cursor need `spool`, so that no reader can keep it open.
     """
-    pieces = _csv(columns, chunks) if kind == "csv" else _ndjson(chunks)
+    pieces = _csv(columns, chunks) if kind == "csv" else _ndjson(columns, chunks)
     if spool:
         pieces = _spooled(pieces)
     headers = {"Content-Disposition": f'attachment; filename="{name}.{kind}"'}
@@ -48,9 +57,10 @@ def _spooled(pieces: Iterable[bytes]) -> Iterator[bytes]:
             yield piece
 
 
-def _ndjson(chunks: Chunks) -> Iterator[bytes]:
+def _ndjson(columns: Sequence[str], chunks: Chunks) -> Iterator[bytes]:
     for chunk in chunks:
-        yield b"".join([to_json(item) + b"\n" for item in chunk])
+        items = ({name: item[name] for name in columns} for item in chunk)
+        yield b"".join([to_json(item) + b"\n" for item in items])
 
 
 def _csv(columns: Sequence[str], chunks: Chunks) -> Iterator[bytes]:

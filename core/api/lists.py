@@ -78,10 +78,7 @@ class Listing:
 
 
 def export_format(request: Request) -> str | None:
-    kind = request.query_params.get("format", "").strip().lower()
-    if kind not in ("", "json", *exports.MEDIA):
-        raise Refusal("format must be json, csv or ndjson.", field="format")
-    return kind if kind in exports.MEDIA else None
+    return exports.kind_in(request.query_params)
 
 
 def page_limit(request: Request) -> int:

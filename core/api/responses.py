@@ -1,4 +1,5 @@
 import json
+from decimal import Decimal
 from typing import Any
 
 import orjson
@@ -10,8 +11,14 @@ _TIMES = orjson.OPT_NAIVE_UTC | orjson.OPT_UTC_Z | orjson.OPT_OMIT_MICROSECONDS
 
 
 def to_json(value: Any) -> bytes:
-    """Times come out as the APIs spell them: `2026-10-23T09:15:02Z`."""
-    return orjson.dumps(value, option=_TIMES)
+    """Times come out as the APIs spell them: `2026-10-23T09:15:02Z`. Decimals are numbers."""
+    return orjson.dumps(value, default=_number, option=_TIMES)
+
+
+def _number(value: object) -> float:
+    if isinstance(value, Decimal):
+        return float(value)
+    raise TypeError
 
 
 def json_response(value: Any, status: int = 200, media: str = "application/json") -> HttpResponse:

@@ -111,6 +111,11 @@ def pager(context: template.Context, page: Page[Any]) -> dict[str, Any]:
     return {"page": page, "query": context["request"].GET}
 
 
+@register.inclusion_tag("dashboard/components/export_buttons.html", takes_context=True)
+def export_buttons(context: template.Context, kind: str = "") -> dict[str, Any]:
+    return {"kind": kind, "query": context["request"].GET}
+
+
 @register.inclusion_tag("dashboard/components/navigation.html", takes_context=True)
 def sidebar_links(context: template.Context) -> dict[str, Any]:
     request = context["request"]

@@ -51,9 +51,9 @@ def with_owners(request: PageRequest, rows: Sequence[Batch]) -> Sequence[Batch]:
 @page
 def batches(request: PageRequest) -> HttpResponseBase:
     form = BatchFilter(request)
-    if "csv" in request.GET:
+    if kind := exports.kind_in(request.GET):
         pages = chunks(form.batches(), exports.CHUNK_ROWS)
-        return exports.download("batches", "csv", COLUMNS, (list(map(_line, c)) for c in pages))
+        return exports.download("batches", kind, COLUMNS, (list(map(_line, c)) for c in pages))
     context: dict[str, Any] = {"form": form}
     if form.is_valid():
         shown = paging.paginate_with(request, form.batches(), attrgetter("pk"))
@@ -74,8 +74,8 @@ def _line(batch: Batch) -> dict[str, Any]:
 def batch(request: PageRequest, batch_id: int) -> HttpResponseBase:
     found = visible(request, Batch.objects.select_related("account"), batch_id)
     form = RowFilter(request)
-    if "csv" in request.GET:
-        return export.download(form.search(found.row_ids), "csv", f"batch-{found.pk}")
+    if kind := exports.kind_in(request.GET):
+        return export.download(form.search(found.row_ids), kind, f"batch-{found.pk}")
     context: dict[str, Any] = {
         "batch": found,
         "failed": found.failed - found.cancelled,

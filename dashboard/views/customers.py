@@ -149,12 +149,12 @@ def monthly_usage(request: PageRequest) -> HttpResponseBase:
     accounts = resellers.customers_of(reseller_of(request).pk)
     this_month = timezone.now().date().replace(day=1)
     month = chosen_month(request) or this_month
-    if "csv" in request.GET:
+    if kind := exports.kind_in(request.GET):
         lines = (
             [{**row, "spent": as_decimal(row["spent"])} for row in _usage_in(month, chunk)]
             for chunk in chunks(merged(accounts), 200)
         )
-        return exports.download(f"customers-{month:%Y-%m}", "csv", USAGE_COLUMNS, lines)
+        return exports.download(f"customers-{month:%Y-%m}", kind, USAGE_COLUMNS, lines)
     shown = paging.paginate(request, accounts)
     context = {
         "month": month,

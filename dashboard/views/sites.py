@@ -117,9 +117,9 @@ def detail(request: PageRequest, site_id: int) -> HttpResponseBase:
     site = sites.owned(request.account.pk, site_id)
     status = request.GET.get("status") if request.GET.get("status") in IndexState.values else None
     fetch = index_status.pages(site.account_id, site.host, status)
-    if "csv" in request.GET:
+    if kind := exports.kind_in(request.GET):
         lines = (list(map(present_page, chunk)) for chunk in chunks(fetch, exports.CHUNK_ROWS))
-        return exports.download(f"site-{site.pk}", "csv", PAGE_COLUMNS, lines)
+        return exports.download(f"site-{site.pk}", kind, PAGE_COLUMNS, lines)
     form = InspectForm(request.POST or None)
     if form.is_valid():
         with refusals_to(form):

@@ -9,7 +9,7 @@ from django.shortcuts import render
 from django.urls import path
 
 from accounts.models import Account, Role
-from core import options
+from core import exports, options
 from core.errors import Refusal
 from dashboard import paging
 from dashboard.access import PageRequest, page
@@ -62,8 +62,8 @@ def describe(request: PageRequest, rows: Sequence[Row]) -> list[dict[str, Any]]:
 @page
 def submissions(request: PageRequest) -> HttpResponseBase:
     form = RowFilter(request)
-    if "csv" in request.GET:
-        return export.download(form.search(), "csv")
+    if kind := exports.kind_in(request.GET):
+        return export.download(form.search(), kind)
     context: dict[str, Any] = {"form": form, "retention": options.current().retention_days}
     if form.is_valid():
         shown = paging.paginate_with(request, partial(search.find, form.search()), attrgetter("id"))

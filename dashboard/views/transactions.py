@@ -41,13 +41,13 @@ def transactions(request: PageRequest) -> HttpResponseBase:
     month = chosen_month(request)
     statement = statements.statement(request.account.pk, month) if month else None
     entries = statements.entries(request.account.pk, statement)
-    if "csv" in request.GET:
+    if kind := exports.kind_in(request.GET):
         lines = (
             [_in_credits(row, ["amount", "balance"]) for row in _describe(chunk)]
             for chunk in chunks(merged(entries), exports.CHUNK_ROWS)
         )
         name = f"transactions-{month:%Y-%m}" if month else "transactions"
-        return exports.download(name, "csv", ENTRY_COLUMNS, lines)
+        return exports.download(name, kind, ENTRY_COLUMNS, lines)
     shown = paging.paginate(request, entries)
     context = {"statement": statement, "page": shown, "rows": _describe(shown.rows)}
     return render(request, "dashboard/transactions/list.html", context)
@@ -56,13 +56,13 @@ def transactions(request: PageRequest) -> HttpResponseBase:
 @page
 def monthly_statements(request: PageRequest) -> HttpResponseBase:
     history = statements.histories([request.account.pk])[request.account.pk][::-1]
-    if "csv" in request.GET:
+    if kind := exports.kind_in(request.GET):
         rows = [
             {"month": f"{one.month:%Y-%m}"}
             | {name: as_decimal(getattr(one, name)) for name in FIGURES}
             for one in history
         ]
-        return exports.download("statements", "csv", ["month", *FIGURES], [rows])
+        return exports.download("statements", kind, ["month", *FIGURES], [rows])
     return render(request, "dashboard/transactions/statements.html", {"history": history})
 
 

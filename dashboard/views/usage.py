@@ -7,6 +7,7 @@ from django.urls import path
 from django.utils import timezone
 
 from accounts.models import Account, Role
+from core import exports
 from dashboard.access import PageRequest, page, refusals_to
 from submissions.search import parse_host
 from submissions.usage_report import UsageReport
@@ -48,8 +49,8 @@ def usage(request: PageRequest) -> HttpResponseBase:
                 wanted["until"],
                 wanted["host"] and parse_host(wanted["host"]),
             )
-            if request.GET.get("format") == "csv":
-                return report.download("csv")
+            if kind := exports.kind_in(request.GET):
+                return report.download(kind)
             lines = report.page([], SHOWN_LINES + 1)
             context |= {
                 "groups": report.group_by,

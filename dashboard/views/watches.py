@@ -8,6 +8,7 @@ from django.shortcuts import redirect, render
 from django.urls import path
 from rest_framework.request import Request
 
+from core import exports
 from core.money import as_decimal, parse_credits
 from dashboard.access import PageRequest, action, back, form_page, page, refusals_to
 from dashboard.paging import paginate
@@ -131,7 +132,7 @@ def detail(request: PageRequest, watch_id: int) -> HttpResponse:
 @page
 def held(request: PageRequest, watch_id: int) -> HttpResponseBase:
     watch = control.find(request.account.pk, watch_id)
-    if request.GET.get("format") == "csv":
+    if exports.kind_in(request.GET):
         return HELD.respond(Request(request), sending.held_urls(watch))
     context = {"watch": watch, "rows": paginate(request, sending.held_urls(watch))}
     return render(request, "dashboard/watches/held.html", context)

@@ -1,3 +1,4 @@
+import json
 from datetime import UTC, datetime
 from decimal import Decimal
 
@@ -55,12 +56,30 @@ def test_pages_keep_their_filters_forward_and_back(client, account):
 
 
 def test_an_export_holds_the_whole_filtered_list_and_runs_no_formula(client):
-    failed = csv_rows(client.get("/submissions?status=FAILED&since=2027-03-05&csv=1"))
-    (batch,) = csv_rows(client.get("/batches?status=PARTIAL&until=2027-03-05&name=2&csv=1"))
+    failed = csv_rows(client.get("/submissions?status=FAILED&since=2027-03-05&format=csv"))
+    (batch,) = csv_rows(client.get("/batches?status=PARTIAL&until=2027-03-05&name=2&format=csv"))
 
     assert [row["url"] for row in failed] == URLS[::10][::-1]
     assert (batch["name"], batch["credit_cost"], batch["refunded"]) == ("'=2+2", "8.40", "0.84")
-    assert csv_rows(client.get("/batches?since=2027-03-06&csv=1")) == []
+    assert csv_rows(client.get("/batches?since=2027-03-06&format=csv")) == []
+
+
+@pytest.mark.parametrize(
+    "path", ["/submissions", "/batches", "/transactions", "/transactions/statements", "/usage"]
+)
+def test_ndjson_holds_what_csv_does(client, path):
+    address = f"{path}?since=2027-03-01&until=2027-03-31"
+    assert b"format=ndjson" in client.get(address).content
+
+    rows = csv_rows(client.get(f"{address}&format=csv"))
+    items = list(map(json.loads, client.get(f"{address}&format=ndjson").getvalue().splitlines()))
+
+    assert rows
+    assert list(map(list, items)) == list(map(list, rows))
+    for item, row in zip(items, rows, strict=True):
+        numbers = {name: value for name, value in item.items() if isinstance(value, int | float)}
+        assert numbers
+        assert numbers == {name: float(row[name]) for name in numbers}
 
 
 @pytest.mark.parametrize(
@@ -68,7 +87,7 @@ def test_an_export_holds_the_whole_filtered_list_and_runs_no_formula(client):
     [
         ("/submissions?since=soon", 200, "Enter a valid date"),
         ("/submissions?since=2027-03-02&until=2027-03-01", 200, "before the first date"),
-        ("/submissions?host=a+b&csv=1", 422, "Write a host like"),
+        ("/submissions?host=a+b&format=csv", 422, "Write a host like"),
         ("/submissions?text=%00", 400, "NUL"),
         (f"/submissions?before={'9' * 30}&since=0001-01-01&until=9999-12-31", 200, "waiting"),
         (f"/batches?customer={'9' * 30}", 404, "no such page"),
@@ -109,8 +128,8 @@ def test_a_batch_explains_failures_and_outlives_its_rows(client, account):
 def test_transactions_and_statements_agree_with_the_balance(client, account):
     ledger.adjust(account, -50, "@note")
 
-    entries = csv_rows(client.get("/transactions?month=2027-03&csv=1"))[::-1]
-    (statement,) = csv_rows(client.get("/transactions/statements?csv=1"))
+    entries = csv_rows(client.get("/transactions?month=2027-03&format=csv"))[::-1]
+    (statement,) = csv_rows(client.get("/transactions/statements?format=csv"))
 
     running = Decimal(0)
     for entry in entries:

@@ -101,7 +101,7 @@ def test_usage_by_month_is_net_of_refunds(client, customer):
     month = timezone.now()
     drain()
 
-    (row,) = csv_rows(client.get(f"/customers/usage?month={month:%Y-%m}&csv=1"))
+    (row,) = csv_rows(client.get(f"/customers/usage?month={month:%Y-%m}&format=csv"))
 
     assert list(row.values())[2:] == ["'+Oak", "3", "2", "1", "2.00"]
     assert f"{month:%B %Y} 3 2 1 2" in text_of(client.get(f"/customers/{customer.pk}"))

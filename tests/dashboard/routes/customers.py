@@ -7,7 +7,7 @@ ROUTES = [
     Route("customers", RESELLERS),
     Route("customer-new", RESELLERS),
     Route("customer-usage", RESELLERS),
-    Route("customer-usage", RESELLERS, query="csv=1"),
+    Route("customer-usage", RESELLERS, query="format=ndjson"),
     Route("branding", RESELLERS),
     Route("logo", PUBLIC),
     Route("customer", ITS_RESELLER),

@@ -12,7 +12,7 @@ ROUTES = [
     Route("site-add", SIGNED_IN),
     Route("site-add", SIGNED_IN, post={"url": "new.example.com"}),
     Route("site", OWNER),
-    Route("site", OWNER, query="status=indexed&csv=1"),
+    Route("site", OWNER, query="status=indexed&format=ndjson"),
     Route("site", OWNER, post={"urls": "https://shop.example.com/a"}),
     Route("site-edit", OWNER),
     Route("site-edit", OWNER, post={"marked_paths": "/live/"}),

@@ -9,13 +9,13 @@ ROUTES = [
     Route("submit", SIGNED_IN),
     Route("submit", SIGNED_IN, post={"urls": "https://example.com/<script>\nexample.com/<b>"}),
     Route("batches", SIGNED_IN),
-    Route("batches", SIGNED_IN, query="csv=1"),
+    Route("batches", SIGNED_IN, query="format=csv"),
     Route("batch", FAMILY),
-    Route("batch", FAMILY, query="csv=1"),
+    Route("batch", FAMILY, query="format=csv"),
     Route("submissions", SIGNED_IN),
-    Route("submissions", SIGNED_IN, query="csv=1&host=example.com&text=eyes"),
+    Route("submissions", SIGNED_IN, query="format=csv&host=example.com&text=eyes"),
     Route("transactions", SIGNED_IN),
-    Route("transactions", SIGNED_IN, query="csv=1"),
+    Route("transactions", SIGNED_IN, query="format=csv"),
     Route("statements", SIGNED_IN),
 ]
 

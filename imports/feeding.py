@@ -3,8 +3,11 @@
 import logging
 import time
 from contextlib import suppress
+from dataclasses import replace
+from datetime import timedelta
 
-from django.db.models import Exists, OuterRef, Q
+from django.db.models import Exists, Max, OuterRef, Q
+from django.utils import timezone
 
 from accounts import ledger
 from core import options, sql, tasks
@@ -13,7 +16,7 @@ from imports.leases import Lease, LeaseLost
 from imports.models import Chunk, Import, State
 from imports.models.job import RUNNING
 from submissions import ending, intake
-from submissions.models import Batch
+from submissions.models import Batch, Parcel
 from submissions.orders import NoValidUrls, Order, Pace
 
 logger = logging.getLogger(__name__)
@@ -76,13 +79,10 @@ def _feed(lease: Lease[Import]) -> None:
 
 
 def _submit(job: Import, urls: list[str]) -> int:
-    pace = Pace(
-        start_at=job.confirmed_at, days=job.spread_days, total=job.accepted, before=job.offered
-    )
     order = Order(
         urls,
         name=job.name,
-        pace=pace if job.spread_days > 1 else None,
+        pace=_pace(job) if job.spread_days > 1 else None,
         check_pages=job.check_pages,
         skip_under_way=True,
         normalized=True,
@@ -91,6 +91,19 @@ def _submit(job: Import, urls: list[str]) -> int:
         return intake.submit(job.account_id, order, hold_id=job.hold_id).batch.total
     except NoValidUrls:
         return 0
+
+
+def _pace(job: Import) -> Pace:
+    """After a suspension or an outage, the rest moves on by whole days, as a drip does."""
+    start = job.confirmed_at
+    assert start
+    planned = Pace(start_at=start, days=job.spread_days, total=job.accepted, before=job.offered)
+    late = (timezone.now() - planned.due_at(0, start)).days
+    delay = late + 1 if late > 0 else 0
+    latest = Parcel.objects.filter(batch=job.batches.aggregate(pk=Max("pk"))["pk"])
+    if last_due := latest.aggregate(at=Max("since"))["at"]:
+        delay = max(delay, (last_due - planned.due_at(-1, start)).days)
+    return replace(planned, start_at=start + timedelta(delay))
 
 
 def _cancel(lease: Lease[Import]) -> None:

@@ -10,6 +10,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.test.client import MULTIPART_CONTENT
 from django.utils import timezone
 
+from accounts.lifecycle import set_active
 from accounts.models import Account, Charge, Role
 from core import audit
 from core.options import set_option
@@ -17,7 +18,7 @@ from imports import control, feeding, leases, purge, staging, uploads
 from imports.files.reader import read_upload
 from imports.models import Chunk, Import, State
 from submissions.dispatch.worker import deliver_due
-from submissions.models import Batch, Parcel, Submission
+from submissions.models import Batch, Parcel, Status, Submission
 from tests.imports.support import numbered, previewed, read_files, staged_urls
 from tests.support.accounts import AccountFactory, Api
 from tests.support.concurrency import race
@@ -308,6 +309,35 @@ def test_a_suspended_accounts_import_pauses(account, small_chunks):
     Account.objects.update(is_active=True)
     feeding.advance_due()
     assert Submission.objects.count() == 25
+
+
+@pytest.mark.parametrize(("slices", "days"), [(0, 2.5), (1, 30.5), (2, 1.5), (4, 2.5)])
+def test_a_paced_import_that_was_suspended_while_queueing_keeps_its_pace(
+    account, small_chunks, slices, days
+):
+    def sent_on_a_day():
+        gone = Submission.objects.exclude(status=Status.PENDING)
+        before = gone.count()
+        for _ in range(2):  # A claim that postpones a drip takes nothing.
+            deliver_due()
+            clock.shift(timedelta(seconds=2))
+        clock.shift(timedelta(days=1))
+        return gone.count() - before
+
+    with later() as clock:
+        control.confirm(previewed(account, numbered(60)).pk, spread_days=4)
+        for _ in range(slices):
+            one_slice()
+        set_active(account, False)
+        sent = [sent_on_a_day()]
+        clock.shift(timedelta(days=days - 1))
+        deliver_due()
+        set_active(account, True)
+        feeding.advance_due()
+        sent += [sent_on_a_day() for _ in range(5)]
+
+    assert (max(sent), sum(sent)) == (15, 60)
+    assert not Submission.objects.filter(status=Status.FAILED).exists()
 
 
 def test_previews_expire_and_the_purge_forgets_their_urls(api, account):

@@ -7,14 +7,13 @@ from dataclasses import dataclass, field
 
 from core.errors import Refusal
 from core.urls import trim
-from imports.files.cells import holds_url, resembles_url, unwrap, urls_in
+from imports.files.cells import holds_url, list_item, resembles_url, unwrap, urls_in
 from imports.files.layout import SEPARATORS, Layout, layouts
 
 MAX_LINES = 15_000
 MAX_COLUMNS_OFFERED = 8
 SAMPLE_LINES = 200
 
-_BULLET = re.compile(r"(?:[-*•·–>]+|\d{1,5}[.)])\s+")
 _IN_PROSE = re.compile(r"https?://(?:(?!\]\()[^\s<>\"“”])+", re.IGNORECASE)
 _REMARK = re.compile(r"https?://[^/\s]*/?\s|\S+(?:[,;:.]\s|\s+[-–—(\[|<=→])|.*<http", re.IGNORECASE)
 _GREETING = re.compile(r"^[^,]*,$|[:.!?]$")
@@ -107,10 +106,7 @@ def _cells(line: str, separator: str) -> list[str]:
 
 
 def _bare(cell: str) -> str:
-    text = trim(cell)
-    if bullet := _BULLET.match(text):
-        text = text[bullet.end() :]
-    return unwrap(text.rstrip(",;"))
+    return unwrap(list_item(cell))
 
 
 def _urls(cell: str, spaces: bool) -> list[str]:

@@ -4,17 +4,18 @@ import re
 
 from core.urls import BLANKS, trim
 
-_WRAPPERS = {'"': '"', "'": "'", "<": ">", "“": "”", "‘": "’"}
+_WRAPPERS = {'"': '"', "'": "'", "<": ">", "“": "”", "‘": "’", "`": "`", "(": ")"}
+_BULLET = re.compile(r"(?:[-*•·–>]+|\d{1,5}[.)])\s+")
 _URL = re.compile(r"https?://", re.IGNORECASE | re.ASCII)
 _NEAR_MISS = re.compile(r"\S*:/|www\.|/\S|[\w-]+(?:\.[\w-]+)*\.[^\W\d]{2,}(?:/|$)", re.IGNORECASE)
 _FORMULA = re.compile(
     r'=\s*(?:HYPERLINK\s*\(\s*"((?:[^"]|"")*+)"\s*[,;)]|"([^"]*)"$)', re.IGNORECASE
 )
 _MARKDOWN_LINK = re.compile(r"\[[^\]]*\]\((\S+)\)")
-_REMARK = re.compile(r"\S+\s+[-–—(\[|<=→#]")
+_REMARK = re.compile(r"\S+(?:[,;:.]\s|\s+[-–—(\[|<=→#])")
 _FILE_NAME = re.compile(r"\.[a-z]{2,4}$", re.IGNORECASE)
-_BLANKS = re.escape(BLANKS)
-_GAP = re.compile(f"(?<![,;|{_BLANKS}])([,;|{_BLANKS}]++)(?=https?://)", re.IGNORECASE)
+_BETWEEN = re.escape(f",;|，；、{BLANKS}")
+_GAP = re.compile(f"(?<![{_BETWEEN}])([{_BETWEEN}]++)(?=https?://)", re.IGNORECASE)
 
 
 def unwrap(cell: str) -> str:
@@ -29,6 +30,14 @@ def unwrap(cell: str) -> str:
         if text[0] == "'":  # A spreadsheet's mark for "this is text".
             return trim(text[1:])
     return text
+
+
+def list_item(line: str) -> str:
+    """Without the bullet or number before it, and the comma after it."""
+    text = trim(line)
+    if bullet := _BULLET.match(text):
+        text = text[bullet.end() :]
+    return text.rstrip(",;")
 
 
 def formula_target(formula: str) -> str:

@@ -13,7 +13,7 @@ from enum import IntEnum
 from typing import Any
 
 from core.urls import trim
-from imports.files.cells import holds_url, resembles_url
+from imports.files.cells import holds_url, list_item, resembles_url
 
 SEPARATORS = {"\t": "tab", ";": "semicolon", "|": "bar", ",": "comma", " ": "space"}
 MAX_HEADER_ROW = 50
@@ -58,13 +58,15 @@ class _WholeLines:
 
     def __iter__(self) -> Iterator[list[str]]:
         for self.line_num, line in enumerate(self.lines, 1):  # noqa: B020
-            yield [line.rstrip("\r\n")]
+            yield [list_item(line)]
 
 
 def split(lines: Iterable[str], separator: str) -> Any:
     """Rows of cells, with a `line_num` that follows them."""
     if not separator:
         return _WholeLines(lines)
+    if separator == " ":
+        lines = map(list_item, lines)
     return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
 
@@ -135,8 +137,8 @@ def _weigh(separator: str, header: list[str], data: list[list[str]], width: int)
     if separator == "\t":  # No URL holds one.
         return Evidence.HEADER if _mostly(_filled(row) > 1 for row in data) else _ragged(header)
     if separator != " " and len(header) > 1:
-        if width == len(header):
-            return Evidence.HEADER
+        if width == len(header):  # A spreadsheet pads rows with empty cells of its own.
+            return Evidence.HEADER if _filled(header) > 1 else Evidence.POSITION
         if width > 1 and _filled(header) > 1:
             return Evidence.POSITION
         if any(map(_URL_HEADING.fullmatch, header)):

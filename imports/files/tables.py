@@ -3,9 +3,9 @@
 import csv
 import json
 import re
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -13,7 +13,7 @@ from core.errors import Refusal
 from core.urls import trim
 from imports.files import layout as layouts
 from imports.files.cells import has_remark, holds_url, resembles_url, urls_in
-from imports.files.layout import Layout
+from imports.files.layout import Evidence, Layout
 from imports.files.unpacking import Allowance, Part
 from imports.preview import Entries, Notice, Rejected
 
@@ -24,6 +24,7 @@ PULSE_LINES = 5000
 
 NOT_UTF_8 = "It is not written in UTF-8. Save the file as “CSV UTF-8” or “Unicode text”."
 REMARK = "A remark seems to follow the URL. Remove it, or write the URL's spaces as %20."
+SHORTENED = "It ends in dots, as an address that was shortened for display does."
 _UNDECODED = re.compile("[\udc80-\udcff]")
 
 csv.field_size_limit(MAX_ROW_CHARACTERS)
@@ -33,8 +34,8 @@ csv.field_size_limit(MAX_ROW_CHARACTERS)
 class Table:
     part: Part
     layout: Layout
-    # Lines at the top that were too many to keep in the sample, and hold no URL.
-    skipped: int
+    # A spreadsheet that expected another separator has put each whole row in its first cell.
+    in_one_cell: bool = False
 
 
 class _Lines:
@@ -71,7 +72,7 @@ def find(part: Part, allowance: Allowance) -> Generator[str, None, list[Table]]:
     """The ways to read a part: none if it holds no URL, and two if that is in doubt."""
     source = _Lines(part.path, allowance)
     sample: list[str] = []
-    size = skipped = since_first_url = 0
+    size = since_first_url = 0
     with closing(iter(source)) as lines:
         for number, line in enumerate(lines, 1):
             source.row_ended()
@@ -80,17 +81,34 @@ def find(part: Part, allowance: Allowance) -> Generator[str, None, list[Table]]:
             if since_first_url or "://" in line:
                 since_first_url += 1
             elif number > layouts.MAX_HEADER_ROW or size > SAMPLE_CHARACTERS:
-                skipped += 1
                 continue
             sample.append(line[:SAMPLE_CHARACTERS])
             size += len(line)
             if since_first_url > SAMPLE_LINES or (since_first_url > 1 and size > SAMPLE_CHARACTERS):
                 break
+    if layout := _layout_in_one_cell(part, sample):
+        return [Table(replace(part, is_sheet=False), layout, in_one_cell=True)]
     if part.is_sheet:
         found = [layout for layout in [layouts.survey(sample, ",")] if layout.urls]
     else:
         found = layouts.layouts(sample, plain_list=part.name.lower().endswith(".txt"))
-    return [Table(part, layout, skipped) for layout in found]
+    return [Table(part, layout) for layout in found]
+
+
+def _layout_in_one_cell(part: Part, sample: list[str]) -> Layout | None:
+    if not (part.is_sheet or all(line.startswith('"') for line in sample if trim(line))):
+        return None
+    try:
+        if any(any(row[1:]) for row in csv.reader(sample, strict=True)):
+            return None
+    except csv.Error:
+        return None
+    found = layouts.layouts(list(_first_cells(sample)), plain_list=False)
+    return next((layout for layout in found if layout.evidence == Evidence.HEADER), None)
+
+
+def _first_cells(lines: Iterable[str]) -> Iterator[str]:
+    return ("".join(row[:1]).replace("\n", " ") for row in csv.reader(lines))
 
 
 def near_miss(part: Part, allowance: Allowance) -> str:
@@ -106,12 +124,12 @@ def entries(table: Table, columns: list[int], allowance: Allowance) -> Entries:
     headings = {layout.heading(column) for column in columns}
     last_line = 0
     with closing(iter(source)) as lines:
-        rows = layouts.split(lines, layout.separator)
+        rows = layouts.split(_first_cells(lines) if table.in_one_cell else lines, layout.separator)
         for row in rows:
             source.room = MAX_ROW_CHARACTERS
             first_line, last_line = last_line + 1, rows.line_num
             if last_line <= layout.header_line:
-                if named := next(filter(holds_url, row), None):
+                if named := next((cell for cell in row if "://" in cell), None):
                     yield Notice(f"{named} stands above the header, so it was left out.")
                 continue
             if last_line > first_line and not table.part.is_sheet:
@@ -125,6 +143,7 @@ def entries(table: Table, columns: list[int], allowance: Allowance) -> Entries:
                     and cell.rfind("://") in (4, 5)
                     and cell.startswith("http")
                     and " " not in cell
+                    and cell[-1] != "."
                 ):
                     yield cell
                 elif trim(cell) in headings or trim(cell).startswith(("#", "```")):
@@ -132,8 +151,13 @@ def entries(table: Table, columns: list[int], allowance: Allowance) -> Entries:
                 elif _UNDECODED.search(cell):
                     yield Rejected(cell, NOT_UTF_8)
                 else:
-                    for url in urls_in(cell):
-                        yield Rejected(url, REMARK) if has_remark(url) else url
+                    yield from map(_unless_doubtful, urls_in(cell))
+
+
+def _unless_doubtful(url: str) -> str | Rejected:
+    if url.endswith(("...", "…")) and holds_url(url):
+        return Rejected(url, SHORTENED)
+    return Rejected(url, REMARK) if has_remark(url) else url
 
 
 def _may_be_cut(table: Table, row: list[str], column: int) -> bool:

@@ -70,6 +70,15 @@ def offered(job):
         ("@/web/2020/@/a\n@/b?u=@/c,@/d\n", f"/web/2020/{SITE}/a /b?u={SITE}/c,{SITE}/d"),
         ("@/price list\n@/a\n", "/price%20list /a"),
         ("1. @/a\n2. @/b\n", "/a /b"),
+        ("@/a,\n@/b;\n@/c\n", "/a /b /c"),
+        ('"@/a",\n\'@/b\',\n"@/c"\n', "/a /b /c"),
+        ("- @/a\n@/b\n@/c\n", "/a /b /c"),
+        ("- [A](@/a)\n- [Big sale](@/b)\n", "/a /b"),
+        ("`@/a`\n(@/b)\n", "/a /b"),
+        ("@/a，@/b、@/c\n", "/a /b /c"),
+        ("URL,Clicks;;\n@/a,3;;\n@/b,4;;\n", "/a /b"),
+        ('"URL,Clicks"\n"@/a,3"\n\n"""@/red,blue"",4"\n', "/a /red,blue"),
+        ('"URL"\n"@/a,3"\n"@/b,4"\n', "/a,3 /b,4"),
         ("<@/a>\n'@/b\n", "/a /b"),
         ('Page,Clicks\n"=HYPERLINK(""@/a"",""Sale"")",1\n', "/a"),
         ("URL,Clicks\nHTTPS://EXAMPLE.COM/A,1\n", "/A"),
@@ -144,6 +153,27 @@ def test_a_remark_is_not_taken_for_part_of_a_url(account):
 
     assert paths(job) == "/b /Q1%20-%20plan.pdf /c"
     assert job.reasons[0]["examples"] == [f"{SITE}/a - new"]
+
+
+@pytest.mark.parametrize("line", ["@/b, the new page", "@/very-lo...", "@/very-lo…"])
+def test_a_url_that_runs_on_or_was_shortened_is_not_charged_for(account, line):
+    job = previewed(account, spelled(f"@/a\n{line}\n@/c\n"))
+
+    assert (paths(job), job.invalid) == ("/a /c", 1)
+
+
+def test_a_url_in_a_line_that_is_taken_for_the_header_is_named(account):
+    job = previewed(account, spelled("first of all, see @/a\n@/b\n@/c\n@/d\n"))
+
+    assert paths(job) == "/b /c /d"
+    assert f"{SITE}/a stands above the header" in job.warnings[0]
+
+
+def test_a_workbook_whose_rows_were_never_split_into_columns(account):
+    lines = ["URL;Klicks;CTR", f"{SITE}/a;3;1,5", f"{SITE}/red,blue;4;2"]
+    job = previewed(account, workbook(lambda book: book.add_worksheet().write_column("A1", lines)))
+
+    assert (paths(job), job.invalid) == ("/a /red,blue", 0)
 
 
 def test_the_site_named_in_a_title_block_is_left_out(account):

@@ -32,6 +32,13 @@ class Document:
             for method, operation in methods.items():
                 section = found.setdefault(operation["tags"][0], [])
                 section.append(self._operation(method.upper(), path, operation))
+        for event, methods in self.source["webhooks"].items():
+            call = methods["post"]
+            body = self._sample(call["requestBody"]["content"][JSON]["schema"])
+            shown = {"curl": "", "sample": json.dumps(body, indent=2)}
+            found.setdefault(call["tags"][0], []).append(
+                self._operation("POST", event, call) | shown
+            )
         return found
 
     def _operation(self, method: str, path: str, operation: Schema) -> dict[str, Any]:

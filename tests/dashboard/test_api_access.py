@@ -63,7 +63,8 @@ def test_the_downloaded_key_file_passes_the_check(account):
 
 @pytest.mark.once
 def test_the_reference_shows_every_operation(store):
-    paths = orjson.loads(openapi())["paths"]
+    document = orjson.loads(openapi())
+    paths = document["paths"] | document["webhooks"]
     page = html.fromstring(Client().get("/docs").content)
 
     assert set(page.xpath("//article/@id")) == {

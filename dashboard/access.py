@@ -20,6 +20,7 @@ from django.views.decorators.http import require_http_methods
 from accounts import activity
 from accounts.models import Account, Role
 from core.errors import NotFound, Refusal
+from dashboard import branding, work_log
 from dashboard.views.errors import problem
 
 SWITCHED_TO = "switched_to"
@@ -119,7 +120,9 @@ def _signed_in(view: View, *methods: str) -> View:
                 messages.warning(request, "That account is suspended, so you are back in your own.")
                 return redirect("overview")
             request.account = account
-        return _answer(view, request, kwargs)
+        response = _answer(view, request, kwargs)
+        branding.remember(request, response, request.actor)
+        return response
 
     return guarded
 
@@ -134,10 +137,7 @@ def _answer(view: View, request: PageRequest, kwargs: dict[str, Any]) -> HttpRes
             return problem(request, refusal.status, "That cannot be shown", refusal.message)
         messages.error(request, refusal.message)
         return back(request)
-    if (
-        request.account != request.actor
-        and request.method == "POST"
-        and response.status_code == 302
-    ):
-        activity.record(request.account, f"Worked in the account: {request.path}", request.actor)
+    done = request.method == "POST" and response.status_code == 302
+    if done and request.account != request.actor and (line := work_log.describe(request)):
+        activity.record(request.account, line, request.actor)
     return response

@@ -127,13 +127,17 @@ class BatchAdmin(EndingAdmin):
 
 @admin.register(Submission)
 class SubmissionAdmin(EndingAdmin):
-    list_display = ["id", "url", "status", "owner", "its_batch", "submitted_at", "reason"]
+    list_display = ["id", "url", "outcome", "owner", "its_batch", "submitted_at"]
     more_fields = ["paid", "updated_at"]
     list_filter = ["status"]
     text_field = "url"
     search_help_text = "A whole URL, an account's name, batch:12, a row's id, or text in a URL."
 
     paid = in_credits("price")
+
+    @admin.display(description="status")
+    def outcome(self, row: Submission) -> str:
+        return format_html('{}<div class="quiet">{}</div>', row.get_status_display(), row.reason)
 
     @admin.display(description="batch")
     def its_batch(self, row: Submission) -> str:

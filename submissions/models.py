@@ -75,7 +75,7 @@ class Batch(models.Model):
         verbose_name_plural = "batches"
         indexes = [
             models.Index(fields=["account", "id"], name="batches_by_account"),
-            models.Index(fields=["account", "status", "id"], name="batches_by_status"),
+            models.Index(fields=["status", "account", "id"], name="batches_by_status"),
             models.Index(
                 fields=["pool", "id"], condition=Q(pool__isnull=False), name="batches_by_pool"
             ),
@@ -126,6 +126,10 @@ class Batch(models.Model):
     @property
     def pending(self) -> int:
         return self.queued + self.processing
+
+    @property
+    def failed_uncancelled(self) -> int:
+        return self.failed - self.cancelled
 
 
 class Submission(models.Model):

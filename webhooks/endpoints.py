@@ -47,7 +47,9 @@ def find_message(endpoint: Endpoint, message_id: int) -> Message:
     raise NotFound("There is no such message.")
 
 
-def create_endpoint(account: Account, url: str, **settings: Any) -> Endpoint:
+def create_endpoint(
+    account: Account, url: str, actor: Account | None = None, **settings: Any
+) -> Endpoint:
     """`settings` are those of `change_endpoint`."""
     endpoint = Endpoint(
         account=account,
@@ -60,7 +62,7 @@ def create_endpoint(account: Account, url: str, **settings: Any) -> Endpoint:
             raise Refusal(f"An account can have at most {MAX_ENDPOINTS} webhook endpoints.")
         endpoint.save()
         activity.record(
-            account, f"Added a webhook endpoint at {urls.host_of(endpoint.url)}", account
+            account, f"Added a webhook endpoint at {urls.host_of(endpoint.url)}", actor or account
         )
     return endpoint
 

@@ -71,7 +71,9 @@ class AccountAdmin(admin.ModelAdmin[Account]):
     ]
     list_select_related = ["reseller"]
     search_fields = ["name", "email", "=id", "reseller__name"]
+    search_help_text = "A part of the name, the email address or the reseller's name; or the id."
     ordering = ["-id"]
+    list_per_page = 50
     show_full_result_count = False
     actions = ["grant_access", "deny_access", "suspend", "restore"]
     status_fields = ["credits", "is_active", "api_access", "api_access_requested_at", "api_key"]

@@ -18,14 +18,14 @@ LISTED = 10
 
 @register.simple_tag
 def operators_day() -> dict[str, Any]:
-    due_since = backlog.due_since()
+    depth, due_since = backlog.depth(), backlog.due_since()
     waiting = Account.objects.filter(api_access=False, api_access_requested_at__isnull=False)
     return {
         "maintenance": options.current().maintenance,
         "alerts": alerts.open_alerts().order_by("-pk")[:LISTED],
-        "depth": backlog.depth(),
+        "depth": depth,
         "overdue_since": due_since if due_since and due_since < timezone.now() else None,
-        "oldest": backlog.oldest_waiting(),
+        "oldest": backlog.oldest_waiting() if depth["pending"] else None,
         "pulses": heartbeat.pulses(),
         "providers": [(p, health(p)) for p in Provider.objects.exclude(kind=SANDBOX)],
         "requests": waiting.order_by("api_access_requested_at")[: 5 * LISTED],

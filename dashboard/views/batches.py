@@ -78,7 +78,7 @@ def batch(request: PageRequest, batch_id: int) -> HttpResponseBase:
         return export.download(form.search(found.row_ids), kind, f"batch-{found.pk}")
     context: dict[str, Any] = {
         "batch": found,
-        "failed": found.failed - found.cancelled,
+        "failed": found.failed_uncancelled,
         "refunded": found.failed * found.unit_price,
         "retention": options.current().retention_days,
         "form": form,

@@ -3,10 +3,13 @@ from typing import Any
 from django.http import HttpRequest, HttpResponse
 from django.template.loader import render_to_string
 
+from dashboard import branding
+
 
 def problem(request: HttpRequest, status: int, title: str, advice: str) -> HttpResponse:
-    """Rendered without the request, so that it needs no session and no database."""
-    context = {"status": status, "title": title, "advice": advice}
+    """Rendered without the request, so that a 500 needs no session and no database."""
+    brand = None if status == 500 else branding.shown_to(request)
+    context = {"status": status, "title": title, "advice": advice, "brand": brand}
     return HttpResponse(render_to_string("dashboard/problem.html", context), status=status)
 
 

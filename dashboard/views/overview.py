@@ -49,7 +49,7 @@ def _activity(account: Account) -> dict[str, Any]:
         "labels": [f"{day.day} {day:%b}" for day in days],
         "series": [
             Series("Successful", "good", good),
-            Series("Failed and refunded", "bad", bad),
+            Series("Failed or cancelled", "bad", bad),
             Series("In progress", "busy", waiting),
         ],
     }

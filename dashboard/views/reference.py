@@ -1,17 +1,15 @@
 from functools import lru_cache
 
 import orjson
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import render
 from django.template.loader import render_to_string
 from django.urls import path
 from django.views.decorators.http import require_safe
 
-from accounts import brands
-from accounts.models import Account
 from core.api.document import openapi
 from dashboard import openapi as reading
-from dashboard.access import public_url
+from dashboard.access import page, public_url
 
 
 @lru_cache(maxsize=4)
@@ -21,11 +19,15 @@ def _contents(origin: str) -> str:
     return render_to_string("dashboard/reference/contents.html", context)
 
 
-@require_safe
-def reference(request: HttpRequest) -> HttpResponse:
-    brand = brands.brand_of(request.user) if isinstance(request.user, Account) else None
-    context = {"contents": _contents(public_url(request)), "brand": brand}
+def _show(request: HttpRequest) -> HttpResponse:
+    context = {"contents": _contents(public_url(request))}
     return render(request, "dashboard/reference/page.html", context)
+
+
+@require_safe
+def reference(request: HttpRequest) -> HttpResponseBase:
+    """Open to all, and under its account's banners for whoever has signed in."""
+    return page(_show)(request) if request.user.is_authenticated else _show(request)
 
 
 urlpatterns = [path("docs", reference, name="reference")]

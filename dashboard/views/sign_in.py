@@ -1,4 +1,3 @@
-import uuid
 from typing import Any
 
 from django import forms
@@ -6,14 +5,16 @@ from django.conf import settings
 from django.contrib import auth
 from django.contrib.auth.forms import AuthenticationForm
 from django.contrib.auth.views import LoginView
+from django.core.exceptions import ValidationError
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect, render
-from django.urls import path, reverse
+from django.urls import path
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
-from accounts import brands, lifecycle
-from accounts.models import Account, Brand
+from accounts import lifecycle
+from accounts.models import Brand
 from core import options
+from dashboard import branding
 from dashboard.access import refusals_to
 from dashboard.views.passwords import NewPasswordForm, sign_in_as
 
@@ -40,14 +41,19 @@ class SignIn(LoginView):
     template_name = "dashboard/auth/sign_in.html"
     authentication_form = SignInForm
 
-    def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
+    def get(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        """A reseller's own link names its brand, which the browser then remembers."""
         try:
-            public_id = uuid.UUID(self.request.GET.get("brand", ""))
-            brand = Brand.objects.defer("logo").filter(public_id=public_id).first()
-        except ValueError:
-            brand = None
+            brand = Brand.objects.defer("logo").get(public_id=request.GET.get("brand"))
+        except (ValidationError, Brand.DoesNotExist):
+            return super().get(request, *args, **kwargs)
+        response = self.render_to_response(self.get_context_data(brand=brand))
+        branding.remember(request, response, brand.reseller)
+        return response
+
+    def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
         offers = {"mail": settings.MAIL_ENABLED, "sign_up": options.current().self_sign_up}
-        return super().get_context_data(brand=brand, **offers, **kwargs)
+        return super().get_context_data(**offers, **kwargs)
 
 
 @require_safe
@@ -57,10 +63,8 @@ def front(request: HttpRequest) -> HttpResponseBase:
 
 @require_POST
 def sign_out(request: HttpRequest) -> HttpResponse:
-    brand = brands.brand_of(request.user) if isinstance(request.user, Account) else None
     auth.logout(request)
-    query = {"brand": str(brand.public_id)} if brand and brand.updated_at else None
-    return redirect(reverse("sign-in", query=query))
+    return redirect("sign-in")
 
 
 @require_http_methods(["GET", "HEAD", "POST"])

@@ -22,13 +22,18 @@ from submissions import intake, repeats
 from submissions.orders import Order
 
 EXAMPLE = "https://example.com/new-page\nhttps://example.com/blog/latest-post"
+# The server refuses a larger form unread, so it could not give the text back.
+LIMIT = {
+    "data-max-bytes": 2_500_000,
+    "data-too-large": "This is too much to paste. Save it as a file, and import that.",
+}
 
 
 class SubmitForm(ChoicesForm):
     urls = forms.CharField(
         label="URLs",
         strip=False,
-        widget=forms.Textarea({"rows": 12, "placeholder": EXAMPLE, "spellcheck": "false"}),
+        widget=forms.Textarea({"rows": 12, "placeholder": EXAMPLE, "spellcheck": "false", **LIMIT}),
         help_text="One a line, or just as they come from a spreadsheet or an email.",
     )
 

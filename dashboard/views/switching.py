@@ -11,7 +11,7 @@ from django.urls import path, reverse
 from django.views.decorators.cache import never_cache
 
 from accounts import activity, brands, invitations, resellers
-from accounts.models import Account
+from accounts.models import Account, Role
 from core import rate_limit, sql
 from dashboard.access import PageRequest, action, public_url, switch, switchable
 
@@ -31,7 +31,7 @@ def switch_to(request: PageRequest, customer_id: int) -> HttpResponse:
 @action
 def switch_back(request: PageRequest) -> HttpResponse:
     switch(request, None)
-    return redirect("customers" if request.actor.customers.exists() else "overview")
+    return redirect("customers" if request.actor.role == Role.RESELLER else "overview")
 
 
 @never_cache

@@ -72,7 +72,9 @@ def add(request: PageRequest) -> HttpResponse:
     form = EndpointForm(request.account, request.POST or None, Endpoint())
     if form.is_valid():
         with refusals_to(form):
-            endpoint = endpoints.create_endpoint(request.account, **form.cleaned_data)
+            endpoint = endpoints.create_endpoint(
+                request.account, actor=request.actor, **form.cleaned_data
+            )
             messages.success(request, "The endpoint is added. Give your receiver its secret.")
             return redirect("webhook", endpoint.pk)
     return render(request, "dashboard/webhooks/form.html", {"form": form})

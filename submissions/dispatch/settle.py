@@ -22,7 +22,7 @@ from submissions.parcels import Packed
 LONGEST_AT_PROVIDER = timedelta(days=15)
 LAST_LOOK = timedelta(days=1)
 LONGEST_BACK_OFF_SECONDS = 3600
-REFUSED = "The indexing provider refused this URL."
+REFUSED = "The indexing provider refused this URL. Check that its page is public, and submit again."
 NO_ANSWER = "The indexing provider gave no result within 15 days. Submit it again."
 NOT_REACHED = "The indexing provider could not be reached. Submit it again later."
 

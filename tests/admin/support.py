@@ -7,7 +7,7 @@ def fill_in(client, path, **changes):
 
 
 def form_of(response):
-    (form,) = html.fromstring(response.content).xpath("//*[@id='content-main']//form")
+    (form,) = html.fromstring(response.content).xpath("//*[@id='content-main']/form")
     return dict(form.form_values())
 
 

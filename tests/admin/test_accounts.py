@@ -8,7 +8,7 @@ from accounts.models import Account, Activity
 from core import options
 from tests.admin.support import act, fill_in, form_of, listed
 from tests.support.accounts import AccountFactory
-from tests.support.pages import signed_in, text_of
+from tests.support.pages import press, signed_in, text_of
 
 ACCOUNTS = "/admin/accounts/account"
 
@@ -134,3 +134,25 @@ def test_options_are_checked_together_and_logged(staff):
     now = options.current()
     assert (now.minimum_batch_size, now.maintenance, now.retention_days) == (2000, True, 3)
     assert "root: Set maintenance to true" in text_of(saved)
+
+
+def test_an_admin_works_in_an_account_from_its_page(staff, operator, account):
+    page = staff.get(f"/admin/accounts/account/{account.pk}/change/")
+
+    assert "You are working as acme" in text_of(press(staff, page, "Work in this account"))
+    assert account.activity.latest("pk").actor == operator
+
+
+def test_an_admin_lifts_a_lock_on_signing_in(staff):
+    AccountFactory(name="ada", password="battery staple")
+
+    def attempt(password):
+        return Client().post("/sign-in", {"username": "ada", "password": password}).status_code
+
+    for _ in range(5):
+        attempt("wrong")
+    assert attempt("battery staple") == 429
+
+    act(staff, "axes/accessattempt", "unlock", listed(staff, "axes/accessattempt", q="ada"))
+
+    assert attempt("battery staple") == 302

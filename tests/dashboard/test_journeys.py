@@ -49,6 +49,10 @@ def test_from_the_first_start_to_the_first_finished_batch(serve, browse):
 def test_a_batchs_progress_moves_without_a_reload(serve, browse):
     tab = browse(serve("--only", "web"), AccountFactory(sandbox=True))
     tab.page.goto("/overview")
+    tab.follow("Submit URLs")
+    tab.fill("URLs", f"https://example.com/{'/' * 900_000}")  # Three times that, once encoded.
+    tab.press("Check and see the cost")
+    assert "import that" in tab.page.evaluate("document.activeElement.validationMessage")
     paste_and_submit(tab, "https://example.com/a")
     tab.press("Submit 1 URL")
     tab.sees("0 of 1 finished")

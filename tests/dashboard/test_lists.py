@@ -8,6 +8,7 @@ from lxml import html
 
 from accounts import ledger
 from core.options import set_option
+from submissions import ending
 from submissions.intake import submit
 from submissions.orders import Order
 from submissions.purge import purge
@@ -121,7 +122,7 @@ def test_a_batch_explains_failures_and_outlives_its_rows(client, account):
             client.get(f"/batches/{finished.pk}")
         )
         overview = text_of(client.get("/overview"))
-    assert "Successful 108 Failed and refunded 12 In progress 1" in overview
+    assert "Successful 108 Failed or cancelled 12 In progress 1" in overview
     assert "Sandbox account." in overview
 
 
@@ -157,9 +158,15 @@ def test_batches_are_found_by_day_across_customers_and_after_the_purge(audited):
         client = signed_in(reseller)
 
         def found(query):
-            return [row["name"] for row in csv_rows(client.get(f"/batches?csv=1&{query}"))]
+            return [row["name"] for row in csv_rows(client.get(f"/batches?format=csv&{query}"))]
 
         assert found("since=2027-03-02&until=2027-03-03") == ["elm 2", "oak 2", "own 2"]
         assert found(f"until=2027-03-02&customer={oak.pk}") == ["oak 2", "oak 1"]
         assert found("since=2027-03-03&name=ELM&status=COMPLETED") == ["elm 4"]
         assert found("since=2027-03-03&until=2027-03-03") == []
+
+
+def test_a_cancelled_url_is_not_listed_as_failed(client, account):
+    ending.cancel(account.batches.latest("pk"))
+
+    assert "Cancelled 1 0 " in text_of(client.get("/batches"))

@@ -4,8 +4,10 @@ import pytest
 from django.core import mail
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.test import Client
+from django.urls import reverse
 from django.utils import timezone
 
+from accounts.brands import brand_of, set_brand
 from accounts.lifecycle import set_active
 from accounts.models import Account
 from submissions.intake import submit
@@ -15,12 +17,15 @@ from tests.support.accounts import AccountFactory
 from tests.support.dispatch import drain
 from tests.support.pages import csv_rows, press, signed_in, text_of
 
+PASSWORD = "battery staple"
 SVG = b'<?xml version="1.0"?>\n<svg xmlns="http://www.w3.org/2000/svg"><script>1</script></svg>'
 
 
 @pytest.fixture
 def reseller(audited):
-    return AccountFactory(name="Northlight", role="reseller", sandbox=True, credits=100)
+    return AccountFactory(
+        name="Northlight", role="reseller", sandbox=True, credits=100, password=PASSWORD
+    )
 
 
 @pytest.fixture
@@ -71,6 +76,8 @@ def test_a_reseller_works_on_the_customers_balance_under_a_banner_and_in_the_log
 
     shown = client.post("/submit", {"urls": "https://a.test/"})
     done = press(client, shown, "Submit 1 URL")
+    client.post(reverse("webhook-add"), {"url": "http://hooks.test/", "events": "batch.ended"})
+    client.post("/settings", {"email-email": "own@example.com", "email-current": PASSWORD})
 
     assert "You are working as +Oak" in text_of(done)
     assert Batch.objects.get().account == customer
@@ -78,8 +85,11 @@ def test_a_reseller_works_on_the_customers_balance_under_a_banner_and_in_the_log
     log = customer.activity.filter(actor=reseller).order_by("pk")
     assert [line.description for line in log[1:]] == [
         "Switched to the account",
-        "Worked in the account: /submit",
+        "Submitted URLs",
+        "Added a webhook endpoint at hooks.test",
     ]
+    assert Account.objects.get(email="own@example.com") == reseller
+    assert "You are working as +Oak" in text_of(client.get("/docs"))
     assert client.get("/customers").status_code == 404
     assert "working as" not in text_of(press(client, done, "Switch back"))
 
@@ -133,3 +143,22 @@ def test_customers_see_the_resellers_name_and_logo(client, customer, settings):
         logo = Client().get(re.search('<img src="(.*?)"', page.content.decode())[1])
         assert logo.content == SVG
         assert "sandbox" in logo["Content-Security-Policy"]
+
+
+def test_a_customers_browser_keeps_the_resellers_name_outside_the_dashboard(customer, settings):
+    settings.MAIL_ENABLED = True
+    visitor, linked = signed_in(customer), Client()
+    visitor.get("/overview")
+    del visitor.cookies[settings.SESSION_COOKIE_NAME]
+    paths = ["/overview", "/", "/password-reset", "/nowhere", "/sign-in?brand=nonsense"]
+
+    for path in paths:
+        text = text_of(visitor.get(path, follow=True))
+        assert ("Northlight" in text, "CrawlMe" in text) == (True, False), path
+
+    set_brand(customer.reseller, "Bright", None)
+    assert "Bright" in text_of(linked.get(f"/sign-in?brand={brand_of(customer).public_id}"))
+    assert "Bright" in text_of(linked.post("/sign-in", {"username": "x", "password": "wrong"}))
+    linked.force_login(AccountFactory())
+    linked.get("/overview")
+    assert "Bright" not in text_of(linked.post("/sign-out", follow=True))

@@ -35,8 +35,13 @@ document.addEventListener("submit", (event) => {
 
 document.addEventListener("change", ({ target }) => {
   const { maxBytes, tooLarge } = target.dataset;
-  if (maxBytes) target.setCustomValidity(target.files[0]?.size > maxBytes ? tooLarge : "");
+  if (maxBytes) target.setCustomValidity(bytesToSend(target) > maxBytes ? tooLarge : "");
 });
+
+function bytesToSend({ files, value }) {
+  if (files) return files[0]?.size;
+  return new URLSearchParams({ value: value.replaceAll("\n", "\r\n") }).toString().length;
+}
 
 addEventListener("pageshow", () => {
   for (const form of document.forms) form.ariaBusy = null;

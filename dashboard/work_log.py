@@ -1,0 +1,31 @@
+"""What an account's activity log says of a form that someone sent while switched to it."""
+
+from django.http import HttpRequest
+
+DEEDS = {
+    "api-access-request": "Requested API access",
+    "batch-edit": "Changed batch {batch_id}",
+    "batch-inspect": "Checked the index for batch {batch_id}",
+    "batch-resubmit": "Resubmitted batch {batch_id}",
+    "crawl-start": "Started a crawl",
+    "crawl-submit": "Submitted a crawl's URLs",
+    "import-cancel": "Cancelled import {import_id}",
+    "import-confirm": "Confirmed import {import_id}",
+    "import-sitemap": "Previewed a sitemap",
+    "import-upload": "Uploaded a file",
+    "site-add": "Added a site",
+    "submit": "Submitted URLs",
+    "watch-add": "Added a watch",
+    "watch-edit": "Changed watch {watch_id}",
+    "watch-held": "Submitted what watch {watch_id} held back",
+}
+# These write a line of their own, or change nothing in the account.
+UNLOGGED = {"batch-cancel", "key-issue", "key-revoke", "settings", "webhook-add"}
+
+
+def describe(request: HttpRequest) -> str | None:
+    route = request.resolver_match
+    if route is None or route.view_name in UNLOGGED:
+        return None
+    deed = DEEDS.get(route.view_name, "Made a change at {path}")
+    return deed.format(path=request.path, **route.kwargs)

@@ -1,6 +1,7 @@
 """Every page and admin list with 1,000 rows and with 1,000,000; and exporting them all."""
 
 import json
+import re
 import statistics
 import subprocess
 import sys
@@ -42,8 +43,19 @@ def main(scale: float) -> None:
             "Queries",
             "Queries",
         ]
-        print_table("Pages: time inside Django, the best of nine requests", header, lines)
+        print_table("Pages: time inside Django, the best of five requests", header, lines)
+        _summarize(lines)
         _export(large, secrets, rows)
+
+
+def _summarize(lines: list[list[Any]]) -> None:
+    searches = [line for line in lines if re.search("=(nowhere|item-)", line[0])]
+    pages = [line for line in lines if line not in searches]
+    worst = max(pages, key=lambda line: float(line[3]))
+    uneven = [name for name, *_, few, many in pages if few != many]
+    print(f"\nThe highest ratio of {len(pages)} pages: {worst[3]}, {worst[0]}. The limit is 2.")
+    print(f"With a different number of queries: {', '.join(uneven) or 'none'}.")
+    print(f"The slowest text search: {max(float(line[2]) for line in searches):.0f} ms.")
 
 
 class _Probe:

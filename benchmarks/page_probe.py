@@ -32,17 +32,19 @@ from tests.support.pages import signed_in
 
 DAYS = 10
 HOSTS = 5
-REPEATS = 9
+REPEATS = 5
 
 
 def fill(account: Account, rows: int) -> int:
-    """Over DAYS, through intake. One host always fails. Return the largest batch's id."""
-    # The small account has over a page of batches too.
+    """Over DAYS, through intake. One host fails; others are new. Return the largest batch's id."""
+    # The small account has over a page of batches too, and of each filter's matches.
     sizes = [400, *[10] * 60] + [1000] * (rows // 1000 - 1)
     start = timezone.now() - timedelta(DAYS)
     for number, size in enumerate(sizes):
+        hosts = ["site0", *(f"blog{number}-{n}" for n in range(1, HOSTS))]
         urls = [
-            f"https://site{n % HOSTS}.example.com/products/{number}/item-{n}" for n in range(size)
+            f"https://{hosts[n % HOSTS]}.example.com/products/{number}/item-{n}"
+            for n in range(size)
         ]
         if number == 0:
             urls[0] = "https://rare.example.com/"
@@ -66,24 +68,38 @@ def pages(people: dict[str, Account], batch_id: int) -> Iterator[tuple[str, str,
         if route.post is None and not route.query:
             path = route.path(furnished[route.area] | {"batch_id": batch_id})
             yield route.name, route.audience.value.split()[-1], path
-    day = (timezone.now() - timedelta(DAYS - 1)).date()
+    day = (timezone.now() - timedelta(1)).date()
+    period = f"since={day - timedelta(DAYS)}&until={day}"
     for query in (
         "status=FAILED",
         "host=site0.example.com",
         "host=rare.example.com",
-        f"since={day}&until={day}",
+        period,
         "before=500",
         "text=item-7",
         "text=nowhere",
     ):
         yield f"submissions?{query}", "customer", f"/submissions?{query}"
-    yield "batches?status=PARTIAL", "customer", "/batches?status=PARTIAL"
-    for name in ("overview", "batches", "submissions", "transactions"):
+    for query in ("status=PARTIAL", "status=FAILED", period, "name=nowhere"):
+        for who in ("customer", "reseller"):
+            yield f"batches?{query}, as the {who}", who, f"/batches?{query}"
+    for name in ("overview", "batches", "submissions", "transactions", "usage"):
         yield f"{name}, as the reseller", "reseller", reverse(name)
     yield "admin", "admin", reverse("admin:index")
     for model in admin.site._registry:
         name = f"{model._meta.app_label}_{model._meta.model_name}"
         yield f"admin: {name}", "admin", reverse(f"admin:{name}_changelist")
+    for query in (
+        "submission/?status__exact=3",
+        "submission/?status__exact=4",
+        f"submission/?q={people['customer']}",
+        f"submission/?q=batch:{batch_id}",
+        "submission/?q=https://rare.example.com/",
+        "submission/?q=nowhere",
+        "batch/?status__exact=FAILED",
+        f"batch/?q={people['customer']}",
+    ):
+        yield f"admin: {query}", "admin", f"/admin/submissions/{query}"
 
 
 def measure(client: Any, path: str) -> tuple[float, int]:

@@ -4,7 +4,6 @@ from django.http import HttpRequest
 
 DEEDS = {
     "api-access-request": "Requested API access",
-    "batch-edit": "Changed batch {batch_id}",
     "batch-inspect": "Checked the index for batch {batch_id}",
     "batch-resubmit": "Resubmitted batch {batch_id}",
     "crawl-start": "Started a crawl",
@@ -20,7 +19,7 @@ DEEDS = {
     "watch-held": "Submitted what watch {watch_id} held back",
 }
 # These write a line of their own, or change nothing in the account.
-UNLOGGED = {"batch-cancel", "key-issue", "key-revoke", "settings", "webhook-add"}
+UNLOGGED = {"batch-cancel", "batch-edit", "key-issue", "key-revoke", "settings", "webhook-add"}
 
 
 def describe(request: HttpRequest) -> str | None:

@@ -1,10 +1,15 @@
-"""What an HTML page says: its links, its title, and whether it wants to be indexed."""
+"""What an HTML page says: its links, its title, and whether it wants to be indexed.
+
+A tree can be far larger than its page: the parser repeats each unclosed `<a>` or `<b>`, with its
+attributes, in every paragraph that follows. So whatever is read out of a tree has a limit too.
+"""
 
 import re
 import time
-from collections.abc import Iterable
-from typing import cast
+from collections.abc import Iterable, Iterator
+from itertools import accumulate
 
+import psutil
 import turbohtml
 from turbohtml.detect import detect  # This also registers the `whatwg-` codecs.
 
@@ -14,11 +19,14 @@ from crawls.links import Link, Resolver, resolve
 MAX_TITLE_LENGTH = 300
 MAX_LINKS = 200_000
 MAX_LINK_CHARACTERS = 24 * 2**20
-MAX_TAGS = 1_000_000
+MAX_TREE_CHARACTERS = 32 * 2**20
+MAX_TREE_BYTES = 150 * 2**20
 MAX_PARSE_SECONDS = 1.0  # Of processor time: many times what the largest honest page needs.
-PIECE = 2**16
+UNWATCHED_SECONDS = 0.01  # Nearly every page is done by then, and no tree is large yet.
+SHORT_PAGE = 2**16
+PIECE = 2**14
 
-_HREFS = turbohtml.XPath("//a/@href | //area/@href | //frame/@src")
+_LINK_ATTRIBUTES = {"a": "href", "area": "href", "frame": "src"}
 _SEARCH_ROBOTS = ("robots", "googlebot", "bingbot")
 _VALUED_DIRECTIVES = ("max-snippet", "max-image-preview", "max-video-preview", "unavailable_after")
 _CANONICAL_HEADER = re.compile(r'<([^<>]*)>[^,<]*;\s*rel="?canonical\b', re.IGNORECASE)
@@ -33,8 +41,10 @@ class Html:
             turbohtml.parse(b"", encoding=charset)
         except (LookupError, ValueError):  # A browser ignores a charset that it does not know.
             charset = None
-        if len(body) <= PIECE:
-            self.document = turbohtml.parse(body, encoding=charset, positions=False)
+        if len(body) <= SHORT_PAGE:
+            self.document = turbohtml.parse(
+                body, encoding=charset, detect_encoding=True, positions=False
+            )
             self.codec = f"whatwg-{self.document.encoding}"
         else:
             self._parse_in_pieces(body, charset)
@@ -45,31 +55,33 @@ class Html:
 
     def _parse_in_pieces(self, body: bytes, charset: str | None) -> None:
         """Tangled markup can take the parser hours, and one call to it cannot be interrupted."""
-        declared = charset and turbohtml.parse(body[:4], encoding=charset).encoding
-        self.codec = f"whatwg-{declared}" if declared else detect(body).codec or "utf-8"
+        self.codec = _codec_of_long_page(body, charset)
         text = _decode(body, self.codec)
-        parser, tags = turbohtml.IncrementalParser(positions=False), 0
-        deadline = time.thread_time() + MAX_PARSE_SECONDS
-        for start in range(0, len(text), PIECE // 4):
-            if time.thread_time() > deadline or tags > MAX_TAGS:
+        parser, allowance = turbohtml.IncrementalParser(positions=False), _allowance()
+        for start in range(0, len(text), PIECE):
+            if not next(allowance, False):
                 self.read_in_part = True
                 break
-            parser.feed(piece := text[start : start + PIECE // 4])
-            tags += piece.count("<")
+            parser.feed(text[start : start + PIECE])
         self.document = parser.close()
+
+    def links(self, resolver: Resolver) -> list[Link]:
+        """In the page's order, repeats included."""
+        hrefs: list[str] = []
+        most, room = self._most_links(), MAX_LINK_CHARACTERS
+        for element in self.document.iter_elements(tuple(_LINK_ATTRIBUTES)):
+            if (href := element.attr(_LINK_ATTRIBUTES[element.tag])) is not None:
+                if (room := room - len(href)) < 0 or len(hrefs) == most:
+                    self.read_in_part = True
+                    break
+                hrefs.append(href)
+        if refresh := self.document.meta_refresh():
+            hrefs += filter(None, refresh[1:])
+        return resolver.links(self.base, hrefs)
 
     def _most_links(self) -> int:
         """Each href can grow by the length of the base."""
         return min(MAX_LINKS, MAX_LINK_CHARACTERS // len(self.base))
-
-    def links(self, resolver: Resolver) -> list[Link]:
-        """In the page's order, repeats included."""
-        hrefs = cast(list[str], _HREFS(self.document))
-        if refresh := self.document.meta_refresh():
-            hrefs += filter(None, refresh[1:])
-        most = self._most_links()
-        self.read_in_part |= len(hrefs) > most
-        return resolver.links(self.base, hrefs[:most])
 
     def source(self) -> str:
         """The page as it was sent, decoded as a browser would."""
@@ -77,6 +89,9 @@ class Html:
 
     def markdown(self) -> str:
         """Call this last: it makes the document's links absolute."""
+        sizes = accumulate(map(len, self.document.serialize_iter()))
+        if any(size > MAX_TREE_CHARACTERS for size in sizes):
+            return self.document.text
         left = iter(range(self._most_links()))
         self.document.rewrite_links(
             lambda href: None if next(left, None) is None else _absolute(self.base, href)
@@ -116,6 +131,29 @@ def says_noindex(values: Iterable[str]) -> bool:
 def canonical_in_headers(url: str, link_headers: Iterable[str]) -> str | None:
     matches = filter(None, map(_CANONICAL_HEADER.search, link_headers))
     return next((resolve(url, match[1]) for match in matches), None)
+
+
+def _allowance() -> Iterator[bool]:
+    """Runs dry when a parse has had its time or its memory."""
+    began = time.thread_time()
+    while time.thread_time() < began + UNWATCHED_SECONDS:
+        yield True
+    process = psutil.Process()
+    most = process.memory_info().rss + MAX_TREE_BYTES
+    while time.thread_time() < began + MAX_PARSE_SECONDS and process.memory_info().rss < most:
+        yield True
+
+
+def _codec_of_long_page(body: bytes, charset: str | None) -> str:
+    """What `turbohtml.parse` chooses for a short one. The parser in pieces takes only text."""
+    if charset:
+        return f"whatwg-{turbohtml.parse(body[:4], encoding=charset).encoding}"
+    guess = detect(body)
+    if guess.confidence < 1:  # It misses a `<meta>` past the first kilobyte.
+        head = turbohtml.parse(body[:SHORT_PAGE], positions=False)
+        if head.encoding_confidence == "certain":
+            return f"whatwg-{head.encoding}"
+    return guess.codec or "utf-8"
 
 
 def _decode(body: bytes, codec: str) -> str:

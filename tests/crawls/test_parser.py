@@ -2,6 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from crawls import parser
 from crawls.links import Resolver, key_of, resolve, without_tracking
 from crawls.parser import Html, canonical_in_headers, says_noindex
 
@@ -69,6 +70,57 @@ def test_charsets(body, charset, filler):
     html = read(body + b" " * filler, charset)
     assert html.title() == "Café"
     assert "<title>Café</title>" in html.source()
+
+
+@pytest.mark.parametrize("filler", [0, 100_000])
+@pytest.mark.parametrize(
+    ("title", "codec"), [("Привет, это магазин чая", "cp1251"), ("お茶の店へようこそ", "shift_jis")]
+)
+def test_a_charset_that_is_not_declared(title, codec, filler):
+    assert read(f"<title>{title}</title>{' ' * filler}".encode(codec)).title() == title
+
+
+@pytest.mark.parametrize("filler", [0, 100_000])
+def test_a_charset_that_is_declared_late(filler):
+    head = f"<!--{'x' * 2000}--><meta charset=macintosh><title>Café</title>{' ' * filler}"
+    assert read(head.encode("mac-roman")).title() == "Café"
+
+
+def test_a_long_page_is_read_whole():
+    rows = "".join(f"<tr><td><a href='/é{n}'>Row</a><td>€{n}" for n in range(20_000))
+    html = read(f"<table>{rows}")
+
+    links = html.links(Resolver())
+
+    assert [link.url for link in links] == [f"{SITE}/%C3%A9{n}" for n in range(20_000)]
+    assert not html.read_in_part
+    assert f"[Row]({SITE}/%C3%A919999)" in html.markdown()
+
+
+def test_an_unclosed_link_that_every_paragraph_repeats_is_read_in_part():
+    html = read(f"<a href=/first></a><p><a href=#{'x' * 30_000}>" + "<p>x" * 2000)
+
+    links = html.links(Resolver())
+
+    assert (links[0].url, html.read_in_part) == (f"{SITE}/first", True)
+    assert len(links) < 1000
+
+
+def test_markup_that_multiplies_becomes_plain_text_not_markdown(monkeypatch):
+    monkeypatch.setattr(parser, "MAX_TREE_CHARACTERS", 50_000)
+    unclosed = "".join(f"<b id={n}>" for n in range(100))
+
+    assert read(f"<p>{unclosed}<p>tea").markdown().startswith("**")
+    assert read(f"<p>{unclosed}" + "<p>tea" * 1000).markdown() == "tea" * 1000
+
+
+def test_markup_that_multiplies_gets_only_so_much_memory(monkeypatch):
+    monkeypatch.setattr(parser, "MAX_TREE_BYTES", 2**20)
+    monkeypatch.setattr(parser, "MAX_PARSE_SECONDS", 60)
+
+    html = read("<p>" + "".join(f"<b id={n}>" for n in range(100)) + "<p>x" * 500_000)
+
+    assert html.read_in_part
 
 
 def test_what_a_page_says_about_itself():

@@ -13,6 +13,7 @@ import asyncio
 import socket
 import string
 import time
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -234,7 +235,8 @@ class Fetcher:
             body = body.rpartition(b"\n")[0]
         except RedirectLoop:
             pass
-        return self.known_rules.add(origin, body.decode("utf-8-sig", "replace").replace("\0", ""))
+        codec = "utf-16" if body.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) else "utf-8-sig"
+        return self.known_rules.add(origin, body.decode(codec, "replace").replace("\0", ""))
 
 
 class _Resolver(AbstractResolver):

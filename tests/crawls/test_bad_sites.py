@@ -178,6 +178,17 @@ def test_a_robots_file_that_forbids_us_nothing(crawler, site, answer):
 
 
 @pytest.mark.once
+@pytest.mark.parametrize(
+    ("line_end", "codec"), [("\r\n", "utf-8-sig"), ("\r", "utf-8"), ("\r\n", "utf-16")]
+)
+def test_a_robots_file_holds_however_it_was_saved(crawler, site, line_end, codec):
+    rules = f"User-agent: *{line_end}Disallow: /café{line_end}"
+    site.pages["/robots.txt"] = Answer(200, rules.encode(codec))
+
+    assert crawl_past(crawler, page(), "/caf%C3%A9")["problem"] == "robots.txt forbids it"
+
+
+@pytest.mark.once
 def test_a_bad_certificate(crawler, tmp_path):
     key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
     name = x509.Name.from_rfc4514_string("CN=shop.example.com")

@@ -151,10 +151,10 @@ def _max_cost(given: Any) -> int | None:
 
 urlpatterns = [
     path("v1/crawls", CrawlListView.as_view()),
-    path("v1/crawls/<crawl_id>", CrawlDetailView.as_view()),
-    path("v1/crawls/<crawl_id>/download", DownloadView.as_view()),
-    path("v1/crawls/<crawl_id>/contents/<content_id>", ContentView.as_view()),
-    path("v1/crawls/<crawl_id>/stop", StopView.as_view()),
-    path("v1/crawls/<crawl_id>/submit", SubmitView.as_view()),
+    path("v1/crawls/<str:crawl_id>", CrawlDetailView.as_view()),
+    path("v1/crawls/<str:crawl_id>/download", DownloadView.as_view()),
+    path("v1/crawls/<str:crawl_id>/contents/<str:content_id>", ContentView.as_view()),
+    path("v1/crawls/<str:crawl_id>/stop", StopView.as_view()),
+    path("v1/crawls/<str:crawl_id>/submit", SubmitView.as_view()),
     re_path(r"^v1(?:/|$)", UnknownEndpointView.as_view()),
 ]

@@ -229,14 +229,10 @@ def main(scale: float) -> None:
             share = product.crawl(shop).rate / (CONCURRENCY / LATENCY)
         others.append([f"{shop.pages:,} pages that take 100 ms", f"{share:.0%} of the possible"])
         with behind_nginx(min(100_000, 10 * pages)) as shop:
-            for name, small, more in (
-                ("URLs", plain, {}),
-                ("HTML", html, {"output_format": "html"}),
-            ):
-                rate, peak = product.crawl(shop, None, **more).rate, peak_megabytes(product.service)
-                figures = (
-                    f"{rate / small.rate:.0%} of the rate above; largest process {peak:.0f} MB"
-                )
-                others.append([f"{shop.pages:,} pages, {name}", f"{rate:,.0f} a second, {figures}"])
+            # With HTML, which does all that a crawl for URLs does, and gives the download its rows.
+            rate = product.crawl(shop, output_format="html").rate
+        share, peak = rate / html.rate, peak_megabytes(product.service)
+        figures = f"{rate:,.0f} a second, {share:.0%} of the above; largest process {peak:.0f} MB"
+        others.append([f"{shop.pages:,} pages with HTML", figures])
         others.append(product.download())
     print_table(f"Other work ({way}, unless it says otherwise)", ["Work", "Result"], others)

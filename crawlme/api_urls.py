@@ -7,9 +7,9 @@ from crawlme.views import health, openapi_document, prometheus_metrics, ready
 
 urlpatterns = [
     path("api/v2/", include("accounts.api")),
+    path("api/v2/", include("submissions.api.urls")),
     path("api/v2/", include("accounts.reseller_api")),
     path("api/v2/", include("webhooks.api")),
-    path("api/v2/", include("submissions.api.urls")),
     path("api/v2/", include("providers.api.urls")),
     path("api/v2/", include("imports.api")),
     path("api/v2/", include("imports.watches.api")),

@@ -11,6 +11,7 @@ from typing import Any
 
 from celery import signals
 from celery.beat import Service
+from celery.exceptions import SecurityWarning
 from django.conf import settings
 from granian.constants import HTTPModes, Interfaces
 from granian.log import LogLevels
@@ -94,5 +95,7 @@ def _keep_our_logging() -> None:
     signals.setup_logging.connect(lambda **_: None, weak=False)
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Celery prints its farewell past any logger.
     logging.getLogger("celery.apps.worker").setLevel(logging.ERROR)
-    # Messages are JSON, so Celery's warning about unpickling as root does not apply.
-    warnings.filterwarnings("ignore", message="(?s).*superuser privileges")
+    # Messages are JSON, so Celery's warnings about who unpickles them do not apply.
+    warnings.filterwarnings("ignore", category=SecurityWarning)
+    # Said at each loss of the broker, about late acknowledgement, which no task here uses.
+    warnings.filterwarnings("ignore", message="(?s).*worker_cancel_long_running_tasks")

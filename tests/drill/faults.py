@@ -12,6 +12,7 @@ import psutil
 import redis
 
 from tests.drill.world import LEASE_SECONDS
+from tests.support.service import runs
 from tests.support.stand_in import Answer
 from tests.support.stores import wait_until
 
@@ -32,7 +33,7 @@ def kill_beat(world, random):
 
 def run_two_beats(world, random):
     second = world.serve("beat")
-    wait_until(lambda: _children(second))
+    wait_until(lambda: _children(second), 240, "the second beat")
     time.sleep(4)
     second.stop()
     world.services.remove(second)
@@ -120,7 +121,10 @@ IN_PRODUCTION = {
 
 
 def strike(world, count, seed):
-    """Deal from shuffled decks, so that a short run has every kind. Return how many of each."""
+    """Deal from shuffled decks, so that a short run has every kind.
+
+    Return how many of each struck, and what kept any from striking.
+    """
     random = Random(seed)
     kinds = EVERYWHERE | (IN_PRODUCTION if world.postgres else {})
     decks = (random.sample(list(kinds), len(kinds)) for _ in range(count))
@@ -130,20 +134,22 @@ def strike(world, count, seed):
     def run(fault, lock, own_seed):
         with lock:
             fault(world, Random(own_seed))
+        return fault.__name__.replace("_", " ")
 
     with ThreadPoolExecutor(count) as pool:
         running = []
         for fault in dealt:
             running.append(pool.submit(run, fault, locks[kinds[fault]], random.random()))
             time.sleep(GAP_SECONDS)
-    for future in running:
-        future.result()
-    return Counter(fault.__name__.replace("_", " ") for fault in dealt)
+    errors = [repr(error) for future in running if (error := future.exception())]
+    return Counter(future.result() for future in running if not future.exception()), errors
 
 
 def _children(*services):
+    """Only the living: killing one that is dead already would be no fault."""
     supervisors = (psutil.Process(service.process.pid) for service in services)
-    return [child for supervisor in supervisors for child in supervisor.children(recursive=True)]
+    children = (child for parent in supervisors for child in parent.children(recursive=True))
+    return list(filter(runs, children))
 
 
 def _kill_one(random, *services):

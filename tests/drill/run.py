@@ -33,11 +33,11 @@ def drill(fault_count, seed, program, postgres, redis):
         with ThreadPoolExecutor(len(jobs)) as pool:
             customers = [pool.submit(keep_ordering, *job) for job in jobs]
             try:
-                struck = faults.strike(world, fault_count, seed)
+                struck, losses = faults.strike(world, fault_count, seed)
             finally:
                 calm.set()
                 calm_at = time.monotonic()
-        losses = [repr(error) for customer in customers if (error := customer.exception())]
+        losses += [repr(error) for customer in customers if (error := customer.exception())]
         losses += verdict.come_to_rest()
         settling = time.monotonic() - calm_at
         print(f"Faults for {calm_at - started:.0f} s, at rest {settling:.0f} s later", flush=True)

@@ -3,7 +3,6 @@ import signal
 import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 
 import psutil
 import pytest
@@ -16,19 +15,13 @@ from submissions.models import Batch, BatchStatus
 from tests.settings import STORES
 from tests.support.accounts import AccountFactory, Api
 from tests.support.concurrency import race
-from tests.support.service import crawlme
+from tests.support.service import crawlme, runs
 from tests.support.stand_in import Answer, StandIn
 from tests.support.stores import free_port, listens, wait_until
 
 
 def descendants(service):
     return psutil.Process(service.process.pid).children(recursive=True)
-
-
-def runs(process):
-    with suppress(psutil.NoSuchProcess):
-        return process.status() != psutil.STATUS_ZOMBIE
-    return False
 
 
 def submit(service, key, url):

@@ -4,8 +4,10 @@ import os
 import subprocess
 import sys
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
+import psutil
 import requests
 
 from tests.support.stores import free_port, wait_until
@@ -31,6 +33,12 @@ def crawlme(*arguments, stores=None, check=True, **env):
     )
     assert not check or done.returncode == 0, done.stdout + done.stderr
     return done
+
+
+def runs(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.status() != psutil.STATUS_ZOMBIE
+    return False
 
 
 class Service:

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import IO, Any
 
 import orjson
-from django.core.management import call_command
+from django.core.management.sql import emit_post_migrate_signal
 from django.db import connection, transaction
 from django.db.migrations.executor import MigrationExecutor
 
@@ -38,11 +38,22 @@ def load(source: IO[bytes]) -> int:
         executor.migrate(migrations)
         with _foreign_keys_checked_afterwards():
             rows = _load_tables(lines, tables_at(executor.loader, migrations))
-        call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
+        _migrate_to_this_release()
         encrypt_again(old_secrets=header["secrets"])
     if sql.POSTGRES:
         sql.execute("ANALYZE")
     return rows
+
+
+def _migrate_to_this_release() -> None:
+    def as_if_committed(step: str, *_: Any) -> None:
+        # PostgreSQL alters no table whose deferred checks are still to come.
+        if step == "apply_success":
+            connection.check_constraints()
+
+    executor = MigrationExecutor(connection, as_if_committed)
+    executor.migrate(executor.loader.graph.leaf_nodes())
+    emit_post_migrate_signal(verbosity=0, interactive=False, db=connection.alias)
 
 
 def _lines(source: IO[bytes]) -> Iterator[Any]:

@@ -68,8 +68,27 @@ def create_every_kind():
         "provider_key": paid.api_key,
         "waiting_batch_id": waiting,
         "replays": replays,
-        "answers": {path: _answer(api.get(path)) for path in paths},
+        "answers": _lasting_answers(api, paths),
     }
+
+
+def _lasting_answers(api, paths):
+    """Without the fields that depend on the clock, such as when a quota is reset."""
+    today = {path: _answer(api.get(path)) for path in paths}
+    with time_machine.travel(timezone.now() + timedelta(days=5000)):
+        return _shared(today, {path: _answer(api.get(path)) for path in paths})
+
+
+def _shared(one, other):
+    if isinstance(one, list):
+        return [_shared(*pair) for pair in zip(one, other, strict=True)]
+    if isinstance(one, dict):
+        return {
+            name: _shared(value, other[name])
+            for name, value in one.items()
+            if isinstance(value, dict | list) or value == other[name]
+        }
+    return one
 
 
 def _answer(response):

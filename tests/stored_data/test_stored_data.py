@@ -1,6 +1,7 @@
 """No worker is started: the providers and sites in a backup were stand-ins that are gone."""
 
 import json
+import shutil
 import subprocess
 import sys
 from importlib.metadata import version
@@ -8,8 +9,9 @@ from pathlib import Path
 
 import pytest
 import requests
+from django.db.migrations.loader import MigrationLoader
 
-from tests.support.service import ROOT, crawlme
+from tests.support.service import ROOT, crawlme, environment
 from tests.support.stores import Stores
 
 FOLDER = Path(__file__).parent
@@ -17,6 +19,16 @@ RELEASES = sorted({version("crawlme"), *(backup.stem for backup in FOLDER.glob("
 READ_SECRETS = """
 print(Provider.objects.get(kind="speedyindex").config["api_key"])
 print(Account.objects.get(name="admin").check_password({admin_password!r}))
+"""
+LATER_STEPS = [
+    "migrations.AddField('batch', 'note', models.TextField(null=True))",
+    "migrations.RunSQL(\"UPDATE submissions_batch SET note = 'kept'\")",
+    "migrations.AlterField('batch', 'note', models.CharField(max_length=9))",
+]
+MIGRATION = """
+from django.db import migrations, models
+class Migration(migrations.Migration):
+    dependencies, operations = [{after!r}], [{step}]
 """
 
 
@@ -64,6 +76,25 @@ def check_restored(backup, stores, serve):
 @pytest.mark.parametrize("release", RELEASES)
 def test_a_releases_backup_is_migrated_and_reads_as_it_did(release, new_stores, serve):
     check_restored(FOLDER / f"{release}.gz", new_stores, serve)
+
+
+@pytest.mark.production_stores
+def test_a_restore_takes_the_data_through_later_migrations(new_stores, tmp_path):
+    later = tmp_path / "later"
+    shutil.copytree(ROOT, later, ignore=shutil.ignore_patterns(".*", "tests", "docker", "docs"))
+    (after,) = MigrationLoader(None).graph.leaf_nodes("submissions")
+    for number, step in enumerate(LATER_STEPS):
+        file = later / "submissions" / "migrations" / f"later_{number}.py"
+        file.write_text(MIGRATION.format(after=after, step=step))
+        after = ("submissions", file.stem)
+
+    def run(*arguments):
+        command = [sys.executable, later / "manage.py", *arguments]
+        return subprocess.check_output(command, env=environment(new_stores), text=True)
+
+    run("restore", FOLDER / f"{RELEASES[0]}.gz")
+    notes = "from core import sql; print(*sql.fetch_one('SELECT min(note) FROM submissions_batch'))"
+    assert run("shell", "-v0", "-c", notes) == "kept\n"
 
 
 @pytest.mark.production_stores

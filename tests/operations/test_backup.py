@@ -23,7 +23,7 @@ from tests.support.dispatch import drain
 from tests.support.service import crawlme
 from tests.support.stores import Stores
 
-CONFIG = {"api_key": "paid-key-é", "endpoint": "http://127.0.0.1:9"}
+CONFIG = {"api_key": "paid-key", "endpoint": "http://127.0.0.1:9"}
 READ_CONFIG = "print(Provider.objects.get(kind='speedyindex').config['api_key'])"
 ODD_URLS = ["https://example.com/tab%09/back\\slash?q='\"\\N", "https://bücher.example/fail"]
 

@@ -17,17 +17,17 @@ from core.api.params import IDEMPOTENCY_KEY
 Shape = serializers.Serializer[Any]
 
 _MEANINGS = {
-    400: "The JSON or a header is malformed.",
-    401: "The key is missing, unknown or revoked, or its account is disabled.",
-    402: "The balance does not cover the request.",
-    403: "The account may not do this.",
-    404: "It does not exist, or this key may not see it.",
-    409: "The request clashes with an earlier one.",
-    413: "The body is too large.",
-    422: "A value is not acceptable; the message says which.",
-    429: "The rate limit is used up; see Retry-After.",
-    500: "A fault on our side. Nothing was charged.",
-    503: "Maintenance, or no provider is active.",
+    400: "INVALID_JSON, or VALIDATION_ERROR for a malformed header.",
+    401: "UNAUTHENTICATED: the key is missing, unknown or revoked, or its account is disabled.",
+    402: "INSUFFICIENT_CREDITS: the balance, or the reseller's pool, does not cover the request.",
+    403: "FORBIDDEN: the account may not do this.",
+    404: "NOT_FOUND: it does not exist, or this key may not see it.",
+    409: "The request clashes with an earlier one, as in IDEMPOTENCY_CONFLICT.",
+    413: "PAYLOAD_TOO_LARGE: the body is over the limit.",
+    422: "VALIDATION_ERROR, or a narrower code such as NO_VALID_URLS. The message names the cause.",
+    429: "RATE_LIMITED: wait for Retry-After seconds.",
+    500: "INTERNAL_ERROR or SERVER_ERROR: a fault on our side. Nothing was charged.",
+    503: "MAINTENANCE, or PROVIDER_UNAVAILABLE when no provider is active.",
 }
 
 INCLUDE_DETAILS = OpenApiParameter("include", str, description="`details` adds further fields.")

@@ -12,6 +12,7 @@ from hypothesis import Phase, given, settings
 from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi.checks import (
     content_type_conformance,
+    response_headers_conformance,
     response_schema_conformance,
     status_code_conformance,
 )
@@ -25,6 +26,7 @@ CHECKS = [
     not_a_server_error,
     status_code_conformance,
     content_type_conformance,
+    response_headers_conformance,
     response_schema_conformance,
 ]
 SPEC_PATHS = [
@@ -128,3 +130,11 @@ def test_no_generated_request_breaks_the_document(schema, mode, monkeypatch):
         call()
 
     assert "/api/v2/submissions" in called
+
+
+def test_the_document_names_the_headers_that_a_429_carries(document, api):
+    set_option("rate_limit_per_minute", 1)
+    sent = [api.get("balance") for _ in range(2)][-1].headers
+    described = document["paths"]["/api/v2/balance"]["get"]["responses"]["429"]["headers"]
+
+    assert described.keys() == {name for name in sent if name.startswith(("X-Rate", "Retry"))}

@@ -27,6 +27,10 @@ def create_account(
     """A sandbox reseller's customer is a sandbox account too. No password means no sign-in yet."""
     if api_access:
         _require_own_access(actor)
+    if not name.strip():
+        raise Refusal("The name cannot be blank.", field="name")
+    if reseller and reseller.role != Role.RESELLER:
+        raise Refusal(f"{reseller} is not a reseller.")
     account = Account(
         name=name.strip(),
         role=role,

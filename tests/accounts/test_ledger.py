@@ -100,8 +100,8 @@ def test_the_operators_commands(audited):
     ("arguments", "cause"),
     [
         (("create_account", "TAKEN"), "taken"),
-        (("create_account", " "), "blank"),
-        (("create_account", "new", "--reseller", "taken"), "reseller"),
+        (("create_account", " "), "name cannot be blank"),
+        (("create_account", "new", "--reseller", "taken"), "^taken is not a reseller"),
         (("create_account", "new", "--credits=-5"), "only 0.00"),
         (("add_credits", "nobody", "1"), "no account"),
         (("add_credits", "taken", "1.005"), "two decimals"),

@@ -3,8 +3,8 @@
 import hashlib
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from functools import partial
 from tempfile import TemporaryFile
+from typing import IO
 
 from django.db import transaction
 from django.utils import timezone
@@ -58,16 +58,28 @@ def receive(
             upload_bytes=spool.tell(),
             chosen_columns=wanted,
         )
-        if is_new:
-            spool.seek(0)
+        if job.state == State.UPLOADING:
             with suppress(LeaseLost):
-                _store(Lease(job), iter(partial(spool.read, CHUNK_BYTES), b""))
+                _store(Lease(job) if is_new else _take_over(job.pk), spool)
             job.refresh_from_db()
     return job, is_new
 
 
-def _store(lease: Lease[Import], pieces: Iterable[bytes]) -> None:
-    for piece in pieces:
+@transaction.atomic
+def _take_over(import_id: int) -> Lease[Import]:
+    """For a repeated request: the process that took the first may have died while storing it."""
+    job = lifecycle.lock(import_id)
+    if job.state != State.UPLOADING:
+        raise LeaseLost
+    job.lease, job.due_at = job.lease + 1, leases.expiry()
+    job.save(update_fields=["lease", "due_at"])
+    return Lease(job)
+
+
+def _store(lease: Lease[Import], file: IO[bytes]) -> None:
+    stored = Chunk.objects.filter(job=lease.job, kind=Chunk.Kind.UPLOAD).count()
+    file.seek(stored * CHUNK_BYTES)
+    while piece := file.read(CHUNK_BYTES):
         packed = chunks.pack(piece)
         with lease.transaction():
             chunks.append(lease.job.pk, Chunk.Kind.UPLOAD, packed)

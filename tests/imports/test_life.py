@@ -3,6 +3,7 @@
 import io
 import json
 from datetime import timedelta
+from unittest.mock import Mock
 
 import pytest
 import time_machine
@@ -14,7 +15,7 @@ from accounts.lifecycle import set_active
 from accounts.models import Account, Charge, Role
 from core import audit
 from core.options import set_option
-from imports import control, feeding, leases, purge, staging, uploads
+from imports import chunks, control, feeding, leases, purge, staging, uploads
 from imports.files.reader import read_upload
 from imports.models import Chunk, Import, State
 from submissions.dispatch.worker import deliver_due
@@ -120,6 +121,18 @@ def test_an_upload_is_safe_to_repeat_with_its_key(api):
 
     assert (first.status_code, again.status_code, Import.objects.count()) == (202, 200, 1)
     assert error_code(upload(api, numbered(4), **key)) == (409, "IDEMPOTENCY_CONFLICT")
+
+
+def test_a_repeated_upload_finishes_one_whose_process_died(api, monkeypatch):
+    monkeypatch.setattr(uploads, "CHUNK_BYTES", 50)
+    key, content = {"Idempotency-Key": "march"}, numbered(9)
+    with monkeypatch.context() as patch:
+        patch.setattr("imports.chunks.pack", Mock(side_effect=[chunks.pack(content[:50].encode())]))
+        assert upload(api, content, **key).status_code == 500
+
+    assert upload(api, content, **key).json()["data"]["status"] == "READING"
+    read_files()
+    assert staged_urls(Import.objects.get()) == content.split()
 
 
 def test_bad_uploads_are_refused_and_store_nothing(api, monkeypatch):

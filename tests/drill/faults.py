@@ -47,21 +47,28 @@ def freeze_worker(world, random):
 
 def freeze_worker_in_paid_call(world, random):
     """The job lands, and the caller wakes up without a reply when another has taken over."""
-    landed, frozen, ports = threading.Event(), threading.Event(), []
+    landed, frozen, caught = threading.Event(), threading.Event(), {}
 
     def catch(call):
-        world.paid.handle(call)
-        ports.append(call.handler.client_address[1])
+        caught.update(job=world.paid.handle(call).body["task_id"], calls=len(world.paid.calls))
+        caught.update(port=call.handler.client_address[1])
         landed.set()
         frozen.wait(LEASE_SECONDS)
 
     world.paid.faults.appendleft(catch)
     assert landed.wait(120), "No call reached the paid provider for two minutes"
     world.paid.working = True
-    with _frozen(*(child for child in _children(*world.workers) if _calls_from(child, ports[0]))):
+
+    def taken_over():
+        polls = (c for c in world.paid.calls[caught["calls"] :] if c.path.endswith("/status"))
+        return any(caught["job"] in poll.json["task_ids"] for poll in polls)
+
+    with _frozen(*(c for c in _children(*world.workers) if _calls_from(c, caught["port"]))):
         frozen.set()
-        time.sleep(LEASE_SECONDS + 2)
-    time.sleep(0.5)
+        # Nobody can take over if it froze with a lock in its hands.
+        with suppress(AssertionError):
+            wait_until(taken_over, 4 * LEASE_SECONDS)
+    time.sleep(1)
     world.paid.working = False
 
 

@@ -127,8 +127,10 @@ class ProviderAdmin(admin.ModelAdmin[Provider]):
         if provider.checked_at:
             found = f"{_time(provider.checked_at)}: {provider.check_message}"
         url = reverse("admin:providers_provider_test", args=[provider.pk])
-        button = '{} <button class="button" formaction="{}" formnovalidate>Test now</button>'
-        return format_html(button, found, url)
+        # Enter presses a form's first button, and testing would drop what was typed.
+        save = '<button name="_continue" hidden>Save</button>'
+        button = '<button class="button" formaction="{}" formnovalidate>Test now</button>'
+        return format_html(f"{{}} {save}{button}", found, url)
 
     @admin.display(description="Quota used today")
     def quota_use(self, provider: Provider) -> str:

@@ -50,6 +50,9 @@ class ProviderForm(forms.ModelForm[Provider]):
             **{name: value for name, value in self.stored.items() if name not in self.secrets},
             **({} if self.instance.pk else setup.defaults(self.kind, for_customers=False)),
         }
+        for name in self.fields.keys() & {"max_in_flight", "calls_per_minute", "daily_quota"}:
+            usual = getattr(adapter_class(self.kind), name)
+            self.fields[name].help_text = f"Empty: {usual or 'no limit of ours'}."
 
     def clean_hosts(self) -> str:
         entries = (

@@ -20,7 +20,7 @@ from providers.routing import Router
 
 MAIN_ENGINES = ("Google", "Bing", "Yandex")
 UNNAMED_ENGINES = "Others"
-BAD_KEY_FILE = ("missing", "wrong", "unreachable")
+BAD_KEY_FILE = ("missing", "wrong", "unreachable", "site_down")
 SANDBOX = "A sandbox account reaches no search engine."
 NOWHERE = "No search engine is reached. Connect a credential that covers this site."
 
@@ -49,6 +49,10 @@ class Standing:
     uses_key_file: bool
     inspected: bool
     counts: IndexedHost
+
+    @property
+    def reached(self) -> list[Engine]:
+        return [engine for engine in self.engines if engine.reached]
 
     @property
     def id(self) -> int:
@@ -88,6 +92,8 @@ def _standing(
         engines = (name for c in here for name in c.offer.adapter.engines or [UNNAMED_ENGINES])
         for name in dict.fromkeys(engines):
             paths[name].append(base.removeprefix(site.origin))
+    if site.key_file_state == "unconfirmed" and any(c.offer.kind == INDEXNOW for c in usable):
+        fixes.append(f"{site.key_file_message} Check that search engines can fetch it there.")
     fixes += _unused_credentials(site, router, own)
     if not (paths or fixes):
         fixes.append(SANDBOX if reach.sandbox else NOWHERE)

@@ -4,6 +4,7 @@ from io import StringIO
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.core.management import CommandError, call_command
+from lxml import html
 
 from accounts.alerts import open_alerts
 from providers import checks
@@ -55,6 +56,16 @@ def test_a_provider_is_added_tested_and_its_secret_never_shown(operator, start):
     assert provider.hosts.split() == ["b.example", "example.com"]
     for shown in (added, operator.get(page), operator.get(page.replace("change", "history"))):
         assert not any(secret.encode() in shown.content for secret in google.secrets)
+
+
+def test_pressing_enter_in_the_form_saves_it(operator, offer):
+    page = operator.get(f"{LIST}{offer(RapidService()).provider.pk}/change/")
+
+    form = html.fromstring(page.text).get_element_by_id("provider_form")
+    [first] = form.xpath("(.//button | .//input[@type='submit'])[1]")
+
+    assert (first.get("name"), first.get("formaction")) == ("_continue", None)
+    assert "Empty: 100." in text_of(page)
 
 
 def test_a_stored_secret_is_not_sent_to_a_new_endpoint(operator, offer, start):

@@ -111,6 +111,19 @@ def test_a_site_shows_its_engines_its_quota_and_what_to_fix(api, own, indexnow, 
     assert (mended["works"], api.data(path)["fixes"]) == (True, [])
 
 
+@pytest.mark.parametrize(("status", "is_reached"), [(503, False), (403, True)])
+def test_a_key_file_that_cannot_be_read_is_something_to_fix(
+    api, indexnow, website, account, status, is_reached
+):
+    website.pages[f"/{account.indexnow_key}.txt"] = Answer(status)
+    site = sites.add(account.pk, website.origin())
+
+    shown = api.post(f"sites/{site.pk}/check").json()["data"]
+
+    assert f"HTTP {status}" in shown["fixes"][0]
+    assert bool(reached(shown)) == is_reached
+
+
 def test_nothing_tells_a_customer_which_of_the_operators_providers_serves(api, offer, account):
     paid = offer(RapidService(), name="Secret Supplier")
     site = created(api.post("sites", {"url": SHOP}))

@@ -136,7 +136,12 @@ def _serve(lane: DueLane, now: datetime, lease_ends: datetime, busy: set[int]) -
 
 def _room(lane: DueLane, route: Route, now: datetime, busy: set[int]) -> int:
     """How many URLs the route takes now. If none, the lane is left to wait."""
-    room = calls.admit(route, now) if has_room(route, now) else None
+    room = None
+    if has_room(route, now):
+        lanes.leave_line(route.provider_id, lane.account_id)
+        room = calls.admit(route, now)
+    else:
+        lanes.join_line(route.provider_id, lane.account_id)
     if isinstance(room, int):
         return room
     if room and route.credential_id:  # One customer's rate holds up no other's.

@@ -37,6 +37,8 @@ _DUE = (
     " WHERE {} AND next_at <= %s ORDER BY account_id, next_at LIMIT %s " + sql.LOCK_OR_SKIP
 )
 _last_account_id = 0
+# The providers and accounts of lanes that found every call in flight, in the order that they did.
+_line: dict[tuple[int, int], None] = {}
 
 
 def any_due(now: datetime) -> bool:
@@ -44,8 +46,14 @@ def any_due(now: datetime) -> bool:
 
 
 def next_in_turn(now: datetime, busy: Collection[int], passed_over: int = 0) -> DueLane | None:
-    """Lock the longest-waiting lane of the account after the one that this process served last."""
+    """Lock a lane of the first account in line, or of the one after that looked at last."""
     global _last_account_id
+    for provider_id, account_id in list(_line):
+        if provider_id not in busy and account_id != passed_over:
+            waits = "account_id = %s AND busy_provider_id = %s"
+            if found := _lock(waits, [account_id, provider_id, now, 1]):
+                return found[0]
+            leave_line(provider_id, account_id)
     free = f"NOT coalesce(busy_provider_id, 0) {sql.IN_INTEGERS}"
     condition = f"account_id > %s AND account_id <> %s AND {free}"
     for after in dict.fromkeys((_last_account_id, 0)):
@@ -53,6 +61,14 @@ def next_in_turn(now: datetime, busy: Collection[int], passed_over: int = 0) -> 
             _last_account_id = found[0].account_id
             return found[0]
     return None
+
+
+def join_line(provider_id: int, account_id: int) -> None:
+    _line[provider_id, account_id] = None
+
+
+def leave_line(provider_id: int, account_id: int) -> None:
+    _line.pop((provider_id, account_id), None)
 
 
 def siblings(lane: DueLane, now: datetime, limit: int) -> list[DueLane]:
@@ -121,7 +137,8 @@ def reschedule(
     if lane.excused_until and not excused_until:
         excused_until = min(sql.aware(lane.excused_until), not_before)
     sql.execute(
-        "UPDATE submissions_lane SET next_at = %s, excused_until = %s WHERE id = %s",
+        "UPDATE submissions_lane SET next_at = %s, excused_until = %s, busy_provider_id = NULL"
+        " WHERE id = %s",
         [max(sql.aware(first_due), not_before), excused_until, lane.id],
     )
 

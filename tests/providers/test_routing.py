@@ -517,3 +517,20 @@ def test_only_a_credentials_owner_is_told_what_is_wrong_with_it(
 
     [reason] = reasons()
     assert ("API" in reason or "owner" in reason) == is_own
+
+
+@pytest.mark.parametrize("looks", [0, 1, 2])
+def test_a_freed_call_goes_to_the_account_that_has_waited_for_it(api, offer, looks):
+    bing = offer(BingWebmaster(f"{SHOP}/"), max_in_flight=1)
+    api.submit(pages(1))
+    first = claim()
+    Api(AccountFactory()).submit([f"{SHOP}/another"])
+    assert claim() is None
+    api.submit(pages(1, first=1))
+    for _ in range(looks):
+        assert claim() is None
+
+    deliver(first)
+    deliver_due()
+
+    assert bing.taken == [pages(1)[0], f"{SHOP}/another", pages(2)[1]]

@@ -36,7 +36,7 @@ class Payer:
     sandbox: bool
     is_active: bool
     pool_id: int | None
-    pool_balance: int | None
+    pool_balance: int | None  # Zero while the reseller is suspended.
 
     @property
     def available(self) -> int:
@@ -54,7 +54,10 @@ def lock_payer(account_id: int) -> Payer:
     _, balance, sandbox, is_active, pool_id = found[account_id]
     if pool_id and pool_id not in found:  # It got a reseller while we waited for the lock.
         return lock_payer(account_id)
-    pool_balance = found[pool_id][1] if pool_id else None
+    pool_balance = None
+    if pool_id:
+        _, held, _, pool_is_active, _ = found[pool_id]
+        pool_balance = held if pool_is_active else 0
     return Payer(account_id, balance, bool(sandbox), bool(is_active), pool_id, pool_balance)
 
 

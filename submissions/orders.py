@@ -84,7 +84,7 @@ class Order:
         return hashlib.sha256(text.encode()).hexdigest()
 
 
-_CHOICES = [f for f in fields(Order) if f.name not in ("entries", "idempotency_key", "max_cost")]
+_CHOICES = [f for f in fields(Order) if f.name not in ("entries", "idempotency_key")]
 
 
 def _plain(value: object) -> object:

@@ -12,6 +12,8 @@ from core import sql
 from core.errors import InvalidJson, PayloadTooLarge, Refusal
 
 MAX_JSON_BYTES = 4 * 2**20
+# Each can open an array or object, which takes forty times its text in memory.
+MAX_BRACKETS = 200_000
 # A client that is still sending sees a broken pipe instead of our answer, unless we read on.
 MAX_DISCARDED_BYTES = 32 * 2**20
 CHUNK_BYTES = 2**18
@@ -47,6 +49,8 @@ def json_object(request: HttpRequest | Request, *, optional: bool = False) -> di
     body = b"".join(body_chunks(request, MAX_JSON_BYTES))
     if optional and not body:
         return {}
+    if body.count(b"[") + body.count(b"{") > MAX_BRACKETS:
+        raise InvalidJson(f"The body has over {MAX_BRACKETS:,} opening brackets.")
     try:
         value = json.loads(body, parse_constant=_refuse_constant)
     except RecursionError:

@@ -11,7 +11,7 @@ from django.urls import path
 from django.utils import timezone
 
 from core import options
-from core.errors import Refusal
+from core.errors import IdempotencyConflict, Refusal
 from core.money import MAX_AMOUNT
 from dashboard.access import PageRequest, form_page, refusals_to
 from dashboard.templatetags.formats import credits
@@ -27,6 +27,8 @@ LIMIT = {
     "data-max-bytes": 2_500_000,
     "data-too-large": "This is too much to paste. Save it as a file, and import that.",
 }
+
+CHARGED_ONCE = "This list was submitted already, and was charged only once."
 
 
 class SubmitForm(ChoicesForm):
@@ -113,10 +115,14 @@ def _charge(request: PageRequest, order: Order) -> HttpResponse:
         )
     key = repeats.key_for(order, seen.cleaned_data["repeating"] or 0)
     order = replace(order, idempotency_key=key, max_cost=seen.cleaned_data["cost"])
-    receipt = intake.submit(request.account.pk, order)
+    try:
+        receipt = intake.submit(request.account.pk, order)
+    except IdempotencyConflict as conflict:  # The same list, from a preview with another cost.
+        messages.info(request, CHARGED_ONCE)
+        return redirect("batch", conflict.details["batch_id"])
     batch = receipt.batch
     if receipt.replayed:
-        messages.info(request, "This list was submitted already, and was charged only once.")
+        messages.info(request, CHARGED_ONCE)
     else:
         count = "1 URL is" if batch.total == 1 else f"{batch.total:,} URLs are"
         messages.success(request, f"{count} queued. Your balance is {credits(receipt.balance)}.")

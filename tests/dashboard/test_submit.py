@@ -55,6 +55,15 @@ def test_a_double_click_charges_once(client, account):
     assert balance(account) == 8
 
 
+def test_two_previews_of_one_list_at_different_costs_charge_once(client, account):
+    dearer = preview(client)
+    set_option("url_price", "0.5")
+    press(client, preview(client), CONFIRM)
+
+    assert "charged only once" in text_of(press(client, dearer, CONFIRM))
+    assert balance(account) == 9
+
+
 def test_going_back_charges_again_only_when_asked_to(client, account):
     press(client, preview(client), CONFIRM)
 

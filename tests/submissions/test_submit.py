@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from accounts import ledger
+from accounts.models import Account
 from core.options import set_option
 from providers.models import Provider
 from submissions import counters, screening
@@ -221,6 +222,32 @@ def test_a_key_is_bound_to_its_exact_list(api, other):
         "original_request_at": batch["created_at"],
     }
     assert Api(AccountFactory()).submit([C], key="order").status_code == 201
+
+
+def test_a_key_is_bound_to_its_cost_limit(api):
+    def submit(limit):
+        body = json.dumps({"urls": [A], "max_cost": limit})
+        return api.generic("POST", "submissions", body, headers={"Idempotency-Key": "order"})
+
+    assert [submit(limit).status_code for limit in (5, 5, 6)] == [201, 200, 409]
+
+
+def test_a_body_of_countless_arrays_is_refused_before_it_is_parsed(api):
+    response = api.generic("POST", "submissions", json.dumps({"urls": [[]] * 300_000}))
+
+    assert error_of(response) == (400, "INVALID_JSON")
+    assert "brackets" in response.json()["error"]["message"]
+
+
+def test_a_suspended_resellers_pool_cannot_be_spent(audited):
+    reseller = AccountFactory(role="reseller", credits=10)
+    customer = Api(AccountFactory(reseller=reseller, credits=5))
+    customer.submit([A])
+    Account.objects.filter(pk=reseller.pk).update(is_active=False)
+
+    assert error_of(customer.submit([B])) == (402, "INSUFFICIENT_CREDITS")
+    assert cancel(Batch.objects.get()) == 1
+    assert Account.objects.get(pk=reseller.pk).balance == 10_00
 
 
 def test_ids_are_not_reused_after_a_purge(api):

@@ -200,7 +200,10 @@ class Charge(models.Model):
     created_at = models.DateTimeField(default=timezone.now)
 
     class Meta:
-        indexes = [models.Index(fields=["payer"], condition=Q(is_open=True), name="open_holds")]
+        indexes = [
+            models.Index(fields=["payer"], condition=Q(is_open=True), name="open_holds"),
+            models.Index(fields=["purpose", "id"], condition=~Q(purpose="batch"), name="holds"),
+        ]
         constraints = [
             models.CheckConstraint(
                 condition=Q(
@@ -235,7 +238,14 @@ class LedgerEntry(models.Model):
 
     class Meta:
         verbose_name_plural = "ledger entries"
-        indexes = [models.Index(fields=["account", "id"], name="ledger_by_account")]
+        indexes = [
+            models.Index(fields=["account", "id"], name="ledger_by_account"),
+            models.Index(
+                fields=["kind", "id"],
+                condition=~Q(kind__in=["charge", "refund"]),
+                name="rare_entries",
+            ),
+        ]
         constraints = [
             models.CheckConstraint(condition=Q(balance_after__gte=0), name="never_overdrawn")
         ]

@@ -3,7 +3,7 @@
 from datetime import date
 from typing import Any
 
-from django.db.models import Max, Min, Q, QuerySet, Subquery
+from django.db.models import Max, Min, QuerySet
 
 from core.paging import owned_by
 from submissions import usage
@@ -26,21 +26,20 @@ def sources(
     if name:
         batches = batches.filter(name__icontains=name)
     if since or until:
-        batches = batches.filter(_made_within(account_id, customers, since, until))
+        batches = batches.filter(pk__range=_made_within(account_id, customers, since, until))
     owners = ["account", "pool"] if customers else ["account"]
     return [owned_by(batches, owner, account_id) for owner in owners]
 
 
-def _made_within(account_id: int, customers: bool, since: date | None, until: date | None) -> Q:
+def _made_within(
+    account_id: int, customers: bool, since: date | None, until: date | None
+) -> tuple[int, int]:
     """Usage has each day's row ids. Under one reseller's lock, batch ids rise with those."""
     days = usage.daily(account_id, since, until, customers=customers)
     rows = days.aggregate(first=Min("first_id", default=0), last=Max("last_id", default=0))
-    return Q(
-        pk__range=(_batch_of(rows["first"]), _batch_of(rows["last"])),
-        created_at__date__range=(since or date.min, until or date.max),
-    )
+    return _batch_of(rows["first"]), _batch_of(rows["last"])
 
 
-def _batch_of(row_id: int) -> Subquery:
+def _batch_of(row_id: int) -> int:
     earlier = Batch.objects.filter(first_id__lte=row_id).order_by("-first_id")
-    return Subquery(earlier.values("pk")[:1])
+    return earlier.values_list("pk", flat=True).first() or 0

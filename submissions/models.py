@@ -75,7 +75,10 @@ class Batch(models.Model):
         verbose_name_plural = "batches"
         indexes = [
             models.Index(fields=["account", "id"], name="batches_by_account"),
-            models.Index(fields=["status", "account", "id"], name="batches_by_status"),
+            models.Index(fields=["account", "status", "id"], name="batches_by_status"),
+            models.Index(
+                fields=["status", "id"], condition=~Q(status="COMPLETED"), name="batches_amiss"
+            ),
             models.Index(
                 fields=["pool", "id"], condition=Q(pool__isnull=False), name="batches_by_pool"
             ),

@@ -433,6 +433,14 @@ class Migration(migrations.Migration):
                 condition=models.Q(("is_open", True)), fields=["payer"], name="open_holds"
             ),
         ),
+        migrations.AddIndex(
+            model_name="charge",
+            index=models.Index(
+                condition=models.Q(("purpose", "batch"), _negated=True),
+                fields=["purpose", "id"],
+                name="holds",
+            ),
+        ),
         migrations.AddConstraint(
             model_name="charge",
             constraint=models.CheckConstraint(
@@ -447,6 +455,14 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="ledgerentry",
             index=models.Index(fields=["account", "id"], name="ledger_by_account"),
+        ),
+        migrations.AddIndex(
+            model_name="ledgerentry",
+            index=models.Index(
+                condition=models.Q(("kind__in", ["charge", "refund"]), _negated=True),
+                fields=["kind", "id"],
+                name="rare_entries",
+            ),
         ),
         migrations.AddConstraint(
             model_name="ledgerentry",

@@ -450,7 +450,15 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name="batch",
-            index=models.Index(fields=["status", "account", "id"], name="batches_by_status"),
+            index=models.Index(fields=["account", "status", "id"], name="batches_by_status"),
+        ),
+        migrations.AddIndex(
+            model_name="batch",
+            index=models.Index(
+                condition=models.Q(("status", "COMPLETED"), _negated=True),
+                fields=["status", "id"],
+                name="batches_amiss",
+            ),
         ),
         migrations.AddIndex(
             model_name="batch",

@@ -19,6 +19,7 @@ PATHS = [
     "/batches?until=2027-03-01",
     "/batches?since=2027-03-03",
     "/batches?status=FAILED",
+    "/batches?status=PENDING",
     "/submissions?until=2027-03-01",
     "/submissions?host=first.test",
 ]
@@ -38,7 +39,7 @@ def test_a_busy_day_of_many_hosts_is_not_read(audited):
     with time_machine.travel(datetime(2027, 3, 1, tzinfo=UTC)) as clock, transaction.atomic():
         submit(customer.pk, Order(["https://first.test/"]))
         clock.move_to(datetime(2027, 3, 2, tzinfo=UTC))
-        for batch in range(150):
+        for batch in range(300):
             submit(customer.pk, Order([f"https://host-{batch}-{n}.test/" for n in range(2)]))
         connection.cursor().execute("ANALYZE")
         for account in (customer, reseller):
@@ -46,4 +47,4 @@ def test_a_busy_day_of_many_hosts_is_not_read(audited):
             for path in PATHS:
                 before = rows_read()
                 assert client.get(path).status_code == 200
-                assert rows_read() - before < 100, (account.role, path)
+                assert rows_read() - before < 150, (account.role, path)

@@ -21,7 +21,7 @@ from django.utils import timezone
 
 from accounts.keys import issue_key
 from accounts.models import Account
-from core import options, schema
+from core import options, schema, sql
 from providers.setup import add_provider
 from submissions import ending, intake, parcels
 from submissions.models import Status
@@ -133,6 +133,8 @@ def main(rows: int) -> None:
     customer = AccountFactory(reseller=reseller, credits=10**8)
     people = {"admin": AccountFactory(role="admin"), "reseller": reseller, "customer": customer}
     wanted = list(pages(people, fill(customer, rows)))
+    if sql.POSTGRES:
+        connection.cursor().execute("VACUUM ANALYZE")  # As autovacuum would have, over DAYS.
     clients = {who: signed_in(account) for who, account in people.items()}
     cookies = {name: morsel.value for name, morsel in clients["customer"].cookies.items()}
     print(

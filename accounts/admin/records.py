@@ -24,7 +24,7 @@ class LedgerEntryAdmin(OwnedTableAdmin[LedgerEntry]):
 
     @admin.display(description="charge")
     def paid_for(self, entry: LedgerEntry) -> str:
-        return link_to(Charge(pk=entry.charge_id) if entry.charge_id else None)
+        return link_to(Charge(pk=entry.charge_id) if entry.charge_id else None, entry.charge_id)
 
 
 @admin.register(Charge)

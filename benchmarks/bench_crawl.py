@@ -16,14 +16,16 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import psutil
 import requests
 from aiohttp import web
 
-from benchmarks.harness import TOOLS, Installation, peak_megabytes, print_table, processes
+from benchmarks.harness import TOOLS, Installation, print_table, processes
+from crawls.reader import COMMAND
 from tests.support.stores import free_port, listens, wait_until
 
 CONCURRENCY = 32
@@ -148,9 +150,18 @@ class Product:
         self.service, self.keys = service, keys
         self.session = requests.Session()
         self.path = ""
+        self.peak_megabytes = 0.0
+
+    def weigh_worker(self) -> None:
+        with suppress(psutil.NoSuchProcess):  # A parser lasts only as long as its slice.
+            for parser in processes(self.service):
+                if parser.cmdline()[1:] == list(COMMAND[1:]):
+                    both = (parser, psutil.Process(parser.ppid()))
+                    size = sum(process.memory_info().rss for process in both) / 2**20
+                    self.peak_megabytes = max(self.peak_megabytes, size)
 
     def cpu_seconds(self) -> float:
-        return sum(sum(process.cpu_times()[:2]) for process in processes(self.service))
+        return sum(sum(process.cpu_times()[:4]) for process in processes(self.service))
 
     def crawl(self, shop: Shop, max_pages: int | None = None, **more: str) -> Run:
         self.keys.append(key := self.keys.pop(0))  # Polling uses up one key's rate limit.
@@ -158,10 +169,14 @@ class Product:
         pages = max_pages or shop.pages
         body = {"url": shop.start, "max_items": 100_000, "max_pages": pages, **more}
         cpu, began = self.cpu_seconds(), time.monotonic()
+        weighed = began - 0.5
         started = self.session.post(f"{self.service.url}/v1/crawls", json=body)
         started.raise_for_status()
         self.path = self.service.url + started.headers["Location"]
         while (crawl := self.session.get(f"{self.path}?limit=1").json())["status"] == "running":
+            if time.monotonic() > weighed + 1:
+                self.weigh_worker()
+                weighed = time.monotonic()
             time.sleep(min(0.25, max(0.02, (time.monotonic() - began) / 50)))
         run = Run(pages, time.monotonic() - began, self.cpu_seconds() - cpu)
         if (crawl["status"], crawl["coverage"]["pages_fetched"]) != ("completed", pages):
@@ -230,9 +245,9 @@ def main(scale: float) -> None:
         others.append([f"{shop.pages:,} pages that take 100 ms", f"{share:.0%} of the possible"])
         with behind_nginx(min(100_000, 10 * pages)) as shop:
             # With HTML, which does all that a crawl for URLs does, and gives the download its rows.
-            rate = product.crawl(shop, output_format="html").rate
-        share, peak = rate / html.rate, peak_megabytes(product.service)
-        figures = f"{rate:,.0f} a second, {share:.0%} of the above; largest process {peak:.0f} MB"
+            rate, peak = product.crawl(shop, output_format="html").rate, product.peak_megabytes
+        share = rate / html.rate
+        figures = f"{rate:,.0f} a second, {share:.0%} of the above; worker and parser {peak:.0f} MB"
         others.append([f"{shop.pages:,} pages with HTML", figures])
         others.append(product.download())
     print_table(f"Other work ({way}, unless it says otherwise)", ["Work", "Result"], others)

@@ -21,6 +21,7 @@ from crawls.gates import Postponed
 from crawls.leases import Checkpoint, Lease, LeaseLost
 from crawls.loop import in_database
 from crawls.models import ErrorCode, Outcome, Status
+from crawls.reader import Reader
 from crawls.sitemaps.discovery import discover
 from crawls.starting import FIRST_BLOCK, TASK
 from crawls.visits import Entry, Page, Visitor
@@ -91,10 +92,13 @@ class Slice:
         notes = self.crawl.notes
         if time.time() > notes.get("robots_until", 0):
             notes.update(robots_files={}, robots_until=time.time() + ROBOTS_SECONDS)
-        async with Fetcher(
-            patience=PATIENCE_SECONDS, robots_files=notes["robots_files"], permit=self._permit
-        ) as self.fetcher:
-            self.visitor = Visitor(self.fetcher, self.crawl.output_format)
+        async with (
+            Reader() as reader,
+            Fetcher(
+                patience=PATIENCE_SECONDS, robots_files=notes["robots_files"], permit=self._permit
+            ) as self.fetcher,
+        ):
+            self.visitor = Visitor(self.fetcher, reader, self.crawl.output_format)
             self.frontier.forbidden = self.fetcher.known_to_forbid
             try:
                 await self._work()

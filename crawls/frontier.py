@@ -113,7 +113,7 @@ class Frontier:
         cut_short = self.queue or notes.get("left_some")
         return str(notes.get("limit", StopReason.MAX_PAGES)) if cut_short else ""
 
-    def add(self, links: Iterable[Link], parent: Entry) -> set[int]:
+    def add(self, links: Iterable[tuple[str, bytes]], parent: Entry) -> set[int]:
         """Offer the crawl the links of a page. Return the numbers of those that are part of it."""
         crawl, numbers, stored = self.crawl, self.numbers, self.crawl.links_stored
         targets = [
@@ -212,4 +212,4 @@ class Frontier:
 
 
 def _weight(page: Page) -> int:
-    return 1000 + 100 * len(page.links) + len(page.content) + len(page.targets)
+    return 1000 + 250 * len(page.links) + len(page.content) + len(page.targets)

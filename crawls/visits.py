@@ -5,11 +5,10 @@ from dataclasses import dataclass, field
 from http import HTTPStatus
 from typing import NamedTuple
 
-from crawls import packing
 from crawls.fetcher import BUSY, Disallowed, Fetcher, FetchFailed, Reply, RobotsBusy
-from crawls.links import Link, Resolver
-from crawls.models import Outcome, OutputFormat
-from crawls.parser import Html, canonical_in_headers, says_noindex
+from crawls.models import Outcome
+from crawls.parser import canonical_in_headers, says_noindex
+from crawls.reader import Reader
 
 _PHRASES = {status.value: f" {status.phrase}" for status in HTTPStatus}
 
@@ -37,7 +36,7 @@ class Page:
     noindex: bool = False
     blank: bool = False
     content: bytes = b""
-    links: list[Link] = field(default_factory=list)
+    links: list[tuple[str, bytes]] = field(default_factory=list)
     targets: bytes = b""
 
     @property
@@ -46,8 +45,8 @@ class Page:
 
 
 class Visitor:
-    def __init__(self, fetcher: Fetcher, output_format: str) -> None:
-        self.fetcher, self.output_format, self.resolver = fetcher, output_format, Resolver()
+    def __init__(self, fetcher: Fetcher, reader: Reader, output_format: str) -> None:
+        self.fetcher, self.reader, self.output_format = fetcher, reader, output_format
 
     async def visit(self, entry: Entry, url: str, follow: Callable[[str], bool]) -> Page:
         """`url` is the entry's own, or where its redirects had led when they had to wait."""
@@ -71,22 +70,19 @@ class Visitor:
             page.problem = f"it answered HTTP {reply.status}{_PHRASES.get(reply.status, '')}"
             page.worth_retrying = reply.status in BUSY
         else:
-            self._read(page, reply)
+            await self._read(page, reply)
         return page
 
-    def _read(self, page: Page, reply: Reply) -> None:
+    async def _read(self, page: Page, reply: Reply) -> None:
         page.noindex = says_noindex(reply.all_headers("X-Robots-Tag"))
         page.canonical = canonical_in_headers(reply.url, reply.all_headers("Link")) or ""
         if reply.body is None:
             return
-        html = Html(reply.body, reply.url, reply.charset)
         page.blank = not reply.body or reply.body.isspace()
-        page.links = html.links(self.resolver)
-        if html.read_in_part:
+        keep_as = self.output_format if page.entry.kept else ""
+        reading = await self.reader.read(reply.body, reply.url, reply.charset, keep_as)
+        if reading.in_part:
             page.problem = "it has too many links or tangled tags, so only its beginning was read"
-        page.title = html.title()
-        page.noindex = page.noindex or html.noindex()
-        page.canonical = html.canonical() or page.canonical
-        if self.output_format and page.entry.kept:
-            text = html.source() if self.output_format == OutputFormat.HTML else html.markdown()
-            page.content = packing.compress(text)
+        page.links, page.title, page.content = reading.links, reading.title, reading.content
+        page.noindex = page.noindex or reading.noindex
+        page.canonical = reading.canonical or page.canonical

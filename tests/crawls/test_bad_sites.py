@@ -13,7 +13,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from core import addresses
-from crawls import fetcher, parser, robots
+from crawls import fetcher, robots
 from crawls.engine import run_due
 from tests.crawls.site import HTML, Site, page, redirect
 from tests.support.stand_in import Answer
@@ -250,9 +250,7 @@ def test_each_of_many_subdomains_has_its_own_rules_though_few_are_kept(crawler, 
     ],
     ids=["quadratic nesting", "a long base for many links"],
 )
-def test_markup_that_would_tie_up_the_worker_is_read_in_part(crawler, monkeypatch, markup):
-    monkeypatch.setattr(parser, "MAX_PARSE_SECONDS", 0.2)
-
+def test_markup_that_would_tie_up_the_worker_is_read_in_part(crawler, markup):
     result = crawl_past(crawler, Answer(200, f"<title>Knot</title>{markup}", HTML))
 
     assert result["title"] == "Knot"

@@ -1,0 +1,102 @@
+"""Has a crawl's pages parsed in a process of their own.
+
+The parser holds the interpreter's lock. Apart, it works on another core while pages are fetched,
+and a page that is slow to parse, or crashes it, holds up no other crawl.
+"""
+
+import asyncio
+import logging
+import pickle
+import socket
+import subprocess
+import sys
+from collections import deque
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from crawls import reading
+from crawls.reading import LENGTH, Reading
+
+logger = logging.getLogger(__name__)
+
+COMMAND = (sys.executable, "-m", reading.__name__)
+_PACKAGES = Path(__file__).parents[1]
+
+
+class Unreadable(Exception):
+    """The parser's process died on this page twice."""
+
+
+class _Question(NamedTuple):
+    message: bytes
+    answer: asyncio.Future[Reading]
+
+
+class Reader:
+    """Make one inside the event loop. Pages are read in the order in which they come."""
+
+    def __init__(self) -> None:
+        self._unanswered: deque[_Question] = deque()
+        self._asked = asyncio.Event()
+        self._pipe: asyncio.StreamWriter | None = None
+        self._keeper = asyncio.create_task(self._keep())
+
+    async def __aenter__(self) -> "Reader":
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self._keeper.cancel()
+        await asyncio.wait([self._keeper])
+
+    async def read(self, body: bytes, url: str, charset: str | None, keep_as: str) -> Reading:
+        """`keep_as` is the format of the reading's `content`, or empty for none."""
+        answer = asyncio.get_running_loop().create_future()
+        question = _Question(reading.message(body, url, charset, keep_as), answer)
+        self._unanswered.append(question)
+        self._asked.set()
+        self._send(question)
+        return await question.answer
+
+    def _send(self, question: _Question) -> None:
+        if self._pipe and not self._pipe.is_closing():
+            self._pipe.write(question.message)
+
+    async def _keep(self) -> None:
+        suspect = None
+        while True:
+            try:
+                await self._run_process()
+            except (OSError, EOFError) as error:
+                logger.error("A crawl's parser stopped, and is started again: %r", error)
+            if self._unanswered and self._unanswered[0] is suspect:
+                with suppress(asyncio.InvalidStateError):
+                    self._unanswered.popleft().answer.set_exception(Unreadable())
+            elif self._unanswered:
+                suspect = self._unanswered[0]
+            if not self._unanswered:
+                self._asked.clear()
+                await self._asked.wait()
+
+    async def _run_process(self) -> None:
+        # Not the loop's own subprocesses: uvloop cannot start two from different threads at once.
+        ours, theirs = socket.socketpair()
+        with ours, theirs:
+            process = subprocess.Popen(COMMAND, stdin=theirs, stdout=theirs, cwd=_PACKAGES)
+            try:
+                theirs.close()
+                await self._converse(ours)
+            finally:
+                process.kill()
+                process.wait()
+
+    async def _converse(self, connection: socket.socket) -> None:
+        answers, self._pipe = await asyncio.open_unix_connection(sock=connection.dup())
+        with closing(self._pipe):
+            for question in self._unanswered:
+                self._send(question)
+            while True:
+                length = await answers.readexactly(LENGTH.size)
+                values = pickle.loads(await answers.readexactly(*LENGTH.unpack(length)))
+                with suppress(asyncio.InvalidStateError):  # Its page was given up meanwhile.
+                    self._unanswered.popleft().answer.set_result(Reading(*values))

@@ -10,6 +10,8 @@ from tests.support.providers.indexnow import CustomerSite, IndexNowEngine
 from tests.support.stand_in import Answer
 from tests.support.webhooks import Receiver
 
+SHARES = [1715, 1714, 1714, 1715, 1714, 1714, 1714]
+
 
 class ClientSite(CustomerSite):
     def __init__(self):

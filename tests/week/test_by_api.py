@@ -11,8 +11,7 @@ from imports import feeding
 from submissions.dispatch.worker import deliver_due
 from tests.support.stores import wait_until
 from tests.support.webhooks import send_webhooks
-
-SHARES = [1715, 1714, 1714, 1715, 1714, 1714, 1714]
+from tests.week.conftest import SHARES
 
 
 class Caller:

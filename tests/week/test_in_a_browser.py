@@ -1,12 +1,16 @@
 import csv
 from datetime import timedelta
 from decimal import Decimal
+from itertools import accumulate
 
 import pytest
+import time_machine
 from django.utils import timezone
 
 from accounts.models import Account
+from submissions.dispatch.worker import deliver_due
 from tests.support.stores import wait_until
+from tests.week.conftest import SHARES
 
 pytestmark = pytest.mark.browser
 
@@ -51,6 +55,7 @@ def test_an_agencys_week(agency, engine, site, receiver, serve, browse):
     tab.press("Submit for 840 credits")
     page.get_by_role("progressbar", name="1,715 of 12,000 finished").wait_for()
     tab.sees("12 in all")
+    catalogue = page.url
 
     # Upload an export.
     tab.follow("Imports")
@@ -101,3 +106,20 @@ def test_an_agencys_week(agency, engine, site, receiver, serve, browse):
     tab.inspect("week-log")
     assert len(receiver.events("webhook.test")) == 1
     assert sorted(engine.taken) == sorted(site.catalogue[:1715] + site.articles)
+
+    # The other six days pass in this process, whose clock can be moved. The pages are served on.
+    with time_machine.travel(timezone.now()) as clock:
+        page.goto(catalogue)
+        for done in list(accumulate(SHARES))[1:]:
+            clock.shift(timedelta(days=1))
+            deliver_due()
+            page.reload()
+            page.get_by_role("progressbar", name=f"{done:,} of 12,000 finished").wait_for()
+    page.get_by_text("Finished", exact=True).wait_for()
+    tab.inspect("week-import")
+    assert sorted(engine.taken) == sorted(site.catalogue + site.articles)
+
+    def ending():
+        return [e["data"] for e in receiver.events("import.ended") if e["data"]["spread_days"] == 7]
+
+    assert [data["progress"]["successful"] for data in wait_until(ending)] == [12_000]

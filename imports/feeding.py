@@ -5,6 +5,7 @@ import time
 from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
+from itertools import islice
 
 from django.db.models import Exists, Max, OuterRef, Q
 from django.utils import timezone
@@ -15,7 +16,7 @@ from imports import chunks, leases, lifecycle
 from imports.leases import Lease, LeaseLost
 from imports.models import Chunk, Import, State
 from imports.models.job import RUNNING
-from submissions import ending, intake
+from submissions import ending, intake, parcels
 from submissions.models import Batch, Parcel
 from submissions.orders import NoValidUrls, Order, Pace
 
@@ -24,6 +25,7 @@ logger = logging.getLogger(__name__)
 TASK = "imports.advance"
 SLICE_SECONDS = 1
 LOOK_AGAIN_SECONDS = 2
+BATCHES_AT_ONCE = 4  # They share a commit and a wait for the locks; more would hold others up.
 CANCEL_AT_ONCE = 2
 
 _UNFINISHED = Batch.objects.filter(charge=OuterRef("hold"), completed_at=None)
@@ -56,14 +58,14 @@ def _feed(lease: Lease[Import]) -> None:
     job = lease.job
     assert job.hold_id
     stop_at = time.monotonic() + SLICE_SECONDS
-    for chunk_id, data in chunks.read(job.pk, Chunk.Kind.URLS):
-        urls = data.decode().split("\n")
+    staged = chunks.read(job.pk, Chunk.Kind.URLS)
+    while group := dict(islice(staged, BATCHES_AT_ONCE)):
         with lease.transaction():
             if not ledger.lock_payer(job.account_id).is_active:
                 break
-            job.queued += _submit(job, urls)
-            job.offered += len(urls)
-            chunks.remove(chunk_id)
+            _submit(job, [data.decode().split("\n") for data in group.values()])
+            for chunk_id in group:
+                chunks.remove(chunk_id)
             sql.execute(
                 "UPDATE imports_import SET offered = %s, queued = %s WHERE id = %s",
                 [job.offered, job.queued, job.pk],
@@ -78,19 +80,25 @@ def _feed(lease: Lease[Import]) -> None:
     lease.release()
 
 
-def _submit(job: Import, urls: list[str]) -> int:
-    order = Order(
-        urls,
-        name=job.name,
-        pace=_pace(job) if job.spread_days > 1 else None,
-        check_pages=job.check_pages,
-        skip_under_way=True,
-        normalized=True,
-    )
-    try:
-        return intake.submit(job.account_id, order, hold_id=job.hold_id).batch.total
-    except NoValidUrls:
-        return 0
+def _submit(job: Import, batches: list[list[str]]) -> None:
+    pace = _pace(job) if job.spread_days > 1 else None
+    packed: list[parcels.Packed] = []
+    for urls in batches:
+        order = Order(
+            urls,
+            name=job.name,
+            pace=pace and replace(pace, before=job.offered),
+            check_pages=job.check_pages,
+            skip_under_way=True,
+            normalized=True,
+        )
+        with suppress(NoValidUrls):
+            receipt = intake.submit(
+                job.account_id, order, hold_id=job.hold_id, enqueue=packed.extend
+            )
+            job.queued += receipt.batch.total
+        job.offered += len(urls)
+    parcels.enqueue(packed)
 
 
 def _pace(job: Import) -> Pace:

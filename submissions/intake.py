@@ -1,6 +1,7 @@
 """The one way in for URLs."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import replace
 from datetime import date, datetime, timedelta
 
@@ -29,12 +30,17 @@ from submissions.orders import (
 from submissions.parcels import Packed
 from submissions.screening import Skipped
 
+Enqueue = Callable[[list[Packed]], None]
 
-def submit(account_id: int, order: Order, *, hold_id: int | None = None) -> Receipt:
+
+def submit(
+    account_id: int, order: Order, *, hold_id: int | None = None, enqueue: Enqueue = parcels.enqueue
+) -> Receipt:
     """Charge for the order's new URLs and queue them, or raise a refusal and do nothing.
 
     An order paid from a hold is part of a job that was accepted earlier, so the batch size
-    options and the provider check do not apply to it.
+    options and the provider check do not apply to it. Lanes come last in the lock order, so
+    several orders in one transaction gather their parcels through `enqueue`.
     """
     trimmed = list(map(trim, order.entries))
     if hold_id is None:
@@ -58,7 +64,7 @@ def submit(account_id: int, order: Order, *, hold_id: int | None = None) -> Rece
         payment = _pay(payer, order, len(accepted), hold_id)
         batch = _store_batch(payer, order, fingerprint, payment, len(accepted), now)
         _store_rows(batch, accepted, hashes)
-        _queue(batch, order, accepted)
+        _queue(batch, order, accepted, enqueue)
     return Receipt(batch, payer.balance, False, invalid, duplicates)
 
 
@@ -209,7 +215,7 @@ def _store_rows(batch: Summary, accepted: list[str], hashes: dict[str, int]) -> 
     )
 
 
-def _queue(batch: Summary, order: Order, accepted: list[str]) -> None:
+def _queue(batch: Summary, order: Order, accepted: list[str], enqueue: Enqueue) -> None:
     now = batch.created_at
     ids_by_origin: dict[str, list[int]] = defaultdict(list)
     for row_id, origin in enumerate(map(origin_of, accepted), batch.first_id):
@@ -237,5 +243,5 @@ def _queue(batch: Summary, order: Order, accepted: list[str]) -> None:
     if order.check_pages:
         parcels.attach(packed, None)
     else:
-        parcels.enqueue(packed)
+        enqueue(packed)
         tasks.wake("deliver")

@@ -235,7 +235,7 @@ def _sitemap_entries(root: Any, finished: list[Any]) -> list[Entry]:
             lastmods[owner] = (field.text or "").strip()
     sitemaps = set(root.iterchildren("{*}sitemap", "{*}Sitemap", "{*}SITEMAP"))
     return [
-        Entry(url, lastmods[owner], owner in sitemaps)
+        tuple.__new__(Entry, (url, lastmods[owner], owner in sitemaps))  # Half the cost of Entry().
         for field in root.iter("{*}loc", "{*}Loc", "{*}LOC")
         if (owner := field.getparent()) in lastmods
         and (not field.prefix or _name(field.tag))

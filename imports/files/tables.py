@@ -139,11 +139,11 @@ def entries(table: Table, columns: list[int], allowance: Allowance) -> Entries:
                 if len(row) > layout.width and _may_be_cut(table, row, column):
                     yield Rejected(layout.separator.join(row), _cut_reason(layout))
                 elif (
-                    cell.isascii()
+                    cell.isprintable()
                     and cell.rfind("://") in (4, 5)
                     and cell.startswith("http")
                     and " " not in cell
-                    and cell[-1] != "."
+                    and cell[-1] not in ".…"
                 ):
                     yield cell
                 elif trim(cell) in headings or trim(cell).startswith(("#", "```")):

@@ -39,6 +39,7 @@ def account(audited):
 def small_chunks(monkeypatch):
     """Ten URLs a transaction, and one transaction a slice."""
     monkeypatch.setattr(staging, "URLS_PER_CHUNK", 10)
+    monkeypatch.setattr(feeding, "BATCHES_AT_ONCE", 1)
     monkeypatch.setattr(feeding, "SLICE_SECONDS", -1)
 
 
@@ -218,7 +219,8 @@ def test_urls_under_way_are_free_before_and_after_the_preview(api, account, smal
     assert (progress["skipped"], progress["waiting"], api.balance) == (13, 5, 4980)
 
 
-def test_an_import_is_spread_evenly_over_days(api, account, small_chunks):
+def test_an_import_is_spread_evenly_over_days(api, account, small_chunks, monkeypatch):
+    monkeypatch.setattr(feeding, "BATCHES_AT_ONCE", 2)
     job = previewed(account, numbered(21))
     api.post(f"imports/{job.pk}/confirm", {"spread_days": 3})
     feeding.advance_due()

@@ -27,6 +27,7 @@ from tests.support.stores import free_port, wait_until
 URLS = 500_000
 URLS_PER_SITEMAP = 10_000
 WATCHES = 200
+RUNS = 2
 PINNED = "localhost=127.0.0.1,*.example.com=127.0.0.1"
 
 
@@ -45,8 +46,18 @@ def main(scale: float) -> None:
             ]
     print_table(
         f"Watches of {URLS_PER_SITEMAP:,} URLs, each on a host of its own",
-        ["Watches", "Baseline, s", "Unchanged round, s", "URL rows that it wrote"],
-        rows,
+        [
+            "Watches",
+            "Baseline, s",
+            "Growth",
+            "Unchanged round, s",
+            "Growth",
+            "URL rows that it wrote",
+        ],
+        [
+            [count, *_timed(baseline, rows[0][1]), *_timed(unchanged, rows[0][2]), written]
+            for count, baseline, unchanged, written in rows
+        ],
     )
 
 
@@ -88,29 +99,43 @@ def _answers(port: int) -> bool:
 
 
 def compare_readers(installation: Installation, port: int, sizes: tuple[int, ...]) -> None:
-    rows = []
-    for size in sizes:
-        results = {}
-        for name in READERS:
-            done = subprocess.run(
-                [sys.executable, "-m", __name__, name, f"http://localhost:{port}/index-{size}.xml"],
-                env=environment(installation.stores, CRAWLME_RESOLVE=PINNED, NO_PROXY="localhost"),
-                cwd=ROOT,
-                stdout=subprocess.PIPE,
-                check=True,
-            )
-            results[name] = json.loads(done.stdout)
-        for name, (count, seconds, cpu, megabytes) in results.items():
-            assert count == size * URLS_PER_SITEMAP, f"{name} read {count} URLs"
-            speed = results["ultimate-sitemap-parser"][1] / seconds
-            rows.append(
-                [f"{count:,}", name, f"{seconds:.2f}", f"{cpu:.2f}", f"{speed:.1f}x", megabytes]
-            )
+    def measure(name: str, size: int) -> Any:
+        done = subprocess.run(
+            [sys.executable, "-m", __name__, name, f"http://localhost:{port}/index-{size}.xml"],
+            env=environment(installation.stores, CRAWLME_RESOLVE=PINNED, NO_PROXY="localhost"),
+            cwd=ROOT,
+            stdout=subprocess.PIPE,
+            check=True,
+        )
+        count, *figures = json.loads(done.stdout)
+        assert count == size * URLS_PER_SITEMAP, f"{name} read {count} URLs"
+        return figures
+
+    best = {
+        (size, name): min(measure(name, size) for _ in range(RUNS))
+        for size in sizes
+        for name in READERS
+    }
     print_table(
-        "Reading a sitemap index over HTTP. The peer checks each URL and parses each date",
-        ["URLs", "Reader", "Seconds", "CPU seconds", "Speed", "Peak MB"],
-        rows,
+        f"Reading a sitemap index over HTTP, best of {RUNS}."
+        " The peer checks each URL and parses each date",
+        ["URLs", "Reader", "Seconds", "Growth", "CPU seconds", "Speed", "Peak MB"],
+        [
+            [
+                f"{size * URLS_PER_SITEMAP:,}",
+                name,
+                *_timed(seconds, best[sizes[0], name][0]),
+                f"{cpu:.2f}",
+                f"{best[size, 'ultimate-sitemap-parser'][0] / seconds:.1f}x",
+                megabytes,
+            ]
+            for (size, name), (seconds, cpu, megabytes) in best.items()
+        ],
     )
+
+
+def _timed(seconds: float, at_smallest_size: float) -> tuple[str, str]:
+    return f"{seconds:.2f}", f"{seconds / at_smallest_size:.1f}x"
 
 
 def _ours(normalize: bool) -> Any:
@@ -183,15 +208,19 @@ def time_imports(client: Client, port: int, sizes: tuple[int, ...]) -> None:
             time.sleep(0.05)
             job = client.call("GET", f"imports/{job['id']}")
         assert job["accepted"] == size * URLS_PER_SITEMAP, job
-        rows.append([f"{job['accepted']:,}", f"{time.perf_counter() - started:.2f}"])
-    print_table("Importing a sitemap index, request to preview", ["URLs", "Seconds"], rows)
+        rows.append((job["accepted"], time.perf_counter() - started))
+    print_table(
+        "Importing a sitemap index, request to preview",
+        ["URLs", "Seconds", "Growth"],
+        [[f"{count:,}", *_timed(seconds, rows[0][1])] for count, seconds in rows],
+    )
 
 
-def time_watches(client: Client, port: int, count: int) -> list[object]:
-    def seconds_until_idle(started: float) -> str:
+def time_watches(client: Client, port: int, count: int) -> tuple[int, float, float, int]:
+    def seconds_until_idle(started: float) -> float:
         while client.value("SELECT count(*) FROM imports_watch WHERE running OR due_at <= now()"):
             time.sleep(0.05)
-        return f"{time.perf_counter() - started:.2f}"
+        return time.perf_counter() - started
 
     started = time.perf_counter()
     ids = [
@@ -215,7 +244,7 @@ def time_watches(client: Client, port: int, count: int) -> list[object]:
     written = client.value(
         "SELECT count(*) FROM imports_watchedurl WHERE xmin::text::bigint > %s", last_writer
     )
-    return [count, baseline, unchanged, written]
+    return count, baseline, unchanged, written
 
 
 if __name__ == "__main__":

@@ -52,7 +52,7 @@ DATA: dict[EventType, type[Shape]] = {
 
 
 def _call(event: EventType, data: type[Shape]) -> OpenApiWebhook:
-    fields = {
+    fields: dict[str, Any] = {
         "type": serializers.ChoiceField([event.value]),
         "timestamp": serializers.DateTimeField(),
         "data": data(),

@@ -49,7 +49,10 @@ else:
         "OPTIONS": {
             "transaction_mode": "IMMEDIATE",
             "timeout": 30,
-            "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL",
+            # Every thread has a cache, which any other's commit empties; so keep it small.
+            "init_command": (
+                "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA cache_size=-384"
+            ),
         },
     }
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"

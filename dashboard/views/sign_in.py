@@ -44,7 +44,7 @@ class SignIn(LoginView):
     def get(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
         """A reseller's own link names its brand, which the browser then remembers."""
         try:
-            brand = Brand.objects.defer("logo").get(public_id=request.GET.get("brand"))
+            brand = Brand.objects.defer("logo").get(public_id=request.GET.get("brand", ""))
         except (ValidationError, Brand.DoesNotExist):
             return super().get(request, *args, **kwargs)
         response = self.render_to_response(self.get_context_data(brand=brand))

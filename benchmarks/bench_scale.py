@@ -9,6 +9,7 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import Any
 
 import psycopg
@@ -26,11 +27,11 @@ SHARED_PATHS = [
     f"{API}/batches",
     f"{API}/ledger",
     f"{API}/usage",
-    "/overview",
-    "/batches",
-    "/submissions",
+    f"{API}/batches?status=FAILED",
+    f"{API}/submissions/search?host=shop-3.example.com",
+    f"{API}/statements/{datetime.now(UTC):%Y-%m}",
     "/submissions?status=FAILED",
-    "/transactions",
+    "/submissions?host=shop-3.example.com",
 ]
 PATHS = {
     "customer": [
@@ -39,18 +40,12 @@ PATHS = {
         f"{API}/batches/2/submissions?per_page=100",
         f"{API}/submissions/150",
         *SHARED_PATHS,
-        "/submissions?host=shop-3.example.com",
+        "/batches/2",
         f"{API}/submissions?per_page=25&page=10000",
         f"POST {API}/submissions",
     ],
-    "reseller": [*SHARED_PATHS, f"{API}/customers", "/customers"],
-    "admin": [
-        "/admin/",
-        "/admin/accounts/account/",
-        "/admin/accounts/ledgerentry/",
-        "/admin/submissions/batch/",
-        "/admin/submissions/submission/",
-    ],
+    "reseller": [*SHARED_PATHS, f"{API}/customers", f"{API}/pool"],
+    "admin": ["/admin/submissions/submission/?status__exact=3"],
 }
 REPEATS = 15
 
@@ -74,7 +69,7 @@ class Sized:
             cookies=self.people[role]["cookies"],
             allow_redirects=False,
         )
-        if response.status_code not in (200, 201):
+        if response.status_code not in (200, 201, 302):
             raise SystemExit(f"{path} answered {response.status_code}")
         return (time.perf_counter() - started) * 1000
 
@@ -92,7 +87,7 @@ def filled(rows: int) -> Iterator[Sized]:
 def compare(small: Sized, large: Sized, rows: int) -> None:
     lines = []
     for role, paths in PATHS.items():
-        for path in paths:
+        for path in dict.fromkeys([*paths, *large.people[role]["pages"]]):
             pairs = [[s.milliseconds(role, path) for s in (small, large)] for _ in range(REPEATS)]
             few, many = (statistics.median(side) for side in zip(*pairs, strict=True))
             lines.append([role, f"`{path}`", f"{few:.1f}", f"{many:.1f}", f"{many / few:.2f}"])

@@ -12,12 +12,15 @@ import django
 
 django.setup()
 
+from django.contrib import admin
 from django.db import connection
+from django.urls import reverse
 
 from accounts.keys import issue_key
 from accounts.models import Account
 from core import schema
 from providers.setup import add_provider
+from tests.dashboard import walk
 from tests.support.accounts import AccountFactory
 from tests.support.pages import signed_in
 
@@ -108,18 +111,32 @@ def main(rows: int) -> None:
         cursor.execute(HISTORY.format(**sizes, **ids))
         for statement in (*indexes.values(), "VACUUM ANALYZE", "CHECKPOINT"):
             cursor.execute(statement)
-    sessions = {role: signed_in(account).cookies for role, account in people.items()}
-    print(
-        json.dumps(
-            {
-                role: {
-                    "key": issue_key(account),
-                    "cookies": {name: morsel.value for name, morsel in sessions[role].items()},
-                }
-                for role, account in people.items()
-            }
-        )
-    )
+    pages = _pages()
+    print(json.dumps({role: _visitor(account, pages[role]) for role, account in people.items()}))
+
+
+def _visitor(account: Account, pages: list[str]) -> dict[str, object]:
+    cookies = {name: morsel.value for name, morsel in signed_in(account).cookies.items()}
+    return {"key": issue_key(account), "cookies": cookies, "pages": pages}
+
+
+def _pages() -> dict[str, list[str]]:
+    """For each role, every page whose address names no object."""
+    patterns = walk.page_patterns()
+    routes = [
+        route
+        for route in walk.declared_routes()
+        if route.post is None and not route.query and route.audience != walk.PUBLIC
+        if not patterns[route.name].pattern.regex.groupindex
+    ]
+    lists = [f"admin:{m._meta.app_label}_{m._meta.model_name}" for m in admin.site._registry]
+    return {
+        "admin": [reverse("admin:index"), *(reverse(f"{name}_changelist") for name in lists)],
+        **{
+            role: [route.path({}) for route in routes if role in route.audience.value.split()]
+            for role in ("customer", "reseller")
+        },
+    }
 
 
 if __name__ == "__main__":

@@ -138,7 +138,7 @@ def _room(lane: DueLane, route: Route, now: datetime, busy: set[int]) -> int:
     """How many URLs the route takes now. If none, the lane is left to wait."""
     room = None
     if has_room(route, now):
-        lanes.leave_line(route.provider_id, lane.account_id)
+        lanes.leave_line(lane)
         room = calls.admit(route, now)
     else:
         lanes.join_line(route.provider_id, lane.account_id)

@@ -22,6 +22,7 @@ class DueLane(NamedTuple):
     action: str
     base: str
     excused_until: datetime | None
+    busy_provider_id: int | None
     suspended: bool
 
 
@@ -38,7 +39,7 @@ _DUE = (
 )
 _last_account_id = 0
 # The providers and accounts of lanes that found every call in flight, in the order that they did.
-_line: dict[tuple[int, int], None] = {}
+_line: dict[tuple[int, int], bool] = {}
 
 
 def any_due(now: datetime) -> bool:
@@ -53,7 +54,7 @@ def next_in_turn(now: datetime, busy: Collection[int], passed_over: int = 0) -> 
             waits = "account_id = %s AND busy_provider_id = %s"
             if found := _lock(waits, [account_id, provider_id, now, 1]):
                 return found[0]
-            leave_line(provider_id, account_id)
+            _line.pop((provider_id, account_id), None)
     free = f"NOT coalesce(busy_provider_id, 0) {sql.IN_INTEGERS}"
     condition = f"account_id > %s AND account_id <> %s AND {free}"
     for after in dict.fromkeys((_last_account_id, 0)):
@@ -64,11 +65,13 @@ def next_in_turn(now: datetime, busy: Collection[int], passed_over: int = 0) -> 
 
 
 def join_line(provider_id: int, account_id: int) -> None:
-    _line[provider_id, account_id] = None
+    _line[provider_id, account_id] = True
 
 
-def leave_line(provider_id: int, account_id: int) -> None:
-    _line.pop((provider_id, account_id), None)
+def leave_line(lane: DueLane) -> None:
+    """Unmarked, the lane is looked at even while its provider is full, and can join again."""
+    if lane.busy_provider_id and _line.pop((lane.busy_provider_id, lane.account_id), False):
+        mark_busy(lane, None)
 
 
 def siblings(lane: DueLane, now: datetime, limit: int) -> list[DueLane]:
@@ -137,13 +140,12 @@ def reschedule(
     if lane.excused_until and not excused_until:
         excused_until = min(sql.aware(lane.excused_until), not_before)
     sql.execute(
-        "UPDATE submissions_lane SET next_at = %s, excused_until = %s, busy_provider_id = NULL"
-        " WHERE id = %s",
+        "UPDATE submissions_lane SET next_at = %s, excused_until = %s WHERE id = %s",
         [max(sql.aware(first_due), not_before), excused_until, lane.id],
     )
 
 
-def mark_busy(lane: DueLane, provider_id: int) -> None:
+def mark_busy(lane: DueLane, provider_id: int | None) -> None:
     sql.execute(
         "UPDATE submissions_lane SET busy_provider_id = %s WHERE id = %s", [provider_id, lane.id]
     )

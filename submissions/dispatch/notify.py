@@ -36,9 +36,14 @@ def notify_due() -> None:
     busy: set[int] = set()
     while not tasks.stopping.is_set():
         due = Notice.objects.filter(due_at__lte=timezone.now()).exclude(provider_id__in=busy)
-        if (notice_id := due.order_by("due_at").values_list("pk", flat=True).first()) is None:
+        if not due.exists():  # Outside a transaction, so an idle SQLite takes no lock.
             return
-        if turn := _claim(notice_id, busy):
+        with transaction.atomic():
+            locked = due.select_for_update(skip_locked=True).order_by("due_at")
+            if (notice := locked.first()) is None:
+                return
+            turn = _claim(notice, busy)
+        if turn:
             tasks.wake(follow_ups.NOTIFY_TASK)
             _tell(turn)
             busy.clear()
@@ -47,12 +52,9 @@ def notify_due() -> None:
             return
 
 
-@transaction.atomic
-def _claim(notice_id: int, busy: set[int]) -> Turn | None:
+def _claim(notice: Notice, busy: set[int]) -> Turn | None:
     now, started = timezone.now(), time.monotonic()
-    row = Notice.objects.filter(pk=notice_id, due_at__lte=now)
-    if (notice := row.select_for_update().first()) is None:
-        return None
+    row = Notice.objects.filter(pk=notice.pk)
     router = Router(notice.account_id, now)
     candidates = router.reach.candidates(notice.base, notice.action)
     route = router.choose([c for c in candidates if c.offer.id == notice.provider_id])

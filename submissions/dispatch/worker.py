@@ -1,6 +1,7 @@
 """The three steps in a row."""
 
 import logging
+import threading
 import time
 
 from django.utils import timezone
@@ -18,17 +19,32 @@ from submissions.dispatch.settle import is_hopeless, settle
 logger = logging.getLogger(__name__)
 
 SLICE_SECONDS = 30
+_looking, _next_to_look = threading.Lock(), threading.Lock()
 GIVEN_UP = Report(Outcome(Verdict.UNKNOWN, detail="No worker could record an answer; see the log."))
 
 
 def deliver_due() -> None:
     slice_ends = time.monotonic() + SLICE_SECONDS
-    while not tasks.stopping.is_set() and (lease := claim()):
+    look = _first_claim
+    while not tasks.stopping.is_set() and (lease := look()):
+        look = claim
         tasks.wake("deliver")  # There may be more, and another thread can start on it.
         deliver(lease)
         if time.monotonic() > slice_ends:
             tasks.wake("deliver")
             return
+
+
+def _first_claim() -> Lease | None:
+    """A flood of wake-ups must not crowd out the work: one looks, one waits, and the rest go.
+
+    None is lost, since the one that waits looks later than those that went.
+    """
+    if not _next_to_look.acquire(blocking=False):
+        return None
+    with _looking:
+        _next_to_look.release()
+        return claim()
 
 
 def deliver(lease: Lease) -> None:

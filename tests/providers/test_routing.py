@@ -1,3 +1,5 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from unittest.mock import patch
 
@@ -17,13 +19,14 @@ from submissions.dispatch.worker import deliver, deliver_due
 from tests.providers.support import SHOP, pages, reasons, statuses, submissions_to
 from tests.support.accounts import AccountFactory, Api, error_of
 from tests.support.concurrency import race
-from tests.support.dispatch import drain, work
+from tests.support.dispatch import deliver_as_own_worker, drain, work
 from tests.support.providers.bing import BingWebmaster
 from tests.support.providers.google import GoogleApis
 from tests.support.providers.indexnow import IndexNowEngine
 from tests.support.providers.paid import RapidService, SpeedyIndexService
 from tests.support.providers.yandex import YandexWebmaster
 from tests.support.stand_in import Answer
+from tests.support.stores import wait_until
 
 
 @pytest.fixture
@@ -276,7 +279,7 @@ def test_a_quota_holds_across_workers(google, api):
     credentials.change(google.credential, daily_quota=130)
     api.submit(pages(400))
 
-    race(*[deliver_due] * 4)
+    race(*[deliver_as_own_worker] * 4)
 
     assert sorted(google.taken) == sorted(pages(130))
     assert statuses() == {"SUCCESS": 130, "PENDING": 270}
@@ -331,7 +334,7 @@ def test_a_rate_holds_across_workers_and_counts_polls(clock, api, offer):
     api.submit(pages(6))
     yandex.calls.clear()
 
-    race(*[deliver_due] * 3)
+    race(*[deliver_as_own_worker] * 3)
     clock.shift(timedelta(seconds=45))
     deliver_due()
     assert len(yandex.calls) == 4
@@ -534,3 +537,20 @@ def test_a_freed_call_goes_to_the_account_that_has_waited_for_it(api, offer, loo
     deliver_due()
 
     assert bing.taken == [pages(1)[0], f"{SHOP}/another", pages(2)[1]]
+
+
+def test_a_flood_of_wake_ups_makes_only_two_looks():
+    release = threading.Event()
+    with (
+        patch(
+            "submissions.dispatch.worker.claim", side_effect=lambda: release.wait(60) and None
+        ) as look,
+        ThreadPoolExecutor(10) as pool,
+    ):
+        runs = [pool.submit(deliver_due)]
+        wait_until(lambda: look.called)
+        runs += [pool.submit(deliver_due) for _ in range(9)]
+        wait_until(lambda: sum(run.done() for run in runs) == 8, 10)
+        release.set()
+
+    assert look.call_count == 2

@@ -16,7 +16,7 @@ from submissions.models import Batch, Status, Submission
 from submissions.orders import NoValidUrls, Order
 from tests.support.accounts import AccountFactory, Api
 from tests.support.concurrency import race
-from tests.support.dispatch import drain
+from tests.support.dispatch import deliver_as_own_worker, drain
 
 pytestmark = pytest.mark.usefixtures("engine")
 URL = "https://example.com/a"
@@ -93,7 +93,7 @@ def test_refunds_race_new_charges_across_a_pool(site):
 
 def test_workers_and_a_cancel_never_share_a_row(api, engine, site):
     api.submit([url for n in range(20) for url in site.urls(3, f"s{n}.example.com")])
-    race(*[deliver_due] * 4, partial(cancel, Batch.objects.get()))
+    race(*[deliver_as_own_worker] * 4, partial(cancel, Batch.objects.get()))
     drain()
 
     delivered = Submission.objects.filter(status=Status.SUCCESS).values_list("url", flat=True)
@@ -104,7 +104,7 @@ def test_workers_and_a_cancel_never_share_a_row(api, engine, site):
 def test_two_workers_send_one_row_once(api, engine, site):
     for n in range(5):
         api.submit(site.urls(1, folder=f"/{n}/"))
-        race(*[deliver_due] * 4)
+        race(*[deliver_as_own_worker] * 4)
     drain()
 
     assert list(engine.billed.values()) == [1] * 5

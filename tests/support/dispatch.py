@@ -6,8 +6,9 @@ from django.utils import timezone
 
 from providers.follow_ups import arrange_due
 from providers.models import Notice
+from submissions.dispatch.claim import claim
 from submissions.dispatch.notify import notify_due
-from submissions.dispatch.worker import deliver_due
+from submissions.dispatch.worker import deliver, deliver_due
 from submissions.models import Delivery, Lane
 
 
@@ -18,6 +19,12 @@ def next_due():
         Notice.objects.aggregate(at=Min("due_at"))["at"],
     ]
     return min(filter(None, moments), default=None)
+
+
+def deliver_as_own_worker():
+    """For races: threads of one worker take turns to start, but separate workers do not."""
+    while lease := claim():
+        deliver(lease)
 
 
 def work():

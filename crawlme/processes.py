@@ -97,5 +97,3 @@ def _keep_our_logging() -> None:
     logging.getLogger("celery.apps.worker").setLevel(logging.ERROR)
     # Messages are JSON, so Celery's warnings about who unpickles them do not apply.
     warnings.filterwarnings("ignore", category=SecurityWarning)
-    # Said at each loss of the broker, about late acknowledgement, which no task here uses.
-    warnings.filterwarnings("ignore", message="(?s).*worker_cancel_long_running_tasks")

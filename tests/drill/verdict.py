@@ -15,7 +15,8 @@ from core.broker import broker_settings
 from core.tasks import Queue
 from crawls.models import Crawl
 from imports.models import Import
-from submissions.models import UNFINISHED, Batch, Status, Submission
+from providers.models import Rest
+from submissions.models import UNFINISHED, Batch, Delivery, Lane, Status, Submission
 from tests.drill.world import CREDITS, KEYLESS_HOST, PAGES
 from webhooks.models import Message
 
@@ -33,8 +34,17 @@ def come_to_rest():
             Message.objects.filter(due_at__gt=timezone.now()).update(due_at=timezone.now())
         if time.monotonic() > deadline:
             yield f"Never ended: {still}"
+            yield from _waits()
             return
         time.sleep(0.5)
+
+
+def _waits():
+    """What the queue is waiting for, since the stores are gone once the drill has ended."""
+    yield f"It is now {timezone.now()}"
+    for model in (Rest, Lane, Delivery):
+        rows = model.objects.exclude(due_at=None) if model is Delivery else model.objects.all()
+        yield from (f"{model.__name__} {row}" for row in rows.values()[:4])
 
 
 def _unfinished():

@@ -18,6 +18,8 @@ LOCK_OR_SKIP = "FOR NO KEY UPDATE SKIP LOCKED" if POSTGRES else ""
 LEAST, GREATEST = ("least", "greatest") if POSTGRES else ("min", "max")
 # Takes a column of ASCII text, and makes it match a lower-case LIKE pattern in any letter case.
 FOLDED_ASCII = 'lower({} COLLATE "C")' if POSTGRES else "{}"
+# A backslash escapes. Told so, PostgreSQL's prepared plan would rewrite the pattern for each row.
+LIKE = "LIKE %s" if POSTGRES else r"LIKE %s ESCAPE '\'"
 # Follows a column, and takes `integers(...)` as its parameter.
 IN_INTEGERS = "= ANY(%s::bigint[])" if POSTGRES else "IN (SELECT value FROM json_each(%s))"
 

@@ -124,10 +124,10 @@ def _condition(search: Search) -> Condition:
             for scheme in ("https", "http")
             for end in "/:"
         ]
-        clauses.append("(" + " OR ".join(["url LIKE %s ESCAPE '!'"] * len(starts)) + ")")
+        clauses.append("(" + " OR ".join([f"url {sql.LIKE}"] * len(starts)) + ")")
         params += starts
     if search.text:
-        clauses.append(f"{sql.FOLDED_ASCII.format('url')} LIKE %s ESCAPE '!'")
+        clauses.append(f"{sql.FOLDED_ASCII.format('url')} {sql.LIKE}")
         params.append(f"%{_literal(_as_stored(search.text).lower())}%")
     return "".join(f" AND {clause}" for clause in clauses), params
 
@@ -140,7 +140,7 @@ def _as_stored(text: str) -> str:
 
 
 def _literal(text: str) -> str:
-    return re.sub("[!%_]", r"!\g<0>", text)
+    return re.sub(r"[\\%_]", r"\\\g<0>", text)
 
 
 def _spans(search: Search, low: int, high: int) -> list[Span]:

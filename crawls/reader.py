@@ -82,7 +82,8 @@ class Reader:
         # Not the loop's own subprocesses: uvloop cannot start two from different threads at once.
         ours, theirs = socket.socketpair()
         with ours, theirs:
-            process = subprocess.Popen(COMMAND, stdin=theirs, stdout=theirs, cwd=_PACKAGES)
+            end = theirs.fileno()
+            process = subprocess.Popen(COMMAND, stdin=end, stdout=end, cwd=_PACKAGES)
             try:
                 theirs.close()
                 await self._converse(ours)

@@ -26,9 +26,9 @@ IN_INTEGERS = "= ANY(%s::bigint[])" if POSTGRES else "IN (SELECT value FROM json
 ColumnType = Literal["bigint", "text", "timestamptz", "date"]
 
 
-def fetch_all(statement: str, params: Sequence[Any] = ()) -> list[Any]:
+def fetch_all(statement: str, params: Sequence[Any] = (), *, prepared: bool = True) -> list[Any]:
     """Rows as tuples. SQLite's times need `aware` before they are compared."""
-    return _run(statement, params)[0]
+    return _run(statement, params, prepared)[0]
 
 
 def fetch_one(statement: str, params: Sequence[Any] = ()) -> Any:
@@ -41,9 +41,11 @@ def execute(statement: str, params: Sequence[Any] = ()) -> int:
     return _run(statement, params)[1]
 
 
-def _run(statement: str, params: Sequence[Any]) -> tuple[list[Any], int]:
+def _run(statement: str, params: Sequence[Any], prepared: bool = True) -> tuple[list[Any], int]:
     database: Any = connections[DEFAULT_DB_ALIAS]
-    if POSTGRES:
+    if POSTGRES and not prepared:
+        cursor = database.cursor()
+    elif POSTGRES:
         if database.connection is None:
             database.ensure_connection()
         cursor = database._prepare_cursor(PreparedCursor(database.connection))

@@ -100,7 +100,8 @@ def _ids(
             for value in (search.account_id, search.account_id, status, *values, limit)
         ]
     merged = f"{' UNION ALL '.join(runs)} ORDER BY id {order} LIMIT %s"
-    return [row[0] for row in sql.fetch_all(merged, [*params, limit])]
+    # A text search's spans run from a few ids to millions, which no one plan suits.
+    return [row[0] for row in sql.fetch_all(merged, [*params, limit], prepared=not search.text)]
 
 
 def _owners(search: Search) -> list[str]:

@@ -78,12 +78,22 @@ def hang_provider(world, random):
             provider.after_next(lambda answer: time.sleep(LEASE_SECONDS + 1) or answer)
         else:
             provider.faults.append(lambda call: time.sleep(LEASE_SECONDS + 1))
+    _await_recovery(world)
 
 
 def lose_provider_reply(world, random):
     world.engine.lose_next_reply()
     instead = random.choice([None, Answer(502)])
     world.paid.after_next(lambda answer: instead)
+    _await_recovery(world)
+
+
+def _await_recovery(world):
+    """Faults that piled up would each meet a probe, and double the provider's rest without end."""
+    providers = (world.engine, world.paid)
+    wait_until(lambda: not any(p.faults for p in providers), 120, "a call to each provider")
+    taken = {provider: len(provider.taken) for provider in providers}
+    wait_until(lambda: all(len(p.taken) > taken[p] for p in providers), 120, "providers' recovery")
 
 
 def wipe_redis(world, random):

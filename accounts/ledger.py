@@ -35,30 +35,32 @@ class Payer:
     balance: int
     sandbox: bool
     is_active: bool
+    low_balance_threshold: int
     pool_id: int | None
-    pool_balance: int | None  # Zero while the reseller is suspended.
+    pool: "Payer | None" = None
 
     @property
     def available(self) -> int:
-        return self.balance if self.pool_balance is None else min(self.balance, self.pool_balance)
+        if self.pool is None:
+            return self.balance
+        return min(self.balance, self.pool.balance) if self.pool.is_active else 0
 
 
 def lock_payer(account_id: int) -> Payer:
     rows = sql.fetch_all(
-        "SELECT id, balance, sandbox, is_active, reseller_id FROM accounts_account"
+        "SELECT id, balance, sandbox, is_active, low_balance_threshold, reseller_id"
+        " FROM accounts_account"
         " WHERE id IN (%s, (SELECT reseller_id FROM accounts_account WHERE id = %s))"
         f" ORDER BY id {sql.LOCK}",
         [account_id, account_id],
     )
-    found = {row[0]: row for row in rows}
-    _, balance, sandbox, is_active, pool_id = found[account_id]
-    if pool_id and pool_id not in found:  # It got a reseller while we waited for the lock.
-        return lock_payer(account_id)
-    pool_balance = None
-    if pool_id:
-        _, held, _, pool_is_active, _ = found[pool_id]
-        pool_balance = held if pool_is_active else 0
-    return Payer(account_id, balance, bool(sandbox), bool(is_active), pool_id, pool_balance)
+    found = {row[0]: Payer(*row) for row in rows}
+    payer = found[account_id]
+    if payer.pool_id:
+        if payer.pool_id not in found:  # It got a reseller while we waited for the lock.
+            return lock_payer(account_id)
+        payer.pool = found[payer.pool_id]
+    return payer
 
 
 def charge(
@@ -124,7 +126,7 @@ def refund(units_by_charge: Mapping[int, int]) -> None:
     _lock_accounts({account for row in charges for account in row[1:3] if account})
     for charge_id, payer_id, pool_id, unit_price in charges:
         if amount := unit_price * units_by_charge[charge_id]:
-            sql.execute(
+            sql.write(
                 "UPDATE accounts_charge SET refunded = refunded + %s WHERE id = %s",
                 [amount, charge_id],
             )
@@ -155,12 +157,14 @@ def _move_by_hand(
         raise Refusal("The amount cannot be zero.", field="amount")
     if len(note) > MAX_NOTE_LENGTH:
         raise Refusal(f"A note can have at most {MAX_NOTE_LENGTH} characters.", field="note")
-    balance = lock_payer(account.pk).balance
+    payer = lock_payer(account.pk)
+    balance = payer.balance
     if balance + amount < 0:
         raise Refusal(f"{account} has only {format_credits(balance)} credits.", field="amount")
     if amount > 0 and balance + amount > MAX_AMOUNT:
         raise Refusal(f"A balance can be at most {format_credits(MAX_AMOUNT)}.", field="amount")
-    account.balance = _post(account.pk, amount, kind, None, note)
+    _move(payer, amount, kind, None, note)
+    account.balance = payer.balance
     change = f"{'Added' if amount > 0 else 'Removed'} {format_credits(abs(amount))} credits"
     activity.record(account, f"{change}: {note}" if note else change, actor)
     return account.balance
@@ -179,9 +183,8 @@ def _lock_accounts(ids: Collection[int]) -> None:
 
 
 def _debit(payer: Payer, amount: int, charge_id: int) -> None:
-    payer.balance = _post(payer.id, -amount, EntryKind.CHARGE, charge_id)
-    if payer.pool_id:
-        payer.pool_balance = _post(payer.pool_id, -amount, EntryKind.CHARGE, charge_id)
+    for account in filter(None, (payer, payer.pool)):
+        _move(account, -amount, EntryKind.CHARGE, charge_id)
 
 
 def _credit(
@@ -191,20 +194,26 @@ def _credit(
         _post(account_id, amount, kind, charge_id)
 
 
+def _move(
+    payer: Payer, amount: int, kind: EntryKind, charge_id: int | None, note: str = ""
+) -> None:
+    """For a move that may lower the balance."""
+    _post(payer.id, amount, kind, charge_id, note)
+    payer.balance += amount
+    balance, threshold = payer.balance, payer.low_balance_threshold
+    if balance < threshold <= balance - amount:
+        balance_fell_low.send(Account, account_id=payer.id, balance=balance, threshold=threshold)
+
+
 def _post(
     account_id: int, amount: int, kind: EntryKind, charge_id: int | None, note: str = ""
-) -> int:
-    balance, threshold = sql.fetch_one(
-        "UPDATE accounts_account SET balance = balance + %s WHERE id = %s"
-        " RETURNING balance, low_balance_threshold",
-        [amount, account_id],
+) -> None:
+    sql.write(
+        "UPDATE accounts_account SET balance = balance + %s WHERE id = %s", [amount, account_id]
     )
-    sql.execute(
+    sql.write(
         "INSERT INTO accounts_ledgerentry"
         " (account_id, kind, amount, balance_after, charge_id, note, created_at)"
-        " VALUES (%s, %s, %s, %s, %s, %s, %s)",
-        [account_id, kind.value, amount, balance, charge_id, note, timezone.now()],
+        " VALUES (%s, %s, %s, (SELECT balance FROM accounts_account WHERE id = %s), %s, %s, %s)",
+        [account_id, kind.value, amount, account_id, charge_id, note, timezone.now()],
     )
-    if balance < threshold <= balance - amount:
-        balance_fell_low.send(Account, account_id=account_id, balance=balance, threshold=threshold)
-    return int(balance)

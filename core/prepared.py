@@ -1,4 +1,4 @@
-"""Runs prepared statements through libpq itself.
+"""Runs prepared statements through libpq itself, and lets writes share a round trip.
 
 A psycopg cursor costs several times what PostgreSQL spends on our short statements. Values still
 go through psycopg's own adapters.
@@ -10,7 +10,8 @@ from collections.abc import Sequence
 from typing import Any
 
 import psycopg
-from psycopg import pq
+from psycopg import generators, pq
+from psycopg.abc import PQGen
 from psycopg.adapt import PyFormat, Transformer
 
 MAX_STATEMENTS = 500  # On one connection.
@@ -22,22 +23,35 @@ class PreparedCursor:
 
     _query = None  # Where Django's query log looks first.
 
-    def __init__(self, connection: Any) -> None:
-        if not hasattr(connection, "prepared_session"):
-            connection.prepared_session = _Session(connection)
-        self.session: _Session = connection.prepared_session
+    def __init__(self, connection: Any, *, wait: bool = True) -> None:
+        self.session, self.wait = session_of(connection), wait
+        self.rows: list[Any] = []
+        self.rowcount = 0
 
     def execute(self, statement: str, params: Sequence[Any]) -> None:
-        self.rows, self.rowcount = self.session.run(statement, params)
+        self.session.add(statement, params)
+        if self.wait:
+            self.rows, self.rowcount = self.session.send()
 
     def fetchall(self) -> list[Any]:
         return self.rows
 
 
-class _Session:
+def session_of(connection: Any) -> "Session":
+    if not hasattr(connection, "prepared_session"):
+        connection.prepared_session = Session(connection)
+    session: Session = connection.prepared_session
+    return session
+
+
+class Session:
+    """Whoever else uses the connection must first `send` what is `unsent`, or clear it."""
+
     def __init__(self, connection: psycopg.Connection[Any]) -> None:
-        self.connection = connection
+        self.connection, self.server = connection, connection.pgconn
         self.names: dict[tuple[str, object], bytes] = {}
+        self.numbers = itertools.count()
+        self.unsent: list[tuple[bytes, Any, Any]] = []
         context = psycopg.Cursor(connection)
         # Django's loader for times is written in Python; psycopg's gives the same values.
         times = psycopg.adapters.types["timestamptz"].oid
@@ -45,35 +59,67 @@ class _Session:
         context.adapters.register_loader(times, loader)
         self.adapters = Transformer(context)
 
-    def run(self, statement: str, params: Sequence[Any]) -> tuple[list[Any], int]:
-        server, adapters = self.connection.pgconn, self.adapters
+    def add(self, statement: str, params: Sequence[Any] = ()) -> None:
+        if not self.unsent:
+            self._forget_if_full()
+        call = self._call(statement, params)
         # psycopg begins a transaction only when one of its own cursors first needs it.
-        if (
-            not self.connection.autocommit
-            and server.transaction_status == pq.TransactionStatus.IDLE
-        ):
-            self._checked(server.exec_(b"BEGIN"))
-        values: Any = adapters.dump_sequence(params, [PyFormat.AUTO] * len(params))
-        name = self.names.get((statement, adapters.types)) or self._prepare(statement)
-        result = self._checked(server.exec_prepared(name, values, adapters.formats))
-        adapters.set_pgresult(result)
-        rows = adapters.load_rows(0, result.ntuples, tuple) if result.ntuples else []
-        adapters.set_pgresult(None)
+        idle = self.server.transaction_status == pq.TransactionStatus.IDLE
+        if idle and not self.unsent and not self.connection.autocommit:
+            self.unsent.append(self._call("BEGIN", ()))
+        self.unsent.append(call)
+
+    def send(self) -> tuple[list[Any], int]:
+        """Run the unsent statements in order, up to any that fails. Return the last one's rows."""
+        calls, self.unsent = self.unsent, []
+        if len(calls) == 1:
+            results = [self.server.exec_prepared(*calls[0])]
+        else:
+            results = self._pipelined(calls)
+        for result in results:
+            self._check(result)
+        self.adapters.set_pgresult(result)
+        rows = self.adapters.load_rows(0, result.ntuples, tuple) if result.ntuples else []
+        self.adapters.set_pgresult(None)
         return rows, result.command_tuples or 0
 
-    def _prepare(self, statement: str) -> bytes:
-        server, types = self.connection.pgconn, self.adapters.types
-        if len(self.names) >= MAX_STATEMENTS:
-            self._checked(server.exec_(b"DEALLOCATE ALL"))
-            self.names.clear()
-        name = b"crawlme_%d" % len(self.names)
-        self._checked(server.prepare(name, _numbered(statement).encode(), types))
-        self.names[statement, types] = name
-        return name
+    def _pipelined(self, calls: list[tuple[bytes, Any, Any]]) -> list[Any]:
+        def exchange() -> PQGen[list[Any]]:
+            self.server.enter_pipeline_mode()
+            for call in calls:
+                self.server.send_query_prepared(*call)
+            self.server.pipeline_sync()
+            yield from generators.send(self.server)
+            results = []
+            for _ in calls:
+                results += yield from generators.fetch_many(self.server)
+            yield from generators.fetch_many(self.server)  # The answer to the sync.
+            self.server.exit_pipeline_mode()
+            return results
 
-    def _checked(self, result: Any) -> Any:
+        try:
+            return self.connection.wait(exchange())
+        except BaseException:
+            self.server.finish()  # Halfway through a pipeline, it is no use to the next caller.
+            raise
+
+    def _call(self, statement: str, params: Sequence[Any]) -> tuple[bytes, Any, Any]:
+        values = self.adapters.dump_sequence(params, [PyFormat.AUTO] * len(params))
+        key = (statement, self.adapters.types)
+        if key not in self.names:
+            name = b"crawlme_%d" % next(self.numbers)
+            self._check(self.server.prepare(name, _numbered(statement).encode(), key[1]))
+            self.names[key] = name
+        return self.names[key], values, self.adapters.formats
+
+    def _forget_if_full(self) -> None:
+        if len(self.names) >= MAX_STATEMENTS:
+            self._check(self.server.exec_(b"DEALLOCATE ALL"))
+            self.names.clear()
+
+    def _check(self, result: Any) -> None:
         if result.status in _SUCCEEDED:
-            return result
+            return
         if self.connection.closed:
             raise psycopg.OperationalError(result.get_error_message())
         raise psycopg.errors.error_from_result(result)

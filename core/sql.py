@@ -41,14 +41,22 @@ def execute(statement: str, params: Sequence[Any] = ()) -> int:
     return _run(statement, params)[1]
 
 
-def _run(statement: str, params: Sequence[Any], prepared: bool = True) -> tuple[list[Any], int]:
+def write(statement: str, params: Sequence[Any]) -> None:
+    """As `execute`. In a transaction it travels with the next statement, which raises its error."""
+    _run(statement, params, wait=False)
+
+
+def _run(
+    statement: str, params: Sequence[Any], prepared: bool = True, wait: bool = True
+) -> tuple[list[Any], int]:
     database: Any = connections[DEFAULT_DB_ALIAS]
     if POSTGRES and not prepared:
         cursor = database.cursor()
     elif POSTGRES:
         if database.connection is None:
             database.ensure_connection()
-        cursor = database._prepare_cursor(PreparedCursor(database.connection))
+        wait = wait or not database.in_atomic_block
+        cursor = database._prepare_cursor(PreparedCursor(database.connection, wait=wait))
     else:
         cursor = database.cursor()
         params = list(map(_stored_form, params))
@@ -110,13 +118,14 @@ def table(**columns: tuple[ColumnType, Sequence[Any]]) -> tuple[str, list[str]]:
     return f"(SELECT {picks}, key AS position FROM json_each(%s))", [rows]
 
 
-def reserve_ids(table_name: str, count: int) -> int:
-    """The first of `count` consecutive ids never used before. Insert them in this transaction."""
+def reserve_ids(table_name: str, count: int) -> tuple[str, int | str]:
+    """An expression for the first of `count` consecutive, unused ids, and its parameter.
+
+    Insert them in the same transaction.
+    """
     if POSTGRES:
-        statement = f"SELECT reserve_ids('{table_name}_id_seq', %s)"
-        return int(fetch_one(statement, [count])[0])
-    last = fetch_one("SELECT seq FROM sqlite_sequence WHERE name = %s", [table_name])
-    return int(last[0]) + 1 if last else 1
+        return f"reserve_ids('{table_name}_id_seq', %s)", count
+    return "coalesce((SELECT seq FROM sqlite_sequence WHERE name = %s), 0) + 1", table_name
 
 
 def install_functions() -> None:

@@ -41,9 +41,9 @@ _USAGE = [field.name for field in fields(UsageChange)]
 
 def add_to_tallies(account_id: int, pool_id: int | None, changes: Mapping[int, int]) -> None:
     amounts = [changes.get(status, 0) for status in range(len(TALLY_COLUMNS))]
-    sql.execute(_ADD_TO_TALLY, [account_id, False, *amounts])
+    sql.write(_ADD_TO_TALLY, [account_id, False, *amounts])
     if pool_id:
-        sql.execute(_ADD_TO_TALLY, [pool_id, True, *amounts])
+        sql.write(_ADD_TO_TALLY, [pool_id, True, *amounts])
 
 
 def tallies(account_id: int) -> dict[bool, list[int]]:
@@ -76,7 +76,7 @@ def add_usage(
         host=("text", hosts),
         **{name: ("bigint", [getattr(one, name) for one in amounts]) for name in _USAGE},
     )
-    sql.execute(
+    sql.write(
         f"INSERT INTO submissions_usage AS u (account_id, day, host, {', '.join(_USAGE)})"
         f" SELECT account_id, day, host, {', '.join(_USAGE)} FROM {table} AS t WHERE true"
         " ON CONFLICT (account_id, day, host) DO UPDATE SET"

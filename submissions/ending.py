@@ -125,7 +125,7 @@ def _update_batches(changes: Iterable[Change], now: datetime) -> dict[int, Summa
         **{n: ("bigint", [getattr(batch, n) for batch in touched.values()]) for n in _COUNTERS},
     )
     assignments = ", ".join(f"{name} = t.{name}" for name in ("status", "completed_at", *_COUNTERS))
-    sql.execute(
+    sql.write(
         f"UPDATE submissions_batch SET {assignments} FROM {table} AS t"
         # Without the list of ids, a plan made for a small table would read all of it.
         f" WHERE id = t.batch_id AND id {sql.IN_INTEGERS}",

@@ -188,17 +188,17 @@ def _store_batch(
     now: datetime,
 ) -> Summary:
     charge_id, price = payment
-    first_id = sql.reserve_ids("submissions_submission", total)
-    values = (payer.id, payer.pool_id, charge_id, order.name, first_id, price, total, total, now)
-    flags = (order.pace is not None, order.check_pages)
-    (batch_id,) = sql.fetch_one(
+    reserve, reserved = sql.reserve_ids("submissions_submission", total)
+    head, tail = (payer.id, payer.pool_id, charge_id, order.name), (price, total, total, now)
+    request = (order.action.value, order.idempotency_key or "", fingerprint)
+    batch_id, first_id = sql.fetch_one(
         "INSERT INTO submissions_batch (account_id, pool_id, charge_id, name, first_id, unit_price,"
         " total, queued, created_at, action, idempotency_key, fingerprint, paced, check_pages,"
-        " status)"
-        " VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, 'PENDING') RETURNING id",
-        [*values, order.action.value, order.idempotency_key or "", fingerprint, *flags],
+        f" status) VALUES (%s, %s, %s, %s, {reserve}, %s, %s, %s, %s, %s, %s, %s, %s, %s,"
+        " 'PENDING') RETURNING id, first_id",
+        [*head, reserved, *tail, *request, order.pace is not None, order.check_pages],
     )
-    return Summary(batch_id, *values)
+    return Summary(batch_id, *head, first_id, *tail)
 
 
 def _store_rows(batch: Summary, accepted: list[str], hashes: dict[str, int]) -> None:
@@ -206,7 +206,7 @@ def _store_rows(batch: Summary, accepted: list[str], hashes: dict[str, int]) -> 
         url=("text", accepted), url_hash=("bigint", list(map(hashes.__getitem__, accepted)))
     )
     shared = [batch.account_id, batch.pool_id, batch.id, batch.unit_price]
-    sql.execute(
+    sql.write(
         "INSERT INTO submissions_submission (id, account_id, pool_id, batch_id, price,"
         " submitted_at, updated_at, status, url, url_hash)"
         f" SELECT %s + position, %s, %s, %s, %s, %s, %s, {Status.PENDING.value}, url, url_hash"

@@ -55,7 +55,7 @@ def enqueue(parcels: Sequence[Packed], bases: Sequence[str] | None = None) -> No
     )
     owner = [parcels[0].account_id, parcels[0].action]
     # This locks a lane even where it changes nothing, so no claim can delete it as empty.
-    sql.execute(
+    sql.write(
         "INSERT INTO submissions_lane AS lane (account_id, action, base, next_at)"
         f" SELECT %s, %s, base, due_at FROM {lanes} AS t WHERE true"
         " ON CONFLICT (base, account_id, action)"
@@ -94,7 +94,7 @@ def _insert(parcels: Sequence[Packed], bases: Sequence[str], delivery_id: int | 
     )
     owner = [parcels[0].account_id, parcels[0].action]
     listed = "batch_id, origin, row_ids, first_id, size, status, attempts, due_at, since"
-    sql.execute(
+    sql.write(
         f"INSERT INTO submissions_parcel (account_id, action, lane_id, delivery_id, {listed})"
         " SELECT %s, %s, (SELECT id FROM submissions_lane"
         f"  WHERE base = t.base AND account_id = %s AND action = %s), %s, {listed}"

@@ -135,18 +135,18 @@ def reschedule(
         "SELECT min(due_at) FROM submissions_parcel WHERE lane_id = %s", [lane.id]
     )
     if first_due is None:
-        sql.execute("DELETE FROM submissions_lane WHERE id = %s", [lane.id])
+        sql.write("DELETE FROM submissions_lane WHERE id = %s", [lane.id])
         return
     if lane.excused_until and not excused_until:
         excused_until = min(sql.aware(lane.excused_until), not_before)
-    sql.execute(
+    sql.write(
         "UPDATE submissions_lane SET next_at = %s, excused_until = %s WHERE id = %s",
         [max(sql.aware(first_due), not_before), excused_until, lane.id],
     )
 
 
 def mark_busy(lane: DueLane, provider_id: int | None) -> None:
-    sql.execute(
+    sql.write(
         "UPDATE submissions_lane SET busy_provider_id = %s WHERE id = %s", [provider_id, lane.id]
     )
 

@@ -1,4 +1,6 @@
+from contextlib import suppress
 from datetime import UTC, date, datetime
+from functools import partial
 
 import pytest
 from django.db import DatabaseError, IntegrityError, transaction
@@ -35,6 +37,78 @@ def test_statements_join_djangos_transaction_and_raise_its_errors(store):
 
     with pytest.raises(IntegrityError):
         insert_twice()
+    assert not Option.objects.exists()
+
+
+def test_writes_keep_their_order_and_their_savepoints(store):
+    @transaction.atomic
+    def write_then_fail():
+        sql.write(INSERT, ["undone", "1"])
+        raise LookupError
+
+    with transaction.atomic():
+        sql.write(INSERT, ["first", "1"])
+        with pytest.raises(LookupError):
+            write_then_fail()
+        sql.write(INSERT, ["second", "1"])
+        assert Option.objects.count() == 2
+        sql.write(INSERT, ["third", "1"])
+        assert sql.fetch_one("SELECT count(*) FROM core_option") == (3,)
+        sql.write(INSERT, ["last", "1"])
+    with pytest.raises(LookupError):
+        write_then_fail()
+    sql.write(INSERT, ["alone", "1"])
+    sql.release()
+
+    assert {row.name for row in Option.objects.all()} == {
+        "first",
+        "second",
+        "third",
+        "last",
+        "alone",
+    }
+
+
+@pytest.mark.parametrize("then", [list, Option.objects.count, partial(sql.fetch_one, "SELECT 1")])
+def test_a_failed_write_commits_nothing_and_runs_no_hook(store, then):
+    committed = []
+
+    @transaction.atomic
+    def write_twice():
+        transaction.on_commit(lambda: committed.append(True))
+        for name in ("a", "a", "b"):
+            sql.write(INSERT, [name, "1"])
+        then()
+
+    with pytest.raises(IntegrityError):
+        write_twice()
+    assert (committed, Option.objects.count()) == ([], 0)
+
+
+@pytest.mark.production_stores
+def test_a_late_error_that_is_caught_still_fails_the_commit(store):
+    @transaction.atomic
+    def swallow():
+        sql.write(INSERT, ["a", "1"])
+        sql.write(INSERT, ["a", "2"])
+        with suppress(IntegrityError), transaction.atomic():
+            pass
+
+    with pytest.raises(DatabaseError, match="cannot be committed"):
+        swallow()
+
+
+@pytest.mark.production_stores
+def test_a_connection_lost_among_writes_commits_nothing(store):
+    @transaction.atomic
+    def write_and_die():
+        sql.write(INSERT, ["a", "1"])
+        sql.write("SELECT pg_terminate_backend(pg_backend_pid())", [])
+
+    with pytest.raises(DatabaseError):
+        write_and_die()
+    sql.release()
+
     assert not Option.objects.exists()
 
 

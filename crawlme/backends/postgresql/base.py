@@ -1,9 +1,12 @@
-"""Django's PostgreSQL backend, but it never hands out a connection that the server has closed."""
+"""Django's PostgreSQL backend, in step with `core.prepared` and with a restarted server."""
 
 from typing import Any
 
 import psycopg
+from django.db import InternalError
 from django.db.backends.postgresql import base
+
+from core.prepared import session_of
 
 
 class DatabaseWrapper(base.DatabaseWrapper):
@@ -19,6 +22,38 @@ class DatabaseWrapper(base.DatabaseWrapper):
         while _was_closed(connection := super().get_new_connection(conn_params)) and pool:
             pool.putconn(connection)  # Which replaces it.
         return connection
+
+    def create_cursor(self, name: str | None = None) -> Any:
+        if (session := session_of(self.connection)).unsent:
+            session.send()
+        return super().create_cursor(name)
+
+    def _commit(self) -> None:
+        session = session_of(self.connection)
+        # A write's error comes late, so it may have been caught in place of another's.
+        if session.server.transaction_status == psycopg.pq.TransactionStatus.INERROR:
+            raise InternalError("The transaction has failed, and cannot be committed.")
+        if session.unsent:
+            with self.wrap_database_errors:
+                session.add("COMMIT")
+                session.send()
+        super()._commit()  # type: ignore[misc]
+
+    def _rollback(self) -> None:
+        self._drop_unsent()
+        super()._rollback()  # type: ignore[misc]
+
+    def _savepoint_rollback(self, sid: str) -> None:
+        self._drop_unsent()  # Taking the savepoint sent all that came before it.
+        super()._savepoint_rollback(sid)  # type: ignore[misc]
+
+    def _close(self) -> None:
+        self._drop_unsent()
+        super()._close()  # type: ignore[misc]
+
+    def _drop_unsent(self) -> None:
+        if self.connection:
+            session_of(self.connection).unsent.clear()
 
 
 def _was_closed(connection: psycopg.Connection) -> bool:

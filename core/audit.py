@@ -1,5 +1,6 @@
 """Each app's `audit` module registers checks here; a check yields one line for each breach."""
 
+import time
 from collections.abc import Callable, Iterator
 
 from django.db.models import Max, Min, Model
@@ -22,8 +23,14 @@ def breaches() -> Iterator[str]:
 
 
 def id_ranges(model: type[Model], size: int) -> Iterator[tuple[int, int]]:
-    """Inclusive ranges that cover the table, to keep each statement short."""
+    """Inclusive ranges that cover the table, to keep each statement short.
+
+    Between two, it rests as long as the first took, to leave room for requests.
+    """
     bounds = model._default_manager.aggregate(low=Min("pk"), high=Max("pk"))
     if bounds["low"] is not None:
         for start in range(bounds["low"], bounds["high"] + 1, size):
+            began = time.monotonic()
             yield start, start + size - 1
+            if start + size <= bounds["high"]:
+                time.sleep(time.monotonic() - began)

@@ -50,8 +50,10 @@ else:
             "transaction_mode": "IMMEDIATE",
             "timeout": 30,
             # Every thread has a cache, which any other's commit empties; so keep it small.
+            # With 80 MB between checkpoints, an index page that many commits change is copied once.
             "init_command": (
-                "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA cache_size=-384"
+                "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA cache_size=-384;"
+                " PRAGMA wal_autocheckpoint=20000"
             ),
         },
     }

@@ -112,6 +112,17 @@ def test_a_frozen_or_absent_redis_blocks_no_request(audited, serve):
     wait_until(all_delivered)
 
 
+@pytest.mark.production_stores
+def test_without_redis_a_second_machine_may_not_serve(serve, tmp_path):
+    serve("--only", "web", REDIS_URL="")
+    elsewhere = {"CRAWLME_DATA_DIR": str(tmp_path), "CRAWLME_SECRET_KEY": settings.SECRET_KEY}
+
+    done = crawlme("serve", "--port", free_port(), check=False, REDIS_URL="", **elsewhere)
+
+    assert done.returncode == 1
+    assert "Another server already uses this database" in done.stderr
+
+
 @pytest.mark.once
 def test_what_would_break_a_promise_refuses_to_start(serve):
     check_secret()

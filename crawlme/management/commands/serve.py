@@ -17,7 +17,7 @@ from core import schema, sql
 from core.broker import empty_file_queues
 from core.commands import OperatorCommand
 from core.tasks import Queue
-from crawlme import data_folder, first_start, processes
+from crawlme import data_folder, first_start, only_web, processes
 from crawlme.supervisor import supervise
 
 logger = logging.getLogger(__name__)
@@ -59,7 +59,7 @@ class Command(OperatorCommand):
             raise CommandError("--workers must be at least 1.")
         _check_port(host, port)
         if not settings.REDIS_URL:
-            self._be_the_only_web_process(workers)
+            only_web.claim(workers)
         name = f"[{host}]" if ":" in host else host
         settings.ALLOWED_HOSTS.append(name)
         url = settings.PUBLIC_URL or f"http://{name}:{port}"
@@ -74,13 +74,6 @@ class Command(OperatorCommand):
         with schema.setup_lock():
             welcome = first_start.set_up(url, command)
         self.stdout.write(f"{welcome}\nServing on {url}".lstrip("\n"))
-
-    def _be_the_only_web_process(self, workers: int) -> None:
-        advice = "Without REDIS_URL the rate limit is counted in one web process's memory."
-        if workers > 1:
-            raise CommandError(f"--workers {workers} needs Redis. {advice}")
-        if not data_folder.claim_for_web():
-            raise CommandError(f"Another server already uses {settings.DATA_DIR}. {advice}")
 
 
 def _check_port(host: str, port: int) -> None:

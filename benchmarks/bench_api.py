@@ -16,7 +16,7 @@ from tests.support.stores import free_port, listens, wait_until
 # Reads go first: the baseline's list slows as its table grows, which would flatter us.
 WORK = ["balance", "batch", "list", "submit:1", "submit:37", "submit:1000"]
 CLIENTS = 4
-ROUNDS = 3
+ROUNDS = 5
 
 
 def drive(port: int, keys: list[str], work: str, seconds: float) -> dict[str, float]:
@@ -60,7 +60,7 @@ def compare(product: Installation, keys: list[str], title: str, scale: float) ->
         for side in sides:
             drive(*side, "submit:37", 1)
         for work in WORK:
-            rounds = [[drive(*side, work, 3 * scale) for side in sides] for _ in range(ROUNDS)]
+            rounds = [[drive(*side, work, 2 * scale) for side in sides] for _ in range(ROUNDS)]
             base, ours = (
                 statistics.median(pair[n]["per_second"] for pair in rounds) for n in (0, 1)
             )

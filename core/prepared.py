@@ -1,4 +1,4 @@
-"""Runs prepared statements through libpq itself, and lets writes share a round trip.
+"""Runs prepared statements through libpq itself, and lets them share a round trip.
 
 A psycopg cursor costs several times what PostgreSQL spends on our short statements. Values still
 go through psycopg's own adapters.
@@ -7,6 +7,7 @@ go through psycopg's own adapters.
 import itertools
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import psycopg
@@ -25,16 +26,26 @@ class PreparedCursor:
 
     def __init__(self, connection: Any, *, wait: bool = True) -> None:
         self.session, self.wait = session_of(connection), wait
-        self.rows: list[Any] = []
-        self.rowcount = 0
 
     def execute(self, statement: str, params: Sequence[Any]) -> None:
-        self.session.add(statement, params)
+        self.call = self.session.add(statement, params)
         if self.wait:
-            self.rows, self.rowcount = self.session.send()
+            self.session.send()
 
     def fetchall(self) -> list[Any]:
-        return self.rows
+        if self.call.result is None:
+            self.session.send()
+        return self.session.rows_of(self.call.result)
+
+    @property
+    def rowcount(self) -> int:
+        return self.call.result.command_tuples or 0
+
+
+@dataclass(slots=True)
+class _Call:
+    arguments: tuple[bytes, Any, Any]
+    result: Any = None
 
 
 def session_of(connection: Any) -> "Session":
@@ -51,7 +62,7 @@ class Session:
         self.connection, self.server = connection, connection.pgconn
         self.names: dict[tuple[str, object], bytes] = {}
         self.numbers = itertools.count()
-        self.unsent: list[tuple[bytes, Any, Any]] = []
+        self.unsent: list[_Call] = []
         context = psycopg.Cursor(connection)
         # Django's loader for times is written in Python; psycopg's gives the same values.
         times = psycopg.adapters.types["timestamptz"].oid
@@ -59,7 +70,7 @@ class Session:
         context.adapters.register_loader(times, loader)
         self.adapters = Transformer(context)
 
-    def add(self, statement: str, params: Sequence[Any] = ()) -> None:
+    def add(self, statement: str, params: Sequence[Any] = ()) -> _Call:
         if not self.unsent:
             self._forget_if_full()
         call = self._call(statement, params)
@@ -68,26 +79,30 @@ class Session:
         if idle and not self.unsent and not self.connection.autocommit:
             self.unsent.append(self._call("BEGIN", ()))
         self.unsent.append(call)
+        return call
 
-    def send(self) -> tuple[list[Any], int]:
-        """Run the unsent statements in order, up to any that fails. Return the last one's rows."""
+    def send(self) -> None:
+        """Run the unsent statements in order, up to any that fails."""
         calls, self.unsent = self.unsent, []
         if len(calls) == 1:
-            results = [self.server.exec_prepared(*calls[0])]
+            results = [self.server.exec_prepared(*calls[0].arguments)]
         else:
             results = self._pipelined(calls)
-        for result in results:
+        for call, result in zip(calls, results, strict=False):
             self._check(result)
+            call.result = result
+
+    def rows_of(self, result: Any) -> list[Any]:
         self.adapters.set_pgresult(result)
         rows = self.adapters.load_rows(0, result.ntuples, tuple) if result.ntuples else []
         self.adapters.set_pgresult(None)
-        return rows, result.command_tuples or 0
+        return rows
 
-    def _pipelined(self, calls: list[tuple[bytes, Any, Any]]) -> list[Any]:
+    def _pipelined(self, calls: list[_Call]) -> list[Any]:
         def exchange() -> PQGen[list[Any]]:
             self.server.enter_pipeline_mode()
             for call in calls:
-                self.server.send_query_prepared(*call)
+                self.server.send_query_prepared(*call.arguments)
             self.server.pipeline_sync()
             yield from generators.send(self.server)
             results = []
@@ -103,14 +118,14 @@ class Session:
             self.server.finish()  # Halfway through a pipeline, it is no use to the next caller.
             raise
 
-    def _call(self, statement: str, params: Sequence[Any]) -> tuple[bytes, Any, Any]:
+    def _call(self, statement: str, params: Sequence[Any]) -> _Call:
         values = self.adapters.dump_sequence(params, [PyFormat.AUTO] * len(params))
         key = (statement, self.adapters.types)
         if key not in self.names:
             name = b"crawlme_%d" % next(self.numbers)
             self._check(self.server.prepare(name, _numbered(statement).encode(), key[1]))
             self.names[key] = name
-        return self.names[key], values, self.adapters.formats
+        return _Call((self.names[key], values, self.adapters.formats))
 
     def _forget_if_full(self) -> None:
         if len(self.names) >= MAX_STATEMENTS:

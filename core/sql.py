@@ -1,7 +1,8 @@
 """Prepared SQL for the hot paths, and all that PostgreSQL and SQLite spell differently."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, date, datetime
+from functools import cache, partial
 from typing import Any, Literal
 
 import orjson
@@ -28,7 +29,7 @@ ColumnType = Literal["bigint", "text", "timestamptz", "date"]
 
 def fetch_all(statement: str, params: Sequence[Any] = (), *, prepared: bool = True) -> list[Any]:
     """Rows as tuples. SQLite's times need `aware` before they are compared."""
-    return _run(statement, params, prepared)[0]
+    return _rows(_run(statement, params, prepared))
 
 
 def fetch_one(statement: str, params: Sequence[Any] = ()) -> Any:
@@ -38,7 +39,7 @@ def fetch_one(statement: str, params: Sequence[Any] = ()) -> Any:
 
 def execute(statement: str, params: Sequence[Any] = ()) -> int:
     """Return the number of rows changed."""
-    return _run(statement, params)[1]
+    return int(_run(statement, params).cursor.rowcount)
 
 
 def write(statement: str, params: Sequence[Any]) -> None:
@@ -46,9 +47,13 @@ def write(statement: str, params: Sequence[Any]) -> None:
     _run(statement, params, wait=False)
 
 
-def _run(
-    statement: str, params: Sequence[Any], prepared: bool = True, wait: bool = True
-) -> tuple[list[Any], int]:
+def ask(statement: str, params: Sequence[Any]) -> Callable[[], list[Any]]:
+    """Travels as `write` does. Call the result once, in the same transaction, for the rows."""
+    cursor = _run(statement, params, wait=False)
+    return partial(_rows, cursor) if POSTGRES else _rows(cursor).copy
+
+
+def _run(statement: str, params: Sequence[Any], prepared: bool = True, wait: bool = True) -> Any:
     database: Any = connections[DEFAULT_DB_ALIAS]
     if POSTGRES and not prepared:
         cursor = database.cursor()
@@ -61,8 +66,13 @@ def _run(
         cursor = database.cursor()
         params = list(map(_stored_form, params))
     cursor.execute(statement, params)
-    with database.wrap_database_errors:
-        return cursor.cursor.fetchall(), cursor.cursor.rowcount
+    return cursor
+
+
+def _rows(cursor: Any) -> list[Any]:
+    with cursor.db.wrap_database_errors:
+        rows: list[Any] = cursor.cursor.fetchall()
+    return rows
 
 
 def _stored_form(value: Any) -> Any:
@@ -95,27 +105,34 @@ def table(**columns: tuple[ColumnType, Sequence[Any]]) -> tuple[str, list[str]]:
 
     The SQL does not depend on the number of rows, so one prepared statement serves every size.
     """
+    subquery = _subquery(tuple([(name, kind) for name, (kind, _) in columns.items()]))
     if POSTGRES:
-        sources = ", ".join(
-            "unnest(%s::bigint[])" if kind == "bigint" else "json_array_elements_text(%s::json)"
-            for kind, _ in columns.values()
-        )
-        picks = ", ".join(f"{name}::{kind} AS {name}" for name, (kind, _) in columns.items())
-        return (
-            f"(SELECT {picks}, ordinal - 1 AS position FROM ROWS FROM ({sources})"
-            f" WITH ORDINALITY AS source({', '.join(columns)}, ordinal))",
-            [
-                integers(values) if kind == "bigint" else orjson.dumps(values).decode()
-                for kind, values in columns.values()
-            ],
-        )
+        return subquery, [
+            integers(values) if kind == "bigint" else orjson.dumps(values).decode()
+            for kind, values in columns.values()
+        ]
     lists = [
         values if kind in ("bigint", "text") else [_stored_form(value) for value in values]
         for kind, values in columns.values()
     ]
-    picks = ", ".join(f"json_extract(value, '$[{n}]') AS {name}" for n, name in enumerate(columns))
-    rows = orjson.dumps(list(zip(*lists, strict=True))).decode()
-    return f"(SELECT {picks}, key AS position FROM json_each(%s))", [rows]
+    return subquery, [orjson.dumps(list(zip(*lists, strict=True))).decode()]
+
+
+@cache
+def _subquery(columns: tuple[tuple[str, ColumnType], ...]) -> str:
+    names = [name for name, _ in columns]
+    if not POSTGRES:
+        picks = [f"json_extract(value, '$[{n}]') AS {name}" for n, name in enumerate(names)]
+        return f"(SELECT {', '.join(picks)}, key AS position FROM json_each(%s))"
+    sources = ", ".join(
+        "unnest(%s::bigint[])" if kind == "bigint" else "json_array_elements_text(%s::json)"
+        for _, kind in columns
+    )
+    picks = [f"{name}::{kind} AS {name}" for name, kind in columns]
+    return (
+        f"(SELECT {', '.join(picks)}, ordinal - 1 AS position FROM ROWS FROM ({sources})"
+        f" WITH ORDINALITY AS source({', '.join(names)}, ordinal))"
+    )
 
 
 def reserve_ids(table_name: str, count: int) -> tuple[str, int | str]:

@@ -2,9 +2,9 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from core import sql
 from core.errors import Refusal
@@ -119,11 +119,15 @@ _OFFERS = (
 
 
 def available(account_id: int) -> bool:
+    return bool(ask_available(account_id)())
+
+
+def ask_available(account_id: int) -> Callable[[], list[Any]]:
     statement = (
         "SELECT 1 FROM accounts_account a, providers_provider p"
         f" WHERE a.id = %s AND {_OPEN_TO_ACCOUNT} LIMIT 1"
     )
-    return bool(sql.fetch_one(statement, [account_id]))
+    return sql.ask(statement, [account_id])
 
 
 class Reach:

@@ -11,7 +11,6 @@ from providers import meters, rests
 from providers.adapter import Action, Adapter, Handover, Report, Scope
 from providers.models import Cause, Credential, Provider
 from providers.reach import Candidate, Reach, as_url
-from providers.reach import available as available
 from providers.rests import Resting, Subject
 
 SEND_SHARE_OF_LEASE = 0.75

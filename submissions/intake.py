@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 from datetime import date, datetime, timedelta
+from typing import Any
 
 from django.db import transaction
 from django.utils import timezone
@@ -15,7 +16,7 @@ from core import options, sql, tasks
 from core.errors import Forbidden, IdempotencyConflict, Refusal
 from core.money import format_credits
 from core.urls import host_of, origin_of, trim
-from providers import index_status, routing
+from providers import index_status, reach
 from submissions import batches, counters, parcels, screening
 from submissions.batches import Summary
 from submissions.models import Status
@@ -51,13 +52,16 @@ def submit(
     hashes = screening.url_hashes(account_id, order.action, valid)
     fingerprint = order.fingerprint(trimmed) if order.idempotency_key else ""
     with transaction.atomic():
+        # Each question travels with the statement after it.
+        providers = reach.ask_available(account_id)
         payer = ledger.lock_payer(account_id)
-        if order.idempotency_key and (earlier := _replay(payer, order, fingerprint)):
-            return earlier
-        if hold_id is None:
-            check_open(payer)
+        earlier = _ask_for_batch(account_id, order.idempotency_key or "")
         now = timezone.now()
         accepted, duplicates = _new_urls(account_id, order, valid, hashes, now)
+        if rows := earlier():
+            return _replay(payer, fingerprint, *rows[0])
+        if hold_id is None:
+            _check_open(payer, bool(providers()))
         _check_accepted(accepted, invalid, duplicates, in_job=hold_id is not None)
         if order.pace and hold_id is None:
             order = replace(order, pace=order.pace.fitted(len(accepted), now))
@@ -99,22 +103,27 @@ def check_size(trimmed: list[str]) -> None:
 
 def check_open(payer: Payer) -> None:
     """Whether this account can start anything at all."""
+    _check_open(payer, reach.available(payer.id))
+
+
+def _check_open(payer: Payer, has_provider: bool) -> None:
     if not payer.is_active:
         raise Forbidden("This account is suspended.")
-    if not (payer.sandbox or routing.available(payer.id)):
+    if not (payer.sandbox or has_provider):
         raise ProviderUnavailable("No indexing provider is active, so nothing was charged.")
 
 
-def _replay(payer: Payer, order: Order, fingerprint: str) -> Receipt | None:
-    row = sql.fetch_one(
+def _ask_for_batch(account_id: int, idempotency_key: str) -> Callable[[], list[Any]]:
+    return sql.ask(
         f"SELECT fingerprint, {batches.COLUMNS} FROM submissions_batch"
         " WHERE account_id = %s AND idempotency_key = %s AND idempotency_key > ''",
-        [payer.id, order.idempotency_key],
+        [account_id, idempotency_key],
     )
-    if row is None:
-        return None
-    batch = Summary(*row[1:])
-    if row[0] != fingerprint:
+
+
+def _replay(payer: Payer, fingerprint: str, stored_fingerprint: str, *columns: Any) -> Receipt:
+    batch = Summary(*columns)
+    if stored_fingerprint != fingerprint:
         raise IdempotencyConflict(
             "This Idempotency-Key belongs to a different request. Use a new key.",
             batch_id=batch.id,

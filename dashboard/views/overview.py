@@ -11,7 +11,7 @@ from core import options
 from dashboard.access import PageRequest, page
 from dashboard.charts import Series
 from dashboard.views.batches import batches_of, with_owners
-from providers import routing
+from providers import reach
 from submissions import counters, usage
 from submissions.models import UNFINISHED
 
@@ -24,7 +24,7 @@ def overview(request: PageRequest) -> HttpResponse:
     recent = with_owners(request, batches_of(account)(None, None, 6))
     context = {
         "batches": recent,
-        "no_provider": not (account.sandbox or routing.available(account.pk)),
+        "no_provider": not (account.sandbox or reach.available(account.pk)),
         "price": options.current().url_price,
         **(_activity(account) if recent else _first_steps(account)),
     }

@@ -17,7 +17,7 @@ from dashboard.access import PageRequest, form_page, refusals_to
 from dashboard.templatetags.formats import credits
 from dashboard.views.batch_control import ChoicesForm
 from imports import pasting
-from providers import routing
+from providers import reach
 from submissions import intake, repeats
 from submissions.orders import Order
 
@@ -58,7 +58,7 @@ def submit(request: PageRequest) -> HttpResponse:
     context: dict[str, Any] = {
         "form": form,
         "limits": options.current(),
-        "no_provider": not (account.sandbox or routing.available(account.pk)),
+        "no_provider": not (account.sandbox or reach.available(account.pk)),
     }
     if form.is_valid():
         with refusals_to(form):

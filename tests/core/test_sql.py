@@ -69,6 +69,15 @@ def test_writes_keep_their_order_and_their_savepoints(store):
     }
 
 
+def test_a_question_is_answered_as_of_its_place(store):
+    with transaction.atomic():
+        before = sql.ask("SELECT name FROM core_option", [])
+        sql.write(INSERT, ["a", "1"])
+        after = sql.ask("SELECT name FROM core_option", [])
+
+        assert (after(), before()) == ([("a",)], [])
+
+
 @pytest.mark.parametrize("then", [list, Option.objects.count, partial(sql.fetch_one, "SELECT 1")])
 def test_a_failed_write_commits_nothing_and_runs_no_hook(store, then):
     committed = []

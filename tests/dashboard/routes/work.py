@@ -1,4 +1,4 @@
-from providers import routing
+from providers import reach
 from providers.setup import add_provider
 from submissions.intake import submit
 from submissions.orders import Order
@@ -21,7 +21,7 @@ ROUTES = [
 
 
 def furnish(account):
-    if not routing.available(account.pk):
+    if not reach.available(account.pk):
         add_provider("indexnow", {"endpoint": "http://engine.test"})  # No worker runs to call it.
     order = Order([f"https://example.com/{PRIVATE}"], name=HOSTILE)
     return {"batch_id": submit(account.pk, order).batch.id}

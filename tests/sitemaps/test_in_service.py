@@ -77,7 +77,7 @@ def test_a_newcomer_imports_a_sitemap_and_watches_it(serve, browse, account, sit
     tab.sees(site.at("/e"))
     tab.inspect("watch-held")
     with tab.page.expect_download() as download:
-        tab.follow("CSV")
+        tab.follow("Export CSV")
     assert site.at("/d") in download.value.path().read_text()
 
     tab.follow("Change the cap")

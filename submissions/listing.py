@@ -65,14 +65,19 @@ def newest(viewer_id: int, status: Status | None, offset: int, limit: int) -> tu
     return by_ids([row[0] for row in sql.fetch_all(merged, [*params, limit, offset])]), total
 
 
-def run_of_ids(owner: str, where: str = "", order: str = "DESC") -> str:
-    """Its parameters are the owner's id twice, a status, those of `where`, and a limit."""
+def run_of_ids(owner: str, where: str = "", order: str = "DESC", sparse: bool = False) -> str:
+    """Its parameters are the owner's id twice, a status, those of `where`, and a limit.
+
+    `sparse` says that `where` may match so little that the whole run has to be read.
+    """
+    # A planner that sees the limit, and underrates a table that has grown, sorts the whole run.
+    limit = "%s" if sparse else "(SELECT %s)"
     # Spelled as a list, the owner stays in the ordering, which only our index gives.
     # With `=`, the planner may walk the whole primary key instead.
     return (
         "SELECT id FROM (SELECT id FROM submissions_submission"
         f" WHERE {owner} IN (%s, %s) AND {owner} IS NOT NULL AND status = %s{where}"
-        f" ORDER BY {owner} {order}, id {order} LIMIT %s) AS run"
+        f" ORDER BY {owner} {order}, id {order} LIMIT {limit}) AS run"
     )
 
 

@@ -93,7 +93,8 @@ def _ids(
         runs = [f"SELECT id FROM submissions_submission WHERE status + 0 IN ({among}){where}"]
         params = values
     else:
-        runs = [listing.run_of_ids(owner, where, order) for owner in owners for _ in statuses]
+        sparse = bool(search.text and condition[0])
+        runs = [listing.run_of_ids(one, where, order, sparse) for one in owners for _ in statuses]
         params = [
             value
             for status in statuses * len(owners)

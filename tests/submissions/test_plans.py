@@ -9,6 +9,7 @@ from submissions import intake, listing
 from submissions.dispatch.worker import deliver_due
 from submissions.models import Status
 from submissions.orders import Order
+from submissions.search import Search, find
 from tests.support.accounts import AccountFactory
 from tests.support.dispatch import drain
 
@@ -63,3 +64,22 @@ def test_the_main_job_reads_no_more_from_tables_that_have_grown(audited, analyze
     assert after["submissions_submission"] - before["submissions_submission"] < 200
     assert after["submissions_batch"] - before["submissions_batch"] < 100
     assert after["accounts_charge"] - before["accounts_charge"] < 100
+
+
+def test_a_list_reads_one_page_from_a_table_that_was_never_analyzed(audited):
+    set_option("url_price", 0)
+    account = AccountFactory(sandbox=True)
+    with transaction.atomic():
+        cursor = connection.cursor()
+        cursor.execute("TRUNCATE submissions_submission")
+        cursor.execute("DELETE FROM pg_statistic WHERE starelid = %s::regclass", [GROWING[0]])
+        for batch in range(150):
+            intake.submit(
+                account.pk, Order([f"https://a.example/{batch}/{n}" for n in range(1000)])
+            )
+        cursor.execute("SET LOCAL plan_cache_mode = force_custom_plan")
+        before = rows_read()[GROWING[0]]
+        listing.newest(account.pk, None, 0, 100)
+        find(Search(account.pk, Status.PENDING), None, None, 100)
+
+        assert rows_read()[GROWING[0]] - before < 1000

@@ -25,7 +25,7 @@ import requests
 from aiohttp import web
 
 from benchmarks.harness import TOOLS, Installation, print_table, processes
-from crawls.reader import COMMAND
+from fetching.html.parser import COMMAND
 from tests.support.stores import free_port, listens, wait_until
 
 CONCURRENCY = 32

@@ -142,7 +142,7 @@ def _ours(normalize: bool) -> Any:
     import django
 
     django.setup()
-    from crawls.sitemaps import reader
+    from fetching.sitemaps import reader
     from imports.watches import memory, rounds
 
     def read(url: str) -> int:

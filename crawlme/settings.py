@@ -89,6 +89,7 @@ INSTALLED_APPS = [
     "crawls",
     "submissions",
     "providers",
+    "fetching",
     "webhooks",
     "accounts",
     "core",

@@ -8,7 +8,7 @@ from crawls.models import BILLED, NOT_LOADED, Crawl, Outcome
 
 @audit.check
 def open_holds_have_unfinished_work() -> Iterator[str]:
-    # The only batches that are paid from a hold of their own purpose are a handover's.
+    # The only batches that are paid from a hold of their own purpose are a crawl submission's.
     for (charge_id,) in sql.fetch_all(
         "SELECT id FROM accounts_charge c WHERE is_open AND purpose IN ('crawl', 'batch')"
         " AND NOT EXISTS (SELECT 1 FROM crawls_crawl WHERE charge_id = c.id AND due_at IS NOT NULL)"

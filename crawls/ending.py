@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from accounts import activity, ledger
 from accounts.models import Account
-from crawls.documents import crawl_document
+from crawls.api.documents import crawl_document
 from crawls.models import Crawl, ErrorCode, Status, StopReason
 from webhooks.events import EventType, emit
 

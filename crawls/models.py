@@ -189,11 +189,11 @@ class Content(models.Model):
         return f"Content {self.number}"
 
 
-class Handover(models.Model):
+class CrawlSubmission(models.Model):
     """A crawl's pages on their way into intake, paid from a hold. It only rolls forward."""
 
-    crawl = models.OneToOneField(Crawl, models.CASCADE, primary_key=True, related_name="handover")
-    charge = models.OneToOneField(Charge, models.PROTECT, related_name="handover")
+    crawl = models.OneToOneField(Crawl, models.CASCADE, primary_key=True, related_name="submission")
+    charge = models.OneToOneField(Charge, models.PROTECT, related_name="crawl_submission")
     planned = models.IntegerField()
     offered = models.IntegerField(default=0)
     submitted = models.IntegerField(default=0)
@@ -203,17 +203,8 @@ class Handover(models.Model):
     due_at = models.DateTimeField(null=True, db_index=True, help_text="Empty once it is done.")
     urls = models.BinaryField(help_text="One a line, compressed. Emptied once it is done.")
 
-    def __str__(self) -> str:
-        return f"Handover of crawl {self.pk}"
-
-
-class Host(models.Model):
-    """A site that is being fetched from: who has its slots, and until when it is left alone."""
-
-    name = models.TextField(primary_key=True)
-    shares = models.JSONField(default=list)
-    resume_at = models.FloatField(default=0, help_text="Seconds since the epoch.")
-    used_at = models.DateTimeField(default=timezone.now)
+    class Meta:
+        db_table = "crawls_handover"
 
     def __str__(self) -> str:
-        return self.name
+        return f"Submission of crawl {self.pk}"

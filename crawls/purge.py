@@ -7,7 +7,8 @@ from django.db import transaction
 from django.utils import timezone
 
 from core import options, sql, tasks
-from crawls.models import Crawl, Handover, Host
+from crawls.models import Crawl, CrawlSubmission
+from fetching.models import Host
 
 ROWS_AT_ONCE = 500
 IDLE_HOST = timedelta(days=1)
@@ -36,7 +37,7 @@ def purge() -> int:
 def _hide(crawl_id: int) -> bool:
     """First, so that nobody reads half a crawl. One that is being submitted stays for now."""
     Crawl.objects.filter(pk=crawl_id).update(expired=True, idempotency_digest="")
-    busy = Handover.objects.filter(pk=crawl_id, due_at__isnull=False).exists()
+    busy = CrawlSubmission.objects.filter(pk=crawl_id, due_at__isnull=False).exists()
     transaction.set_rollback(busy)
     return not busy
 

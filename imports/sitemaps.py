@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import closing
 
 from core.errors import Refusal
-from crawls.sitemaps import reader
+from fetching.sitemaps import reader
 from imports import lifecycle, staging
 from imports.models import Import, Source
 from imports.preview import Notice

@@ -10,11 +10,11 @@ from core.api.body import json_object
 from core.api.responses import json_response
 from core.errors import Refusal
 from core.money import as_number, parse_credits
-from crawls import documents, ending, handover, parameters, results, starting
-from crawls.api import cursors, schema
-from crawls.api.gate import CrawlView, UnknownEndpointView, limit
+from crawls import ending, parameters, results, starting, submitting
+from crawls.api import cursors, documents, schema
+from crawls.api.base import CrawlView, UnknownEndpointView, limit
 from crawls.errors import InvalidCursor, InvalidParameter, InvalidQuery, InvalidRequest
-from crawls.models import Crawl, Handover, OutputFormat
+from crawls.models import Crawl, CrawlSubmission, OutputFormat
 
 MAX_KEY_LENGTH = 255
 _CONTENT_ID = re.compile(r"p_([0-9]{1,9})")
@@ -108,10 +108,10 @@ class SubmitView(CrawlView):
         max_cost = _max_cost(body.get("max_cost"))
         crawl = results.find(self.caller.id, crawl_id)
         if dry_run:
-            outcome, made = handover.earlier(crawl) or handover.offer(crawl), False
+            outcome, made = submitting.earlier(crawl) or submitting.offer(crawl), False
         else:
-            outcome, made = handover.submit(crawl, max_cost)
-        if isinstance(outcome, Handover):
+            outcome, made = submitting.submit(crawl, max_cost)
+        if isinstance(outcome, CrawlSubmission):
             count, batch_ids = outcome.submitted, outcome.batch_ids
             cost = count * outcome.charge.unit_price
         else:
@@ -119,7 +119,7 @@ class SubmitView(CrawlView):
         document = {
             "crawl_id": crawl.public_id,
             "dry_run": dry_run,
-            "replayed": isinstance(outcome, Handover) and not made,
+            "replayed": isinstance(outcome, CrawlSubmission) and not made,
             "urls": count,
             "cost": as_number(cost),
             "left_out": outcome.left_out,

@@ -11,8 +11,9 @@ from django.utils import timezone
 
 from accounts.models import Account
 from core import exports, options
-from crawls import documents, ending, handover, parameters, results, starting
-from crawls.models import Crawl, Handover, OutputFormat, Plan, Status
+from crawls import ending, parameters, results, starting, submitting
+from crawls.api import documents
+from crawls.models import Crawl, CrawlSubmission, OutputFormat, Plan, Status
 from crawls.results import Result, Which
 from dashboard.access import PageRequest, action, form_page, owned, page, refusals_to, visible
 from dashboard.paging import PAGE_SIZE, paginate
@@ -126,7 +127,7 @@ def detail(request: PageRequest, crawl_id: int) -> HttpResponse:
         "cut_by_depth": crawl.is_final and results.deepest(crawl) >= crawl.depth,
         "resting": not crawl.lease and crawl.due_at and crawl.due_at > timezone.now(),
         "stoppable": crawl.status == Status.RUNNING,
-        "handover": handover.earlier(crawl),
+        "submission": submitting.earlier(crawl),
         "broken": broken,
         "rows": [(row, _finding(crawl, row), holders.get(row.number)) for row in shown],
         "is_first_page": first < 0,
@@ -144,7 +145,7 @@ def _finding(crawl: Crawl, result: Result) -> tuple[str, str]:
     if not result.was_opened:
         waits = result.plan == Plan.OPEN and not crawl.is_final
         return "Waiting" if waits else "File" if result.plan == Plan.FILE else "Not opened", ""
-    reason = handover.reason_against(result)
+    reason = submitting.reason_against(result)
     return (reason, "warn") if reason else ("Loaded", "good")
 
 
@@ -159,17 +160,17 @@ def submit(request: PageRequest, crawl_id: int) -> HttpResponse:
     crawl = owned(request, _CRAWLS, crawl_id)
     form = SubmitForm(request.POST or None)
     if form.is_valid():
-        outcome, made = handover.submit(crawl, form.cleaned_data["max_cost"])
-        if made and isinstance(outcome, Handover):
+        outcome, made = submitting.submit(crawl, form.cleaned_data["max_cost"])
+        if made and isinstance(outcome, CrawlSubmission):
             messages.success(request, "The pages are on their way.")
-    if handover.earlier(crawl):
+    if submitting.earlier(crawl):
         return redirect("crawl", crawl_id)
-    offer = handover.offer(crawl)
+    offer = submitting.offer(crawl)
     context = {
         "crawl": crawl,
         "offer": offer,
         "sample": offer.urls[:20],
-        "left_out": {handover.REASONS[name]: n for name, n in offer.left_out.items() if n},
+        "left_out": {submitting.REASONS[name]: n for name, n in offer.left_out.items() if n},
     }
     return render(request, "dashboard/crawls/submit.html", context)
 

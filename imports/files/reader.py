@@ -8,8 +8,8 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from core.errors import Refusal
-from crawls.sitemaps import parser
-from crawls.sitemaps.reader import Document
+from fetching.sitemaps import parser
+from fetching.sitemaps.reader import Document
 from imports import chunks
 from imports.files import tables
 from imports.files.cells import unwrap

@@ -15,9 +15,9 @@ from django.db.models import Min
 
 from core import options, sql, tasks
 from core.urls import origin_of
-from crawls import loop
-from crawls.fetcher import Fetcher, FetchFailed
-from crawls.gates import Postponed
+from fetching import loop
+from fetching.fetcher import Fetcher, FetchFailed
+from fetching.throttle import Postponed
 from imports import leases
 from imports.leases import Lease, LeaseLost
 from imports.models import PageCheck
@@ -121,7 +121,7 @@ class _Slice:
                     if tasks.stopping.is_set():
                         return
                     if time.monotonic() > deadline:
-                        fetcher.gates.close()  # Open requests finish; no other starts.
+                        fetcher.throttles.close()  # Open requests finish; no other starts.
             finally:
                 checking.cancel()
                 await asyncio.gather(checking, return_exceptions=True)

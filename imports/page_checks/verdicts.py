@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from crawls.fetcher import (
+from fetching.fetcher import (
     BUSY,
     HTML_TYPES,
     MAX_PAGE_BYTES,
@@ -11,7 +11,7 @@ from crawls.fetcher import (
     FetchFailed,
     TooLarge,
 )
-from crawls.parser import Html, canonical_in_headers, says_noindex
+from fetching.html.document import Html, canonical_in_headers, says_noindex
 
 PASSED = ""
 

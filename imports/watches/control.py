@@ -12,7 +12,7 @@ from django.utils import timezone
 from accounts import ledger
 from core import tasks
 from core.errors import NotFound, Refusal
-from crawls.sitemaps.reader import start_url
+from fetching.sitemaps.reader import start_url
 from imports.lifecycle import MAX_NAME_LENGTH
 from imports.models import Outcome, Watch, WatchedSitemap
 from imports.preview import storable

@@ -15,9 +15,9 @@ from xxhash import xxh3_64_intdigest
 from core import sql
 from core.errors import Refusal
 from core.urls import InvalidUrl, normalize
-from crawls.sitemaps.download import Version
-from crawls.sitemaps.parser import Entry
-from crawls.sitemaps.reader import Document, Memo
+from fetching.sitemaps.download import Version
+from fetching.sitemaps.parser import Entry
+from fetching.sitemaps.reader import Document, SitemapValidator
 from imports.models import Round, Waiting, Watch, WatchedSitemap
 from imports.watches import dates
 
@@ -141,9 +141,9 @@ def _store(
     )
 
 
-def recall(watch_id: int, url: str) -> Memo:
+def recall(watch_id: int, url: str) -> SitemapValidator:
     stored = sitemap_at(watch_id, url)
-    return Memo(Version(*stored.version), stored.children)
+    return SitemapValidator(Version(*stored.version), stored.children)
 
 
 def sitemap_at(watch_id: int, url: str) -> WatchedSitemap:

@@ -12,8 +12,8 @@ from django.utils import timezone
 
 from core import options, tasks
 from core.errors import Refusal
-from crawls.sitemaps import reader
-from crawls.sitemaps.reader import Document
+from fetching.sitemaps import reader
+from fetching.sitemaps.reader import Document
 from imports import leases
 from imports.leases import Interrupted, Lease, LeaseLost
 from imports.models import Outcome, Round, Watch

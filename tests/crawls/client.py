@@ -2,7 +2,7 @@
 
 import json
 
-from crawls.engine import run_due
+from crawls.engine.slices import run_due
 
 
 class Crawler:

@@ -1,6 +1,6 @@
 import pytest
 
-from crawls import gates
+from fetching import throttle
 from tests.crawls.client import Crawler
 from tests.crawls.site import Site
 
@@ -13,5 +13,5 @@ def site():
 
 @pytest.fixture
 def crawler(api, site, monkeypatch):
-    monkeypatch.setattr(gates, "FIRST_REST_SECONDS", 0.01)
+    monkeypatch.setattr(throttle, "FIRST_COOLDOWN_SECONDS", 0.01)
     return Crawler(api, site)

@@ -8,8 +8,8 @@ from django.test import Client
 from accounts.models import Account
 from core.options import set_option
 from crawls import starting
-from crawls.api import gate
-from crawls.engine import run_due
+from crawls.api import base
+from crawls.engine.slices import run_due
 from crawls.models import Crawl
 from tests.crawls.client import Crawler, problem
 from tests.crawls.site import HTML, page, tree
@@ -133,7 +133,7 @@ def test_access(crawler, api, account, monkeypatch):
     assert problem(broke.post()) == (402, "payment_required")
 
     assert api.get("/v1/crawls")["X-RateLimit-Limit"] == "600"
-    monkeypatch.setattr(gate, "REQUESTS_PER_MINUTE", 3)
+    monkeypatch.setattr(base, "REQUESTS_PER_MINUTE", 3)
     assert problem(api.get("/v1/crawls")) == (429, "rate_limited")
     assert api.get("balance")["X-RateLimit-Remaining"] == "59"
     set_option("maintenance", True)

@@ -13,8 +13,8 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from core import addresses
-from crawls import fetcher, robots
-from crawls.engine import run_due
+from crawls.engine.slices import run_due
+from fetching import fetcher, robots
 from tests.crawls.site import HTML, Site, page, redirect
 from tests.support.stand_in import Answer
 

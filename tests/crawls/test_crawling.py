@@ -13,10 +13,11 @@ from accounts.lifecycle import set_active
 from accounts.models import Role
 from core import audit, tasks
 from core.options import set_option
-from crawls import engine, frontier, leases, scope
-from crawls.engine import run_due
-from crawls.models import Content, Crawl, Found, Host, Visit
+from crawls.engine import frontier, leases, scope, slices
+from crawls.engine.slices import run_due
+from crawls.models import Content, Crawl, Found, Visit
 from crawls.purge import purge
+from fetching.models import Host
 from tests.crawls.client import Crawler, problem
 from tests.crawls.site import Stall, page, redirect, tree
 from tests.support.accounts import AccountFactory, Api
@@ -327,8 +328,8 @@ def test_a_worker_that_lost_its_lease_saves_nothing(crawler, site):
 
 def test_many_short_slices_give_the_same_crawl(crawler, site, monkeypatch):
     set_option("crawl_host_concurrency", 2)
-    monkeypatch.setattr(engine, "SLICE_SECONDS", 0)
-    monkeypatch.setattr(engine, "SAVE_WEIGHT", 300)
+    monkeypatch.setattr(slices, "SLICE_SECONDS", 0)
+    monkeypatch.setattr(slices, "SAVE_WEIGHT", 300)
     site.pages = tree(20)
 
     crawl = crawler.run(output_format="html")
@@ -340,7 +341,7 @@ def test_many_short_slices_give_the_same_crawl(crawler, site, monkeypatch):
 
 
 def test_a_long_crawl_makes_way_for_a_short_one(crawler, site, monkeypatch):
-    monkeypatch.setattr(engine, "TURN_SECONDS", 0)
+    monkeypatch.setattr(slices, "TURN_SECONDS", 0)
     monkeypatch.setattr(leases, "OVERDUE", timedelta(0))
     site.pages = {"/n": lambda call: page(f"/n?i={int(call.query['i']) + 1}"), "/": page("/a")}
     set_option("crawl_page_price", 0)
@@ -355,7 +356,7 @@ def test_a_long_crawl_makes_way_for_a_short_one(crawler, site, monkeypatch):
 
 @pytest.mark.once
 def test_a_worker_that_shuts_down_hands_the_crawl_back(crawler, site, monkeypatch):
-    monkeypatch.setattr(engine, "GRACE_SECONDS", 0)
+    monkeypatch.setattr(slices, "GRACE_SECONDS", 0)
     monkeypatch.setattr(tasks, "stopping", threading.Event())
     slow = Stall(page())
     site.pages = {"/": page("/slow"), "/slow": slow}
@@ -403,7 +404,7 @@ def test_a_long_crawl_delay_holds_between_slices_and_within_redirects(crawler, s
 @pytest.mark.once
 def test_a_crawl_that_keeps_failing_on_our_side_ends_refunded(crawler, monkeypatch):
     set_option("retry_seconds", 0)
-    monkeypatch.setattr(engine.storage, "stored_rows", lambda crawl: 1 / 0)
+    monkeypatch.setattr(slices.storage, "stored_rows", lambda crawl: 1 / 0)
 
     assert (crawler.run().ending, crawler.spent) == (("failed", "internal_error"), 0)
 

@@ -2,10 +2,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from crawls.frontier import Frontier, Row
-from crawls.links import Link, key_of
+from crawls.engine.frontier import Frontier, Row
+from crawls.engine.visits import Page
 from crawls.models import Crawl, Outcome, Plan
-from crawls.visits import Page
+from fetching.links import Link, key_of
 
 pytestmark = pytest.mark.once
 URLS = [f"https://example.com/{n}" for n in range(12)]

@@ -5,7 +5,7 @@ import pytest
 from zenrows.crawl import CrawlAPIError, ZenRowsCrawlClient
 
 from core.options import set_option
-from crawls.engine import run_due
+from crawls.engine.slices import run_due
 from crawls.models import Crawl
 from tests.crawls.site import Stall, page, tree
 from tests.support.stand_in import Answer

@@ -5,8 +5,8 @@ from django.utils import timezone
 
 from accounts import ledger
 from core.options import set_option
-from crawls import handover
-from crawls.models import Handover
+from crawls import submitting
+from crawls.models import CrawlSubmission
 from crawls.purge import purge
 from submissions.models import Submission
 from tests.crawls.client import Crawler, problem
@@ -109,18 +109,18 @@ def test_a_request_that_dies_midway_is_finished_by_a_worker(crawler, api, site, 
     site.pages = tree(7)
     crawl = crawler.run()
     set_option("maximum_batch_size", 3)
-    send_batch = handover._send_batch
+    send_batch = submitting._send_batch
     with monkeypatch.context() as patch:
         patch.setattr(
-            handover, "_send_batch", lambda h, *rest: 1 / 0 if h.offered else send_batch(h, *rest)
+            submitting, "_send_batch", lambda h, *rest: 1 / 0 if h.offered else send_batch(h, *rest)
         )
         assert crawler.act(crawl.id, "submit").status_code == 500
     api.submit([site.at("/6")])
     set_option("retention_days", 0)
     assert purge() == 0
-    Handover.objects.update(due_at=timezone.now())
+    CrawlSubmission.objects.update(due_at=timezone.now())
 
-    handover.finish_abandoned()
+    submitting.finish_abandoned()
 
     assert sorted(submitted(site)) == sorted(site.pages)
     assert crawler.spent == 7 + 7

@@ -2,7 +2,7 @@ import csv
 
 import pytest
 
-from crawls.engine import run_due
+from crawls.engine.slices import run_due
 from crawls.models import Crawl
 from submissions.models import Submission
 from tests.crawls.site import Site, Stall, page, tree

@@ -4,7 +4,7 @@ import pytest
 from django.urls import reverse
 
 from core import tasks
-from crawls.engine import run_due
+from crawls.engine.slices import run_due
 from tests.crawls.client import Crawler
 from tests.sitemaps.documents import urlset
 from tests.support.concurrency import race

@@ -4,7 +4,7 @@ import threading
 import pytest
 
 from core import tasks
-from crawls.sitemaps import reader
+from fetching.sitemaps import reader
 from imports.lifecycle import reading_task
 from imports.models import Source
 from tests.sitemaps.documents import index, urlset
@@ -115,7 +115,7 @@ def test_an_index_over_many_sites_cannot_fill_memory_with_their_rules(site, prev
 
 
 def test_a_bomb_in_the_transfer_encoding_is_cut_short(site, preview, monkeypatch):
-    monkeypatch.setattr("crawls.sitemaps.download.MAX_BYTES", 2**20)
+    monkeypatch.setattr("fetching.sitemaps.download.MAX_BYTES", 2**20)
     site["/s.xml"] = Answer(200, gzip.compress(b" " * 2**23), {"Content-Encoding": "gzip"})
     assert "larger than" in preview(site.at("/s.xml"))["error"]
 
@@ -128,7 +128,7 @@ def test_a_sitemap_that_robots_txt_forbids_is_left_alone(site, preview):
 
 
 def test_a_busy_site_is_asked_again(site, preview, monkeypatch):
-    monkeypatch.setattr("crawls.gates.FIRST_REST_SECONDS", 0.01)
+    monkeypatch.setattr("fetching.throttle.FIRST_COOLDOWN_SECONDS", 0.01)
     site["/robots.txt"] = in_turn(Answer(503), "")
     site["/s.xml"] = in_turn(Answer(429), urlset(site.at("/a")))
     assert preview(site.at("/s.xml"))["sample"] == [site.at("/a")]

@@ -4,7 +4,7 @@ import jsonschema
 import pytest
 
 from core.api.document import openapi
-from crawls.engine import run_due
+from crawls.engine.slices import run_due
 from imports.watches import control, rounds
 from tests.imports.support import previewed
 from tests.support.accounts import AccountFactory, Api

@@ -1,5 +1,5 @@
 from crawls import parameters, starting
-from crawls.engine import run_due
+from crawls.engine.slices import run_due
 from tests.crawls.site import Site, page, redirect
 from tests.dashboard.walk import FAMILY, HOSTILE, OWNER, PRIVATE, SIGNED_IN, Route
 from tests.support.concurrency import race

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from crawls.sitemaps.parser import Entry, UnreadableSitemap, parse
+from fetching.sitemaps.parser import Entry, UnreadableSitemap, parse
 from tests.sitemaps.documents import NAMESPACE, index, urlset
 
 pytestmark = pytest.mark.once
@@ -142,7 +142,7 @@ def test_damage_is_read_or_refused_but_never_crashes(content, place, damage):
 
 UNDER_A_MEMORY_CAP = """
 import gzip, itertools, resource
-from crawls.sitemaps import parser
+from fetching.sitemaps import parser
 
 resource.setrlimit(resource.RLIMIT_DATA, (150 * 2**20, 150 * 2**20))
 entry = b"<url><loc>https://example.com/a</loc>" + b"<x/>" * 10 + b"</url>"

@@ -1,4 +1,4 @@
-"""The program that a `Reader` runs: pages come in on standard input, and what they say goes out.
+"""The program that a `Parser` runs: pages come in on standard input, and what they say goes out.
 
 It is started for every slice of a crawl, so it imports neither Django nor the fetcher.
 """
@@ -9,15 +9,15 @@ import struct
 import sys
 from typing import NamedTuple
 
-from crawls import packing
-from crawls.links import Resolver
-from crawls.parser import Html
+from core import packing
+from fetching.html.document import Html
+from fetching.links import Resolver
 
 LENGTH = struct.Struct("<I")
 FATAL_SECONDS = 10.0  # Of processor time for one page, should the parser's own limits miss a case.
 
 
-class Reading(NamedTuple):
+class Parsed(NamedTuple):
     links: list[tuple[str, bytes]]  # Plain tuples unpickle several times faster than `Link`s.
     title: str
     canonical: str | None
@@ -31,14 +31,14 @@ def message(*values: object) -> bytes:
     return LENGTH.pack(len(data)) + data
 
 
-def _read(resolver: Resolver, body: bytes, url: str, charset: str | None, keep_as: str) -> Reading:
+def _parse(resolver: Resolver, body: bytes, url: str, charset: str | None, keep_as: str) -> Parsed:
     html = Html(body, url, charset)
     links = [(url, key) for url, key in html.links(resolver)]
     title, canonical, noindex = html.title(), html.canonical(), html.noindex()
     content = b""
     if keep_as:
         content = packing.compress(html.source() if keep_as == "html" else html.markdown())
-    return Reading(links, title, canonical, noindex, content, html.read_in_part)
+    return Parsed(links, title, canonical, noindex, content, html.read_in_part)
 
 
 def _serve() -> None:
@@ -46,12 +46,12 @@ def _serve() -> None:
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-    pages, readings, resolver = sys.stdin.buffer, sys.stdout.buffer, Resolver()
+    pages, answers, resolver = sys.stdin.buffer, sys.stdout.buffer, Resolver()
     while length := pages.read(LENGTH.size):
         page = pickle.loads(pages.read(*LENGTH.unpack(length)))
         signal.setitimer(signal.ITIMER_PROF, FATAL_SECONDS)
-        readings.write(message(*_read(resolver, *page)))
-        readings.flush()
+        answers.write(message(*_parse(resolver, *page)))
+        answers.flush()
 
 
 if __name__ == "__main__":

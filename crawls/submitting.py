@@ -10,15 +10,16 @@ from django.utils import timezone
 
 from accounts import ledger
 from accounts.models import Purpose
-from core import options, tasks
+from core import options, packing, tasks
 from core.errors import Refusal
 from core.money import format_credits
 from core.urls import host_of
-from crawls import packing, results, scope
+from crawls import results
+from crawls.engine import scope
 from crawls.errors import CrawlNotFinished, CrawlNotFound
-from crawls.links import key_of, without_tracking
-from crawls.models import Crawl, Handover, Outcome
+from crawls.models import Crawl, CrawlSubmission, Outcome
 from crawls.results import Result, Which
+from fetching.links import key_of, without_tracking
 from submissions import intake
 from submissions.orders import NoValidUrls, Order
 
@@ -86,12 +87,14 @@ def reason_against(result: Result) -> str:
     return ""
 
 
-def earlier(crawl: Crawl) -> Handover | None:
-    return Handover.objects.filter(crawl=crawl).select_related("charge").defer("urls").first()
+def earlier(crawl: Crawl) -> CrawlSubmission | None:
+    return (
+        CrawlSubmission.objects.filter(crawl=crawl).select_related("charge").defer("urls").first()
+    )
 
 
-def submit(crawl: Crawl, max_cost: int | None = None) -> tuple[Handover | Offer, bool]:
-    """A crawl is submitted once. Return its handover, and whether this call made it.
+def submit(crawl: Crawl, max_cost: int | None = None) -> tuple[CrawlSubmission | Offer, bool]:
+    """A crawl is submitted once. Return its submission, and whether this call made it.
 
     With nothing to send, nothing is recorded, and the empty offer comes back.
     """
@@ -103,7 +106,7 @@ def submit(crawl: Crawl, max_cost: int | None = None) -> tuple[Handover | Offer,
         elif not earlier(crawl):
             return plan, False
     _feed(crawl.pk)
-    return Handover.objects.select_related("charge").get(crawl=crawl), made
+    return CrawlSubmission.objects.select_related("charge").get(crawl=crawl), made
 
 
 def _set_aside(crawl: Crawl, plan: Offer, max_cost: int | None) -> bool:
@@ -122,7 +125,7 @@ def _set_aside(crawl: Crawl, plan: Offer, max_cost: int | None) -> bool:
                 f" {format_credits(max_cost)}. Nothing was charged."
             )
         count = len(plan.urls)
-        Handover.objects.create(
+        CrawlSubmission.objects.create(
             crawl=crawl,
             charge_id=ledger.charge(payer, Purpose.BATCH, plan.unit_price, count, hold=True),
             planned=count,
@@ -134,44 +137,44 @@ def _set_aside(crawl: Crawl, plan: Offer, max_cost: int | None) -> bool:
 
 
 def finish_abandoned() -> None:
-    """Go on with handovers whose request died."""
-    due = Handover.objects.filter(due_at__lte=timezone.now())
+    """Go on with submissions whose request died."""
+    due = CrawlSubmission.objects.filter(due_at__lte=timezone.now())
     for crawl_id in due.values_list("pk", flat=True):
         if not tasks.stopping.is_set():
             _feed(crawl_id)
 
 
 def _feed(crawl_id: int) -> None:
-    unfinished = Handover.objects.filter(pk=crawl_id, due_at__isnull=False)
+    unfinished = CrawlSubmission.objects.filter(pk=crawl_id, due_at__isnull=False)
     for packed, account_id in unfinished.values_list("urls", "crawl__account_id"):
         urls = packing.decompress(packed).split("\n")
         while not tasks.stopping.is_set():
             with transaction.atomic():
-                handover = unfinished.select_for_update(no_key=True).defer("urls").first()
-                if handover is None:
+                submission = unfinished.select_for_update(no_key=True).defer("urls").first()
+                if submission is None:
                     return
-                _send_batch(handover, account_id, urls)
+                _send_batch(submission, account_id, urls)
 
 
-def _send_batch(handover: Handover, account_id: int, urls: list[str]) -> None:
-    entries = urls[handover.offered : handover.offered + options.current().maximum_batch_size]
+def _send_batch(submission: CrawlSubmission, account_id: int, urls: list[str]) -> None:
+    entries = urls[submission.offered : submission.offered + options.current().maximum_batch_size]
     order = Order(entries, name=f"Crawl of {host_of(urls[0])}"[:100], skip_under_way=True)
     accepted = 0
     try:
-        batch = intake.submit(account_id, order, hold_id=handover.charge_id).batch
+        batch = intake.submit(account_id, order, hold_id=submission.charge_id).batch
     except NoValidUrls:
         pass
     else:
         accepted = batch.total
-        handover.batch_ids.append(batch.id)
-    handover.offered += len(entries)
-    handover.submitted += accepted
-    handover.left_out["already_submitted"] += len(entries) - accepted
-    handover.due_at = _when_abandoned()
-    if handover.offered == handover.planned:
-        ledger.close_hold(handover.charge_id, handover.submitted)
-        handover.due_at, handover.urls = None, b""
-    handover.save()
+        submission.batch_ids.append(batch.id)
+    submission.offered += len(entries)
+    submission.submitted += accepted
+    submission.left_out["already_submitted"] += len(entries) - accepted
+    submission.due_at = _when_abandoned()
+    if submission.offered == submission.planned:
+        ledger.close_hold(submission.charge_id, submission.submitted)
+        submission.due_at, submission.urls = None, b""
+    submission.save()
 
 
 def _when_abandoned() -> datetime:

@@ -4,9 +4,9 @@ import time
 import pytest
 
 from core.options import set_option
-from crawls import loop
-from crawls.fetcher import Disallowed, Fetcher, FetchFailed
-from crawls.gates import Postponed
+from fetching import loop
+from fetching.fetcher import Disallowed, Fetcher, FetchFailed
+from fetching.throttle import Postponed
 from tests.crawls.site import page, redirect
 from tests.support.concurrency import race
 from tests.support.stand_in import Answer

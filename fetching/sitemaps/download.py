@@ -7,7 +7,7 @@ from typing import IO, NamedTuple
 from django.utils.http import parse_http_date_safe
 from xxhash import xxh3_128
 
-from crawls.fetcher import BUSY, Fetcher, FetchFailed, Reply, RobotsBusy
+from fetching.fetcher import BUSY, Fetcher, FetchFailed, Reply, RobotsBusy
 
 MAX_BYTES = 100 * 2**20
 SECONDS = 180

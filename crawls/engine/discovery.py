@@ -7,11 +7,11 @@ from itertools import islice
 
 from core.errors import Refusal
 from core.urls import InvalidUrl, normalize, origin_of
-from crawls.fetcher import Fetcher
-from crawls.frontier import Frontier
-from crawls.links import Link, key_of, without_tracking
-from crawls.sitemaps import reader
-from crawls.sitemaps.parser import Entry
+from crawls.engine.frontier import Frontier
+from fetching.fetcher import Fetcher
+from fetching.links import Link, key_of, without_tracking
+from fetching.sitemaps import reader
+from fetching.sitemaps.parser import Entry
 
 SECONDS = 120
 ENTRIES_AT_ONCE = 1000

@@ -1,4 +1,4 @@
-"""Has a crawl's pages parsed in a process of their own.
+"""Has pages parsed in a process of their own.
 
 The parser holds the interpreter's lock. Apart, it works on another core while pages are fetched,
 and a page that is slow to parse, or crashes it, holds up no other crawl.
@@ -15,13 +15,13 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from crawls import reading
-from crawls.reading import LENGTH, Reading
+from fetching.html import parser_process
+from fetching.html.parser_process import LENGTH, Parsed
 
 logger = logging.getLogger(__name__)
 
-COMMAND = (sys.executable, "-m", reading.__name__)
-_PACKAGES = Path(__file__).parents[1]
+COMMAND = (sys.executable, "-m", parser_process.__name__)
+_PACKAGES = Path(__file__).parents[2]
 
 
 class Unreadable(Exception):
@@ -30,10 +30,10 @@ class Unreadable(Exception):
 
 class _Question(NamedTuple):
     message: bytes
-    answer: asyncio.Future[Reading]
+    answer: asyncio.Future[Parsed]
 
 
-class Reader:
+class Parser:
     """Make one inside the event loop. Pages are read in the order in which they come."""
 
     def __init__(self) -> None:
@@ -42,17 +42,17 @@ class Reader:
         self._pipe: asyncio.StreamWriter | None = None
         self._keeper = asyncio.create_task(self._keep())
 
-    async def __aenter__(self) -> "Reader":
+    async def __aenter__(self) -> "Parser":
         return self
 
     async def __aexit__(self, *_: object) -> None:
         self._keeper.cancel()
         await asyncio.wait([self._keeper])
 
-    async def read(self, body: bytes, url: str, charset: str | None, keep_as: str) -> Reading:
-        """`keep_as` is the format of the reading's `content`, or empty for none."""
+    async def parse(self, body: bytes, url: str, charset: str | None, keep_as: str) -> Parsed:
+        """`keep_as` is the format of the answer's `content`, or empty for none."""
         answer = asyncio.get_running_loop().create_future()
-        question = _Question(reading.message(body, url, charset, keep_as), answer)
+        question = _Question(parser_process.message(body, url, charset, keep_as), answer)
         self._unanswered.append(question)
         self._asked.set()
         self._send(question)
@@ -68,7 +68,7 @@ class Reader:
             try:
                 await self._run_process()
             except (OSError, EOFError) as error:
-                logger.error("A crawl's parser stopped, and is started again: %r", error)
+                logger.error("An HTML parser stopped, and is started again: %r", error)
             if self._unanswered and self._unanswered[0] is suspect:
                 with suppress(asyncio.InvalidStateError):
                     self._unanswered.popleft().answer.set_exception(Unreadable())
@@ -100,4 +100,4 @@ class Reader:
                 length = await answers.readexactly(LENGTH.size)
                 values = pickle.loads(await answers.readexactly(*LENGTH.unpack(length)))
                 with suppress(asyncio.InvalidStateError):  # Its page was given up meanwhile.
-                    self._unanswered.popleft().answer.set_result(Reading(*values))
+                    self._unanswered.popleft().answer.set_result(Parsed(*values))

@@ -24,12 +24,12 @@ from protego import Protego
 from core import sql
 from core.errors import Refusal
 from core.urls import InvalidUrl, normalize, origin_of, trim
-from crawls import loop
-from crawls.fetcher import Fetcher, FetchFailed, RobotsBusy
-from crawls.gates import Postponed
-from crawls.links import resolve
-from crawls.sitemaps.download import Download, Version, download
-from crawls.sitemaps.parser import Entry, UnreadableSitemap, parse
+from fetching import loop
+from fetching.fetcher import Fetcher, FetchFailed, RobotsBusy
+from fetching.links import resolve
+from fetching.sitemaps.download import Download, Version, download
+from fetching.sitemaps.parser import Entry, UnreadableSitemap, parse
+from fetching.throttle import Postponed
 
 MAX_SITEMAPS = 50_000
 MAX_DEPTH = 5
@@ -44,14 +44,14 @@ PATIENCE_SECONDS = 60
 PULSE_SECONDS = 0.2
 
 
-class Memo(NamedTuple):
+class SitemapValidator(NamedTuple):
     """What a whole reading of a sitemap left, so that an unchanged one need not be read again."""
 
     version: Version = Version()
     children: Sequence[str] = ()
 
 
-Recall = Callable[[str], Memo]
+Recall = Callable[[str], SitemapValidator]
 
 
 @dataclass
@@ -156,7 +156,7 @@ def read(
     handles: futures.Future[tuple[asyncio.AbstractEventLoop, asyncio.Task[None]]] = futures.Future()
     taken = asyncio.Semaphore(0)
 
-    async def hand_over() -> None:
+    async def produce() -> None:
         async with (
             Fetcher(patience=PATIENCE_SECONDS) as fetcher,
             aclosing(walk(fetcher, url, recall, listed)) as documents,
@@ -166,7 +166,7 @@ def read(
                 await taken.acquire()
 
     async def main() -> None:
-        task = asyncio.create_task(hand_over())
+        task = asyncio.create_task(produce())
         handles.set_result((asyncio.get_running_loop(), task))
         await task
 
@@ -201,11 +201,11 @@ async def _load(fetcher: Fetcher, document: Document, recall: Recall | None) -> 
                 document.add_child(address, url)
             document.children = document.children or [f"{origin_of(url)}/sitemap.xml"]
             return
-        memo = await loop.in_database(recall, url) if recall else Memo()
+        validator = await loop.in_database(recall, url) if recall else SitemapValidator()
         obey_robots = not await _invited(fetcher, document)
-        document.download = await download(fetcher, url, memo.version, obey_robots=obey_robots)
+        document.download = await download(fetcher, url, validator.version, obey_robots=obey_robots)
         if document.download.file is None:
-            document.unchanged, document.children = True, list(memo.children)
+            document.unchanged, document.children = True, list(validator.children)
     except (FetchFailed, Postponed) as error:
         document.problem = f"{url} could not be fetched: {error}."
 

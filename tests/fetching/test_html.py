@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from crawls import parser
-from crawls.links import Resolver, key_of, resolve, without_tracking
-from crawls.parser import Html, canonical_in_headers, says_noindex
+from fetching.html import document
+from fetching.html.document import Html, canonical_in_headers, says_noindex
+from fetching.links import Resolver, key_of, resolve, without_tracking
 
 pytestmark = pytest.mark.once
 SITE = "https://example.com"
@@ -107,7 +107,7 @@ def test_an_unclosed_link_that_every_paragraph_repeats_is_read_in_part():
 
 
 def test_markup_that_multiplies_becomes_plain_text_not_markdown(monkeypatch):
-    monkeypatch.setattr(parser, "MAX_TREE_CHARACTERS", 50_000)
+    monkeypatch.setattr(document, "MAX_TREE_CHARACTERS", 50_000)
     unclosed = "".join(f"<b id={n}>" for n in range(100))
 
     assert read(f"<p>{unclosed}<p>tea").markdown().startswith("**")
@@ -115,8 +115,8 @@ def test_markup_that_multiplies_becomes_plain_text_not_markdown(monkeypatch):
 
 
 def test_markup_that_multiplies_gets_only_so_much_memory(monkeypatch):
-    monkeypatch.setattr(parser, "MAX_TREE_BYTES", 2**20)
-    monkeypatch.setattr(parser, "MAX_PARSE_SECONDS", 60)
+    monkeypatch.setattr(document, "MAX_TREE_BYTES", 2**20)
+    monkeypatch.setattr(document, "MAX_PARSE_SECONDS", 60)
 
     html = read("<p>" + "".join(f"<b id={n}>" for n in range(100)) + "<p>x" * 500_000)
 

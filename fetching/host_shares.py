@@ -7,7 +7,7 @@ from typing import NamedTuple
 from django.db import transaction
 
 from core import options
-from crawls.models import Host
+from fetching.models import Host
 
 # Where there are more fetchers than slots, each keeps its slot for this long.
 TURN_SECONDS = 2

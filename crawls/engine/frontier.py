@@ -10,10 +10,11 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from crawls import packing, scope
-from crawls.links import Link, key_of
+from core import packing
+from crawls.engine import scope
+from crawls.engine.visits import Entry, Page
 from crawls.models import BILLED, NOT_LOADED, Crawl, Outcome, Plan, StopReason
-from crawls.visits import Entry, Page
+from fetching.links import Link, key_of
 
 # Roughly in bytes. Past it, the crawl waits for the slow page that holds the others back.
 MAX_HELD_BACK = 32 * 2**20

@@ -5,7 +5,7 @@ from itertools import accumulate
 from typing import Any
 
 from core import sql
-from crawls.frontier import Changes, Row
+from crawls.engine.frontier import Changes, Row
 from crawls.models import Crawl
 
 READ_CHUNK = 10_000

@@ -1,4 +1,4 @@
-"""Requests wait at their host's gate: for a slot, for Crawl-delay, and while the host rests."""
+"""Requests wait at their host's throttle: for a slot, for Crawl-delay, and through a cooldown."""
 
 import asyncio
 import logging
@@ -9,15 +9,15 @@ from contextlib import suppress
 
 from django.db import Error as DatabaseError
 
-from crawls import hosts
-from crawls.loop import in_database
+from fetching import host_shares
+from fetching.loop import in_database
 
 logger = logging.getLogger(__name__)
 
 NEGOTIATE_SECONDS = 0.25
-FIRST_REST_SECONDS = 1.0
-LONGEST_OWN_REST_SECONDS = 60
-LONGEST_ASKED_REST_SECONDS = 3600
+FIRST_COOLDOWN_SECONDS = 1.0
+LONGEST_OWN_COOLDOWN_SECONDS = 60
+LONGEST_ASKED_COOLDOWN_SECONDS = 3600
 LONGEST_DELAY_SECONDS = 86400
 
 
@@ -30,16 +30,16 @@ class Postponed(Exception):
         self.url = url  # What has to wait: the URL asked for, or where its redirects had led.
 
 
-class Gate:
-    def __init__(self, gates: "Gates") -> None:
-        self.gates = gates
+class HostThrottle:
+    def __init__(self, throttles: "Throttles") -> None:
+        self.throttles = throttles
         self.slots = 0
         self.slots_until = 0.0
         self.open_requests = 0
         self.delay = 0.0
         self.resume_at = 0.0
-        self.rest_until = 0.0
-        self.next_rest = FIRST_REST_SECONDS
+        self.cooldown_until = 0.0
+        self.next_cooldown = FIRST_COOLDOWN_SECONDS
         self.used = False
         self.listed = False
         self.waiting: deque[asyncio.Future[None]] = deque()
@@ -51,7 +51,7 @@ class Gate:
         self.waiting.append(turn)
         self.admit()
         if not self.listed:
-            self.gates.news.set()
+            self.throttles.news.set()
         try:
             await turn
         except asyncio.CancelledError:
@@ -69,7 +69,7 @@ class Gate:
             wait = self.resume_at - now
             if self.waiting[0].done():
                 self.waiting.popleft()
-            elif self.gates.closed or wait > self.gates.patience:
+            elif self.throttles.closed or wait > self.throttles.patience:
                 self.waiting.popleft().set_exception(Postponed(max(now, self.resume_at)))
             elif wait > 0:
                 if self.alarm:
@@ -88,39 +88,41 @@ class Gate:
         """With a Crawl-delay, one fetcher at a time has the host."""
         if seconds > self.delay:
             self.delay, self.slots = min(seconds, LONGEST_DELAY_SECONDS), 0
-            self.gates.news.set()
+            self.throttles.news.set()
 
-    def rest(self, asked_seconds: float) -> None:
-        """The host is overloaded. Requests that were already open do not double the rest again."""
+    def cool_down(self, asked_seconds: float) -> None:
+        """The host is overloaded. Requests that were already open do not double the cooldown."""
         now = time.time()
-        if now >= self.rest_until:
-            self.rest_until = now + self.next_rest
-            self.next_rest = min(2 * self.next_rest, LONGEST_OWN_REST_SECONDS)
-        asked_until = now + min(asked_seconds, LONGEST_ASKED_REST_SECONDS)
-        self.resume_at = max(self.resume_at, self.rest_until, asked_until)
-        self.gates.news.set()
+        if now >= self.cooldown_until:
+            self.cooldown_until = now + self.next_cooldown
+            self.next_cooldown = min(2 * self.next_cooldown, LONGEST_OWN_COOLDOWN_SECONDS)
+        asked_until = now + min(asked_seconds, LONGEST_ASKED_COOLDOWN_SECONDS)
+        self.resume_at = max(self.resume_at, self.cooldown_until, asked_until)
+        self.throttles.news.set()
 
     def recover(self) -> None:
-        if self.rest_until and time.time() >= self.rest_until:
-            self.rest_until, self.next_rest = 0, FIRST_REST_SECONDS
+        if self.cooldown_until and time.time() >= self.cooldown_until:
+            self.cooldown_until, self.next_cooldown = 0, FIRST_COOLDOWN_SECONDS
 
-    def claim(self) -> hosts.Claim:
-        wanted = bool(self.open_requests or self.waiting or (self.used and not self.gates.closed))
+    def claim(self) -> host_shares.Claim:
+        wanted = bool(
+            self.open_requests or self.waiting or (self.used and not self.throttles.closed)
+        )
         self.used, self.listed = False, wanted
         if not wanted:
             self.slots = 0
         in_use = max(self.slots, self.open_requests)
-        return hosts.Claim(wanted, in_use, bool(self.delay), self.resume_at)
+        return host_shares.Claim(wanted, in_use, bool(self.delay), self.resume_at)
 
-    def accept(self, claim: hosts.Claim, grant: hosts.Grant) -> None:
+    def accept(self, claim: host_shares.Claim, grant: host_shares.Grant) -> None:
         if claim.one_at_a_time == bool(self.delay):
             self.slots, self.slots_until = grant.slots, grant.until
         self.resume_at = max(self.resume_at, grant.resume_at)
         self.admit()
 
 
-class Gates(dict[str, Gate]):
-    """One fetcher's gates by host name, kept in step with those of every other fetcher."""
+class Throttles(dict[str, HostThrottle]):
+    """One fetcher's throttles by host name, kept in step with those of every other fetcher."""
 
     def __init__(self, patience: float) -> None:
         self.patience = patience
@@ -130,14 +132,14 @@ class Gates(dict[str, Gate]):
         self.news = asyncio.Event()
         self.keeper = asyncio.create_task(self._keep())
 
-    def __missing__(self, host: str) -> Gate:
-        gate = self[host] = Gate(self)
-        return gate
+    def __missing__(self, host: str) -> HostThrottle:
+        throttle = self[host] = HostThrottle(self)
+        return throttle
 
     def close(self) -> None:
         self.closed = True
-        for gate in self.values():
-            gate.admit()
+        for throttle in self.values():
+            throttle.admit()
 
     async def give_back(self) -> None:
         self.close()
@@ -157,17 +159,21 @@ class Gates(dict[str, Gate]):
             self.close()
 
     async def _negotiate(self) -> None:
-        claims = {host: gate.claim() for host, gate in self.items() if gate.listed or gate.waiting}
+        claims = {
+            host: throttle.claim()
+            for host, throttle in self.items()
+            if throttle.listed or throttle.waiting
+        }
         if not claims:
             return
         try:
-            grants = await in_database(hosts.negotiate, self.holder, claims)
+            grants = await in_database(host_shares.negotiate, self.holder, claims)
         except DatabaseError as error:
             logger.warning("Fetching pauses, as the database failed: %r", error)
             self.close()
             return
         for host, grant in grants.items():
-            gate = self[host]
-            gate.accept(claims[host], grant)
-            if not (gate.listed or gate.used or gate.rest_until):
+            throttle = self[host]
+            throttle.accept(claims[host], grant)
+            if not (throttle.listed or throttle.used or throttle.cooldown_until):
                 del self[host]

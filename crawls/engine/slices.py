@@ -13,18 +13,20 @@ from django.db import Error as DatabaseError
 from django.utils import timezone
 
 from core import options, tasks
-from crawls import ending, leases, loop, scope, storage
+from crawls import ending
 from crawls.ending import Verdict
-from crawls.fetcher import MAX_REDIRECTS, Fetcher
-from crawls.frontier import Changes, Frontier
-from crawls.gates import Postponed
-from crawls.leases import Checkpoint, Lease, LeaseLost
-from crawls.loop import in_database
+from crawls.engine import leases, scope, storage
+from crawls.engine.discovery import discover
+from crawls.engine.frontier import Changes, Frontier
+from crawls.engine.leases import Checkpoint, Lease, LeaseLost
+from crawls.engine.visits import Entry, Page, Visitor
 from crawls.models import ErrorCode, Outcome, Status
-from crawls.reader import Reader
-from crawls.sitemaps.discovery import discover
 from crawls.starting import FIRST_BLOCK, TASK
-from crawls.visits import Entry, Page, Visitor
+from fetching import loop
+from fetching.fetcher import MAX_REDIRECTS, Fetcher
+from fetching.html.parser import Parser
+from fetching.loop import in_database
+from fetching.throttle import Postponed
 
 logger = logging.getLogger(__name__)
 
@@ -93,12 +95,12 @@ class Slice:
         if time.time() > notes.get("robots_until", 0):
             notes.update(robots_files={}, robots_until=time.time() + ROBOTS_SECONDS)
         async with (
-            Reader() as reader,
+            Parser() as parser,
             Fetcher(
                 patience=PATIENCE_SECONDS, robots_files=notes["robots_files"], permit=self._permit
             ) as self.fetcher,
         ):
-            self.visitor = Visitor(self.fetcher, reader, self.crawl.output_format)
+            self.visitor = Visitor(self.fetcher, parser, self.crawl.output_format)
             self.frontier.forbidden = self.fetcher.known_to_forbid
             try:
                 await self._work()
@@ -162,9 +164,9 @@ class Slice:
         return Verdict(Status.COMPLETED, self.frontier.stop_reason())
 
     def _wind_down(self) -> None:
-        """Open pages finish; those still at a gate go back to the frontier."""
+        """Open pages finish; those still at a throttle go back to the frontier."""
         self.winding_down_since = self.winding_down_since or time.monotonic()
-        self.fetcher.gates.close()
+        self.fetcher.throttles.close()
         if self.discovering:
             self.discovering.cancel()
 

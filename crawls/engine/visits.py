@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from http import HTTPStatus
 from typing import NamedTuple
 
-from crawls.fetcher import BUSY, Disallowed, Fetcher, FetchFailed, Reply, RobotsBusy
 from crawls.models import Outcome
-from crawls.parser import canonical_in_headers, says_noindex
-from crawls.reader import Reader
+from fetching.fetcher import BUSY, Disallowed, Fetcher, FetchFailed, Reply, RobotsBusy
+from fetching.html.document import canonical_in_headers, says_noindex
+from fetching.html.parser import Parser
 
 _PHRASES = {status.value: f" {status.phrase}" for status in HTTPStatus}
 
@@ -45,8 +45,8 @@ class Page:
 
 
 class Visitor:
-    def __init__(self, fetcher: Fetcher, reader: Reader, output_format: str) -> None:
-        self.fetcher, self.reader, self.output_format = fetcher, reader, output_format
+    def __init__(self, fetcher: Fetcher, parser: Parser, output_format: str) -> None:
+        self.fetcher, self.parser, self.output_format = fetcher, parser, output_format
 
     async def visit(self, entry: Entry, url: str, follow: Callable[[str], bool]) -> Page:
         """`url` is the entry's own, or where its redirects had led when they had to wait."""
@@ -80,9 +80,9 @@ class Visitor:
             return
         page.blank = not reply.body or reply.body.isspace()
         keep_as = self.output_format if page.entry.kept else ""
-        reading = await self.reader.read(reply.body, reply.url, reply.charset, keep_as)
-        if reading.in_part:
+        parsed = await self.parser.parse(reply.body, reply.url, reply.charset, keep_as)
+        if parsed.in_part:
             page.problem = "it has too many links or tangled tags, so only its beginning was read"
-        page.links, page.title, page.content = reading.links, reading.title, reading.content
-        page.noindex = page.noindex or reading.noindex
-        page.canonical = reading.canonical or page.canonical
+        page.links, page.title, page.content = parsed.links, parsed.title, parsed.content
+        page.noindex = page.noindex or parsed.noindex
+        page.canonical = parsed.canonical or page.canonical

@@ -14,7 +14,7 @@ import turbohtml
 from turbohtml.detect import detect  # This also registers the `whatwg-` codecs.
 
 from core.urls import InvalidUrl, whatwg
-from crawls.links import Link, Resolver, resolve
+from fetching.links import Link, Resolver, resolve
 
 MAX_TITLE_LENGTH = 300
 MAX_LINKS = 200_000

@@ -12,9 +12,9 @@ from django.utils import timezone
 from accounts import ledger
 from core import options, sql
 from crawls import ending
-from crawls.frontier import Changes
+from crawls.engine.frontier import Changes
+from crawls.engine.storage import Inserts
 from crawls.models import Crawl, Status
-from crawls.storage import Inserts
 
 COUNTERS = (
     "links_stored",

@@ -4,9 +4,9 @@
         async with Fetcher() as fetcher:
             reply = await fetcher.page(url)
 
-    crawls.loop.run(check(url))
+    fetching.loop.run(check(url))
 
-It never repeats a request. After a 429 or 503 it rests the host, so a caller may just ask again.
+It never repeats a request. After a 429 or 503 the host cools down, so a caller may just ask again.
 """
 
 import asyncio
@@ -32,9 +32,9 @@ from yarl import URL
 from core import addresses
 from core.outbound import REDIRECTS, USER_AGENT, tls_context
 from core.urls import host_of, origin_of
-from crawls.gates import Gate, Gates, Postponed
-from crawls.links import resolve
-from crawls.robots import KnownRules
+from fetching.links import resolve
+from fetching.robots import KnownRules
+from fetching.throttle import HostThrottle, Postponed, Throttles
 
 PAGE_SECONDS = 30.0
 MAX_PAGE_BYTES = 10 * 2**20
@@ -98,7 +98,7 @@ class Reply:
 class Fetcher:
     """Make one inside the event loop, for one slice of work, and share it between tasks.
 
-    A request raises `gates.Postponed` if its host must be left alone for over `patience` seconds.
+    A request raises `Postponed` if its host must be left alone for over `patience` seconds.
     `robots_files` holds the text of each origin's robots.txt, for a caller that keeps them.
     `permit` is awaited just before each request, and may raise `Postponed` too.
     """
@@ -110,7 +110,7 @@ class Fetcher:
         robots_files: dict[str, str] | None = None,
         permit: Callable[[], Awaitable[None]] | None = None,
     ) -> None:
-        self.gates = Gates(patience)
+        self.throttles = Throttles(patience)
         self.permit = permit
         self.known_rules = KnownRules({} if robots_files is None else robots_files)
         self._loading: dict[str, asyncio.Task[Protego]] = {}
@@ -133,7 +133,7 @@ class Fetcher:
             task.cancel()
         await asyncio.gather(*self._loading.values(), return_exceptions=True)
         await self._session.close()
-        await self.gates.give_back()
+        await self.throttles.give_back()
 
     async def page(self, url: str, *, follow: Callable[[str], bool] | None = None) -> Reply:
         """Only HTML with a 2xx status has its body downloaded."""
@@ -152,14 +152,14 @@ class Fetcher:
         follow: Callable[[str], bool] | None = None,
         obey_robots: bool = True,
     ) -> AsyncIterator[Reply]:
-        """GET a URL in normal form. `seconds` covers every hop and the block, but no gate.
+        """GET a URL in normal form. `seconds` covers every hop and the block, but no waiting.
 
         `follow` decides on each redirect's target. Any status is a reply; no reply is FetchFailed.
         """
         seconds = left = seconds or PAGE_SECONDS
         for _ in range(MAX_REDIRECTS + 1):
             try:
-                gate = await self._pass_gate(url, obey_robots)
+                throttle = await self._pass_throttle(url, obey_robots)
             except Postponed as postponed:
                 raise Postponed(postponed.until, url) from None
             try:
@@ -171,9 +171,9 @@ class Fetcher:
                     ) as response,
                 ):
                     if response.status in BUSY:
-                        gate.rest(_retry_after(response.headers.get("Retry-After", "")))
+                        throttle.cool_down(_retry_after(response.headers.get("Retry-After", "")))
                     else:
-                        gate.recover()
+                        throttle.recover()
                     reply = _reply(url, response)
                     if not reply.location or (follow and not follow(reply.location)):
                         yield reply
@@ -184,27 +184,27 @@ class Fetcher:
             except (aiohttp.ClientError, HttpProcessingError) as error:
                 raise FetchFailed(_cause(error)) from None
             finally:
-                gate.leave()
+                throttle.leave()
         raise RedirectLoop(f"it redirects in a loop, or more than {MAX_REDIRECTS} times")
 
-    async def _pass_gate(self, url: str, obey_robots: bool) -> Gate:
+    async def _pass_throttle(self, url: str, obey_robots: bool) -> HostThrottle:
         rules = await self.robots(url) if obey_robots else None
         if rules and not rules.can_fetch(url, ROBOT_NAME):
             raise Disallowed(url)
         host = host_of(url)
         if _is_private_literal(host):
             raise FetchFailed(f"{host} is not a public address")
-        gate = self.gates[host.removesuffix(".")]
+        throttle = self.throttles[host.removesuffix(".")]
         if rules:
-            gate.keep_delay(rules.crawl_delay(ROBOT_NAME) or 0)
-        await gate.enter()
+            throttle.keep_delay(rules.crawl_delay(ROBOT_NAME) or 0)
+        await throttle.enter()
         try:
             if self.permit:
                 await self.permit()
         except BaseException:
-            gate.leave()
+            throttle.leave()
             raise
-        return gate
+        return throttle
 
     async def robots(self, url: str) -> Protego:
         """The rules of the URL's origin; their `sitemaps` are the ones that the file names."""

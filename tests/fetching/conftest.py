@@ -1,0 +1,3 @@
+from tests.crawls.conftest import crawler, site
+
+__all__ = ["crawler", "site"]

@@ -48,6 +48,14 @@ class Provider(Connection):
     kind = models.CharField(max_length=50)
     name = models.CharField(max_length=100)
     is_active = models.BooleanField("active", default=True)
+    retired = models.BooleanField(
+        db_default=False,
+        default=False,
+        help_text="Until it is retired, a provider that is off still sets what URLs are promised.",
+    )
+    engines = models.SmallIntegerField(
+        db_default=0, default=0, help_text="Those that it reaches, where its kind states none."
+    )
     position = models.IntegerField(default=0, help_text="Lower goes first.")
     for_customers = models.BooleanField(
         default=False, editable=False, help_text="It has no credential: customers bring their own."
@@ -227,6 +235,7 @@ class FollowUp(models.Model):
     action = models.CharField(max_length=6)
     name = models.CharField(max_length=32)
     state = models.JSONField()
+    told = models.SmallIntegerField(db_default=0, help_text="The engines that need no notice.")
     taken = models.JSONField(help_text="To tell the other engines about.")
     done = models.JSONField(help_text="To learn the index status of.")
 

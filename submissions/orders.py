@@ -54,6 +54,7 @@ class Order:
     idempotency_key: str | None = None
     action: Action = Action.UPDATE
     name: str = ""
+    engines: int = 0  # As `providers.engines.parse` gives them. 0 leaves them to routing.
     pace: Pace | None = None
     check_pages: bool = False  # Its rows are gated until `submissions.gate` lets them go.
     skip_under_way: bool = False

@@ -1,4 +1,4 @@
-"""The reseller API. Nothing here submits: a customer's URLs go in with the customer's own key."""
+"""The reseller API: customers, their allowances and keys, and the pool."""
 
 from typing import Any
 

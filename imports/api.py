@@ -13,6 +13,7 @@ from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework.request import Request
 
 from accounts.api import KeyedView
+from accounts.on_behalf import own_body, refuse_other_account
 from core.api.body import body_chunks, json_object
 from core.api.lists import LIST_PARAMETERS, Listing
 from core.api.params import idempotency_key
@@ -73,6 +74,7 @@ class ImportsView(KeyedView):
         key = idempotency_key(request)
         values = request.query_params.copy()
         with _uploaded(request, values) as content:
+            refuse_other_account(values, self.caller.id)
             job, is_new = uploads.receive(
                 self.caller.id,
                 content,
@@ -136,7 +138,7 @@ class SitemapView(KeyedView):
     )
     def post(self, request: Request) -> HttpResponseBase:
         key = idempotency_key(request)
-        given = validated(shapes.SitemapImportSerializer, json_object(request))
+        given = validated(shapes.SitemapImportSerializer, own_body(request, self.caller.id))
         job, is_new = sitemaps.begin(self.caller.id, **given, key=key)
         return answer(job.pk, 202 if is_new else 200)
 

@@ -5,6 +5,7 @@ from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
 
 from accounts.api import KeyedView
+from accounts.on_behalf import own_body
 from core.api.body import json_object
 from core.api.lists import LIST_PARAMETERS, Listing
 from core.api.responses import success
@@ -61,7 +62,7 @@ class CredentialsView(KeyedView):
     )
     def post(self, request: Request) -> HttpResponseBase:
         """It is tested at once, and kept only if it works. The secret is never shown again."""
-        given = validated(schema.NewCredentialSerializer, json_object(request))
+        given = validated(schema.NewCredentialSerializer, own_body(request, self.caller.id))
         return answer(self.caller.id, credentials.connect(self.caller.account(), **given).pk, 201)
 
 

@@ -3,8 +3,8 @@ from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
 
 from accounts.api import KeyedView
+from accounts.on_behalf import own_body
 from core import urls
-from core.api.body import json_object
 from core.api.responses import success
 from core.api.schema import answers
 from core.api.views import validated
@@ -15,9 +15,10 @@ from providers.api import schema
 TAGS = ["Index status"]
 
 
-def pages_in(request: Request) -> list[str]:
+def pages_in(request: Request, account_id: int) -> list[str]:
+    given = validated(schema.PagesSerializer, own_body(request, account_id))
     pages = []
-    for number, entry in enumerate(validated(schema.PagesSerializer, json_object(request))["urls"]):
+    for number, entry in enumerate(given["urls"]):
         try:
             pages.append(urls.normalize(urls.trim(entry)))
         except urls.InvalidUrl as error:
@@ -35,7 +36,7 @@ class IndexStatusView(KeyedView):
     )
     def post(self, request: Request) -> HttpResponseBase:
         """Free, and asks no engine. It still answers once the submissions are purged."""
-        pages = pages_in(request)
+        pages = pages_in(request, self.caller.id)
         known = index_status.in_order([(self.caller.id, url) for url in pages])
         shown = [{"url": url, **item.as_json()} for url, item in zip(pages, known, strict=True)]
         return success({"pages": shown})
@@ -51,4 +52,5 @@ class IndexChecksView(KeyedView):
     )
     def post(self, request: Request) -> HttpResponseBase:
         """Free. It uses your own Search Console quota; what does not fit waits for the reset."""
-        return success(inspections.ask(self.caller.id, pages_in(request))._asdict(), 202)
+        pages = pages_in(request, self.caller.id)
+        return success(inspections.ask(self.caller.id, pages)._asdict(), 202)

@@ -5,6 +5,7 @@ from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework.request import Request
 
 from accounts.api import KeyedView
+from accounts.on_behalf import own_body
 from core import paging
 from core.api.body import json_object
 from core.api.lists import LIST_PARAMETERS, Listing
@@ -76,7 +77,7 @@ class SitesView(KeyedView):
     )
     def post(self, request: Request) -> HttpResponseBase:
         """Its key file and quotas are checked in the next moments."""
-        settings = validated(schema.NewSiteSerializer, json_object(request))
+        settings = validated(schema.NewSiteSerializer, own_body(request, self.caller.id))
         return site_answer(sites.add(self.caller.id, settings.pop("url"), **settings), 201)
 
 

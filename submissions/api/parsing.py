@@ -7,9 +7,13 @@ from rest_framework.request import Request
 from core.api import params
 from core.api.views import validated
 from core.errors import Refusal
+from providers.adapter import Action
 from submissions.api.choices import ChoicesSerializer, order_fields
 from submissions.models import Status
 from submissions.orders import Order
+
+# As Google's Indexing API spells them, in its field `type`.
+NOTICE_TYPES = {"URL_UPDATED": Action.UPDATE, "URL_DELETED": Action.DELETE}
 
 
 class Page(NamedTuple):
@@ -52,6 +56,7 @@ def choices_from(
         for name in others:
             if meant := spellings.get(_letters(name)):
                 raise Refusal(f"Spell this field {meant}.", field=name)
+        _refuse_notice_type(body)
     given = {name: body[name] for name in known if body[name] is not None}
     # Someone who asks for a dry run in the address must not be charged for the slip.
     if request.META.get("QUERY_STRING") and "dry_run" in request.query_params:
@@ -61,6 +66,14 @@ def choices_from(
     chosen = validated(shape, given)
     dry_run = chosen.pop("dry_run", False)
     return order_fields(chosen), dry_run
+
+
+def _refuse_notice_type(body: dict[str, Any]) -> None:
+    """A removal must not be charged as an ordinary submission, nor the other way round."""
+    notice = body.get("type")
+    meant = NOTICE_TYPES.get(notice.strip().upper()) if isinstance(notice, str) else None
+    if meant and meant != (body.get("action") or Action.UPDATE):
+        raise Refusal(f'There is no field type. Send "action": "{meant}" instead.', field="type")
 
 
 def _letters(name: str) -> str:

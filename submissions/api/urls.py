@@ -7,6 +7,7 @@ urlpatterns = [
     path("batches/<id:batch_id>", views.BatchView.as_view()),
     path("batches/<id:batch_id>/submissions", views.BatchSubmissionsView.as_view()),
     path("submissions/<id:submission_id>", views.SubmissionView.as_view()),
+    path("customers/<id:customer_id>/submissions", views.CustomerSubmissionsView.as_view()),
     path("batches/<id:batch_id>/cancel", control.CancelView.as_view()),
     path("batches/<id:batch_id>/resubmit", control.ResubmitView.as_view()),
     path("batches", lists.BatchesView.as_view()),

@@ -1,26 +1,55 @@
+from collections.abc import Callable
+from functools import partial
+
 from django.http import HttpResponseBase
 from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
 
 from accounts.api import KeyedView
+from accounts.keys import Caller
+from accounts.models import Account
+from accounts.on_behalf import SUBMIT_FOR_CUSTOMER, own_body
+from accounts.reseller_api import ResellerView
 from core.api import params
-from core.api.body import json_object
 from core.api.lists import EXPORT_ANSWERS, FORMAT_PARAMETER, export_format
 from core.api.responses import success
 from core.api.schema import IDEMPOTENCY_HEADER, INCLUDE_DETAILS, answers, either
 from core.errors import Refusal
-from submissions import batches, export, intake, listing
+from submissions import batches, export, for_customer, intake, listing
 from submissions.api import schema
 from submissions.api.control import BatchChangeView
 from submissions.api.dry_run import DryRunSerializer, dry_run_json
 from submissions.api.parsing import Page, choices_from, order_from, status_filter
 from submissions.api.rendering import batch_json, receipt_json, rows_json
-from submissions.orders import NotStored
+from submissions.orders import NotStored, Order, Receipt
 from submissions.search import Search
+
+ORDER_ANSWERS = answers({201: schema.ReceiptSerializer}, 400, 402, 409, 413, 422) | {
+    200: either("ReplayOrDryRun", schema.ReceiptSerializer, DryRunSerializer)
+}
+
+
+class OrderView(KeyedView):
+    def answer_order(
+        self, request: Request, payer: Caller | Account, submit: Callable[[Order], Receipt]
+    ) -> HttpResponseBase:
+        key = params.idempotency_key(request)
+        body = own_body(request, payer.id, SUBMIT_FOR_CUSTOMER)
+        choices, dry_run = choices_from(request, body)
+        order = order_from(body, key, **choices)
+        if dry_run:
+            return success(dry_run_json(payer, order))
+        receipt = submit(order)
+        return success(receipt_json(receipt), 200 if receipt.replayed else 201)
+
+    def fault(self) -> Refusal:
+        if self.request.method == "POST":
+            return NotStored("The batch could not be stored. Retry with the same Idempotency-Key.")
+        return super().fault()
 
 
 @extend_schema(tags=["Submissions"])
-class SubmissionsView(KeyedView):
+class SubmissionsView(OrderView):
     @extend_schema(
         operation_id="list_submissions",
         summary="List submissions, newest first",
@@ -41,24 +70,26 @@ class SubmissionsView(KeyedView):
         summary="Submit URLs",
         parameters=[IDEMPOTENCY_HEADER],
         request=schema.NewBatchSerializer,
-        responses=answers({201: schema.ReceiptSerializer}, 400, 402, 409, 413, 422)
-        | {200: either("ReplayOrDryRun", schema.ReceiptSerializer, DryRunSerializer)},
+        responses=ORDER_ANSWERS,
     )
     def post(self, request: Request) -> HttpResponseBase:
         """Charges for the new, valid URLs and queues them as one batch. A replay answers 200."""
-        key = params.idempotency_key(request)
-        body = json_object(request)
-        choices, dry_run = choices_from(request, body)
-        order = order_from(body, key, **choices)
-        if dry_run:
-            return success(dry_run_json(self.caller, order))
-        receipt = intake.submit(self.caller.id, order)
-        return success(receipt_json(receipt), 200 if receipt.replayed else 201)
+        return self.answer_order(request, self.caller, partial(intake.submit, self.caller.id))
 
-    def fault(self) -> Refusal:
-        if self.request.method == "POST":
-            return NotStored("The batch could not be stored. Retry with the same Idempotency-Key.")
-        return super().fault()
+
+class CustomerSubmissionsView(ResellerView, OrderView):
+    @extend_schema(
+        operation_id="submit_urls_for_customer",
+        summary="Submit URLs for a customer",
+        tags=["Resellers"],
+        parameters=[IDEMPOTENCY_HEADER],
+        request=schema.NewBatchSerializer,
+        responses=ORDER_ANSWERS | answers({}, 404),
+    )
+    def post(self, request: Request, customer_id: int) -> HttpResponseBase:
+        """As if the customer had sent it: the batch, the charge and the Idempotency-Key are its."""
+        customer = self.customer(customer_id)
+        return self.answer_order(request, customer, partial(for_customer.submit, customer))
 
 
 class SubmissionView(KeyedView):

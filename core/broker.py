@@ -3,6 +3,7 @@
 import os
 import select
 import shutil
+import ssl
 import time
 import uuid
 from collections.abc import Iterator
@@ -24,8 +25,11 @@ MAX_WAITING_FILES = 256
 def broker_settings(**redis_options: Any) -> dict[str, Any]:
     if settings.REDIS_URL:
         options = {"global_keyprefix": "crawlme:", "socket_timeout": 5, "socket_connect_timeout": 5}
+        # Left to itself, Kombu takes any certificate.
+        verified = {"ssl_cert_reqs": ssl.CERT_REQUIRED, "ssl_check_hostname": True}
         return {
             "broker_url": settings.REDIS_URL,
+            "broker_use_ssl": settings.REDIS_URL.startswith("rediss:") and verified,
             "broker_transport_options": options | redis_options,
         }
     return {

@@ -36,10 +36,6 @@ if database_url := variables.server_address("DATABASE_URL", ["postgres", "postgr
         "keepalives_interval": 5,
         "tcp_user_timeout": 30_000,
         **given,
-        # A prepared plan outlives the statistics it was made from: one that scans a table while it
-        # is small would go on scanning it as it grows. A frozen process must not keep its locks.
-        "options": "-c enable_seqscan=off -c jit=off -c idle_in_transaction_session_timeout=60s "
-        + given.get("options", ""),
     }
 else:
     DATABASES["default"] = {

@@ -2,6 +2,7 @@ import json
 import socket
 import ssl
 from contextlib import ExitStack
+from http import HTTPStatus
 
 import pytest
 import requests
@@ -52,15 +53,52 @@ def test_behind_the_shipped_proxy(api, serve):
 
         stall(30)
         wait_until(lambda: nginx.request("GET", "/healthz").status_code == 429)
+        crowded = nginx.request("GET", "/v1/crawls")
+        assert (crowded.json()["code"], crowded.headers["Retry-After"]) == ("rate_limited", "1")
         stalled.close()
         wait_until(lambda: nginx.request("GET", "/healthz").ok)
 
         service.stop()
         gone = nginx.request("POST", "/api/v2/submissions", headers=key, json={})
-        assert (gone.status_code, gone.json()["error"]["code"]) == (500, "SERVER_ERROR")
+        assert (gone.status_code, gone.json()["error"]["code"]) == (502, "BAD_GATEWAY")
         log = (nginx.folder / "access.log").read_text()
         assert balance.headers["X-Request-Id"] in log
         assert api.key not in log
+
+
+@pytest.mark.production_stores
+def test_the_proxys_own_errors_keep_their_status_and_speak_as_each_api_does():
+    def check(status, code, problem_code=None, method="POST", query="", **request):
+        envelope, problem, page = (
+            nginx.request(method, path + query, **request)
+            for path in ("/api/v2/submissions", "/v1/crawls", "/submit")
+        )
+        assert envelope.status_code == problem.status_code == page.status_code == status
+        assert envelope.headers["Content-Type"] == "application/json"
+        error = envelope.json()["error"]
+        assert error["code"] == code
+        assert problem.headers["Content-Type"] == "application/problem+json"
+        assert problem.json() == {
+            "code": problem_code or code.lower(),
+            "title": HTTPStatus(status).phrase,
+            "detail": error["message"],
+            "status": status,
+            "instance": problem.json()["instance"],
+        }
+        assert page.headers["Content-Type"] == "text/plain"
+        assert error["message"].startswith(page.text.strip())
+        assert "Retry-After" not in problem.headers
+        return error["message"]
+
+    silent = socket.create_server(("127.0.0.1", 0))
+    with silent, Nginx(silent.getsockname()[1], patience="100ms") as nginx:
+        assert "same Idempotency-Key" in check(504, "GATEWAY_TIMEOUT")
+        silent.close()
+        assert "may have carried out" in check(502, "BAD_GATEWAY")
+        check(413, "PAYLOAD_TOO_LARGE", data=b" " * 6 * 2**20)
+        check(405, "METHOD_NOT_ALLOWED", method="TRACE")
+        check(414, "VALIDATION_ERROR", "invalid_request", query="?" + "a" * 9000)
+        check(400, "VALIDATION_ERROR", "invalid_request", headers={"Cookie": "a" * 9000})
 
 
 @pytest.mark.once

@@ -67,4 +67,4 @@ def test_a_databases_own_options_are_added_to_ours(settings_with):
     database = settings_with(DATABASE_URL=url)["DATABASES"]["default"]
     assert (database["PASSWORD"], database["HOST"]) == ("a/b", "one,two")
     assert database["OPTIONS"]["sslmode"] == "require"
-    assert database["OPTIONS"]["options"].endswith("session_timeout=60s -csearch_path=ours")
+    assert database["OPTIONS"]["options"] == "-csearch_path=ours"

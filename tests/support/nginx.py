@@ -7,21 +7,18 @@ from pathlib import Path
 
 import requests
 
+from tests.support.certificates import self_signed
 from tests.support.service import ROOT
 from tests.support.stores import free_port, listens, wait_until
 
 
 class Nginx:
-    def __init__(self, upstream_port):
+    def __init__(self, upstream_port, patience="120s"):
         self.folder = Path(tempfile.mkdtemp(prefix="crawlme-nginx-"))
         self.folder.chmod(0o755)  # Started by root, its workers run as nobody.
         self.port, self.plain_port = free_port(), free_port()
         self.url = f"https://127.0.0.1:{self.port}"
-        self.certificate = self.folder / "fullchain.pem"
-        request = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes"
-        names = "-subj /CN=test -addext subjectAltName=IP:127.0.0.1"
-        command = f"{request} {names} -keyout privkey.pem -out fullchain.pem"
-        subprocess.run(command.split(), cwd=self.folder, check=True, capture_output=True)
+        self.certificate, _ = self_signed(self.folder)
         temporary = "".join(
             f"{kind}_temp_path {self.folder}/{kind};"
             for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
@@ -32,6 +29,7 @@ class Nginx:
             "listen 80": f"listen 127.0.0.1:{self.plain_port}",
             "listen 443": f"listen 127.0.0.1:{self.port}",
             "/etc/crawlme/tls": str(self.folder),
+            "proxy_read_timeout 120s": f"proxy_read_timeout {patience}",
             "/var/run": str(self.folder),
             "/dev/stdout": f"{self.folder}/access.log",
             "server_tokens off;": f"server_tokens off; {temporary}",

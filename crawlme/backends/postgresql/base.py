@@ -8,6 +8,15 @@ from django.db.backends.postgresql import base
 
 from core.prepared import session_of
 
+SESSION_SETTINGS = {
+    # A prepared plan outlives the statistics it was made from: one that scans a table while it is
+    # small would go on scanning it as it grows.
+    "enable_seqscan": "off",
+    "jit": "off",
+    # A frozen process must not keep its locks.
+    "idle_in_transaction_session_timeout": "60s",
+}
+
 
 class DatabaseWrapper(base.DatabaseWrapper):
     _params: dict[str, Any] | None = None
@@ -22,6 +31,20 @@ class DatabaseWrapper(base.DatabaseWrapper):
         while _was_closed(connection := super().get_new_connection(conn_params)) and pool:
             pool.putconn(connection)  # Which replaces it.
         return connection
+
+    def _configure_connection(self, connection: psycopg.Connection) -> bool:
+        """By a statement, since poolers refuse start-up options. Those in DATABASE_URL still win.
+
+        A full pooler makes this wait, so the pool hands out no connection that has no server.
+        """
+        super()._configure_connection(connection)  # type: ignore[misc]
+        connection.execute(
+            "SELECT set_config(name, wanted, false)"
+            " FROM unnest(%s::text[], %s::text[]) AS ours (name, wanted)"
+            " JOIN pg_settings USING (name) WHERE source <> 'client'",
+            [list(SESSION_SETTINGS), list(SESSION_SETTINGS.values())],
+        )
+        return True
 
     def create_cursor(self, name: str | None = None) -> Any:
         if (session := session_of(self.connection)).unsent:

@@ -16,18 +16,26 @@ logger = logging.getLogger(__name__)
 MAIL_TASK = "alerts.mail"
 # A cause that returns this soon reopens its alert, so one that flaps sends one mail.
 QUIET = timedelta(hours=1)
+SEEN_PRECISION = timedelta(minutes=1)
 
 
-def alert(key: str, subject: str, message: str = "") -> None:
-    """`key` names the cause. While its alert is open, a further call changes nothing."""
-    if open_alerts().filter(key=key).exists():
+def alert(key: str, subject: str, message: str = "", path: str = "") -> None:
+    """`key` names the cause, and `path` the page on which to mend it.
+
+    While its alert is open, a further call only keeps that up to date.
+    """
+    now = timezone.now()
+    news = {"subject": " ".join(subject.split())[:200], "message": message, "path": path}
+    if (standing := open_alerts().filter(key=key).values(*news, "seen_at").first()) is not None:
+        seen_at = standing.pop("seen_at")
+        if standing != news or not seen_at or seen_at < now - SEEN_PRECISION:
+            open_alerts().filter(key=key).update(**news, seen_at=now)
         return
-    subject = " ".join(subject.split())[:200]
-    recent = Alert.objects.filter(key=key, cleared_at__gt=timezone.now() - QUIET)
-    if not recent.update(cleared_at=None, subject=subject, message=message):
-        new = Alert(key=key, subject=subject, message=message)
+    recent = Alert.objects.filter(key=key, cleared_at__gt=now - QUIET)
+    if not recent.update(**news, cleared_at=None, raised_at=now, seen_at=now):
+        new = Alert(key=key, **news, raised_at=now, seen_at=now)
         Alert.objects.bulk_create([new], ignore_conflicts=True)
-    logger.warning("Alert: %s", subject)
+    logger.warning("Alert: %s", news["subject"])
     tasks.wake(MAIL_TASK)
 
 
@@ -41,20 +49,29 @@ def open_alerts() -> QuerySet[Alert]:
     return Alert.objects.filter(cleared_at=None)
 
 
+def recipients() -> list[str]:
+    admins = Account.objects.filter(role=Role.ADMIN, is_active=True).exclude(email="")
+    return list(admins.values_list("email", flat=True))
+
+
 def mail_alerts() -> None:
     if not settings.MAIL_ENABLED:
         return
-    admins = Account.objects.filter(role=Role.ADMIN, is_active=True).exclude(email="")
-    recipients = list(admins.values_list("email", flat=True))
-    for waiting in list(open_alerts().filter(mailed_at=None)[:20]) if recipients else []:
+    admins = recipients()
+    for waiting in list(open_alerts().filter(mailed_at=None)[:20]) if admins else []:
         row = Alert.objects.filter(pk=waiting.pk)
         if not row.filter(mailed_at=None).update(mailed_at=timezone.now()):
             continue  # Another worker has it.
-        body = f"{waiting.message}\n\n{settings.PUBLIC_URL}/admin/accounts/alert/\n"
         sql.release()
         try:
-            send_mail(f"[CrawlMe] {waiting.subject}", body, None, recipients)
+            send_mail(f"[CrawlMe] {waiting.subject}", _body(waiting), None, admins)
         except OSError as error:
             row.update(mailed_at=None)
             logger.warning("An alert was not mailed, and will be tried again: %r", error)
             return
+
+
+def _body(waiting: Alert) -> str:
+    when = f"Raised at {waiting.raised_at:%Y-%m-%d %H:%M} UTC."
+    link = settings.PUBLIC_URL + (waiting.path or f"/admin/accounts/alert/{waiting.pk}/change/")
+    return "\n\n".join(filter(None, (waiting.message, when, link))) + "\n"

@@ -48,9 +48,21 @@ def replace_key(account: Account, seen: str, actor: Account) -> str:
     ledger.lock_payer(account.pk)
     if not account.api_access:
         raise Forbidden("API access is off for this account. Request it first.")
+    _require_version(account, seen)
+    return issue_key(account, actor)
+
+
+@transaction.atomic
+def revoke_seen_key(account: Account, seen: str, actor: Account) -> None:
+    """Revoke the key whose `version` was seen, and never one that has taken its place."""
+    ledger.lock_payer(account.pk)
+    _require_version(account, seen)
+    revoke_key(account, actor)
+
+
+def _require_version(account: Account, seen: str) -> None:
     if version(ApiKey.objects.filter(account=account).first()) != seen:
         raise Refusal("The key has changed since that page was loaded, so it was left as it is.")
-    return issue_key(account, actor)
 
 
 def version(key: ApiKey | None) -> str:

@@ -303,7 +303,9 @@ class Alert(models.Model):
     key = models.CharField(max_length=200, editable=False)
     subject = models.CharField(max_length=200)
     message = models.TextField(blank=True)
+    path = models.TextField(blank=True, db_default="", help_text="The page on which to act.")
     raised_at = models.DateTimeField(default=timezone.now)
+    seen_at = models.DateTimeField("last seen", null=True, blank=True)
     mailed_at = models.DateTimeField(null=True, blank=True)
     cleared_at = models.DateTimeField(null=True, blank=True)
 

@@ -25,6 +25,11 @@ WINDOW = 100_000
 _ID = re.compile("[0-9]{1,18}")
 
 
+class Kept(NamedTuple):
+    reason: str
+    instead: tuple[str, str] | None = None  # The address and label of what to do instead.
+
+
 class ReadOnly:
     def has_add_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return False
@@ -34,6 +39,32 @@ class ReadOnly:
 
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return False
+
+
+class ExplainsKeeping(admin.ModelAdmin[Row]):
+    """Gives the reason that a row cannot be deleted, where Django would blame permissions."""
+
+    def why_kept(self, row: Row) -> Kept | None:
+        raise NotImplementedError
+
+    def has_delete_permission(self, request: HttpRequest, obj: Row | None = None) -> bool:
+        return obj is not None  # Each row has the button, and the list has no action.
+
+    def delete_view(
+        self, request: HttpRequest, object_id: str, extra_context: Any = None
+    ) -> HttpResponse:
+        row = self.get_object(request, object_id)
+        if row is None or not (kept := self.why_kept(row)):
+            return super().delete_view(request, object_id, extra_context)
+        title = f"{row} cannot be deleted"
+        page = ask(self, request, title, None, kept.reason, original=row, instead=kept.instead)
+        page.status_code = 403 if request.method == "POST" else 200
+        return page
+
+    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
+        """What goes with a row needs no permission of its own."""
+        shown, counts, _, protected = super().get_deleted_objects(objs, request)
+        return shown, counts, set(), protected
 
 
 class Query(NamedTuple):
@@ -160,7 +191,7 @@ def ask(
     model_admin: admin.ModelAdmin[Any],
     request: HttpRequest,
     title: str,
-    form: forms.Form,
+    form: forms.Form | None,
     *notes: str,
     **context: Any,
 ) -> HttpResponse:

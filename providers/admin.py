@@ -13,9 +13,8 @@ from django.utils import timezone
 from django.utils.html import format_html, format_html_join
 from django.views.decorators.http import require_POST
 
-from accounts import alerts
 from core.admin_tools import ReadOnly, ask, list_url
-from providers import checks, rests
+from providers import alerting, checks, rests
 from providers.forms import form_for
 from providers.health import health
 from providers.models import Cause, Credential, Provider, Quota, Site
@@ -98,13 +97,13 @@ class ProviderAdmin(admin.ModelAdmin[Provider]):
     def save_model(self, request: HttpRequest, obj: Provider, form: Any, change: bool) -> None:
         super().save_model(request, obj, form, change)
         if not obj.is_active:
-            _clear_alerts(obj)
+            alerting.clear_all(obj.pk)
         else:
             transaction.on_commit(partial(self._test, request, obj))
         announce_change()
 
     def delete_model(self, request: HttpRequest, obj: Provider) -> None:
-        _clear_alerts(obj)
+        alerting.clear_all(obj.pk)
         super().delete_model(request, obj)
         announce_change()
 
@@ -207,11 +206,6 @@ class SiteAdmin(ReadOnly, admin.ModelAdmin[Site]):
     list_display = ["origin", "account", "key_file_state", "marked_paths", "checked_at"]
     list_select_related = ["account"]
     search_fields = ["host", "account__name"]
-
-
-def _clear_alerts(provider: Provider) -> None:
-    rests.clear_alerts(provider.pk)
-    alerts.clear(*checks.low_alert_keys(provider.pk))
 
 
 def _time(moment: Any) -> str:

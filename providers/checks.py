@@ -11,10 +11,9 @@ from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from accounts import alerts
 from core import sql, tasks
 from core.urls import host_of
-from providers import calls, meters, rests
+from providers import alerting, calls, meters, rests
 from providers.adapter import CredentialCheck, Outcome, Verdict
 from providers.adapters.http import BAD_CREDENTIAL
 from providers.models import Cause, Coverage, Credential, Provider, Rest, Site
@@ -161,19 +160,21 @@ def _store_sites(subject: rests.Subject, result: CredentialCheck) -> bool:
 
 
 def _warn_if_low(provider: Provider) -> None:
-    balance_key, quota_key = low_alert_keys(provider.pk)
     if provider.balance is not None and provider.balance < provider.low_balance:
-        message = f"Its balance pays for {provider.balance:,.0f} more URLs. Top it up."
-        alerts.alert(balance_key, f"{provider}: the balance is low", message)
+        message = (
+            f"Its balance pays for {provider.balance:,.0f} more URLs. Top it up, then press Test"
+            " now on its page."
+        )
+        alerting.raise_about(provider, alerting.LOW_BALANCE, "the balance is low", message)
     else:
-        alerts.clear(balance_key)
+        alerting.clear(provider.pk, alerting.LOW_BALANCE)
     usage = daily_usage(provider)
     if usage and usage.limit and usage.used >= usage.limit * (1 - LOW_QUOTA_SHARE):
-        message = f"It has used {usage.used:,} of today's {usage.limit:,} URLs."
-        alerts.alert(quota_key, f"{provider}: the daily quota is low", message)
+        resets_at = provider.adapter_class.quota_reset(timezone.now())
+        message = (
+            f"It has used {usage.used:,} of today's {usage.limit:,} URLs, and starts again at"
+            f" {resets_at:%H:%M} UTC. If it allows more, raise the daily quota on its page."
+        )
+        alerting.raise_about(provider, alerting.LOW_QUOTA, "the daily quota is low", message)
     else:
-        alerts.clear(quota_key)
-
-
-def low_alert_keys(provider_id: int) -> tuple[str, str]:
-    return f"provider:{provider_id}:low-balance", f"provider:{provider_id}:low-quota"
+        alerting.clear(provider.pk, alerting.LOW_QUOTA)

@@ -20,6 +20,12 @@ def _limit(name: str, help_text: str) -> "models.PositiveIntegerField[int | None
     )
 
 
+class LastAnswer(models.TextChoices):
+    NONE = ""
+    GOOD = "good"  # To a test, or to a delivery.
+    FAILED_TEST = "failed_test"
+
+
 class Connection(models.Model):
     """What it takes to call a provider, and what the last test of that found."""
 
@@ -28,6 +34,9 @@ class Connection(models.Model):
     quota_holder = models.TextField(blank=True, editable=False)
     sites_known = models.BooleanField(default=False, editable=False)
     check_message = models.TextField(blank=True, editable=False)
+    last_answer = models.CharField(
+        max_length=11, choices=LastAnswer, blank=True, db_default="", default="", editable=False
+    )
     checked_at = models.DateTimeField(null=True, editable=False)
     next_check_at = models.DateTimeField(default=timezone.now, editable=False, db_index=True)
     created_at = models.DateTimeField(default=timezone.now, editable=False)
@@ -207,6 +216,28 @@ class Rest(models.Model):
         return self.get_cause_display()
 
 
+class SiteRefusal(models.Model):
+    """A provider's last answer about a host was to refuse it. Unlike a rest, it does not lapse."""
+
+    account = models.ForeignKey(Account, models.DO_NOTHING, **UNCHECKED)
+    host = models.TextField()
+    provider = models.ForeignKey(Provider, models.CASCADE, **UNCHECKED)
+    credential = models.BigIntegerField(help_text="0 for the operator's.")
+    place = models.TextField(help_text="The site, key file or origin on that host.")
+    reason = models.TextField(help_text="For the customer.")
+    since = models.DateTimeField()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["account", "host", "provider", "credential", "place"], name="one_refusal"
+            )
+        ]
+
+    def __str__(self) -> str:
+        return self.place
+
+
 class Quota(models.Model):
     """What has been used of one daily allowance."""
 
@@ -294,6 +325,9 @@ class IndexedHost(IndexCounts):
         null=True, help_text="A lease's end, a wait, or its last turn."
     )
     leased = models.BooleanField(db_default=False)
+    held_up_by = models.TextField(
+        blank=True, db_default="", help_text="Why its inspections wait, for the customer."
+    )
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["account", "host"], name="one_indexed_host")]

@@ -17,9 +17,9 @@ from django.utils.html import format_html_join
 import core.api  # noqa: F401 - registers the `id` converter
 from accounts import activity, lifecycle
 from accounts.admin.lists import ACCOUNT
-from accounts.admin.operations import OPERATIONS, CreditsField, operator, suspend
+from accounts.admin.operations import OPERATIONS, CreditsField, Suspend, operator, suspend
 from accounts.models import Account, ApiKey
-from core.admin_tools import ask, in_credits, list_url
+from core.admin_tools import ExplainsKeeping, Kept, ask, in_credits, list_url
 from core.errors import Refusal
 
 admin.site.unregister(Group)  # An admin may do everything, and nobody else anything.
@@ -60,7 +60,7 @@ class AccountForm(forms.ModelForm[Account]):
 
 
 @admin.register(Account)
-class AccountAdmin(admin.ModelAdmin[Account]):
+class AccountAdmin(ExplainsKeeping[Account]):
     list_display = ["name", "role", "reseller", "credits", "is_active", "api_access", "sandbox"]
     list_filter = [
         "role",
@@ -93,9 +93,12 @@ class AccountAdmin(admin.ModelAdmin[Account]):
         ]
         return format_html_join(" · ", '<a href="{}">{}</a>', links)
 
-    def has_delete_permission(self, request: HttpRequest, obj: Account | None = None) -> bool:
-        """Its ledger is for ever; suspend it instead."""
-        return False
+    def why_kept(self, row: Account) -> Kept:
+        reason = "An account's ledger and its log of changes are kept for ever, so it is suspended"
+        if not row.is_active:
+            return Kept(f"{reason} instead, as this one is.")
+        suspension = reverse("admin:accounts_account_operate", args=[row.pk, "suspend"])
+        return Kept(f"{reason} instead. {Suspend.explanation}", (suspension, "Suspend it"))
 
     def get_fieldsets(self, request: HttpRequest, obj: Account | None = None) -> Any:
         if obj is None:

@@ -1,15 +1,17 @@
 """The ledger, charges, keys and the log of changes. None can be edited."""
 
+from django import forms
 from django.contrib import admin, messages
 from django.db.models import QuerySet
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponse
 from django.utils.html import format_html
 
 from accounts import keys
 from accounts.admin.lists import OwnedTableAdmin
 from accounts.admin.operations import operator
 from accounts.models import Activity, ApiKey, Charge, LedgerEntry
-from core.admin_tools import LargeTableAdmin, ReadOnly, in_credits, link_to, list_url
+from core.admin_tools import LargeTableAdmin, ReadOnly, ask, in_credits, link_to, list_url
+from core.errors import Refusal
 
 
 @admin.register(LedgerEntry)
@@ -57,6 +59,17 @@ class ActivityAdmin(OwnedTableAdmin[Activity]):
         return link_to(activity.actor) if activity.actor else "Command line"
 
 
+class RevokeForm(forms.Form):
+    action = forms.CharField(initial="revoke", widget=forms.HiddenInput)
+    _selected_action = forms.Field(widget=forms.MultipleHiddenInput)
+
+    def __init__(self, chosen: list[ApiKey]) -> None:
+        super().__init__(initial={"_selected_action": [key.pk for key in chosen]})
+        for key in chosen:
+            version = forms.CharField(initial=keys.version(key), widget=forms.HiddenInput)
+            self.fields[f"version-{key.pk}"] = version
+
+
 @admin.register(ApiKey)
 class ApiKeyAdmin(ReadOnly, admin.ModelAdmin[ApiKey]):
     list_display = ["__str__", "owner", "created_at", "last_used_at"]
@@ -70,7 +83,18 @@ class ApiKeyAdmin(ReadOnly, admin.ModelAdmin[ApiKey]):
         return link_to(key.account)
 
     @admin.action(description="Revoke the selected keys")
-    def revoke(self, request: HttpRequest, chosen: QuerySet[ApiKey]) -> None:
+    def revoke(self, request: HttpRequest, chosen: QuerySet[ApiKey]) -> HttpResponse | None:
+        """A row stands for whichever key its account has now, so this shows them and asks."""
+        if "confirmed" not in request.POST:
+            shown = [
+                f"{key} of {key.account}, made {key.created_at:%Y-%m-%d %H:%M}" for key in chosen
+            ]
+            return ask(self, request, "Revoke these keys", RevokeForm(list(chosen)), *shown)
         for key in chosen:
-            keys.revoke_key(key.account, operator(request))
-        messages.success(request, "Revoked. They fail from the next request on.")
+            try:
+                seen = request.POST.get(f"version-{key.pk}", "")
+                keys.revoke_seen_key(key.account, seen, operator(request))
+                messages.success(request, f"{key} is revoked, and fails from the next request on.")
+            except Refusal as refusal:
+                messages.error(request, f"{key.account}: {refusal.message}")
+        return None

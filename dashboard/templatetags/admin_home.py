@@ -1,6 +1,7 @@
 from typing import Any
 
 from django import template
+from django.conf import settings
 from django.utils import timezone
 
 from accounts import alerts
@@ -23,6 +24,8 @@ def operators_day() -> dict[str, Any]:
     return {
         "maintenance": options.current().maintenance,
         "alerts": alerts.open_alerts().order_by("-pk")[:LISTED],
+        "can_mail": settings.MAIL_ENABLED,
+        "alert_recipients": alerts.recipients(),
         "depth": depth,
         "overdue_since": due_since if due_since and due_since < timezone.now() else None,
         "oldest": backlog.oldest_waiting() if depth["pending"] else None,

@@ -80,7 +80,7 @@ def issue_key(request: PageRequest) -> HttpResponse:
 
 @action
 def revoke_key(request: PageRequest) -> HttpResponse:
-    keys.revoke_key(request.account, request.actor)
+    keys.revoke_seen_key(request.account, request.POST.get("version", ""), request.actor)
     messages.success(request, "The key is revoked.")
     return redirect("api-access")
 

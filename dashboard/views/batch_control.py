@@ -9,6 +9,7 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import path
 
+from core.forms import RefusesStale
 from core.money import MAX_AMOUNT
 from dashboard.access import PageRequest, action, form_page, owned, refusals_to, visible
 from dashboard.templatetags.formats import credits
@@ -57,6 +58,10 @@ class ChoicesForm(forms.Form):
         return order_fields(chosen)
 
 
+class EditForm(RefusesStale, ChoicesForm):
+    pass
+
+
 class ResubmitForm(forms.Form):
     cost = forms.IntegerField(min_value=0, max_value=MAX_AMOUNT)
 
@@ -64,7 +69,7 @@ class ResubmitForm(forms.Form):
 @form_page
 def edit(request: PageRequest, batch_id: int) -> HttpResponse:
     batch = visible(request, Batch.objects.all(), batch_id)
-    form = ChoicesForm(request.POST or None, initial={"name": batch.name})
+    form = EditForm(request.POST or None, initial={"name": batch.name})
     if form.is_valid():
         with refusals_to(form):
             pace = Pace() if "send_now" in request.POST else form.choices().get("pace")

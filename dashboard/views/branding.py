@@ -10,10 +10,11 @@ from django.views.decorators.http import require_safe
 
 from accounts import brands
 from accounts.models import Brand
+from core.forms import RefusesStale
 from dashboard.access import PageRequest, form_page, public_url, refusals_to, reseller_of
 
 
-class BrandForm(forms.Form):
+class BrandForm(RefusesStale):
     name = forms.CharField(max_length=150, label="Name")
     logo = forms.FileField(
         required=False,

@@ -9,6 +9,7 @@ from django.urls import path
 
 from core import exports
 from core.errors import Refusal
+from core.forms import SEEN, RefusesStale
 from core.paging import chunks
 from dashboard import paging
 from dashboard.access import PageRequest, action, back, form_page, page, refusals_to, visible
@@ -26,7 +27,7 @@ TONES = ("good", "bad", "other")
 PAGE_COLUMNS = ["url", "status", "reason", "checked_at"]
 
 
-class SiteForm(forms.Form):
+class SiteForm(RefusesStale):
     marked_paths = forms.CharField(
         label="Job and livestream pages",
         required=False,
@@ -102,7 +103,7 @@ def add(request: PageRequest) -> HttpResponse:
 @form_page
 def edit(request: PageRequest, site_id: int) -> HttpResponse:
     site = sites.owned(request.account.pk, site_id)
-    initial = {name: getattr(site, name) for name in SiteForm.base_fields}
+    initial = {name: getattr(site, name) for name in SiteForm.base_fields.keys() - {SEEN}}
     form = SiteForm(request.POST or None, initial=initial)
     if form.is_valid():
         with refusals_to(form):

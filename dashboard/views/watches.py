@@ -9,6 +9,7 @@ from django.urls import path
 from rest_framework.request import Request
 
 from core import exports
+from core.forms import SEEN, RefusesStale
 from core.money import as_decimal, parse_credits
 from dashboard.access import PageRequest, action, back, form_page, page, refusals_to
 from dashboard.paging import paginate
@@ -31,7 +32,7 @@ def interval_label(minutes: int) -> str:
     return INTERVALS.get(minutes, f"Every {minutes:,} minutes")
 
 
-class WatchForm(SitemapForm):
+class WatchForm(RefusesStale, SitemapForm):
     interval_minutes = forms.TypedChoiceField(label="Check", coerce=int)
     spending_cap = forms.DecimalField(
         min_value=0,
@@ -59,7 +60,7 @@ class WatchForm(SitemapForm):
     )
 
     def __init__(self, data: Any, watch: Watch) -> None:
-        initial = {name: getattr(watch, name) for name in self.base_fields}
+        initial = {name: getattr(watch, name) for name in self.base_fields.keys() - {SEEN}}
         super().__init__(data, initial=initial | {"spending_cap": as_decimal(watch.spending_cap)})
         interval: Any = self.fields["interval_minutes"]
         interval.choices = [

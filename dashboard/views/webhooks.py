@@ -8,6 +8,7 @@ from django.shortcuts import redirect, render
 from django.urls import path
 
 from accounts.models import Account, Role
+from core.forms import SEEN, RefusesStale
 from core.money import as_decimal, parse_credits
 from dashboard.access import PageRequest, action, back, form_page, page, refusals_to
 from dashboard.paging import paginate
@@ -16,7 +17,7 @@ from webhooks.models import Endpoint, MessageStatus
 from webhooks.signing import secret_of
 
 
-class EndpointForm(forms.Form):
+class EndpointForm(RefusesStale):
     url = forms.CharField(
         label="URL",
         max_length=2048,
@@ -31,7 +32,7 @@ class EndpointForm(forms.Form):
     include_customers = forms.BooleanField(label="Send my customers' events too", required=False)
 
     def __init__(self, account: Account, data: Any, endpoint: Endpoint) -> None:
-        initial = {name: getattr(endpoint, name) for name in self.base_fields}
+        initial = {name: getattr(endpoint, name) for name in self.base_fields.keys() - {SEEN}}
         initial["events"] = endpoint.events or endpoints.SUBSCRIBABLE
         super().__init__(data, initial=initial)
         if account.role != Role.RESELLER:
@@ -42,7 +43,7 @@ class EndpointForm(forms.Form):
         return [] if set(chosen) == set(endpoints.SUBSCRIBABLE) else chosen
 
 
-class ThresholdForm(forms.Form):
+class ThresholdForm(RefusesStale):
     threshold = forms.DecimalField(
         label="Warn below",
         min_value=0,

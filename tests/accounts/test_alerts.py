@@ -4,9 +4,10 @@ from django.test import Client
 from django.utils import timezone
 
 from accounts import alerts
-from accounts.models import Alert
+from accounts.models import Account, Alert
 from tests.support.accounts import AccountFactory
 from tests.support.concurrency import race
+from tests.support.pages import signed_in, text_of
 from tests.support.stores import free_port
 
 
@@ -48,6 +49,31 @@ def test_an_alert_waits_while_the_mail_server_is_down(operator, settings):
     alerts.mail_alerts()
 
     assert Alert.objects.get().mailed_at is None
+
+
+def test_an_alert_keeps_up_with_its_cause(operator):
+    alerts.alert("disk", "The disk is full", "9 MB are left.")
+    with time_machine.travel(later := timezone.now() + alerts.QUIET / 4, tick=False):
+        alerts.alert("disk", "The disk is full", "1 MB is left.")
+    alert = Alert.objects.get()
+    assert (alert.message, alert.seen_at) == ("1 MB is left.", later)
+    assert alert.raised_at < later
+
+    alerts.clear("disk")
+    with time_machine.travel(back := later + alerts.QUIET / 4, tick=False):
+        alerts.alert("disk", "The disk is full")
+    assert Alert.objects.get().raised_at == back
+
+
+def test_the_home_page_says_when_nobody_would_be_told(operator, settings):
+    browser = signed_in(operator)
+    assert "Nobody is told" not in text_of(browser.get("/admin/"))
+
+    Account.objects.filter(pk=operator.pk).update(email="")
+    assert "only here. No admin has an email address" in text_of(browser.get("/admin/"))
+
+    settings.MAIL_ENABLED = False
+    assert "No mail server is set up" in text_of(browser.get("/admin/"))
 
 
 def test_the_admin_shows_and_dismisses_an_alert(operator):

@@ -2,6 +2,8 @@
 
 import base64
 import hmac
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
@@ -29,11 +31,26 @@ def decrypt(token: str) -> Any:
     return orjson.loads(known.decrypt(token))
 
 
+@contextmanager
+def also_reading(secrets: Sequence[str]) -> Iterator[None]:
+    """For a command that meets values which another installation encrypted."""
+    own = settings.SECRET_KEY_FALLBACKS
+    settings.SECRET_KEY_FALLBACKS = [*own, *secrets]
+    try:
+        yield
+    finally:
+        settings.SECRET_KEY_FALLBACKS = own
+
+
 def check_secret() -> None:
     """With the wrong secret, no stored credential could be read, nor a new one by anybody else."""
     check, _ = SecretCheck.objects.get_or_create(pk=1, defaults={"encrypted_marker": encrypt(0)})
+    check_marker(check.encrypted_marker)
+
+
+def check_marker(encrypted_marker: str) -> None:
     try:
-        decrypt(check.encrypted_marker)
+        decrypt(encrypted_marker)
     except InvalidToken:
         raise Refusal(
             "This database was written with another secret. Set CRAWLME_SECRET_KEY to it: every"

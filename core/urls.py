@@ -102,3 +102,9 @@ def host_of(url: str) -> str:
     """`example.com`, for an origin or a URL in normal form."""
     authority = url.split("/", 3)[2]
     return authority if authority.endswith("]") else authority.rsplit(":", 1)[0]
+
+
+def with_parents(host: str) -> list[str]:
+    """`a.example.com`, `example.com` and `com`."""
+    labels = host.split(".")
+    return [".".join(labels[start:]) for start in range(len(labels))]

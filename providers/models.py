@@ -121,11 +121,15 @@ class Provider(Connection):
 
 
 class Credential(Connection):
-    """A customer's own key. It serves only that account's URLs."""
+    """An account's own key. It serves that account's URLs, and the hosts that it is lent for."""
 
     account = models.ForeignKey(Account, models.PROTECT, related_name="credentials")
     provider = models.ForeignKey(Provider, models.PROTECT, related_name="credentials")
     name = models.CharField(max_length=100)
+    key_digest = models.CharField(max_length=64, blank=True, editable=False, db_index=True)
+    confined = models.BooleanField(
+        default=False, editable=False, help_text="Its own account too needs a loan for each host."
+    )
 
     class Meta:
         ordering = ["id"]
@@ -155,6 +159,29 @@ class Coverage(models.Model):
 
     def __str__(self) -> str:
         return self.prefix or self.host
+
+
+class Loan(models.Model):
+    """One host for which a customer may use its agency's credential, or its own confined one."""
+
+    credential = models.ForeignKey(Credential, models.CASCADE, related_name="loans")
+    account = models.ForeignKey(Account, models.CASCADE, related_name="loans", db_index=False)
+    host = models.TextField()
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        indexes = [models.Index(fields=["host"], name="loans_by_host")]
+        constraints = [
+            models.UniqueConstraint(fields=["account", "host", "credential"], name="one_loan")
+        ]
+
+    def __str__(self) -> str:
+        return self.host
+
+    @property
+    def engine(self) -> str:
+        adapter = self.credential.provider.adapter_class
+        return adapter.engines[0] if adapter.engines else adapter.label
 
 
 class Site(models.Model):

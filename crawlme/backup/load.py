@@ -12,6 +12,7 @@ from django.db import connection, transaction
 from django.db.migrations.executor import MigrationExecutor
 
 from core import schema, sql
+from core.encryption import also_reading
 from core.errors import Refusal
 from crawlme.backup import FORMAT
 from crawlme.backup.tables import Columns, column_list, latest_of, set_last_id, tables_at
@@ -38,7 +39,8 @@ def load(source: IO[bytes]) -> int:
         executor.migrate(migrations)
         with _foreign_keys_checked_afterwards():
             rows = _load_tables(lines, tables_at(executor.loader, migrations))
-        _migrate_to_this_release()
+        with also_reading(header["secrets"]):  # A migration may read a credential.
+            _migrate_to_this_release()
         encrypt_again(old_secrets=header["secrets"])
     if sql.POSTGRES:
         sql.execute("ANALYZE")

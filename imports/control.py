@@ -37,6 +37,26 @@ def confirm(
         return False
     if job.state != State.READY:
         raise WrongState(job, f"be confirmed{' with other settings' if job.confirmed_at else ''}")
+    job.unit_price = min(job.unit_price, options.current().url_price)
+    payer = _check(job, max_cost)
+    job.hold_id = ledger.charge(payer, Purpose.IMPORT, job.unit_price, job.accepted, hold=True)
+    job.state, job.spread_days, job.check_pages = State.QUEUEING, spread_days, check_pages
+    job.confirmed_at = job.due_at = timezone.now()
+    job.save()
+    tasks.wake(feeding.TASK)
+    return True
+
+
+def foreseen_refusal(job: Import) -> Refusal | None:
+    """What confirming a ready import would be refused with now."""
+    try:
+        _check(job)
+    except Refusal as refusal:
+        return refusal
+    return None
+
+
+def _check(job: Import, max_cost: int | None = None) -> ledger.Payer:
     if not job.accepted:
         raise NoValidUrls("Every entry is invalid, repeated or already under way.")
     if job.accepted < (minimum := options.current().minimum_batch_size):
@@ -44,21 +64,17 @@ def confirm(
             f"An import needs at least {minimum:,} new, valid URLs; this has {job.accepted:,}.",
             minimum_batch_size=minimum,
         )
-    job.unit_price = min(job.unit_price, options.current().url_price)
-    if max_cost is not None and job.cost > max_cost:
+    cost = job.accepted * min(job.unit_price, options.current().url_price)
+    if max_cost is not None and cost > max_cost:
         raise CostChanged(
-            f"The cost is now {format_credits(job.cost)} credits, more than was shown."
+            f"The cost is now {format_credits(cost)} credits, more than was shown."
             " Nothing was charged; check it and confirm again.",
-            credit_cost=as_number(job.cost),
+            credit_cost=as_number(cost),
         )
     payer = ledger.lock_payer(job.account_id)
     intake.check_open(payer)
-    job.hold_id = ledger.charge(payer, Purpose.IMPORT, job.unit_price, job.accepted, hold=True)
-    job.state, job.spread_days, job.check_pages = State.QUEUEING, spread_days, check_pages
-    job.confirmed_at = job.due_at = timezone.now()
-    job.save()
-    tasks.wake(feeding.TASK)
-    return True
+    ledger.require(payer, cost)
+    return payer
 
 
 @transaction.atomic

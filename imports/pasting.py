@@ -1,128 +1,65 @@
-"""The URLs in text pasted from a spreadsheet, an email or a list."""
+"""Pasted text, handed to the reader of uploads as a file."""
 
-import csv
-import re
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, NoReturn
 
 from core.errors import Refusal
 from core.urls import trim
-from imports.files.cells import holds_url, list_item, resembles_url, unwrap, urls_in
-from imports.files.layout import SEPARATORS, Layout, layouts
+from imports.files.reader import read_file
+from imports.files.unpacking import Part
+from imports.preview import Findings, Notice, Rejected
+from imports.staging import Question
+from submissions.screening import Skipped
 
 MAX_LINES = 15_000
-MAX_COLUMNS_OFFERED = 8
-SAMPLE_LINES = 200
-
-_IN_PROSE = re.compile(r"https?://(?:(?!\]\()[^\s<>\"“”])+", re.IGNORECASE)
-_REMARK = re.compile(r"https?://[^/\s]*/?\s|\S+(?:[,;:.]\s|\s+[-–—(\[|<=→])|.*<http", re.IGNORECASE)
-_GREETING = re.compile(r"^[^,]*,$|[:.!?]$")
-_FILE_NAME = re.compile(r"\.[a-z]{2,4}$", re.IGNORECASE)
-_OPENER_OF = {")": "(", "]": "["}
-
-Rows = list[tuple[str, list[str]]]  # Each line, with its cells.
 
 
 @dataclass
 class Reading:
-    """One way to understand the text."""
+    """While `chosen` is empty there are no entries: its owner has to choose from `columns`."""
 
-    label: str
+    columns: list[dict[str, Any]] = field(default_factory=list)
+    chosen: list[int] = field(default_factory=list)
     entries: list[str] = field(default_factory=list)
-    ignored: list[str] = field(default_factory=list)  # Lines with nothing like a URL in them.
+    rejected: list[Skipped] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
 
 
-def readings(text: str) -> list[Reading]:
-    """One, unless the text can mean different URLs. Then its owner has to choose."""
-    lines = [line for line in text.splitlines() if trim(line)]
-    if max(len(lines), text.count("://")) > MAX_LINES:
+def read(text: str, columns: Sequence[int | str] = ()) -> Reading:
+    if max(len(text.splitlines()), text.count("://")) > MAX_LINES:
         raise Refusal(
             f"This has more than {MAX_LINES:,} lines or URLs. Import it as a file.", field="urls"
         )
-    found: list[Reading] = []
-    tables: dict[str, Rows] = {}
-    for label, separator, column in _ways(lines):
-        if separator not in tables:
-            tables[separator] = [(line, _cells(line, separator)) for line in lines]
-        cut, whole = (_read(tables[separator], label, column, spaces) for spaces in (False, True))
-        if cut.entries != whole.entries:
-            cut.label = ", ".join(filter(None, [label, "a URL ends at the first space"]))
-            whole.label = ", ".join(filter(None, [label, "spaces are part of the URL"]))
-        for reading in (cut, whole):
-            if all(reading.entries != other.entries for other in found):
-                found.append(reading)
-    return found
+    with TemporaryDirectory(prefix="crawlme-paste-") as folder:
+        path = Path(folder) / "pasted"
+        # The byte-order mark overrules an XML declaration, and any likeness to an archive.
+        path.write_bytes(text.lstrip("\ufeff").encode("utf-8-sig", "replace"))
+        try:
+            return _gather(Part(path, "The text"), columns)
+        except Question as question:
+            offered = question.changes["columns"]
+            # A choice that was made for other text does not matter when there is none to make.
+            return read(text) if len(offered) == 1 else Reading(offered)
+        except Refusal as refusal:
+            raise Refusal(refusal.message, field="urls") from None
 
 
-def _ways(lines: list[str]) -> Iterator[tuple[str, str, int | None]]:
-    """A label, a separator, and the one column to read, if not all."""
-    try:
-        possible = layouts(lines[:SAMPLE_LINES], plain_list=True)
-    except csv.Error:
-        possible = []
-    if not possible or not _is_table(table := possible[0], lines):
-        yield "", "\t", None
-        return
-    if len(table.urls) > 1 and (table.header or len(table.urls[min(table.urls)]) > 1):
-        for column in list(table.urls)[:MAX_COLUMNS_OFFERED]:
-            name = table.heading(column)[:60] or column + 1
-            yield f"only the column {name}", table.separator, column
-        yield "every column", table.separator, None
-    elif len(possible) > 1:
-        yield f"a {SEPARATORS[table.separator]} ends the URL", table.separator, None
-        yield "each whole line is a URL", "\t", None
-    else:
-        yield "", table.separator, None
-
-
-def _is_table(layout: Layout, lines: list[str]) -> bool:
-    if layout.separator in ("", " ", "\t"):
-        return layout.separator == "\t"
-    # A greeting has commas too, but is no header.
-    return not (layout.header and _GREETING.search(trim(lines[layout.header_line - 1])))
-
-
-def _read(rows: Rows, label: str, column: int | None, spaces: bool) -> Reading:
-    reading = Reading(label)
-    for line, row in rows:
-        cells = [
-            cell
-            for cell in (row if column is None else row[column : column + 1])
-            if "." in cell or "/" in cell
-        ]
-        urls = [url for cell in cells for url in _urls(cell, spaces or len(row) > 1)]
-        # A near miss goes on, to be refused with its reason.
-        entries = urls or [cell for cell in cells if resembles_url(_bare(cell))][:1]
-        reading.entries += entries
-        if not entries:
-            reading.ignored.append(trim(line))
+def _gather(file: Part, columns: Sequence[int | str]) -> Reading:
+    reading = Reading()
+    for entry in read_file(file, columns, _refuse_index):
+        if isinstance(entry, Findings):
+            reading.columns, reading.chosen = entry["columns"], entry["chosen_columns"]
+        elif isinstance(entry, Notice):
+            reading.warnings.append(entry.message)
+        elif isinstance(entry, Rejected):
+            reading.rejected.append(Skipped(trim(entry.entry), entry.reason))
+        elif trim(entry):
+            reading.entries.append(trim(entry))
     return reading
 
 
-def _cells(line: str, separator: str) -> list[str]:
-    if separator == "\t" or len(line) > csv.field_size_limit():
-        return line.split("\t")
-    return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-
-
-def _bare(cell: str) -> str:
-    return unwrap(list_item(cell))
-
-
-def _urls(cell: str, spaces: bool) -> list[str]:
-    text = _bare(cell)
-    if holds_url(text):
-        urls = urls_in(text)
-        if not any(" " in url or "<" in url for url in urls):
-            return urls
-        if len(urls) == 1 and (_FILE_NAME.search(text) or spaces) and not _REMARK.match(text):
-            return urls
-    return list(map(_without_punctuation, _IN_PROSE.findall(text)))
-
-
-def _without_punctuation(url: str) -> str:
-    url = url.rstrip(".,;:!?'’*")
-    opener = _OPENER_OF.get(url[-1])
-    if opener and url.count(opener) < url.count(url[-1]):
-        return url[:-1].rstrip(".,;:!?")
-    return url
+def _refuse_index(_: list[str]) -> NoReturn:
+    raise Refusal("It lists other sitemaps, which have to be fetched. Import it as a sitemap.")

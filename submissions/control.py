@@ -6,7 +6,7 @@ from typing import Any
 
 import orjson
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Exists, F, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from accounts import activity
@@ -15,7 +15,7 @@ from core import options, tasks
 from core.errors import Refusal
 from providers.adapter import Action
 from submissions import ending, intake, parcels
-from submissions.models import REFUNDED, Batch, Resubmission, Status, Submission
+from submissions.models import REFUNDED, UNFINISHED, Batch, Resubmission, Status, Submission
 from submissions.orders import NoValidUrls, Order, Pace, Receipt
 from submissions.parcels import Packed
 
@@ -88,7 +88,25 @@ def failures(batch: Batch, include_cancelled: bool = False) -> QuerySet[Submissi
         for row_id in orjson.loads(row_ids)
     ]
     statuses = REFUNDED if include_cancelled else [Status.FAILED]
-    return batch.rows.filter(status__in=statuses).exclude(pk__in=used).order_by("pk")
+    succeeded_since = _namesakes(batch).filter(
+        Q(pk__gt=OuterRef("pk")) | Q(updated_at__gt=OuterRef("submitted_at")), status=Status.SUCCESS
+    )
+    rows = batch.rows.filter(~Exists(succeeded_since), status__in=statuses)
+    return rows.exclude(pk__in=used).order_by("pk")
+
+
+def can_resubmit(batch: Batch) -> bool:
+    if batch.failed == batch.purged_failed:
+        return False
+    under_way = _namesakes(batch).filter(status__in=UNFINISHED)
+    return failures(batch, include_cancelled=True).filter(~Exists(under_way)).exists()
+
+
+def _namesakes(batch: Batch) -> QuerySet[Submission]:
+    """For a subquery: the account's rows with the outer row's URL and action."""
+    same_url = Submission.objects.filter(url_hash=OuterRef("url_hash"), url=OuterRef("url"))
+    # The sum keeps the planner on the hash's index.
+    return same_url.alias(owner=F("account_id") + 0).filter(owner=batch.account_id)
 
 
 def resubmission(
@@ -99,7 +117,7 @@ def resubmission(
     rows = dict(failures(batch, include_cancelled).values_list("url", "pk")[:limit])
     if not rows:
         raise NothingToResubmit(
-            "This batch has no failures that have not been resubmitted or purged.",
+            "This batch has no failures that were not resubmitted, sent since or purged.",
             resubmitted_as=list(batch.resubmissions.values_list("batch_id", flat=True)),
         )
     order = Order(

@@ -8,7 +8,7 @@ from xxhash import xxh3_64_intdigest
 
 from core import sql, urls
 from providers.adapter import Action
-from submissions.models import Status
+from submissions.models import REFUNDED, Status
 
 REPEATED = "It is in this list already."
 RECENT = "It was submitted a moment ago."
@@ -51,7 +51,11 @@ def hash_range(url: str) -> tuple[int, int]:
 def sent_before(
     account_id: int, hashes: dict[str, int], since: datetime, under_way: bool
 ) -> dict[str, str]:
-    """URLs submitted after `since`, and optionally unfinished ones, each with the reason."""
+    """URLs submitted after `since`, each with the reason.
+
+    With `under_way`, how a URL stands counts too: unfinished ones of any age are among them, and
+    refunded ones are not.
+    """
     # With no condition on the account here, the index on the hash is the only plan.
     rows = sql.fetch_all(
         "SELECT account_id, url, url_hash, status FROM submissions_submission"
@@ -67,7 +71,9 @@ def sent_before(
     return {
         url: UNDER_WAY if under_way and status <= Status.PROCESSING else RECENT
         for owner, url, url_hash, status in rows
-        if owner == account_id and hashes.get(url) == url_hash
+        if owner == account_id
+        and hashes.get(url) == url_hash
+        and not (under_way and status in REFUNDED)
     }
 
 

@@ -1,13 +1,12 @@
 """Filters that every template has."""
 
 import re
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from django import template
 from django.utils import timezone
 from django.utils.html import escape, format_html
 from django.utils.safestring import mark_safe
-from django.utils.timesince import timesince
 
 from core import sql
 from core.money import format_credits
@@ -48,7 +47,7 @@ def ago(value: datetime | str | None) -> str:
     when, now = sql.aware(value).astimezone(UTC), timezone.now()
     if abs((now - when).total_seconds()) < 60:
         return _time(when, "just now" if when <= now else "in a moment")
-    span = timesince(min(when, now), max(when, now), depth=1)
+    span = _span(abs(when - now))
     return _time(when, f"{span} ago" if when < now else f"in {span}")
 
 
@@ -56,6 +55,16 @@ def ago(value: datetime | str | None) -> str:
 def prose(text: str) -> str:
     """Text in which `backticks` mark code."""
     return mark_safe(re.sub("`([^`]+)`", r"<code>\1</code>", escape(text)))
+
+
+def _span(length: timedelta) -> str:
+    """To the nearest unit, and in none so large that 13 days would pass for a week."""
+    minutes = length / timedelta(minutes=1)
+    unit, size = (
+        ("minute", 1) if minutes < 90 else ("hour", 60) if minutes < 2880 else ("day", 1440)
+    )
+    count = round(minutes / size)
+    return f"{count:,}\xa0{unit}{'' if count == 1 else 's'}"
 
 
 def _time(when: datetime, text: str) -> str:

@@ -8,7 +8,10 @@ from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import path
+from django.utils import timezone
 
+from accounts.models import Account
+from core.errors import Refusal
 from core.forms import RefusesStale
 from core.money import MAX_AMOUNT
 from dashboard.access import PageRequest, action, form_page, owned, refusals_to, visible
@@ -17,7 +20,7 @@ from providers.adapter import Action
 from submissions import control, intake
 from submissions.api.choices import order_fields
 from submissions.models import Batch
-from submissions.orders import MAX_DAYS, Pace
+from submissions.orders import MAX_DAYS, Order, Pace, Preview
 
 
 class ChoicesForm(forms.Form):
@@ -56,6 +59,20 @@ class ChoicesForm(forms.Form):
         if "start_at" in chosen:
             chosen["start_at"] = datetime.combine(chosen["start_at"], time.min, UTC)
         return order_fields(chosen)
+
+
+def outlook(account: Account, order: Order, preview: Preview) -> dict[str, Any]:
+    """For a preview's page: when its URLs would go, or the refusal that the order would get."""
+    context = {"preview": preview, "left": account.balance - preview.cost}
+    if not preview.accepted:
+        return context
+    try:
+        intake.check_preview(account.pk, order, preview)
+    except Refusal as refusal:
+        return context | {"refusal": refusal.message}
+    now = timezone.now()
+    schedule = order.schedule(len(preview.accepted), now)
+    return context | {"schedule": schedule, "starts_later": schedule[0][0] > now}
 
 
 class EditForm(RefusesStale, ChoicesForm):
@@ -104,7 +121,7 @@ def resubmit(request: PageRequest, batch_id: int) -> HttpResponse:
     context = {"batch": batch, "form": form, "with_cancelled": with_cancelled}
     if control.failures(batch, with_cancelled).exists():
         order, _ = control.resubmission(batch, with_cancelled)
-        context["preview"] = intake.preview(batch.account_id, order)
+        context |= outlook(request.account, order, intake.preview(batch.account_id, order))
     return render(request, "dashboard/batch_control/resubmit.html", context)
 
 

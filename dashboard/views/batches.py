@@ -15,7 +15,7 @@ from dashboard import paging
 from dashboard.access import PageRequest, page, visible
 from dashboard.forms import ListFilter, search_field, status_field
 from dashboard.views.submissions import RowFilter, describe
-from submissions import batch_search, export, search
+from submissions import batch_search, control, export, search
 from submissions.listing import Row
 from submissions.models import Batch, BatchStatus
 from submissions.search import Search
@@ -82,6 +82,7 @@ def batch(request: PageRequest, batch_id: int) -> HttpResponseBase:
         "refunded": found.failed * found.unit_price,
         "retention": options.current().retention_days,
         "form": form,
+        "resubmittable": found.account_id == request.account.pk and control.can_resubmit(found),
     }
     if form.is_valid():
         shown = _in_given_order(request, form.search(found.row_ids), found.row_ids.stop)

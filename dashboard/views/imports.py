@@ -8,7 +8,6 @@ from django.shortcuts import redirect, render
 from django.urls import path
 
 from core.api.params import IDEMPOTENCY_KEY
-from core.errors import Refusal
 from dashboard.access import PageRequest, action, form_page, owned, page, refusals_to, visible
 from dashboard.paging import paginate
 from imports import control, describing, lifecycle, uploads
@@ -28,7 +27,7 @@ MOVING = (State.UPLOADING, State.READING, *RUNNING)
 
 class UploadForm(forms.Form):
     file = forms.FileField(
-        help_text="TXT, CSV, TSV, XLSX, a sitemap, or a ZIP such as Search Console's export."
+        help_text="TXT, CSV, TSV, XLSX, JSON, a sitemap, or a ZIP such as Search Console's export."
         " Up to 100 MB and 1,000,000 URLs.",
         widget=forms.FileInput(
             {"data-max-bytes": uploads.MAX_BYTES, "data-too-large": uploads.TOO_LARGE}
@@ -97,14 +96,20 @@ def upload(request: PageRequest) -> HttpResponse:
 
 @page
 def show(request: PageRequest, import_id: int) -> HttpResponse:
+    return _show(request, import_id, ConfirmForm())
+
+
+def _show(request: PageRequest, import_id: int, form: ConfirmForm) -> HttpResponse:
     jobs = describing.with_progress(Import.objects.select_related("account"))
     job = visible(request, jobs, import_id)
     own = job.account_id == request.account.pk
+    refusal = control.foreseen_refusal(job) if job.state == State.READY else None
     context = _row(job) | {
         "own": own,
         "left_out": job.entries - job.accepted,
         "stoppable": own and job.state in (*UNCONFIRMED, State.QUEUEING, State.QUEUED),
-        "form": ConfirmForm(initial={"max_cost": job.cost}),
+        "form": form,
+        "refusal": refusal and refusal.message,
         "batches": paginate(request, job.batches, 20),
     }
     return render(request, "dashboard/imports/detail.html", context)
@@ -114,10 +119,16 @@ def show(request: PageRequest, import_id: int) -> HttpResponse:
 def confirm(request: PageRequest, import_id: int) -> HttpResponse:
     job = owned(request, Import.objects.all(), import_id)
     form = ConfirmForm(request.POST)
-    if not form.is_valid():
-        raise Refusal(f"Spread it over 1 to {control.MAX_SPREAD_DAYS} days.")
-    if control.confirm(job.pk, **form.cleaned_data):
-        messages.success(request, "The import is paid for and on its way.")
+    if form.is_valid():
+        with refusals_to(form):
+            if control.confirm(job.pk, **form.cleaned_data):
+                messages.success(request, "The import is paid for and on its way.")
+            return redirect("import", job.pk)
+    job.refresh_from_db()
+    if job.state == State.READY:
+        return _show(request, job.pk, form)
+    for error in form.non_field_errors():  # Its page has no form any more.
+        messages.error(request, error)
     return redirect("import", job.pk)
 
 

@@ -124,10 +124,11 @@ def detail(request: PageRequest, site_id: int) -> HttpResponseBase:
     form = InspectForm(request.POST or None)
     if form.is_valid():
         with refusals_to(form):
-            entries = [
-                e for one in pasting.readings(form.cleaned_data["urls"]) for e in one.entries
-            ]
-            pages, invalid = screening.read_entries(entries, entries)
+            reading = pasting.read(form.cleaned_data["urls"])
+            if not reading.chosen:
+                raise Refusal("This can be read in several ways. Put one URL a line.", field="urls")
+            pages, invalid = screening.read_entries(reading.entries, reading.entries)
+            invalid += reading.rejected
             if invalid or not pages:
                 problem = f"{invalid[0].text[:100]}: {invalid[0].reason}" if invalid else NO_URL
                 raise Refusal(problem, field="urls")

@@ -16,6 +16,12 @@ _REMARK = re.compile(r"\S+(?:[,;:.]\s|\s+[-–—(\[|<=→#])")
 _FILE_NAME = re.compile(r"\.[a-z]{2,4}$", re.IGNORECASE)
 _BETWEEN = re.escape(f",;|，；、{BLANKS}")
 _GAP = re.compile(f"(?<![{_BETWEEN}])([{_BETWEEN}]++)(?=https?://)", re.IGNORECASE)
+_IN_SENTENCE = re.compile(
+    r"https?://(?:(?!\]\(|'[,\]]|[,;|]https?://)[^\s<>\"“”`])+", re.IGNORECASE
+)
+_AFTER_A_WORD = re.compile(r"(?<!\S)(?:(?!://)\S)*+(?<=[^\W\d]|:) +[(<\"“]?https?://", re.I)
+_MISTYPED_HOST = re.compile(r"https?://[^/?#,;]*+[,;]", re.IGNORECASE)
+_OPENER_OF = {")": "(", "]": "["}
 
 
 def unwrap(cell: str) -> str:
@@ -58,6 +64,39 @@ def resembles_url(cell: str) -> bool:
 def has_remark(url: str) -> bool:
     """True of `https://example.com/a - new`, but not of `https://example.com/a - new.pdf`."""
     return bool(_URL.match(url) and _REMARK.match(url) and not _FILE_NAME.search(url))
+
+
+def has_mistyped_host(url: str) -> bool:
+    """True of `https://example,com/a`, which a browser would accept."""
+    return bool(_MISTYPED_HOST.match(url))
+
+
+def has_bare_host(url: str) -> bool:
+    """True of `https://exa`, which is what a stray space leaves of `https://exa mple.com`."""
+    return not any(mark in url.partition("://")[2] for mark in "./:")
+
+
+def may_run_on(line: str) -> bool:
+    """Whether the words after a URL might be no part of it."""
+    return not (has_bare_host(line.split()[0]) or _FILE_NAME.search(line))
+
+
+def is_sentence(line: str) -> bool:
+    return "\t" not in line.strip() and bool(_AFTER_A_WORD.search(line))
+
+
+def urls_among_words(line: str) -> list[str]:
+    return list(map(_without_punctuation, _IN_SENTENCE.findall(line)))
+
+
+def _without_punctuation(url: str) -> str:
+    if url.endswith("..."):
+        return url  # Shortened, which is a reason to leave it out.
+    url = url.rstrip(".,;:!?'’*")
+    opener = _OPENER_OF.get(url[-1])
+    if opener and url.count(opener) < url.count(url[-1]):
+        return url[:-1].rstrip(".,;:!?'’")
+    return url
 
 
 def urls_in(cell: str) -> list[str]:

@@ -13,13 +13,23 @@ from enum import IntEnum
 from typing import Any
 
 from core.urls import trim
-from imports.files.cells import holds_url, list_item, resembles_url
+from imports.files.cells import (
+    holds_url,
+    is_sentence,
+    list_item,
+    may_run_on,
+    resembles_url,
+    urls_among_words,
+    urls_in,
+)
 
 SEPARATORS = {"\t": "tab", ";": "semicolon", "|": "bar", ",": "comma", " ": "space"}
 MAX_HEADER_ROW = 50
 
 _PLAINLY_DATA = re.compile(r"$|\d{1,4}[-./]\d{1,2}[-./]\d{1,4}(?:$|[T ])|.*\S \S|https?://")
 _NUMBER = re.compile(r"[-+]?[\d.,]+%?")
+_LIST_IN_CODE = re.compile(r"[\w\s=]*\[\s*['\"]https?://")
+_END_OF_SENTENCE = re.compile(r"\S \S+[:.!?]$")
 _URL_HEADING = re.compile(r"\W*(?:url|link|page|address|loc)s?\W*", re.IGNORECASE)
 
 
@@ -44,6 +54,8 @@ class Layout:
     width: int
     # For each column that holds URLs, its first cells that do.
     urls: dict[int, list[str]]
+    # The URLs stand anywhere in its lines, among words.
+    is_prose: bool = False
 
     def heading(self, column: int) -> str:
         return trim(self.header[column]) if column < len(self.header) else ""
@@ -70,11 +82,33 @@ def split(lines: Iterable[str], separator: str) -> Any:
     return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
 
-def layouts(lines: list[str], *, plain_list: bool) -> list[Layout]:
-    """One layout, two if the lines can be read both ways, or none if they hold no URL.
+def layouts(lines: list[str]) -> list[Layout]:
+    """One layout, several if the lines can be read in several ways, or none if they hold no URL."""
+    found = _in_rows(lines)
+    if found and found[0].evidence == Evidence.HEADER:
+        return found
+    with_urls = [line for line in lines if "://" in line]
+    urls = [url for line in with_urls for url in urls_among_words(line)]
+    prose = [Layout("", Evidence.NONE, [], 0, 1, {0: urls}, is_prose=True)] if urls else []
+    if not found or _is_words(found[0], with_urls):
+        return prose
+    unread = len(with_urls) == 1 and found[0].separator.strip() and len(urls) > len(found[0].urls)
+    return found + prose if unread or _mostly(map(is_sentence, with_urls)) else found
 
-    `plain_list` is what the file's name suggests. It only settles a doubt.
-    """
+
+def _is_words(layout: Layout, lines: list[str]) -> bool:
+    """Whether the lines are sentences or program code, and no rows with the same columns."""
+    if _LIST_IN_CODE.match(lines[0]):
+        return True
+    if layout.separator != " ":
+        return False
+    if layout.evidence == Evidence.DOUBTFUL:
+        return len(lines) == 1 and is_sentence(lines[0])
+    full = [cells for cells in layout.urls.values() if len(cells) == len(lines)]
+    return len(lines) == 1 or len(full) < 2
+
+
+def _in_rows(lines: list[str]) -> list[Layout]:
     whole = survey(lines, "")
     tables = [survey(lines, separator) for separator in SEPARATORS]
     most = max(_url_count(layout) for layout in (whole, *tables))
@@ -85,11 +119,17 @@ def layouts(lines: list[str], *, plain_list: bool) -> list[Layout]:
         return [best]
     if 2 * _url_count(whole) < most:
         return [max(tables, key=_url_count)]
-    if best.evidence == Evidence.DOUBTFUL:
-        tails = [line.rstrip().rpartition(best.separator)[2] for line in whole.urls[0]]
-        if all(map(_NUMBER.fullmatch, tails)) or (len(tails) > 1 and not plain_list):
-            return [best, whole]
+    if best.evidence == Evidence.DOUBTFUL and _is_in_doubt(whole.urls[0], best.separator):
+        return [best, whole]
     return [whole]
+
+
+def _is_in_doubt(lines: list[str], separator: str) -> bool:
+    """A lone `/red,blue` is a URL. `/a,200` and `/a,Home` may be rows."""
+    if separator == " ":
+        return any(" " in url and may_run_on(url) for line in lines for url in urls_in(line))
+    tail = lines[0].rpartition(separator)[2]
+    return len(lines) > 1 or bool(_NUMBER.fullmatch(tail)) or tail[:1].isupper()
 
 
 def survey(lines: list[str], separator: str) -> Layout:
@@ -136,7 +176,7 @@ def _is_all_words(row: list[str]) -> bool:
 def _weigh(separator: str, header: list[str], data: list[list[str]], width: int) -> Evidence:
     if separator == "\t":  # No URL holds one.
         return Evidence.HEADER if _mostly(_filled(row) > 1 for row in data) else _ragged(header)
-    if separator != " " and len(header) > 1:
+    if separator != " " and len(header) > 1 and not _is_greeting(header, data):
         if width == len(header):  # A spreadsheet pads rows with empty cells of its own.
             return Evidence.HEADER if _filled(header) > 1 else Evidence.POSITION
         if width > 1 and _filled(header) > 1:
@@ -147,8 +187,10 @@ def _weigh(separator: str, header: list[str], data: list[list[str]], width: int)
         return Evidence.NONE
     if _mostly(not holds_url(row[0]) for row in data):
         return Evidence.VALUES if separator == " " else Evidence.POSITION
-    if width < 2 or not all(len(row) > 1 for row in data):
+    if width < 2:
         return Evidence.NONE
+    if not all(len(row) > 1 for row in data):
+        return Evidence.DOUBTFUL if _mostly(_filled(row) > 1 for row in data) else Evidence.NONE
     if separator == " ":
         return Evidence.DOUBTFUL if _mostly(_filled(row) > 1 for row in data) else Evidence.NONE
     if len(data) == 1 and all(map(holds_url, filter(trim, data[0]))):
@@ -160,6 +202,15 @@ def _weigh(separator: str, header: list[str], data: list[list[str]], width: int)
     if separator != "," and all(_NUMBER.fullmatch(trim(row[-1])) for row in data):
         return Evidence.VALUES
     return Evidence.DOUBTFUL
+
+
+def _is_greeting(header: list[str], data: list[list[str]]) -> bool:
+    """`Hello Anna,` has a comma too, but is no header."""
+    if any(map(_URL_HEADING.fullmatch, header)):
+        return False
+    if _filled(header) > 1:
+        return bool(_END_OF_SENTENCE.search(header[-1]))
+    return bool(trim(header[0])) and _mostly(_filled(row) > 1 for row in data)
 
 
 def _ragged(header: list[str]) -> Evidence:

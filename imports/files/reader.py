@@ -1,8 +1,9 @@
 """An uploaded file's entries. Where it holds several lists of URLs, its owner says which."""
 
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -23,6 +24,9 @@ from imports.staging import Question
 
 MAX_COLUMNS = 500
 EXAMPLES = 3
+
+# Reads the sitemaps that an index lists.
+Follow = Callable[[list[str]], Entries]
 
 
 @dataclass(frozen=True)
@@ -50,19 +54,33 @@ def read_upload(job: Import) -> Entries:
             for _, data in chunks.read(job.pk, Chunk.Kind.UPLOAD):
                 file.write(data)
                 yield ""
-        unpacker = Unpacker(Path(folder), Allowance.for_upload(path.stat().st_size))
-        yield from unpacker.open(Part(path, job.origin))
-        columns, sitemaps = yield from _find_columns(unpacker)
-        offered = [column.describe(number) for number, column in enumerate(columns, 1)]
-        try:
-            chosen = pick(offered, job.chosen_columns) if job.chosen_columns else [1]
-        except Refusal as refusal:
-            raise Question(State.NEEDS_COLUMNS, columns=offered, error=refusal.message) from None
-        if len(columns) > 1 and not job.chosen_columns:
-            raise Question(State.NEEDS_COLUMNS, columns=offered)
-        yield Findings(columns=offered, chosen_columns=chosen)
-        unpacker.allowance.lines = MAX_LINES
-        yield from _entries(job, [columns[n - 1] for n in chosen], sitemaps, unpacker.allowance)
+        yield from read_file(Part(path, job.origin), job.chosen_columns, partial(read_sitemap, job))
+
+
+def read_file(file: Part, wanted: Sequence[int | str], follow: Follow) -> Entries:
+    """It is unpacked into its own folder. Raises `Question` until its columns are chosen."""
+    unpacker = Unpacker(file.path.parent, Allowance.for_upload(file.path.stat().st_size))
+    yield from unpacker.open(file)
+    columns, sitemaps = yield from _find_columns(unpacker)
+    offered = [column.describe(number) for number, column in enumerate(columns, 1)]
+    try:
+        chosen = pick(offered, wanted) if wanted else [1]
+    except Refusal as refusal:
+        raise Question(State.NEEDS_COLUMNS, columns=offered, error=refusal.message) from None
+    if len(columns) > 1 and not wanted:
+        raise Question(State.NEEDS_COLUMNS, columns=offered)
+    yield Findings(columns=offered, chosen_columns=chosen)
+    unpacker.allowance.lines = MAX_LINES
+    by_table: dict[int, list[Column]] = {}
+    for number in chosen:
+        by_table.setdefault(id(columns[number - 1].table), []).append(columns[number - 1])
+    for group in by_table.values():
+        if table := group[0].table:
+            with _naming(table.part):
+                indexes = [column.index for column in group]
+                yield from tables.entries(table, indexes, unpacker.allowance)
+        else:
+            yield from _sitemap_entries(file.name, sitemaps, follow)
 
 
 def pick(offered: list[dict[str, Any]], wanted: Sequence[int | str]) -> list[int]:
@@ -120,7 +138,9 @@ def _find_columns(
 def _columns_of(table: Table) -> Iterator[Column]:
     layout = table.layout
     for index, cells in layout.urls.items():
-        if not layout.separator:
+        if layout.is_prose:
+            name = "Every URL among the words"
+        elif not layout.separator:
             name = layout.heading(0) or "Whole lines"
         elif layout.evidence == Evidence.DOUBTFUL and not table.part.is_sheet and not index:
             name = f"Up to the first {SEPARATORS[layout.separator]}"
@@ -129,22 +149,8 @@ def _columns_of(table: Table) -> Iterator[Column]:
         yield Column(name, [unwrap(cell) for cell in cells[:EXAMPLES]], table, index)
 
 
-def _entries(
-    job: Import, columns: list[Column], sitemaps: list[Part], allowance: Allowance
-) -> Entries:
-    by_table: dict[int, list[Column]] = {}
-    for column in columns:
-        by_table.setdefault(id(column.table), []).append(column)
-    for group in by_table.values():
-        if table := group[0].table:
-            with _naming(table.part):
-                yield from tables.entries(table, [column.index for column in group], allowance)
-        else:
-            yield from _sitemap_entries(job, sitemaps)
-
-
-def _sitemap_entries(job: Import, parts: list[Part]) -> Entries:
-    index = Document(job.origin)
+def _sitemap_entries(name: str, parts: list[Part], follow: Follow) -> Entries:
+    index = Document(name)
     for part in parts:
         with _naming(part), part.path.open("rb") as file:
             for entry in parser.parse(file):
@@ -154,7 +160,7 @@ def _sitemap_entries(job: Import, parts: list[Part]) -> Entries:
                     yield entry.url
     yield from map(Notice, index.notes)
     if listed := list(dict.fromkeys(index.children)):
-        yield from read_sitemap(job, listed)
+        yield from follow(listed)
 
 
 @contextmanager

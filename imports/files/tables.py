@@ -12,7 +12,15 @@ from pathlib import Path
 from core.errors import Refusal
 from core.urls import trim
 from imports.files import layout as layouts
-from imports.files.cells import has_remark, holds_url, resembles_url, urls_in
+from imports.files.cells import (
+    has_bare_host,
+    has_mistyped_host,
+    has_remark,
+    holds_url,
+    resembles_url,
+    urls_among_words,
+    urls_in,
+)
 from imports.files.layout import Evidence, Layout
 from imports.files.unpacking import Allowance, Part
 from imports.preview import Entries, Notice, Rejected
@@ -25,6 +33,8 @@ PULSE_LINES = 5000
 NOT_UTF_8 = "It is not written in UTF-8. Save the file as “CSV UTF-8” or “Unicode text”."
 REMARK = "A remark seems to follow the URL. Remove it, or write the URL's spaces as %20."
 SHORTENED = "It ends in dots, as an address that was shortened for display does."
+MISTYPED_HOST = "Its host holds a comma or a semicolon, perhaps in place of a dot."
+BARE_HOST = "Its host has no dot, so a space may have cut it short."
 _UNDECODED = re.compile("[\udc80-\udcff]")
 
 csv.field_size_limit(MAX_ROW_CHARACTERS)
@@ -69,7 +79,7 @@ class _Lines:
 
 
 def find(part: Part, allowance: Allowance) -> Generator[str, None, list[Table]]:
-    """The ways to read a part: none if it holds no URL, and two if that is in doubt."""
+    """The ways to read a part: none if it holds no URL, and several if that is in doubt."""
     source = _Lines(part.path, allowance)
     sample: list[str] = []
     size = since_first_url = 0
@@ -91,7 +101,7 @@ def find(part: Part, allowance: Allowance) -> Generator[str, None, list[Table]]:
     if part.is_sheet:
         found = [layout for layout in [layouts.survey(sample, ",")] if layout.urls]
     else:
-        found = layouts.layouts(sample, plain_list=part.name.lower().endswith(".txt"))
+        found = layouts.layouts(sample)
     return [Table(part, layout) for layout in found]
 
 
@@ -103,7 +113,7 @@ def _layout_in_one_cell(part: Part, sample: list[str]) -> Layout | None:
             return None
     except csv.Error:
         return None
-    found = layouts.layouts(list(_first_cells(sample)), plain_list=False)
+    found = layouts.layouts(list(_first_cells(sample)))
     return next((layout for layout in found if layout.evidence == Evidence.HEADER), None)
 
 
@@ -136,13 +146,17 @@ def entries(table: Table, columns: list[int], allowance: Allowance) -> Entries:
                 _check_quotes(row, layout, columns, first_line)
             for column in columns:
                 cell = row[column] if column < len(row) else ""
-                if len(row) > layout.width and _may_be_cut(table, row, column):
+                if layout.is_prose:
+                    yield from map(_from_sentence, urls_among_words(cell) or [""])
+                elif len(row) > layout.width and _may_be_cut(table, row, column):
                     yield Rejected(layout.separator.join(row), _cut_reason(layout))
                 elif (
                     cell.isprintable()
                     and cell.rfind("://") in (4, 5)
                     and cell.startswith("http")
                     and " " not in cell
+                    and "," not in cell
+                    and ";" not in cell
                     and cell[-1] not in ".…"
                 ):
                     yield cell
@@ -154,7 +168,15 @@ def entries(table: Table, columns: list[int], allowance: Allowance) -> Entries:
                     yield from map(_unless_doubtful, urls_in(cell))
 
 
+def _from_sentence(url: str) -> str | Rejected:
+    if _UNDECODED.search(url):
+        return Rejected(url, NOT_UTF_8)
+    return Rejected(url, BARE_HOST) if url and has_bare_host(url) else _unless_doubtful(url)
+
+
 def _unless_doubtful(url: str) -> str | Rejected:
+    if has_mistyped_host(url):
+        return Rejected(url, MISTYPED_HOST)
     if url.endswith(("...", "…")) and holds_url(url):
         return Rejected(url, SHORTENED)
     return Rejected(url, REMARK) if has_remark(url) else url
@@ -164,7 +186,7 @@ def _may_be_cut(table: Table, row: list[str], column: int) -> bool:
     """Whether a row is too wide, perhaps because its URL holds the separator."""
     return (
         not table.part.is_sheet
-        and table.layout.separator != "\t"
+        and table.layout.separator not in ("\t", " ")
         and any(map(trim, row[table.layout.width :]))
         and holds_url(row[column])
         and not any(map(holds_url, row[column + 1 : column + 2]))

@@ -1,5 +1,6 @@
 """Opens an upload down to its text files and sitemaps. Content tells the format; names never do."""
 
+import csv
 import gzip
 import json
 import re
@@ -7,7 +8,7 @@ import subprocess
 import sys
 import zlib
 from collections.abc import Generator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from io import BufferedIOBase
 from pathlib import Path, PurePosixPath
@@ -15,6 +16,7 @@ from typing import IO
 from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
 
 from core.errors import Refusal
+from imports.files import json_fields
 from imports.preview import Notice
 
 MAX_UNPACKED_BYTES = 2**30
@@ -26,7 +28,7 @@ MAX_DEPTH = 3
 MAX_LINES = 20_000_000
 PIECE_BYTES = 2**20
 
-FORMATS = "Upload a TXT, CSV, TSV or XLSX file, a sitemap, or a ZIP of these."
+FORMATS = "Upload a TXT, CSV, TSV, XLSX or JSON file, a sitemap, or a ZIP of these."
 _WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
 _OTHER_FORMATS = {
     re.compile(pattern, re.DOTALL): name
@@ -111,7 +113,24 @@ class Unpacker:
         elif head.startswith(b"\xd0\xcf\x11\xe0"):
             yield from self._open_workbook(part, part.path.stat().st_size)
         else:
-            self.parts.append(Part(part.path, part.name, part.label, _is_markup(head)))
+            start = _text_of(head)
+            if _JSON.match(start):
+                self._open_json(part)
+            else:
+                self.parts.append(replace(part, is_sitemap=bool(_MARKUP.match(start))))
+
+    def _open_json(self, part: Part) -> None:
+        """Each field that holds URLs becomes a sheet of one column."""
+        try:
+            fields = json_fields.read(part.path)
+        except Refusal as refusal:
+            raise UnknownFormat(refusal.message) from None
+        self.allowance.spend_files(len(fields))
+        for name, values in fields.items():
+            path = self._new_path()
+            with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as sheet:
+                csv.writer(sheet).writerows([value] for value in values)
+            self.parts.append(Part(path, name, _within(part, name), is_sheet=True))
 
     def _open_gzip(self, part: Part, depth: int) -> Progress:
         try:
@@ -219,14 +238,12 @@ def _check_members(part: Part, archive: ZipFile) -> None:
             raise Refusal(about(part, "It uses an unusual compression. Zip it with Deflate."))
 
 
-def _is_markup(head: bytes) -> bool:
-    """Refuses what is neither markup nor plain text."""
+def _text_of(head: bytes) -> str:
+    """Refuses what is not text."""
     for signature, name in _OTHER_FORMATS.items():
         if signature.match(head):
             raise UnknownFormat(f"It is {name}. {FORMATS}")
     text = head.decode(json.detect_encoding(head), "replace")
     if len(_CONTROL.findall(text)) > max(3, len(text) / 20):
         raise UnknownFormat(f"It is not text. {FORMATS}")
-    if _JSON.match(text):
-        raise UnknownFormat(f"It is JSON. {FORMATS}")
-    return bool(_MARKUP.match(text))
+    return text

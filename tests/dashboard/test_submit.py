@@ -8,6 +8,7 @@ from core.options import set_option
 from submissions.models import Batch, Submission
 from tests.support.accounts import AccountFactory
 from tests.support.concurrency import race
+from tests.support.dispatch import drain
 from tests.support.pages import press, signed_in, text_of
 
 PASTED = "URL\nhttps://a.test/1\nhttps://A.test/1#top\na.test/2\nhttps://a.test/3"
@@ -64,19 +65,44 @@ def test_two_previews_of_one_list_at_different_costs_charge_once(client, account
     assert balance(account) == 9
 
 
-def test_going_back_charges_again_only_when_asked_to(client, account):
+def test_a_list_that_succeeded_is_charged_again_only_when_asked_to(client, account):
     press(client, preview(client), CONFIRM)
+    drain()
 
     with time_machine.travel(timezone.now() + timedelta(hours=1)):
         again = preview(client)
         assert "You submitted this same list" in text_of(again)
-        assert "charged only once" in text_of(press(client, again, CONFIRM))
-        assert balance(account) == 8
+        assert b'name="confirm"' not in again.content
 
-        first = Batch.objects.get().pk
-        for _ in range(2):
-            press(client, again, CONFIRM, repeating=first)
+        wanted = press(client, again, "Include what succeeded")
+        answers = [text_of(press(client, wanted, CONFIRM)) for _ in range(2)]
+    assert ["charged only once" in answer for answer in answers] == [False, True]
     assert balance(account) == 6
+
+
+def test_a_list_pasted_again_sends_what_failed_and_the_old_batch_stops_offering_it(audited):
+    account = AccountFactory(sandbox=True, credits=10)
+    client, text = signed_in(account), "https://a.test/1\nhttps://a.test/fail/2"
+    old = press(client, preview(client, text), CONFIRM).request["PATH_INFO"]
+    drain()
+    assert "Resubmit" in text_of(client.get(old))
+
+    new = press(client, preview(client, text), "Submit 1 URL")
+
+    assert "1 URL is queued. Your balance is 8." in text_of(new)
+    assert [row.url for row in Batch.objects.latest("pk").rows] == ["https://a.test/fail/2"]
+    assert "Resubmit" not in text_of(client.get(old))
+
+
+def test_what_is_under_way_is_left_out_however_old_it_is(client, account):
+    press(client, preview(client, start_at=timezone.now().date() + timedelta(9)), CONFIRM)
+
+    with time_machine.travel(timezone.now() + timedelta(hours=1)):
+        shown = preview(client, f"{PASTED}\nhttps://a.test/4")
+        press(client, shown, "Submit 1 URL")
+
+    assert "https://a.test/3 It is already under way." in text_of(shown)
+    assert balance(account) == 7
 
 
 def test_nobody_pays_for_more_than_was_shown(client, account):
@@ -96,7 +122,7 @@ def test_nobody_pays_for_more_than_was_shown(client, account):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("just words", "There is no URL here"),
+        ("just words", "It holds no URLs"),
         ("https://a.test/\0", "Null characters"),
         ("\n".join(f"https://a.test/{n}" for n in range(11)), "the balance is 10"),
         ("\n".join(f"https://a.test/{n}" for n in range(1001)), "one batch takes 1,000"),
@@ -115,7 +141,7 @@ def test_two_url_columns_are_never_both_charged_unasked(client):
     asked = preview(client, "From\tTo\nhttps://a.test/from\thttps://a.test/to")
     assert b'name="confirm"' not in asked.content
 
-    press(client, press(client, asked, "Continue", reading="only the column To"), "Submit 1 URL")
+    press(client, press(client, asked, "Preview these", columns=2), "Submit 1 URL")
 
     assert Submission.objects.get().url == "https://a.test/to"
 
@@ -123,7 +149,7 @@ def test_two_url_columns_are_never_both_charged_unasked(client):
 def test_a_live_account_without_a_provider_is_told_how_to_get_one(audited):
     client = signed_in(AccountFactory())
 
-    refused = press(client, preview(client), CONFIRM)
+    refused = preview(client)
 
     assert "nothing was charged" in text_of(refused)
     assert "crawlme add_provider" in text_of(client.get("/overview"))

@@ -49,6 +49,8 @@ class Command(OperatorCommand):
         try:
             self.work(job, partial(staging.read, reader=READERS[job.source]), self.reading)
             self.show_preview(job)
+            if refusal := control.foreseen_refusal(job):
+                raise refusal
             if dry_run:
                 self.stdout.write("This was a dry run: nothing was charged.")
                 return

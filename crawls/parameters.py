@@ -12,6 +12,7 @@ from crawls.models import OutputFormat
 LIMIT = 100_000
 DEFAULT_LIMIT = 10
 MAX_PATTERNS = 100
+MAX_WAYS = 10
 DISCOVERY = ("links", "sitemap")
 
 _UNSTORABLE = re.compile(r"[\x00-\x1f\ud800-\udfff]")
@@ -98,6 +99,8 @@ def _patterns(given: Mapping[str, Any], name: str) -> list[str]:
 
 
 def _discovery(ways: object) -> list[str]:
+    if isinstance(ways, list) and len(ways) > MAX_WAYS:
+        raise InvalidParameter("discovery", f"must be a list of at most {MAX_WAYS} strings")
     if not isinstance(ways, list) or "links" not in ways or any(w not in DISCOVERY for w in ways):
         raise InvalidParameter("discovery", 'must be ["links"] or ["links", "sitemap"]')
     return [way for way in DISCOVERY if way in ways]

@@ -9,7 +9,7 @@ from rest_framework import serializers
 from core.api.schema import INCLUDE_DETAILS, Shape
 from core.urls import MAX_LENGTH
 from crawls.models import ErrorCode, OutputFormat, Status, StopReason
-from crawls.parameters import DEFAULT_LIMIT, DISCOVERY, LIMIT, MAX_PATTERNS
+from crawls.parameters import DEFAULT_LIMIT, DISCOVERY, LIMIT, MAX_PATTERNS, MAX_WAYS
 
 Handler = TypeVar("Handler", bound=Callable[..., Any])
 
@@ -58,6 +58,7 @@ class NewCrawlSerializer(Shape):
     )
     discovery = serializers.ListField(
         child=serializers.ChoiceField(DISCOVERY),
+        max_length=MAX_WAYS,
         required=False,
         help_text="`links`, and optionally `sitemap`, which adds what the site's sitemaps list.",
     )

@@ -1,7 +1,9 @@
 """Lists as downloads, streamed in chunks so that memory stays flat."""
 
+import codecs
 import csv
 import io
+import re
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
@@ -15,7 +17,11 @@ from core.errors import Refusal
 
 MEDIA = {"csv": "text/csv; charset=utf-8", "ndjson": "application/x-ndjson"}
 CHUNK_ROWS = 2000
-_FORMULA_STARTS = ("=", "+", "-", "@")
+# A spreadsheet that expects another separator ignores our quotes, and starts a cell after each of
+# these. Marks that are there already are passed over, so that adding one can be undone.
+_FORMULA = r"""(?=(?:[^\S\t\r\n]|["'])*+[=+\-@＝＋－＠])"""
+_TO_MARK = re.compile(rf"(?:^|(?<=[;\t\r\n])){_FORMULA}")
+_MARK = re.compile(rf"(?<=;)'{_FORMULA}")
 _SPELLED_AS_JSON = (datetime, bool, dict, list)
 
 Chunks = Iterable[Sequence[Mapping[str, Any]]]
@@ -64,21 +70,31 @@ def _ndjson(columns: Sequence[str], chunks: Chunks) -> Iterator[bytes]:
 
 
 def _csv(columns: Sequence[str], chunks: Chunks) -> Iterator[bytes]:
-    yield _lines([columns])
+    # Without the mark, Excel reads the file in the machine's own code page.
+    yield codecs.BOM_UTF8 + f"{','.join(columns)}\r\n".encode()
     for chunk in chunks:
         yield _lines([_cell(item[column]) for column in columns] for item in chunk)
 
 
 def _lines(rows: Iterable[Iterable[Any]]) -> bytes:
     text = io.StringIO()
-    csv.writer(text).writerows(rows)
+    csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows(rows)
     return text.getvalue().encode()
 
 
 def _cell(value: Any) -> Any:
-    if isinstance(value, str):
-        # A spreadsheet would run it as a formula.
-        return f"'{value}" if value.lstrip().startswith(_FORMULA_STARTS) else value
     if isinstance(value, _SPELLED_AS_JSON):
-        return to_json(value).decode().strip('"')
-    return value
+        value = to_json(value).decode().strip('"')
+    return _as_text(value) if isinstance(value, str) else value
+
+
+def _as_text(text: str) -> str:
+    """With a `'` wherever a spreadsheet could see the start of a formula."""
+    if text[:1].isalnum() and ";" not in text and text.isprintable():
+        return text
+    return _TO_MARK.sub("'", text)
+
+
+def unmarked(url: str) -> str:
+    """A URL from one of our CSV files, as it was before it was written there."""
+    return _MARK.sub("", url)

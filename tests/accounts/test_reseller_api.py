@@ -206,7 +206,9 @@ def test_the_customer_list_exports_with_names_as_text(agency, monkeypatch):
     for name in names:
         AccountFactory(name=name, reseller=agency.account)
 
-    sheet = csv.DictReader(agency.get("customers?format=CSV").getvalue().decode().splitlines())
+    sheet = csv.DictReader(
+        agency.get("customers?format=CSV").getvalue().decode("utf-8-sig").splitlines()
+    )
     lines = agency.get("customers?format=ndjson").getvalue().splitlines()
 
     assert [row["name"] for row in sheet] == ["Bäckerei", 'Oak, "Ash"', "'=1+1"]

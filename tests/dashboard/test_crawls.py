@@ -29,7 +29,7 @@ def crawl(client, site, **fields):
 
 
 def rows_of(response):
-    return list(csv.DictReader(response.getvalue().decode().splitlines()))
+    return list(csv.DictReader(response.getvalue().decode("utf-8-sig").splitlines()))
 
 
 @pytest.mark.once

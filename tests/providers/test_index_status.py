@@ -57,7 +57,7 @@ def test_a_page_is_inspected_after_success_and_that_outlives_the_purge(clock, ap
     assert "index" not in api.data(f"submissions/{rows[0]['id']}")
     browser = signed_in(api.account)
     assert "Not indexed Crawled - currently" in text_of(browser.get(f"/batches/{batch}"))
-    assert b",not_indexed,Crawled" in browser.get(f"/batches/{batch}?format=csv").getvalue()
+    assert b'"not_indexed","Crawled' in browser.get(f"/batches/{batch}?format=csv").getvalue()
 
     set_option("retention_days", 0)
     assert purge() == 4

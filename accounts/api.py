@@ -10,7 +10,7 @@ from rest_framework.request import Request
 
 from accounts.keys import Caller, identify
 from core import options, rate_limit
-from core.api import body
+from core.api import body, query
 from core.api.responses import success
 from core.api.schema import Shape, answers
 from core.api.views import JsonView
@@ -18,7 +18,6 @@ from core.errors import (
     Forbidden,
     Maintenance,
     NotFound,
-    PayloadTooLarge,
     RateLimited,
     Unauthenticated,
 )
@@ -30,6 +29,7 @@ class KeyedView(JsonView):
 
     caller: Caller
     key_is_valid = False
+    checks_query = True  # Off where a specification says what becomes of unknown parameters.
 
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
         maintenance = options.current().maintenance
@@ -51,12 +51,12 @@ class KeyedView(JsonView):
         if not allowance.allowed:
             raise RateLimited(allowance.retry_after)
         self.caller = caller
+        if self.checks_query and request.META.get("QUERY_STRING") and request.method == "GET":
+            query.refuse_unknown(self)
 
-    def handle_exception(self, exc: Exception) -> Any:
-        # Not for strangers, whose stalled uploads would each hold a thread.
-        if self.key_is_valid and not isinstance(exc, PayloadTooLarge):
-            body.discard(self.request)
-        return super().handle_exception(exc)
+    def finalize_response(self, request: Request, response: Any, *args: Any, **kwargs: Any) -> Any:
+        body.discard(request._request, stranger=not self.key_is_valid)
+        return super().finalize_response(request, response, *args, **kwargs)
 
     def presented_key(self, request: Request) -> str:
         scheme, _, key = request._request.META.get("HTTP_AUTHORIZATION", "").partition(" ")

@@ -4,7 +4,7 @@ import logging
 import random
 import re
 import time
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from django.conf import settings
@@ -16,8 +16,10 @@ from django.http import HttpRequest, HttpResponseBase
 from granian.utils.proxies import wrap_wsgi_with_proxy_headers
 from prometheus_client import Histogram
 
+from core.api import body, budget, gateway
 from crawlme import logs
 from crawlme.key_flood import KeyFloodGuard
+from imports.uploads import MAX_FORM_BYTES
 
 logger = logging.getLogger("crawlme.requests")
 
@@ -29,6 +31,7 @@ LATENCY = Histogram(
 )
 METHODS = {"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"}
 REQUEST_ID = re.compile(r"[A-Za-z0-9-]{8,64}")
+FORM_WEIGHT = 3  # Decoded and shown again, a form takes this many times what JSON does.
 
 _series = cache(LATENCY.labels)
 
@@ -38,6 +41,7 @@ def application() -> Any:
     request_started.disconnect(reset_queries)
     request_started.disconnect(close_old_connections)
     request_finished.disconnect(close_caches)
+    budget.return_freed_memory()
     handler = Handler()
     if settings.TRUSTED_PROXIES:
         return wrap_wsgi_with_proxy_headers(handler, settings.TRUSTED_PROXIES)
@@ -59,9 +63,13 @@ class Handler(WSGIHandler):
         self.guard = KeyFloodGuard()
 
     def __call__(self, environ: Any, start_response: Any) -> Any:
-        return self.guard.refuse(environ, start_response) or super().__call__(
-            environ, start_response
-        )
+        if refusal := self.guard.refuse(environ, start_response):
+            return refusal
+        if not _is_large_form(environ):
+            return super().__call__(environ, start_response)
+        chunks = iter(partial(environ["wsgi.input"].read, body.CHUNK_BYTES), b"")
+        with budget.admitted(chunks, FORM_WEIGHT) as environ["wsgi.input"]:
+            return super().__call__(environ, start_response)
 
     def get_response(self, request: HttpRequest) -> HttpResponseBase:
         started = time.perf_counter()
@@ -75,6 +83,14 @@ class Handler(WSGIHandler):
             self.guard.count_bad_key()
         _observe(request, response.status_code, time.perf_counter() - started)
         return response
+
+
+def _is_large_form(environ: dict[str, Any]) -> bool:
+    """The APIs admit their own bodies, once they know the key. A larger form is refused unread."""
+    length = body.declared_length(environ) or 0
+    return budget.SMALL_BYTES < length <= MAX_FORM_BYTES and not gateway.serves(
+        environ["PATH_INFO"]
+    )
 
 
 def _observe(request: HttpRequest, status: int, seconds: float) -> None:

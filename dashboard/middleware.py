@@ -1,14 +1,12 @@
 """What holds for every page, the admin's too."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any
 
-from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.http import HttpRequest, HttpResponse, HttpResponseBase, QueryDict
 
 from core import options, rate_limit
-from core.api.body import body_chunks
-from core.errors import Refusal
+from core.api import body
 from dashboard.views.errors import problem
 from imports import uploads
 
@@ -20,6 +18,12 @@ OPEN_IN_MAINTENANCE = {"sign-in", "sign-out", "logo", "admin:login", "admin:inde
 # Each of these hashes a password or sends mail.
 COSTLY_FORMS = {"sign-in", "admin:login", "sign-up", "password-reset", "settings"}
 COSTLY_FORMS_PER_MINUTE = 30
+MAX_FIELD_LENGTH = 2**18
+MAX_SHOWN_BYTES = 3 * 2**20
+MAX_ESCAPES = 300_000  # Each takes 200 bytes while it is decoded.
+PASTED_LIST = "urls"
+URL_ENCODED = "application/x-www-form-urlencoded"
+TOO_MUCH = "The form holds more text than a page can take."
 
 
 class PageRules:
@@ -36,6 +40,8 @@ class PageRules:
         name = request.resolver_match.view_name if request.resolver_match else ""
         if "\0" in request.path or "%00" in request.META.get("QUERY_STRING", ""):
             return problem(request, 400, "That address is broken", "It holds a NUL character.")
+        if request.method == "POST" and (advice := _overlong(request.POST)):
+            return problem(request, 413, "That is too long", f"{advice} Go back, and shorten it.")
         if request.method == "POST" and name in COSTLY_FORMS:
             window = f"forms:{request.META.get('REMOTE_ADDR')}"
             if not rate_limit.hit(window, COSTLY_FORMS_PER_MINUTE).allowed:
@@ -47,10 +53,26 @@ class PageRules:
         return None
 
 
+def _overlong(form: QueryDict) -> str:
+    """Checked before any form splits a value into its lines."""
+    for name, values in form.lists():
+        if name != PASTED_LIST and max(map(len, values), default=0) > MAX_FIELD_LENGTH:
+            return f"The field “{name[:100]}” has over {MAX_FIELD_LENGTH:,} characters."
+    shown = sum(_bytes_to_show(value) for _, values in form.lists() for value in values)
+    return TOO_MUCH if shown > MAX_SHOWN_BYTES else ""
+
+
+def _bytes_to_show(text: str) -> int:
+    """A refused form shows its values again, escaped. One emoji widens a whole page's string."""
+    width = 4 if not text.isascii() and max(text) > "\uffff" else 1
+    return width * (len(text) + 5 * sum(map(text.count, "\"'&<>")))
+
+
 def _too_large(request: HttpRequest) -> HttpResponse | None:
     """Django would spool an upload of any size to disk, whoever sent it."""
-    if int(request.META.get("CONTENT_LENGTH") or 0) <= uploads.MAX_FORM_BYTES:
-        return None
-    with suppress(Refusal):  # Read on for a while, or the browser shows a broken connection.
-        next(body_chunks(request, uploads.MAX_FORM_BYTES), None)
-    return problem(request, 413, "That is too large", uploads.TOO_LARGE)
+    if (body.declared_length(request.META) or 0) > uploads.MAX_FORM_BYTES:
+        body.discard(request)
+        return problem(request, 413, "That is too large", uploads.TOO_LARGE)
+    if request.content_type == URL_ENCODED and request.body.count(b"%") > MAX_ESCAPES:
+        return problem(request, 413, "That is too long", f"{TOO_MUCH} Go back, and shorten it.")
+    return None

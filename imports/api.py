@@ -1,6 +1,6 @@
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from tempfile import TemporaryFile
 from typing import Any
 
 from django.core.exceptions import SuspiciousOperation
@@ -14,6 +14,7 @@ from rest_framework.request import Request
 
 from accounts.api import KeyedView
 from accounts.on_behalf import own_body, refuse_other_account
+from core.api import budget
 from core.api.body import body_chunks, json_object
 from core.api.lists import LIST_PARAMETERS, Listing
 from core.api.params import idempotency_key
@@ -93,9 +94,8 @@ def _uploaded(request: Request, values: QueryDict) -> Iterator[Iterator[bytes]]:
     if not request.META.get("CONTENT_TYPE", "").startswith("multipart/"):
         yield body
         return
-    with TemporaryFile() as spool:
-        spool.writelines(body)
-        meta = {**request.META, "CONTENT_LENGTH": spool.tell()}
+    with budget.admitted(body) as spool:
+        meta = {**request.META, "CONTENT_LENGTH": spool.seek(0, os.SEEK_END)}
         spool.seek(0)
         try:
             fields, files = MultiPartParser(meta, spool, [TemporaryFileUploadHandler()]).parse()

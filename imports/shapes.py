@@ -6,6 +6,7 @@ from core.api.fields import CreditsField, IdField, WordField
 from core.api.schema import Shape
 from imports.control import MAX_SPREAD_DAYS
 from imports.files.reader import MAX_COLUMNS
+from imports.lifecycle import MAX_NAME_LENGTH
 from imports.models import Source, State
 
 
@@ -88,7 +89,10 @@ class UploadFormSerializer(Shape):
 class SitemapImportSerializer(Shape):
     url = serializers.CharField(max_length=2048, help_text="A sitemap, a feed, or a bare site.")
     name = serializers.CharField(
-        required=False, allow_blank=True, help_text="For its batches; the address, if left out."
+        required=False,
+        allow_blank=True,
+        max_length=MAX_NAME_LENGTH,
+        help_text="For its batches; the address, if left out.",
     )
 
 

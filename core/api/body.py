@@ -1,28 +1,38 @@
 """Request bodies, read from the server's stream: Django's own reader misses chunked ones."""
 
 import json
+import threading
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import Any, NoReturn
 
 from django.http import HttpRequest
 from rest_framework.request import Request
 
 from core import sql
+from core.api import budget
 from core.errors import InvalidJson, PayloadTooLarge, Refusal
 
-MAX_JSON_BYTES = 4 * 2**20
+MAX_JSON_BYTES = budget.LARGEST_BYTES
 # Each can open an array or object, which takes forty times its text in memory.
 MAX_BRACKETS = 200_000
 # A client that is still sending sees a broken pipe instead of our answer, unless we read on.
 MAX_DISCARDED_BYTES = 32 * 2**20
-CHUNK_BYTES = 2**18
+CHUNK_BYTES = 2**16
+_READ, _ROOM = "crawlme.body_read", "crawlme.body_room"  # In a request's META.
+# A stranger's stalled upload holds a thread, so only this many are read on at once.
+_strangers = threading.Semaphore(4)
+
+
+def declared_length(meta: dict[str, Any]) -> int | None:
+    return int(meta["CONTENT_LENGTH"]) if meta.get("CONTENT_LENGTH") else None
 
 
 def body_chunks(request: HttpRequest | Request, max_bytes: int) -> Iterator[bytes]:
     sql.release()
     meta = request.META
-    declared = int(meta["CONTENT_LENGTH"]) if meta.get("CONTENT_LENGTH") else None
+    meta[_READ] = True
+    declared = declared_length(meta)
     # Only a server that ends the stream itself may be read past the declared length.
     stream = meta["wsgi.input"] if meta.get("wsgi.input_terminated") else request
     give_up = max_bytes + MAX_DISCARDED_BYTES
@@ -39,14 +49,29 @@ def body_chunks(request: HttpRequest | Request, max_bytes: int) -> Iterator[byte
         raise InvalidJson(f"The body ended after {received:,} of {declared:,} bytes.")
 
 
-def discard(request: HttpRequest | Request) -> None:
-    """Read what is left of a refused request's body, so that its sender gets the refusal."""
-    with suppress(Refusal):
-        next(body_chunks(request, 0), None)
+def discard(request: HttpRequest | Request, *, stranger: bool = False) -> None:
+    """Read a body that nobody has asked for, so that its sender gets the answer."""
+    meta = request.META
+    if _READ in meta or not (declared_length(meta) or "HTTP_TRANSFER_ENCODING" in meta):
+        return
+    if stranger and not _strangers.acquire(blocking=False):
+        return
+    try:
+        with suppress(Refusal):
+            next(body_chunks(request, 0), None)
+    finally:
+        if stranger:
+            _strangers.release()
+
+
+def release(request: HttpRequest) -> None:
+    """Give back the room that `json_object` took."""
+    if room := request.META.pop(_ROOM, None):
+        room.close()
 
 
 def json_object(request: HttpRequest | Request, *, optional: bool = False) -> dict[str, Any]:
-    body = b"".join(body_chunks(request, MAX_JSON_BYTES))
+    body = _whole(request)
     if optional and not body:
         return {}
     if body.count(b"[") + body.count(b"{") > MAX_BRACKETS:
@@ -60,6 +85,14 @@ def json_object(request: HttpRequest | Request, *, optional: bool = False) -> di
     if not isinstance(value, dict):
         raise InvalidJson("The body must be a JSON object.")
     return value
+
+
+def _whole(request: HttpRequest | Request) -> bytes:
+    chunks, declared = body_chunks(request, MAX_JSON_BYTES), declared_length(request.META)
+    if declared is not None and declared <= budget.SMALL_BYTES:
+        return b"".join(chunks)
+    room = request.META[_ROOM] = ExitStack()
+    return room.enter_context(budget.admitted(chunks)).read()
 
 
 def _refuse_constant(name: str) -> NoReturn:

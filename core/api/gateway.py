@@ -6,9 +6,15 @@ from django.conf import settings
 from django.http import HttpRequest, HttpResponseBase
 from django.urls import Resolver404, get_resolver
 
+from core.api import body
+
 Handler = Callable[[HttpRequest], HttpResponseBase]
 
 PREFIXES = ("/api/", "/v1/", "/healthz/", "/readyz/", "/metrics/")
+
+
+def serves(path: str) -> bool:
+    return f"{path}/".startswith(PREFIXES)
 
 
 def gateway(next_handler: Handler) -> Handler:
@@ -16,13 +22,16 @@ def gateway(next_handler: Handler) -> Handler:
 
     def serve(request: HttpRequest) -> HttpResponseBase:
         path = request.path_info.removesuffix("/")
-        if not f"{path}/".startswith(PREFIXES):
+        if not serves(path):
             return next_handler(request)
         try:
             match = request.resolver_match = resolver.resolve(path)
         except Resolver404:
             return next_handler(request)
-        response: HttpResponseBase = match.func(request, **match.kwargs)
+        try:
+            response: HttpResponseBase = match.func(request, **match.kwargs)
+        finally:
+            body.release(request)
         response["Cache-Control"] = "no-store"
         response["X-Content-Type-Options"] = "nosniff"
         return response

@@ -4,9 +4,10 @@ from typing import Any
 from django.core.exceptions import SuspiciousOperation
 from django.http import HttpResponseBase
 from rest_framework.request import Request
-from rest_framework.serializers import Serializer
+from rest_framework.serializers import Serializer, ValidationError, as_serializer_error
 from rest_framework.views import APIView
 
+from core.api.limits import check_lengths
 from core.api.responses import failure
 from core.errors import MethodNotAllowed, Refusal, ServerFault
 
@@ -49,18 +50,20 @@ class JsonView(APIView):
 
 def validated(shape: type[Serializer[Any]], data: Any) -> dict[str, Any]:
     """The serializer's values, or a refusal that names the first field at fault."""
-    serializer = shape(data=data)
-    if not serializer.is_valid():
-        field, problem = next(iter(serializer.errors.items()))
+    serializer = shape()
+    check_lengths(serializer, data)
+    try:
+        return dict(serializer.run_validation(data))
+    except ValidationError as error:
+        field, problem = next(iter(as_serializer_error(error).items()))
         while not isinstance(problem, str):
             problem = next(filter(None, problem.values() if isinstance(problem, dict) else problem))
-        raise Refusal(f"{field}: {problem}", field=field)
-    return dict(serializer.validated_data)
+        raise Refusal(f"{field}: {problem}", field=field) from None
 
 
 def validated_changes(shape: type[Serializer[Any]], data: dict[str, Any]) -> dict[str, Any]:
     """As `validated`, for a PATCH: a field that cannot be changed must not look as if it was."""
     fields = shape._declared_fields
     if unknown := next((name for name in data if name not in fields), None):
-        raise Refusal(f"Only these can be changed here: {', '.join(fields)}.", field=unknown)
+        raise Refusal(f"Only these can be changed here: {', '.join(fields)}.", field=unknown[:100])
     return validated(shape, data)

@@ -1,11 +1,14 @@
 """The shapes of the site, credential and index status endpoints."""
 
+from typing import Any
+
+from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers as fields
 
 from core.api.fields import WordField
 from core.api.schema import Shape
 from core.urls import MAX_ENTRY_LENGTH, MAX_LENGTH
-from providers.credentials import MAX_DAILY_QUOTA
+from providers.credentials import MAX_DAILY_QUOTA, MAX_SECRET_LENGTH
 from providers.key_file import KeyFileState
 from providers.models import IndexState
 from providers.sites import MAX_MARKS
@@ -119,8 +122,17 @@ class SiteSerializer(Shape):
 _SECRET = "The API key or OAuth token; for Google, the service account's key file, as text or JSON."
 
 
+@extend_schema_field({"type": ["string", "object"], "maxLength": MAX_SECRET_LENGTH})
+class SecretField(fields.JSONField):
+    max_length = MAX_SECRET_LENGTH
+
+    def to_internal_value(self, data: Any) -> Any:
+        """An object is measured as the text that it is stored as."""
+        return data
+
+
 class CredentialChangeSerializer(Shape):
-    secret = fields.JSONField(required=False, help_text=_SECRET)
+    secret = SecretField(required=False, help_text=_SECRET)
     name = fields.CharField(required=False, max_length=100)
     daily_quota = fields.IntegerField(
         required=False,
@@ -133,7 +145,7 @@ class CredentialChangeSerializer(Shape):
 
 class NewCredentialSerializer(CredentialChangeSerializer):
     kind = fields.CharField(max_length=50, help_text="`google`, `bing` or `yandex`.")
-    secret = fields.JSONField(help_text=_SECRET)
+    secret = SecretField(help_text=_SECRET)
 
 
 class CoveredSiteSerializer(Shape):

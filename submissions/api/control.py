@@ -6,6 +6,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 
 from accounts.api import KeyedView
+from accounts.on_behalf import SUBMIT_FOR_CUSTOMER, own_body
 from core.api.body import json_object
 from core.api.responses import success
 from core.api.schema import Shape, answers
@@ -83,12 +84,13 @@ class ResubmitView(ControlView):
     )
     def post(self, request: Request, batch_id: int) -> HttpResponse:
         """Each row is resubmitted at most once, so repeating the call never charges twice."""
-        choices, dry_run = choices_from(
-            request, json_object(request, optional=True), ResubmitSerializer
-        )
+        body = own_body(request, self.caller.id, SUBMIT_FOR_CUSTOMER, optional=True)
+        choices, dry_run = choices_from(request, body, ResubmitSerializer)
         batch = self.batch(batch_id)
         if batch.account_id != self.caller.id:
-            raise Forbidden("A reseller's key never submits for a customer. Use the customer's.")
+            raise Forbidden(
+                f"Only the customer's own key resubmits its batch. {SUBMIT_FOR_CUSTOMER}"
+            )
         if dry_run:
             return success(dry_run_json(self.caller, control.resubmission(batch, **choices)[0]))
         return success(receipt_json(control.resubmit(batch, **choices)), 201)

@@ -7,6 +7,7 @@ from django.utils import timezone
 from rest_framework import serializers
 
 from accounts.keys import Caller
+from accounts.models import Account
 from core import urls
 from core.api.responses import verbatim
 from core.api.schema import ErrorSerializer, Shape
@@ -40,12 +41,12 @@ class DryRunSerializer(Shape):
     entries = EntrySerializer(many=True, help_text="One for each entry sent, in order.")
 
 
-def dry_run_json(caller: Caller, order: Order) -> dict[str, Any]:
+def dry_run_json(payer: Caller | Account, order: Order) -> dict[str, Any]:
     intake.check_size(list(map(urls.trim, order.entries)))
-    preview = intake.preview(caller.id, order)
+    preview = intake.preview(payer.id, order)
     refusal, schedule = None, []
     try:
-        intake.check_preview(caller.id, order, preview)
+        intake.check_preview(payer.id, order, preview)
         schedule = order.schedule(len(preview.accepted), timezone.now())
     except Refusal as error:
         refusal = {"code": error.code, "message": error.message}
@@ -55,7 +56,7 @@ def dry_run_json(caller: Caller, order: Order) -> dict[str, Any]:
         "invalid_count": len(preview.invalid),
         "duplicate_count": len(preview.duplicates),
         "credit_cost": as_number(preview.cost),
-        "balance": as_number(caller.balance),
+        "balance": as_number(payer.balance),
         "refusal": refusal,
         "schedule": [{"not_before": moment, "count": count} for moment, count in schedule],
         "entries": verbatim(list(_entries(order, preview))),

@@ -45,7 +45,7 @@ class LedgerEntrySerializer(Shape):
 
 
 class LedgerFilterSerializer(PeriodFilterSerializer):
-    month = serializers.CharField(required=False, help_text="Such as 2027-03.")
+    month = serializers.CharField(required=False, max_length=7, help_text="Such as 2027-03.")
     kind = WordField(EntryKind.values, required=False)
 
 

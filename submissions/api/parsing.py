@@ -4,10 +4,12 @@ from typing import Any, NamedTuple
 
 from rest_framework.request import Request
 
+from core import options
 from core.api import params
 from core.api.views import validated
 from core.errors import Refusal
 from providers.adapter import Action
+from submissions import intake
 from submissions.api.choices import ChoicesSerializer, order_fields
 from submissions.models import Status
 from submissions.orders import Order
@@ -55,7 +57,7 @@ def choices_from(
         spellings = {_letters(field): field for field in shape._declared_fields}
         for name in others:
             if meant := spellings.get(_letters(name)):
-                raise Refusal(f"Spell this field {meant}.", field=name)
+                raise Refusal(f"Spell this field {meant}.", field=name[:100])
         _refuse_notice_type(body)
     given = {name: body[name] for name in known if body[name] is not None}
     # Someone who asks for a dry run in the address must not be charged for the slip.
@@ -84,6 +86,8 @@ def order_from(body: dict[str, Any], idempotency_key: str | None, **choices: Any
     entries = body.get("urls")
     if not isinstance(entries, list):
         raise Refusal("urls must be an array of strings.", field="urls")
+    if len(entries) > options.current().maximum_batch_size:
+        intake.check_size(entries)  # It counts before it reads an entry.
     if set(map(type, entries)) - {str}:
         position = next(n for n, entry in enumerate(entries) if not isinstance(entry, str))
         raise Refusal(f"urls[{position}] must be a string.", field="urls")

@@ -19,7 +19,9 @@ STATUS_PARAMETER = OpenApiParameter("status", str, enum=Status.names, descriptio
 class NewBatchSerializer(ChoicesSerializer):
     urls = fields.ListField(
         child=fields.CharField(allow_blank=True),
-        help_text="Up to 1,000 entries by default. Invalid ones and duplicates are skipped, free.",
+        max_length=10_000,
+        help_text="Up to 1,000 entries by default. Invalid ones, such as any over 2,048 characters,"
+        " and duplicates are skipped, free.",
     )
 
 

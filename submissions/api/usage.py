@@ -18,7 +18,9 @@ from submissions.usage_report import GROUPS, UsageReport, in_credits
 
 class UsageFilterSerializer(PeriodFilterSerializer):
     group_by = serializers.CharField(
-        default="day", help_text="Any of `day`, `account` and `host`, with commas between."
+        default="day",
+        max_length=100,
+        help_text="Any of `day`, `account` and `host`, with commas between.",
     )
     host = serializers.CharField(required=False, max_length=2048, help_text="With or without www.")
 

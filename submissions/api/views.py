@@ -50,6 +50,8 @@ class OrderView(KeyedView):
 
 @extend_schema(tags=["Submissions"])
 class SubmissionsView(OrderView):
+    checks_query = False
+
     @extend_schema(
         operation_id="list_submissions",
         summary="List submissions, newest first",
@@ -93,6 +95,8 @@ class CustomerSubmissionsView(ResellerView, OrderView):
 
 
 class SubmissionView(KeyedView):
+    checks_query = False
+
     @extend_schema(
         operation_id="get_submission",
         summary="Read one submission",
@@ -106,6 +110,8 @@ class SubmissionView(KeyedView):
 
 
 class BatchView(BatchChangeView):
+    checks_query = False
+
     @extend_schema(
         operation_id="get_batch",
         summary="Read a batch's summary",
@@ -120,6 +126,8 @@ class BatchView(BatchChangeView):
 
 
 class BatchSubmissionsView(KeyedView):
+    checks_query = False
+
     @extend_schema(
         operation_id="list_batch_submissions",
         summary="List a batch's submissions, oldest first",

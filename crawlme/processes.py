@@ -19,6 +19,7 @@ from granian.server import Server
 from granian.server.mp import WorkerProcess
 
 from core import tasks
+from core.jobs import runner
 from crawlme import metrics, wsgi
 from crawlme.beat import Scheduler
 from crawlme.celery import build_app
@@ -84,6 +85,7 @@ def run_worker(queue: tasks.Queue) -> None:
         quiet=True,
     )
     worker.start()
+    runner.finish_turns()
 
 
 def run_beat() -> None:

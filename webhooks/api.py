@@ -47,7 +47,7 @@ class WebhookSerializer(Shape):
     description = serializers.CharField(allow_blank=True)
     events = serializers.ListField(child=serializers.CharField(), help_text="Empty means all.")
     include_customers = serializers.BooleanField()
-    enabled = serializers.BooleanField(help_text="An answer of 410 turns this off.")
+    enabled = serializers.BooleanField(help_text="A 410 or 3 days of failures turn this off.")
     last_attempt_at = serializers.DateTimeField(allow_null=True)
     failing_since = serializers.DateTimeField(allow_null=True)
     created_at = serializers.DateTimeField()

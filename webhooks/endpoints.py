@@ -14,6 +14,7 @@ from accounts.models import Account, Role
 from core import addresses, sql, tasks, urls
 from core.encryption import encrypt
 from core.errors import NotFound, Refusal
+from core.jobs.leases import FREE
 from core.money import MAX_AMOUNT
 from core.paging import owned_by
 from webhooks.events import SEND_TASK, queue_messages
@@ -69,7 +70,10 @@ def create_endpoint(
 
 def change_endpoint(endpoint: Endpoint, **settings: Any) -> None:
     """Takes any of `url`, `description`, `events`, `include_customers` and `enabled`."""
-    _update(endpoint, **_checked(endpoint.account, **settings))
+    fields = _checked(endpoint.account, **settings)
+    if endpoint.state == EndpointState.DEAD and settings.get("enabled"):
+        fields["failing_since"] = None  # It gets its three days again.
+    _update(endpoint, **fields)
     tasks.wake(SEND_TASK)
 
 
@@ -102,7 +106,8 @@ def resend(message: Message) -> None:
     if message.attempts.count() >= MAX_ATTEMPTS:
         raise Refusal(f"This message has had {MAX_ATTEMPTS} attempts, and cannot be resent.")
     message.status, message.tries, message.due_at = MessageStatus.PENDING, 0, timezone.now()
-    message.save(update_fields=["status", "tries", "due_at"])
+    message.lease = FREE
+    message.save(update_fields=["status", "tries", "due_at", "lease"])
     tasks.wake(SEND_TASK)
 
 

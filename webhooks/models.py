@@ -6,6 +6,7 @@ from django.db.models import Q
 from django.utils import timezone
 
 from accounts.models import Account
+from core.jobs.leases import Job
 
 
 class EventType(models.TextChoices):
@@ -21,6 +22,7 @@ class EndpointState(models.TextChoices):
     ENABLED = "enabled"
     DISABLED = "disabled"
     GONE = "gone", "Disabled by a 410 answer"
+    DEAD = "dead", "Disabled after three days of failures"
     # The purge removes the row later. Deleting it at once could break the foreign key of an event
     # being written, and with it the transaction that the event belongs to.
     DELETED = "deleted"
@@ -61,7 +63,7 @@ def new_webhook_id() -> str:
     return f"msg_{secrets.token_hex(16)}"
 
 
-class Message(models.Model):
+class Message(Job):
     """One event on its way to one endpoint."""
 
     endpoint = models.ForeignKey(Endpoint, models.CASCADE, related_name="messages", db_index=False)

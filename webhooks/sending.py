@@ -1,4 +1,4 @@
-"""One attempt at one message: claim it under a lease, call the receiver, record what happened."""
+"""One attempt at one message: call the receiver, and record what happened."""
 
 import random
 import time
@@ -6,18 +6,24 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 
 from django.db import transaction
-from django.db.models import Value
+from django.db.models import Case, Value, When
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 from urllib3.exceptions import InvalidHeader
 from urllib3.util import Retry
 
 from core import outbound
+from core.jobs.leases import Lease, LeaseLost
+from core.jobs.runner import Kind
+from webhooks import disabling
+from webhooks.events import SEND_TASK
 from webhooks.models import Attempt, Endpoint, EndpointState, Message, MessageStatus
 from webhooks.signing import signed_headers
 
 TIMEOUT_SECONDS = 15
-LEASE = timedelta(seconds=60)
+LEASE_SECONDS = 60
+CALLS_PER_ENDPOINT = 4
+DEAD_AFTER = timedelta(days=3)
 HOUR = 3600
 # The standard's schedule: ten attempts in a little over three days.
 GAPS = (5, 300, 1800, 2 * HOUR, 5 * HOUR, 10 * HOUR, 14 * HOUR, 20 * HOUR, 24 * HOUR)
@@ -26,11 +32,8 @@ MAX_ANSWER_BYTES = 2**20
 LOGGED_ANSWER_BYTES = 500
 
 
-def send_next(endpoint_id: int) -> bool:
-    """Attempt the endpoint's longest-waiting message. Return whether there was one."""
-    message = _claim(endpoint_id)
-    if message is None:
-        return False
+def send(lease: Lease[Message]) -> None:
+    message = lease.job
     attempt = Attempt(message=message, started_at=timezone.now())
     headers = signed_headers(message.endpoint, message, attempt.started_at)
     asked_wait, start = 0.0, time.monotonic()
@@ -54,42 +57,29 @@ def send_next(endpoint_id: int) -> bool:
             retry = Retry(retry_after_max=GAPS[-1])
             asked_wait = retry.parse_retry_after(reply.headers.get("Retry-After", "0"))
     attempt.milliseconds = round((time.monotonic() - start) * 1000)
-    _record(message, attempt, asked_wait)
-    return True
+    status, due_at = _next_step(message, attempt, asked_wait, now := timezone.now())
+    with transaction.atomic():
+        state = _record(message.endpoint, attempt, now, gave_up=status == MessageStatus.FAILED)
+        # If the lease has gone, or the message was resent meanwhile, the newer attempt decides.
+        with suppress(LeaseLost):
+            lease.release(due_at, status=status, tries=message.tries + 1)
+        attempt.save()
+        if state:
+            disabling.disable(message.endpoint, state)
 
 
-@transaction.atomic
-def _claim(endpoint_id: int) -> Message | None:
-    now = timezone.now()
-    message = (
-        Message.objects.select_for_update(skip_locked=True, no_key=True, of=["self"])
-        .select_related("endpoint")
-        .filter(endpoint_id=endpoint_id, endpoint__state=EndpointState.ENABLED, due_at__lte=now)
-        .order_by("due_at")
-        .first()
-    )
-    if message:
-        message.due_at = now + LEASE
-        message.save(update_fields=["due_at"])
-    return message
-
-
-@transaction.atomic
-def _record(message: Message, attempt: Attempt, asked_wait: float) -> None:
-    now = timezone.now()
-    endpoint = Endpoint.objects.filter(pk=message.endpoint_id)
+def _record(
+    endpoint: Endpoint, attempt: Attempt, now: datetime, *, gave_up: bool
+) -> EndpointState | None:
+    """Return the state that the attempt disables the endpoint in, if it does."""
+    row = Endpoint.objects.filter(pk=endpoint.pk)
     failing_since = None if attempt.succeeded else Coalesce("failing_since", Value(now))
-    endpoint.update(last_attempt_at=now, failing_since=failing_since)
+    row.update(last_attempt_at=now, failing_since=failing_since)
     if attempt.http_status == 410:
-        endpoint.filter(state=EndpointState.ENABLED, url=message.endpoint.url).update(
-            state=EndpointState.GONE
-        )
-    status, due_at = _next_step(message, attempt, asked_wait, now)
-    # If the lease has gone, or the message was resent meanwhile, the newer attempt decides.
-    Message.objects.filter(pk=message.pk, due_at=message.due_at).update(
-        status=status, due_at=due_at, tries=message.tries + 1
-    )
-    attempt.save()
+        return EndpointState.GONE
+    if gave_up and row.filter(failing_since__lte=now - DEAD_AFTER).exists():
+        return EndpointState.DEAD
+    return None
 
 
 def _next_step(
@@ -101,3 +91,18 @@ def _next_step(
         return MessageStatus.FAILED, None
     wait = max(GAPS[message.tries] * random.uniform(1, 1 + JITTER), asked_wait)
     return MessageStatus.PENDING, now + timedelta(seconds=wait)
+
+
+SENDING = Kind(
+    SEND_TASK,
+    lambda: Message.objects.filter(endpoint__state=EndpointState.ENABLED).select_related(
+        "endpoint"
+    ),
+    send,
+    threads=128,
+    share=32,
+    account="endpoint__account",
+    line="endpoint",
+    width=Case(When(endpoint__failing_since=None, then=CALLS_PER_ENDPOINT), default=1),
+    least_lease_seconds=LEASE_SECONDS,
+)

@@ -1,7 +1,6 @@
-from core.tasks import Queue, register
-from webhooks.events import SEND_TASK
+from core.tasks import Queue
 from webhooks.purge import purge
-from webhooks.senders import start_senders
+from webhooks.sending import SENDING
 
-register(SEND_TASK, start_senders, queue=Queue.JOBS, every=2, at_once=2)
-register("webhooks.purge", purge, queue=Queue.JOBS, every=600)
+SENDING.register(Queue.JOBS, every=2)
+purge.register(every=600)

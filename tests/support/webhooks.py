@@ -1,7 +1,7 @@
 from standardwebhooks import Webhook
 
 from tests.support.stand_in import Answer, StandIn
-from webhooks.senders import start_senders
+from webhooks.sending import SENDING
 
 
 class Receiver(StandIn):
@@ -28,5 +28,4 @@ class Receiver(StandIn):
 
 
 def send_webhooks():
-    for sender in start_senders():
-        sender.result()
+    SENDING.run_due()

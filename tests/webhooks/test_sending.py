@@ -1,6 +1,5 @@
 import threading
 from datetime import UTC, datetime, timedelta
-from functools import partial
 from itertools import pairwise
 
 import pytest
@@ -8,16 +7,19 @@ import time_machine
 from django.utils import timezone
 from standardwebhooks import Webhook, WebhookVerificationError
 
+from accounts.models import Account
 from core.encryption import encrypt
 from tests.support.accounts import AccountFactory, Api
 from tests.support.concurrency import race
+from tests.support.pages import signed_in
 from tests.support.stand_in import Answer
 from tests.support.stores import wait_until
 from tests.support.webhooks import Receiver, send_webhooks
-from webhooks import senders, sending
+from webhooks import sending
 from webhooks.events import EventType, emit
 from webhooks.models import Endpoint, Message
 from webhooks.purge import purge
+from webhooks.sending import SENDING
 from webhooks.signing import signed_headers
 
 
@@ -48,7 +50,11 @@ def test_an_event_arrives_signed_and_is_logged(api, receiver):
     assert [attempt["http_status"] for attempt in message["attempts"]] == [204]
 
 
-def test_a_failing_receiver_is_retried_for_three_days_and_can_be_sent_to_again(api, receiver):
+def test_a_failing_receiver_is_retried_for_three_days_then_disabled_and_its_owner_told(
+    api, receiver, settings, mailoutbox
+):
+    settings.MAIL_ENABLED = True
+    Account.objects.update(email="owner@example.com")
     hook = receiver.subscribe(api)
     receiver.next_answer = Answer(500, b"down\x00\xff")
     message_id = api.post(f"{hook}/test").json()["data"]["id"]
@@ -67,14 +73,33 @@ def test_a_failing_receiver_is_retried_for_three_days_and_can_be_sent_to_again(a
     assert log(api, hook)[0]["status"] == "FAILED"
     assert log(api, hook)[0]["attempts"][0]["detail"] == "down\ufffd"
     assert api.data(hook)["failing_since"]
+    assert not api.data(hook)["enabled"]
+    [mail] = mailoutbox
+    assert mail.to == ["owner@example.com"]
+    assert "hooks.example.com was disabled, because every call" in mail.body
+    assert "failed for three days" in signed_in(api.account).get(f"/{hook}").text
 
     receiver.next_answer = Answer(200)
+    api.patch(hook, {"enabled": True}, "application/json")
     assert api.post(f"{hook}/messages/{message_id}/resend").status_code == 202
     send_webhooks()
 
     assert log(api, hook)[0]["status"] == "DELIVERED"
     assert len({call.headers["webhook-id"] for call in receiver.calls}) == 1
     assert api.data(hook)["failing_since"] is None
+
+
+def test_an_endpoint_that_refuses_one_message_and_takes_others_stays_enabled(api, receiver):
+    hook = receiver.subscribe(api)
+    receiver.answer = lambda call: Answer(500 if call.json["data"].get("refused") else 200)
+    emit(api.account.pk, EventType.BATCH_ENDED, [{"refused": True}])
+
+    while due_at := Message.objects.earliest("pk").due_at:
+        with time_machine.travel(due_at + timedelta(milliseconds=1)):
+            emit(api.account.pk, EventType.BATCH_ENDED, [{}])
+            send_webhooks()
+
+    assert api.data(hook)["enabled"]
 
 
 @pytest.mark.parametrize(
@@ -142,25 +167,25 @@ def test_a_slow_receiver_holds_up_no_other(api, receiver):
         slow.subscribe(api)
         receiver.subscribe(other)
         emit(api.account.pk, EventType.BATCH_ENDED, [{}] * 12)
-        stuck = [sender for _ in range(12) for sender in senders.start_senders()]
         try:
-            wait_until(lambda: len(slow.calls) == len(stuck), 30, "the slow calls")
+            SENDING.turns.start()
+            wait_until(lambda: len(slow.calls) == sending.CALLS_PER_ENDPOINT, 30, "the slow calls")
             emit(other.account.pk, EventType.BATCH_ENDED, [{}] * 3)
-            send_webhooks()
+            SENDING.turns.start()
 
-            assert len(receiver.events()) == 3
-            assert len(slow.calls) == senders.MAX_SENDERS_PER_ENDPOINT
+            wait_until(lambda: len(receiver.events()) == 3, 30, "the other calls")
+            assert len(slow.calls) == sending.CALLS_PER_ENDPOINT
         finally:
             release.set()
-            for sender in stuck:
-                sender.result()
+            wait_until(lambda: not Message.objects.exclude(due_at=None).exists(), 30, "the rest")
+            SENDING.turns.finish()
 
 
 def test_racing_workers_send_each_message_once(api, receiver):
     receiver.subscribe(api)
     emit(api.account.pk, EventType.BATCH_ENDED, [{"n": n} for n in range(4)])
 
-    race(*[partial(sending.send_next, Endpoint.objects.get().pk)] * 6)
+    race(*[send_webhooks] * 6)
     send_webhooks()
 
     assert sorted(event["data"]["n"] for event in receiver.events()) == [0, 1, 2, 3]
@@ -168,11 +193,11 @@ def test_racing_workers_send_each_message_once(api, receiver):
 
 def test_a_message_whose_worker_died_is_sent_when_the_lease_ends(api, receiver):
     api.post(f"{receiver.subscribe(api)}/test")
-    sending._claim(Endpoint.objects.get().pk)
+    SENDING.claim()
 
     send_webhooks()
     assert receiver.calls == []
-    with time_machine.travel(timezone.now() + sending.LEASE):
+    with time_machine.travel(timezone.now() + timedelta(seconds=sending.LEASE_SECONDS)):
         send_webhooks()
         assert len(receiver.events()) == 1
 

@@ -1,0 +1,1 @@
+"""Background work: leases, turns between tenants, bounded slices and paced purges."""

@@ -1,0 +1,42 @@
+"""Giving up on an endpoint, and telling its owner."""
+
+import logging
+from functools import partial
+
+from django.conf import settings
+from django.core.mail import send_mail
+from django.db import transaction
+
+from core import sql
+from core.urls import host_of
+from webhooks.models import Endpoint, EndpointState
+
+logger = logging.getLogger(__name__)
+
+CAUSES = {
+    EndpointState.GONE: "it answered 410 Gone",
+    EndpointState.DEAD: "every call to it failed for three days",
+}
+
+
+def disable(endpoint: Endpoint, state: EndpointState) -> None:
+    """Unless its owner has changed its address, or disabled it, since the call."""
+    same = Endpoint.objects.filter(pk=endpoint.pk, state=EndpointState.ENABLED, url=endpoint.url)
+    if same.update(state=state):
+        host = host_of(endpoint.url)
+        news = f"The webhook endpoint at {host} was disabled, because {CAUSES[state]}"
+        transaction.on_commit(partial(_mail, endpoint, news))
+
+
+def _mail(endpoint: Endpoint, news: str) -> None:
+    if not (settings.MAIL_ENABLED and (address := endpoint.account.email)):
+        return
+    body = (
+        f"{news}. It gets no new events until you enable it again.\n\n"
+        f"{settings.PUBLIC_URL}/webhooks/{endpoint.pk}\n"
+    )
+    sql.release()
+    try:
+        send_mail("A webhook endpoint was disabled", body, None, [address])
+    except OSError as error:
+        logger.warning("The owner of webhook endpoint %s was not mailed: %r", endpoint.pk, error)

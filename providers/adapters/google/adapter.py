@@ -75,6 +75,10 @@ class Google(HttpAdapter):
     def account(self) -> ServiceAccount:
         return ServiceAccount.read(self.config.get("service_account"))
 
+    def identity(self) -> str:
+        """A service account can have many key files."""
+        return self.account.email.lower()
+
     def secrets(self) -> Iterator[str]:
         yield from (self.account.private_key, *self.bearers)
 

@@ -29,11 +29,7 @@ from imports.shapes import ImportSerializer
 TAGS = ["Imports"]
 
 IMPORTS = Listing("imports", shapes.ImportSummarySerializer, describing.summary)
-BATCHES = Listing(
-    "batches",
-    shapes.ImportBatchSerializer,
-    lambda batch: {n: getattr(batch, n) for n in shapes.ImportBatchSerializer._declared_fields},
-)
+BATCHES = Listing("batches", shapes.ImportBatchSerializer, describing.batch_summary)
 
 
 class ImportsView(KeyedView):

@@ -70,6 +70,7 @@ def progress(job: Import) -> Progress:
 
 
 def summary(job: Import) -> dict[str, Any]:
+    counts = progress(job)
     return {
         "id": job.pk,
         "account_id": job.account_id,
@@ -86,11 +87,22 @@ def summary(job: Import) -> dict[str, Any]:
         "credit_cost": as_number(job.cost),
         "spread_days": job.spread_days,
         "check_pages": job.check_pages,
-        "progress": asdict(progress(job)) if job.hold_id else None,
+        "progress": asdict(counts) if job.hold_id else None,
         "created_at": job.created_at,
         "expires_at": job.expires_at,
         "confirmed_at": job.confirmed_at,
         "ended_at": job.ended_at,
+        "charged": as_number(counts.total * job.unit_price),
+        "refunded": as_number(counts.refunded * job.unit_price),
+    }
+
+
+def batch_summary(batch: Batch) -> dict[str, Any]:
+    counts = ("total", "pending", "successful", "failed", "cancelled")
+    return {
+        **{name: getattr(batch, name) for name in ("id", "status", *counts)},
+        "credit_cost": as_number(batch.credit_cost),
+        "refunded": as_number(batch.failed * batch.unit_price),
     }
 
 

@@ -44,6 +44,8 @@ class ImportSummarySerializer(Shape):
     expires_at = serializers.DateTimeField(allow_null=True, help_text="Confirm it before this.")
     confirmed_at = serializers.DateTimeField(allow_null=True)
     ended_at = serializers.DateTimeField(allow_null=True)
+    charged = serializers.FloatField(help_text="What confirming charged; 0 until then.")
+    refunded = serializers.FloatField(help_text="For failed, cancelled and skipped URLs.")
 
 
 class ImportColumnSerializer(Shape):
@@ -74,7 +76,10 @@ class ImportBatchSerializer(Shape):
     total = serializers.IntegerField()
     pending = serializers.IntegerField()
     successful = serializers.IntegerField()
-    failed = serializers.IntegerField()
+    failed = serializers.IntegerField(help_text="FAILED and CANCELLED rows, as for any batch.")
+    cancelled = serializers.IntegerField(help_text="A part of `failed`.")
+    credit_cost = serializers.FloatField(help_text="Before refunds.")
+    refunded = serializers.FloatField()
 
 
 class ImportFilterSerializer(Shape):

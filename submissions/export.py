@@ -6,7 +6,7 @@ from django.http import StreamingHttpResponse
 
 from core import exports
 from submissions import search as searching
-from submissions.api.rendering import index_statuses, rows_json
+from submissions.api.rendering import index_statuses, refunded, rows_json
 from submissions.listing import Row
 
 COLUMNS = [
@@ -23,6 +23,7 @@ COLUMNS = [
     "index_status",
     "index_reason",
     "index_checked_at",
+    "refunded",
 ]
 
 
@@ -38,6 +39,7 @@ def present(rows: list[Row]) -> list[dict[str, Any]]:
     shown = rows_json(rows, details=False)
     for row, item, index in zip(rows, shown, index_statuses(rows), strict=True):
         item["reason"] = row.reason or None
+        item["refunded"] = refunded(row)
         item["index_status"] = index.status
         item["index_reason"] = index.reason or None
         item["index_checked_at"] = index.checked_at

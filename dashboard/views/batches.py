@@ -21,7 +21,7 @@ from submissions.models import Batch, BatchStatus
 from submissions.search import Search
 
 PLAIN_COLUMNS = ["id", "account_id", "name", "status", "total", "successful", "failed", "pending"]
-COLUMNS = [*PLAIN_COLUMNS, "credit_cost", "refunded", "created_at", "completed_at"]
+COLUMNS = [*PLAIN_COLUMNS, "credit_cost", "refunded", "created_at", "completed_at", "cancelled"]
 
 
 class BatchFilter(ListFilter):
@@ -65,6 +65,8 @@ def batches(request: PageRequest) -> HttpResponseBase:
 def _line(batch: Batch) -> dict[str, Any]:
     return {
         **{name: getattr(batch, name) for name in (*PLAIN_COLUMNS, "created_at", "completed_at")},
+        "failed": batch.failed_uncancelled,
+        "cancelled": batch.cancelled,
         "credit_cost": as_decimal(batch.credit_cost),
         "refunded": as_decimal(batch.failed * batch.unit_price),
     }

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+from core import exports
 from core.errors import Refusal
 from core.urls import trim
 from imports.files import layout as layouts
@@ -165,7 +166,8 @@ def entries(table: Table, columns: list[int], allowance: Allowance) -> Entries:
                 elif _UNDECODED.search(cell):
                     yield Rejected(cell, NOT_UTF_8)
                 else:
-                    yield from map(_unless_doubtful, urls_in(cell))
+                    text = exports.unmarked(cell) if layout.header else cell
+                    yield from map(_unless_doubtful, urls_in(text))
 
 
 def _from_sentence(url: str) -> str | Rejected:

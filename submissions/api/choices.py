@@ -8,6 +8,7 @@ from core.api.fields import CreditsField
 from core.api.schema import Shape
 from core.errors import Refusal
 from providers.adapter import Action
+from providers.api.fields import EnginesField
 from submissions.orders import MAX_DAYS, Pace
 
 PACE_FIELDS = ("per_day", "spread_days", "start_at")
@@ -44,6 +45,7 @@ class ChoicesSerializer(BatchChangeSerializer):
         required=False,
         help_text="`delete` tells the engines that the pages are gone.",
     )
+    engines = EnginesField()
     skip_indexed = serializers.BooleanField(
         required=False, help_text="Skip URLs known to be indexed, free; they count as duplicates."
     )

@@ -44,6 +44,7 @@ class BatchStatesSerializer(Shape):
 
 class FoundSubmissionSerializer(schema.SubmissionSerializer):
     reason = serializers.CharField(allow_null=True, help_text="Why it failed.")
+    refunded = serializers.FloatField(help_text="Credits given back.")
     index_status = serializers.CharField(help_text="What a search engine's own API last said.")
     index_reason = serializers.CharField(allow_null=True)
     index_checked_at = serializers.DateTimeField(allow_null=True)

@@ -9,7 +9,7 @@ from providers import index_status
 from submissions import listing
 from submissions.batches import Summary
 from submissions.listing import Row
-from submissions.models import Status
+from submissions.models import REFUNDED, Status
 from submissions.orders import Receipt
 
 _STATUS_NAMES = Status.names
@@ -44,6 +44,10 @@ def index_statuses(rows: Sequence[Row]) -> list[index_status.Status]:
     return index_status.in_order([(row.account_id, row.url) for row in rows])
 
 
+def refunded(row: Row) -> float:
+    return as_number(row.price if row.status in REFUNDED else 0)
+
+
 def rows_json(rows: Sequence[Row], details: bool) -> list[dict[str, Any]]:
     shown: list[dict[str, Any]] = [
         {
@@ -63,5 +67,5 @@ def rows_json(rows: Sequence[Row], details: bool) -> list[dict[str, Any]]:
         waits = listing.not_before({row.batch_id for row in rows if row.status == Status.PENDING})
         for row, item, index in zip(rows, shown, index_statuses(rows), strict=True):
             item.update(reason=row.reason or None, not_before=waits.get(row.id))
-            item["index"] = index.as_json()
+            item.update(refunded=refunded(row), index=index.as_json())
     return shown

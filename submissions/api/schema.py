@@ -66,7 +66,7 @@ class SubmissionSerializer(Shape):
     account_id = fields.IntegerField()
     url = fields.CharField()
     status = fields.ChoiceField(Status.names, help_text="SUCCESS means processed, not indexed.")
-    credits_used = fields.FloatField()
+    credits_used = fields.FloatField(help_text="What it was charged, before any refund.")
     submitted_at = fields.DateTimeField()
     updated_at = fields.DateTimeField()
     completed_at = fields.DateTimeField(allow_null=True)
@@ -76,6 +76,7 @@ class SubmissionSerializer(Shape):
     not_before = fields.DateTimeField(
         required=False, allow_null=True, help_text="With details: the time that it waits for."
     )
+    refunded = fields.FloatField(required=False, help_text="With details: credits given back.")
     index = IndexStatusSerializer(required=False, help_text="With details: is it in the index?")
 
 

@@ -4,22 +4,23 @@ import socket
 import ssl
 import threading
 import time
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from http.client import HTTPException
 
-import requests
+import certifi
 from ada_url import join_url
-from requests.adapters import HTTPAdapter
-from urllib3 import HTTPConnectionPool, HTTPSConnectionPool
 from urllib3.connection import HTTPConnection
 from urllib3.exceptions import HTTPError
+from urllib3.util import Url, parse_url
 
 from core import addresses, sql
 
 USER_AGENT = "CrawlMe/1.0"
+USUAL_HEADERS = {"User-Agent": USER_AGENT, "Connection": "close"}
+PORTS = {"http": 80, "https": 443}
 REDIRECTS = (301, 302, 303, 307, 308)
 
 
@@ -58,7 +59,7 @@ class Reply:
 @cache
 def tls_context() -> ssl.SSLContext:
     context = ssl.create_default_context()
-    context.load_verify_locations(requests.certs.where())  # type: ignore[attr-defined]
+    context.load_verify_locations(certifi.where())
     return context
 
 
@@ -79,120 +80,138 @@ def call(
     """
     sql.release()
     deadline = time.monotonic() + seconds
-    request = requests.Request(
-        method, url, {"User-Agent": USER_AGENT, **(headers or {})}, data=body
-    )
+    sent_headers = {**USUAL_HEADERS, **(headers or {})}
     while True:
-        reply = _Exchange(deadline, trusted).run(request, max_bytes)
+        reply = _Exchange(deadline, trusted).run(method, url, sent_headers, body, max_bytes)
         if not (redirects and reply.status in REDIRECTS and "Location" in reply.headers):
             return reply
         redirects -= 1
         try:
-            request.url = join_url(reply.url, reply.headers["Location"])
+            url = join_url(url, reply.headers["Location"])
         except ValueError:
             return reply
 
 
-class _Exchange(HTTPAdapter):
+class _Exchange:
     """One request on a connection of its own, so that "not sent" is known for certain.
 
-    No `requests.Session` is involved, and so no proxy, `.netrc` or cookie.
+    There is no pool or session, and so no proxy, `.netrc` or cookie.
     """
 
     def __init__(self, deadline: float, trusted: bool) -> None:
-        super().__init__()
         self.deadline = deadline
         self.trusted = trusted
-        self.socket: socket.socket | None = None
         self.connected = False
-        self.connect_error: OSError | None = None
 
-    def run(self, request: requests.Request, max_bytes: int) -> Reply:
-        # Socket timeouts restart with every byte, so a trickle needs cutting from outside.
-        watchdog = threading.Timer(self._seconds_left(), self._cut)
-        watchdog.daemon = True
-        watchdog.start()
+    def run(
+        self, method: str, url: str, headers: Mapping[str, str], body: bytes | None, max_bytes: int
+    ) -> Reply:
         try:
-            with self.send(
-                request.prepare(), stream=True, timeout=self._seconds_left()
-            ) as response:
-                content = bytearray()
-                for chunk in response.iter_content(2**16):
-                    content += chunk
-                    if len(content) > max_bytes:
-                        raise ReplyTooLarge(f"the answer is over {max_bytes:,} bytes")
+            target = parse_url(url)
+            with self._connection(target) as connection:
+                self.connected = True
+                connection.request(method, target.request_uri, body, headers, preload_content=False)
+                with connection.getresponse() as response:
+                    content = bytearray()
+                    for chunk in response.stream(2**16):
+                        content += chunk
+                        if len(content) > max_bytes:
+                            raise ReplyTooLarge(f"the answer is over {max_bytes:,} bytes")
             if time.monotonic() >= self.deadline:
                 raise TimeoutError
-            return Reply(response.status_code, response.headers, bytes(content), response.url)
-        except (OSError, HTTPError, ValueError) as error:
+            return Reply(response.status, response.headers, bytes(content), url)
+        except (OSError, HTTPError, HTTPException, ValueError) as error:
             raise self._failure(error) from None
-        finally:
-            watchdog.cancel()
-            if self.socket:
-                self.socket.close()
 
-    def get_connection_with_tls_context(self, request: Any, *_: Any, **__: Any) -> Any:
-        target, _options = self.build_connection_pool_key_attributes(request, True)
-        pool: HTTPConnectionPool
-        if target["scheme"] == "https":
-            pool = HTTPSConnectionPool(target["host"], target["port"], ssl_context=tls_context())
-        elif target["scheme"] == "http":
-            pool = HTTPConnectionPool(target["host"], target["port"])
-        else:
+    @contextmanager
+    def _connection(self, target: Url) -> Iterator[HTTPConnection]:
+        if target.scheme not in PORTS or not target.host:
             raise ValueError("not an http or https address")
-        exchange = self
+        host, usual_port = target.host.strip("[]"), PORTS[target.scheme]
+        connection = HTTPConnection(host, target.port or usual_port, timeout=self._seconds_left())
+        connection.default_port = usual_port  # type: ignore[misc]
+        with self._open(host, connection.port) as opened, _watchdog.over(opened, self.deadline):
+            connection.sock = opened
+            try:
+                if target.scheme == "https":
+                    name = host.removesuffix(".")
+                    connection.sock = tls_context().wrap_socket(opened, server_hostname=name)
+                yield connection
+            finally:
+                connection.close()
 
-        class Connection(pool.ConnectionCls):  # type: ignore[name-defined,misc]
-            def _new_conn(self) -> socket.socket:
-                return exchange._open(self)
-
-            def connect(self) -> None:
-                super().connect()
-                exchange.connected = True
-
-        pool.ConnectionCls = Connection
-        return pool
-
-    def cert_verify(self, *_: Any, **__: Any) -> None:
-        """The shared TLS context verifies; requests would load the CA bundle again each call."""
-
-    def _open(self, connection: HTTPConnection) -> socket.socket:
-        try:
-            *others, last = addresses.resolve(connection.host, trusted=self.trusted)
-            for address in others:
-                with suppress(OSError):
-                    return self._connect(address, connection.port, self._seconds_left() / 3)
-            return self._connect(last, connection.port, self._seconds_left())
-        except OSError as error:
-            self.connect_error = error
-            raise
+    def _open(self, host: str, port: int) -> socket.socket:
+        *others, last = addresses.resolve(host, trusted=self.trusted)
+        for address in others:
+            with suppress(OSError):
+                return self._connect(address, port, self._seconds_left() / 3)
+        return self._connect(last, port, self._seconds_left())
 
     def _connect(self, address: str, port: int, seconds: float) -> socket.socket:
         if time.monotonic() >= self.deadline:
             raise TimeoutError
-        opened = socket.create_connection((address, port), seconds)
-        opened.settimeout(self._seconds_left())
-        opened.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        self.socket = opened.dup()  # TLS takes over the original.
+        opened = socket.socket(socket.AF_INET6 if ":" in address else socket.AF_INET)
+        try:
+            opened.settimeout(seconds)
+            opened.connect((address, port))
+            opened.settimeout(self._seconds_left())
+            opened.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        except OSError:
+            opened.close()
+            raise
         return opened
-
-    def _cut(self) -> None:
-        if self.socket:
-            with suppress(OSError):
-                self.socket.shutdown(socket.SHUT_RDWR)
 
     def _seconds_left(self) -> float:
         return max(0.001, self.deadline - time.monotonic())
 
     def _failure(self, error: Exception) -> CallFailed:
-        cause = self.connect_error
-        if isinstance(cause, addresses.PrivateAddress):
-            return AddressRefused(str(cause))
-        if isinstance(cause, socket.gaierror) and cause.errno == socket.EAI_NONAME:
+        if isinstance(error, addresses.PrivateAddress):
+            return AddressRefused(str(error))
+        if isinstance(error, socket.gaierror) and error.errno == socket.EAI_NONAME:
             return UnknownHost("the host name does not exist")
         late = time.monotonic() >= self.deadline
         if self.connected:
             return NoReply("no answer came in time" if late else "the answer was cut off")
-        if isinstance(error, requests.exceptions.SSLError) and not late:
+        if isinstance(error, ssl.SSLError) and not late:
             return NotSent("the TLS certificate or handshake is not valid")
         return NotSent("the connection timed out" if late else "the connection failed")
+
+
+class _Watchdog:
+    """Socket timeouts restart with every byte, so a trickle needs cutting from outside."""
+
+    TICK_SECONDS = 0.05
+
+    def __init__(self) -> None:
+        self.deadlines: dict[socket.socket, float] = {}
+        self.lock = threading.Lock()
+        self.thread: threading.Thread | None = None
+
+    @contextmanager
+    def over(self, opened: socket.socket, deadline: float) -> Iterator[None]:
+        with opened.dup() as twin:  # TLS takes over the original.
+            with self.lock:
+                self.deadlines[twin] = deadline
+                if self.thread is None or not self.thread.is_alive():
+                    self.thread = threading.Thread(target=self._run, daemon=True, name="watchdog")
+                    self.thread.start()
+            try:
+                yield
+            finally:
+                with self.lock:
+                    del self.deadlines[twin]
+
+    def _run(self) -> None:
+        while True:
+            time.sleep(self.TICK_SECONDS)
+            with self.lock:
+                if not self.deadlines:
+                    self.thread = None
+                    return
+                for opened, deadline in self.deadlines.items():
+                    if deadline <= time.monotonic():
+                        with suppress(OSError):
+                            opened.shutdown(socket.SHUT_RDWR)
+
+
+_watchdog = _Watchdog()

@@ -24,7 +24,7 @@ LIKE = "LIKE %s" if POSTGRES else r"LIKE %s ESCAPE '\'"
 # Follows a column, and takes `integers(...)` as its parameter.
 IN_INTEGERS = "= ANY(%s::bigint[])" if POSTGRES else "IN (SELECT value FROM json_each(%s))"
 
-ColumnType = Literal["bigint", "text", "timestamptz", "date"]
+ColumnType = Literal["bigint", "text", "timestamptz", "date", "jsonb"]
 
 
 def fetch_all(statement: str, params: Sequence[Any] = (), *, prepared: bool = True) -> list[Any]:
@@ -98,6 +98,11 @@ def among(texts: Iterable[str]) -> tuple[str, str]:
     if POSTGRES:
         return "= ANY(ARRAY(SELECT json_array_elements_text(%s::json)))", array
     return "IN (SELECT value FROM json_each(%s))", array
+
+
+def in_subquery(select: str) -> str:
+    """Follows a column, which is then looked up by its index for each row that is selected."""
+    return f"= ANY(ARRAY({select}))" if POSTGRES else f"IN ({select})"
 
 
 def table(**columns: tuple[ColumnType, Sequence[Any]]) -> tuple[str, list[str]]:

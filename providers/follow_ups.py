@@ -12,7 +12,7 @@ from django.utils import timezone
 
 from core import tasks
 from core.urls import host_of, origin_of
-from providers import index_status, inspections
+from providers import engines, index_status, inspections
 from providers.adapter import Action
 from providers.models import AwaitedReport, FollowUp, Notice
 from providers.reach import Reach, base_among
@@ -31,13 +31,17 @@ def note(
     *,
     taken: list[str],
     done: list[str],
+    told: int,
 ) -> None:
-    """`taken`: the provider has these for the first time. `done`: they have now succeeded."""
+    """`taken`: the provider has these for the first time. `done`: they have now succeeded.
+
+    `told` are the engines that other providers have told of them already.
+    """
     taken, done = taken if route.notifies else [], done if route.tracks else []
     if taken or done:
         ids = {"account_id": route.account_id, "provider_id": route.provider_id}
         FollowUp.objects.create(
-            **ids, action=action, name=name, state=state, taken=taken, done=done
+            **ids, action=action, name=name, state=state, taken=taken, done=done, told=told
         )
         tasks.wake(TASK)
 
@@ -100,6 +104,7 @@ def _to_tell(reach: Reach, base: str, item: FollowUp) -> list[int]:
     """An engine that goes by credential hears of a URL once, through the first of them."""
     chosen: dict[object, int] = {item.provider.kind: item.provider_id}
     for candidate in reach.candidates(base, item.action):
-        if (offer := candidate.offer).also_notify and not offer.adapter.bills:
+        offer = candidate.offer
+        if offer.also_notify and not offer.adapter.bills and engines.less(offer.reaches, item.told):
             chosen.setdefault(offer.kind if offer.adapter.needs_site else offer.id, offer.id)
     return [provider_id for provider_id in chosen.values() if provider_id != item.provider_id]

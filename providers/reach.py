@@ -2,15 +2,17 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
+from functools import cache, reduce
+from operator import or_
 from typing import Any, NamedTuple
 
 from core import sql
 from core.errors import Refusal
 from core.urls import host_of, origin_of
-from providers import key_file, marks
-from providers.adapter import Adapter
+from providers import engines, key_file, marks
+from providers.adapter import Action, Adapter
 from providers.models import Provider
 from providers.registry import INDEXNOW, SANDBOX, adapter_class
 
@@ -18,10 +20,13 @@ logger = logging.getLogger(__name__)
 
 
 class Offer(NamedTuple):
-    """An active provider that is open to the account."""
+    """A provider that is open to the account and not retired."""
 
     id: int
     kind: str
+    name: str
+    is_active: bool
+    engines: int
     for_customers: bool
     also_notify: bool
     waits_for_quota: bool
@@ -37,6 +42,47 @@ class Offer(NamedTuple):
     @property
     def adapter(self) -> type[Adapter]:
         return adapter_class(self.kind)
+
+    @property
+    def reaches(self) -> int:
+        return reached_by(self)
+
+    @property
+    def serves_any_url(self) -> bool:
+        return not (self.hosts or self.adapter.needs_site or self.adapter.marked_only)
+
+    def tells(self, owed: int) -> int:
+        """The sandbox plays whichever engines are asked for."""
+        return owed if self.kind == SANDBOX else self.reaches
+
+
+def reached_by(provider: Offer | Provider) -> int:
+    """See `providers.engines`."""
+    return _engines_of_kind(provider.kind) or provider.engines or -provider.id
+
+
+@cache
+def _engines_of_kind(kind: str) -> int:
+    try:
+        return engines.known_among(adapter_class(kind).engines)
+    except Refusal:  # Its package is gone.
+        return 0
+
+
+def next_steps(offers: Collection[Offer], owed: int) -> set[int]:
+    """The ids of the providers that may take a URL next, or none if it cannot reach `owed`.
+
+    Those that reach only a part may go if together they reach it all. One that bills goes last, so
+    that no refund follows a paid send that worked.
+    """
+    left = {offer.id: engines.less(owed, offer.tells(owed)) for offer in offers}
+    whole = {offer.id for offer in offers if not left[offer.id]}
+    partial = [offer for offer in offers if left[offer.id] not in (0, owed)]
+    free = [offer for offer in partial if not offer.adapter.bills]
+    after_free = reduce(engines.less, (offer.reaches for offer in free), owed)
+    if any(not engines.less(after_free, offer.reaches) for offer in partial):
+        return whole | {offer.id for offer in free}
+    return whole
 
 
 class SiteRules(NamedTuple):
@@ -106,7 +152,7 @@ def meter_name(kind: str, provider_id: int, credential_id: int, quota_holder: st
 _GUESTS = "SELECT 1 FROM providers_provider_accounts WHERE provider_id = p.id"
 _NAMES_ACCOUNT = f"EXISTS ({_GUESTS} AND account_id IN (a.id, a.reseller_id))"
 _OPEN_TO_ACCOUNT = (
-    f"p.is_active AND p.kind <> '{SANDBOX}' AND (NOT EXISTS ({_GUESTS}) OR {_NAMES_ACCOUNT})"
+    f"NOT p.retired AND p.kind <> '{SANDBOX}' AND (NOT EXISTS ({_GUESTS}) OR {_NAMES_ACCOUNT})"
     " AND (NOT p.for_customers OR EXISTS"
     " (SELECT 1 FROM providers_credential WHERE account_id = a.id AND provider_id + 0 = p.id))"
 )
@@ -119,29 +165,32 @@ _OFFERS = (
 
 
 def available(account_id: int) -> bool:
-    return bool(ask_available(account_id)())
+    """Whether any provider that is open to the account is switched on."""
+    return bool(Reach(account_id).offers)
 
 
-def ask_available(account_id: int) -> Callable[[], list[Any]]:
-    statement = (
-        "SELECT 1 FROM accounts_account a, providers_provider p"
-        f" WHERE a.id = %s AND {_OPEN_TO_ACCOUNT} LIMIT 1"
-    )
-    return sql.ask(statement, [account_id])
+def ask(account_id: int) -> Callable[[], "Reach"]:
+    """The question travels with the next statement; see `sql.ask`."""
+    rows = sql.ask(_OFFERS, [account_id])
+    return lambda: Reach(account_id, rows())
 
 
 class Reach:
-    """Reads each thing once, so keep one no longer than a transaction or a request."""
+    """Reads each thing once, so keep one no longer than a transaction or a request.
 
-    def __init__(self, account_id: int) -> None:
+    `set_up` are the providers that set promises, and `offers` those of them that are switched on.
+    """
+
+    def __init__(self, account_id: int, rows: list[Any] | None = None) -> None:
         self.account_id = account_id
-        rows = sql.fetch_all(_OFFERS, [account_id])
+        rows = rows or sql.fetch_all(_OFFERS, [account_id])
         self.sandbox, self.indexnow_key, first_id = rows[0][:3]
         if self.sandbox and first_id is None:
             Provider.objects.get_or_create(kind=SANDBOX, defaults={"name": "Sandbox"})
             rows = sql.fetch_all(_OFFERS, [account_id])
         offers = (Offer(*row[2:]) for row in rows if row[2] is not None)
-        self.offers = list(filter(_is_installed, offers))
+        self.set_up = list(filter(_is_installed, offers))
+        self.offers = [offer for offer in self.set_up if offer.is_active]
         self._rules: dict[str, SiteRules] = {}
         self._covered: dict[str, list[Covered]] = {}
 
@@ -180,7 +229,7 @@ class Reach:
         host = host_of(origin)
         rules = self.rules(host)
         addresses = [covered.prefix for covered in self.covered(host)]
-        for offer in self.offers:
+        for offer in self.set_up:
             unasked = not (offer.for_customers or offer.sites_known)
             if offer.adapter.marked_only and (unasked or self.covered(host)):
                 addresses += self._marks(offer, origin)
@@ -194,12 +243,44 @@ class Reach:
         paths = ("/", *self.path_prefixes(origin))
         return sorted((origin + path for path in paths), key=len, reverse=True)
 
-    def candidates(self, base: str, action: str) -> list[Candidate]:
+    def promise(self, base: str, action: str) -> int:
+        """What the first provider that is set up to serve these URLs reaches, well or not."""
+        first = self.candidates(base, action, even_off=True)[:1]
+        return first[0].offer.reaches if first else 0
+
+    def promise_everywhere(self, action: str) -> int:
+        """The promise, if it does not depend on the URL."""
+        first = self._taking(action)[:1]
+        return first[0].reaches if first and first[0].serves_any_url else 0
+
+    def stated(self, promise: int) -> int:
+        """A promise of whatever one provider reaches, by name if that has been stated since."""
+        return next((offer.reaches for offer in self.set_up if offer.id == -promise), promise)
+
+    def tells(self, base: str, action: str, wanted: int) -> bool:
+        candidates = self.candidates(base, action, even_off=True)
+        return bool(next_steps([candidate.offer for candidate in candidates], wanted))
+
+    def tells_everywhere(self, action: str, wanted: int) -> bool:
+        return bool(next_steps([o for o in self._taking(action) if o.serves_any_url], wanted))
+
+    def could_tell(self, action: str, wanted: int) -> bool:
+        """Whether some URL might reach these engines."""
+        return bool(next_steps(self._taking(action), wanted))
+
+    def engines_offered(self, action: str = Action.UPDATE) -> int:
+        reached = (max(offer.tells(engines.ALL), 0) for offer in self._taking(action))
+        return reduce(or_, reached, 0)
+
+    def _taking(self, action: str) -> list[Offer]:
+        return [offer for offer in self.set_up if action in offer.adapter.actions]
+
+    def candidates(self, base: str, action: str, *, even_off: bool = False) -> list[Candidate]:
         """In the operator's order, with the `also_notify` providers last."""
         url = as_url(base)
         return [
             candidate
-            for offer in self.offers_for(host_of(url))
+            for offer in self.offers_for(host_of(url), even_off=even_off)
             if action in offer.adapter.actions and self._is_allowed(offer, url)
             for candidate in self._candidates(offer, url)
         ]
@@ -212,9 +293,12 @@ class Reach:
             if offer.adapter.needs_site and not (offer.for_customers or offer.sites_known)
         )
 
-    def offers_for(self, host: str) -> list[Offer]:
-        names = set(_with_parents(host))
-        return [o for o in self.offers if not o.hosts or names.intersection(o.hosts.split())]
+    def offers_for(self, host: str, *, even_off: bool = False) -> list[Offer]:
+        return [
+            offer
+            for offer in (self.set_up if even_off else self.offers)
+            if not offer.hosts or set(_with_parents(host)).intersection(offer.hosts.split())
+        ]
 
     @property
     def inspects(self) -> bool:
@@ -265,7 +349,7 @@ class Reach:
 
     def _read_coverage(self, hosts: set[str]) -> dict[str, list[Covered]]:
         by_host: dict[str, list[Covered]] = defaultdict(list)
-        if not any(offer.adapter.needs_site for offer in self.offers):
+        if not any(offer.adapter.needs_site for offer in self.set_up):
             return by_host
         condition, names = sql.among(list(hosts))
         rows = sql.fetch_all(

@@ -7,10 +7,10 @@ from functools import cache
 
 from core import options, sql
 from core.urls import host_of
-from providers import meters, rests
+from providers import engines, meters, rests
 from providers.adapter import Action, Adapter, Handover, Report, Scope
 from providers.models import Cause, Credential, Provider
-from providers.reach import Candidate, Reach, as_url
+from providers.reach import Candidate, Reach, as_url, next_steps
 from providers.rests import Resting, Subject
 
 SEND_SHARE_OF_LEASE = 0.75
@@ -25,6 +25,9 @@ NOT_COVERED = (
 )
 NO_QUOTA = "Today's quota is spent."
 NO_PROVIDER = "No indexing provider is active."
+NO_WAY = "There is no way to tell {engines} at present."
+PAUSED = "Sending is paused after a fault."
+LONGEST_UNSEEN = timedelta(hours=1)
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,7 @@ class Route:
     max_in_flight: int
     one_origin: bool
     bills: bool
+    tells: int = 0  # See `providers.engines`.
     credential_id: int = 0  # 0 for the operator's.
     host: str = ""  # With `place`, only where the URLs share their origin.
     place: str = ""
@@ -77,6 +81,7 @@ class Wait:
     until: datetime  # When to look again.
     reset_at: datetime | None = None  # Waiting for a known reset is no stall in the queue.
     reason: str = ""
+    detail: str = ""  # For the operator.
 
 
 @dataclass(frozen=True)
@@ -109,6 +114,7 @@ class Router:
     def __init__(self, account_id: int, now: datetime) -> None:
         self.reach = Reach(account_id)
         self.now = now
+        self._usage = cache(meters.usage)
         self._hosts: set[str] = set()
         self._rests: dict[Subject, Resting] = {}
 
@@ -118,27 +124,40 @@ class Router:
             self._rests |= rests.read(self.reach.account_id, new)
             self._hosts |= new
 
-    def route(self, base: str, action: str, queued_at: datetime) -> Route | Wait | Unroutable:
-        """`queued_at` is that of the oldest URL in question."""
-        candidates = self.reach.candidates(base, action)
+    def route(
+        self, base: str, action: str, owed: int, queued_at: datetime
+    ) -> Route | Wait | Unroutable:
+        """Toward the `owed` engines. `queued_at` is that of the oldest URL in question."""
+        candidates = self.reach.candidates(base, action, even_off=True)
+        useful = [c for c in candidates if engines.less(owed, c.offer.tells(owed)) != owed]
         refusals = {
             candidate: rest
-            for candidate in candidates
+            for candidate in useful
             for rest in self.rests_of(candidate)
             if rest.cause == Cause.REFUSED and queued_at <= rest.failed_at and self.now < rest.until
         }
-        choice = self.choose([c for c in candidates if c not in refusals])
+        willing = [c for c in useful if c not in refusals] if refusals else useful
+        steps = next_steps([candidate.offer for candidate in willing], owed)
+        able = [candidate for candidate in willing if candidate.offer.id in steps]
+        choice = self.choose(on := [candidate for candidate in able if candidate.offer.is_active])
         if isinstance(choice, Route):
-            standby = any(self._for_quota(c, self.rests_of(c)) for c in candidates)
-            return self._with_follow_ups(replace(choice, has_standby=standby), action)
+            standby = any(self._for_quota(c, self.rests_of(c)) for c in on)
+            return self._completed(choice, action, owed, standby)
         if choice:
             return choice
         reasons = " ".join(dict.fromkeys(rest.reason for rest in refusals.values()))
-        if not self.reach.offers or self.reach.may_yet_be_covered(base, action):
-            return Wait(self._soon, reason=reasons or NO_PROVIDER)
-        if refusals:
+        if not self.reach.set_up or self.reach.may_yet_be_covered(base, action):
+            return Wait(self._soon, reason=reasons or NO_PROVIDER, detail=NO_PROVIDER)
+        if refusals and not able:
             return Unroutable(reasons, min(rest.failed_at for rest in refusals.values()))
-        return Unroutable(self._why_nowhere(base, action))
+        if not owed:
+            return Unroutable(self._why_nowhere(base, action))
+        wanted = engines.in_words(owed) or "the search engines"
+        off = ", ".join(dict.fromkeys(candidate.offer.name for candidate in able))
+        detail = f"Switched off: {off}" if off else f"No provider is set up to tell {wanted}"
+        # Whatever mends this wakes the URLs, so looking again is only a safeguard.
+        again = self._soon + min((self.now - queued_at) / 2, LONGEST_UNSEEN)
+        return Wait(again, reason=NO_WAY.format(engines=wanted), detail=detail)
 
     def choose(self, candidates: list[Candidate]) -> Route | Wait | None:
         """The first that can take URLs now, or else the shortest wait for one."""
@@ -156,7 +175,7 @@ class Router:
                 waits.append(wait)
                 if offer.waits_for_quota:
                     break
-            elif wait := self._for_rest(found):
+            elif wait := self._for_rest(candidate, found):
                 waits.append(wait)
                 asked_to_slow_down = not any(rest.is_down for rest in found)
                 if asked_to_slow_down and wait.until <= self.now + rests.PATIENCE:
@@ -204,30 +223,36 @@ class Router:
             probes=[rest.id for rest in found if rest.is_down],
         )
 
-    def _with_follow_ups(self, route: Route, action: str) -> Route:
+    def _completed(self, route: Route, action: str, owed: int, standby: bool) -> Route:
         offers = self.reach.offers
+        offer = next(offer for offer in offers if offer.id == route.provider_id)
         return replace(
             route,
-            notifies=any(o.also_notify and o.id != route.provider_id for o in offers),
-            tracks=action == Action.DELETE
-            or self.reach.inspects
-            or any(o.id == route.provider_id and o.adapter.report_after for o in offers),
+            tells=offer.tells(owed),
+            has_standby=standby,
+            notifies=any(other.also_notify and other is not offer for other in offers),
+            tracks=bool(
+                action == Action.DELETE or self.reach.inspects or offer.adapter.report_after
+            ),
         )
 
     def _for_quota(self, candidate: Candidate, found: list[Resting]) -> Wait | None:
         resets = [r.until for r in found if r.cause == Cause.QUOTA and r.until > self.now]
         key = candidate.quota_key
-        if key and meters.usage(key, candidate.daily_quota, self.now).left == 0:
+        if key and self._usage(key, candidate.daily_quota, self.now).left == 0:
             resets.append(candidate.offer.adapter.quota_reset(self.now))
-        return Wait(max(resets), max(resets), NO_QUOTA) if resets else None
+        if not resets:
+            return None
+        return Wait(max(resets), max(resets), NO_QUOTA, _detail(candidate, Cause.QUOTA))
 
-    def _for_rest(self, found: list[Resting]) -> Wait | None:
+    def _for_rest(self, candidate: Candidate, found: list[Resting]) -> Wait | None:
         waits = []
         for rest in found:
+            why = rest.reason or PAUSED, _detail(candidate, Cause(rest.cause))
             if rest.cause != Cause.REFUSED and rest.until > self.now:
-                waits.append(Wait(rest.until, reason=rest.reason))
+                waits.append(Wait(rest.until, None, *why))
             elif rest.probing_until and rest.probing_until > self.now:
-                waits.append(Wait(min(rest.probing_until, self._soon), reason=rest.reason))
+                waits.append(Wait(min(rest.probing_until, self._soon), None, *why))
         return max(waits, key=lambda wait: wait.until, default=None)
 
     def _why_nowhere(self, base: str, action: str) -> str:
@@ -243,3 +268,7 @@ class Router:
     @property
     def _soon(self) -> datetime:
         return self.now + timedelta(seconds=max(1, options.current().retry_seconds))
+
+
+def _detail(candidate: Candidate, cause: Cause) -> str:
+    return f"{candidate.offer.name}: {cause.label.lower()}"

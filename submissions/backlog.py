@@ -1,11 +1,18 @@
-"""The queue as a whole, for the operator. None of this reads more rows as the queue grows."""
+"""The queue as a whole, for the operator. It reads no rows, and no lane that sleeps to a date."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from django.db.models import Sum
+from django.utils import timezone
 
-from core import sql
+from core import options, sql
 from submissions.models import Status, Submission, Tally
+
+STUCK_SECONDS = 120  # Longer than a provider's rate can make everything wait.
+_UNCLAIMED_SINCE = (
+    "SELECT min(next_at) FROM submissions_lane WHERE line IS NULL"
+    " UNION ALL SELECT min(next_at) FROM submissions_lane WHERE line IS NOT NULL"
+)
 
 
 def depth() -> dict[str, int]:
@@ -17,12 +24,28 @@ def due_since() -> datetime | None:
     """When the most overdue URL fell due. A wait for a date or a known quota reset is no stall."""
     (since,) = sql.fetch_one(
         "SELECT min(since) FROM (SELECT min(due_at) AS since FROM submissions_delivery"
-        " WHERE due_at IS NOT NULL UNION ALL SELECT"
+        f" WHERE due_at IS NOT NULL UNION ALL {_UNCLAIMED_SINCE} UNION ALL SELECT"
         f" (SELECT {sql.GREATEST}(due_at, coalesce(l.excused_until, due_at))"
         "  FROM submissions_parcel WHERE lane_id = l.id ORDER BY due_at LIMIT 1)"
-        " FROM submissions_lane l) AS waits"
+        " FROM submissions_lane l WHERE account_id > 0 AND reason > '') AS waits"
     )
     return sql.aware(since) if since else None
+
+
+def stuck_since() -> datetime | None:
+    """When work that is due last moved, if that is too long ago. A long backlog is not stuck."""
+    due, moved = sql.fetch_one(
+        "SELECT (SELECT min(since) FROM (SELECT min(due_at) AS since FROM submissions_delivery"
+        f"  WHERE due_at IS NOT NULL UNION ALL {_UNCLAIMED_SINCE}) AS due), (SELECT max(at) FROM ("
+        "  SELECT max(due_at) AS at FROM submissions_delivery WHERE leased AND turn > 1"
+        "  UNION ALL SELECT coalesce(closed_at, created_at) FROM submissions_delivery"
+        "  WHERE id = (SELECT max(id) FROM submissions_delivery)) AS moves)"
+    )
+    if not due:
+        return None
+    since = max(sql.aware(due), sql.aware(moved or due))
+    patience = timedelta(seconds=max(STUCK_SECONDS, 2 * options.current().lease_seconds))
+    return since if since + patience < timezone.now() else None
 
 
 def oldest_waiting() -> Submission | None:

@@ -27,6 +27,7 @@ class Summary(NamedTuple):
     cancelled: int = 0
     purged: int = 0
     completed_at: datetime | None = None
+    engines: int = 0
 
     @property
     def row_ids(self) -> range:

@@ -82,16 +82,16 @@ def cancel(batch: Batch | Summary) -> int:
 
 
 def _update_rows(changes: Iterable[Change], now: datetime) -> None:
-    groups: dict[tuple[int, Status, str], list[int]] = defaultdict(list)
+    groups: dict[tuple[int, Status, str, int], list[int]] = defaultdict(list)
     for parcel, status, reason in changes:
-        groups[parcel.status, status, reason] += parcel.ids
-    for (old, new, reason), ids in groups.items():
+        groups[parcel.status, status, reason, parcel.told] += parcel.ids
+    for (old, new, reason, told), ids in groups.items():
         if new in REFUNDED and not reason:
             raise ValueError("A row cannot fail without a reason")
         changed = sql.execute(
-            "UPDATE submissions_submission SET status = %s, reason = %s, updated_at = %s"
+            "UPDATE submissions_submission SET status = %s, reason = %s, told = %s, updated_at = %s"
             f" WHERE id {sql.IN_INTEGERS} AND status + 0 = %s",
-            [new.value, reason, now, sql.integers(ids), old],
+            [new.value, reason, told, now, sql.integers(ids), old],
         )
         if changed != len(ids):
             raise RuntimeError(f"Rows from {ids[0]} on are not in the status their parcel says")

@@ -17,7 +17,7 @@ from core.errors import Forbidden, IdempotencyConflict, Refusal
 from core.money import format_credits
 from core.urls import host_of, origin_of, trim
 from providers import index_status, reach
-from submissions import batches, counters, parcels, screening
+from submissions import batches, counters, parcels, promises, screening
 from submissions.batches import Summary
 from submissions.models import Status
 from submissions.orders import (
@@ -53,22 +53,27 @@ def submit(
     fingerprint = order.fingerprint(trimmed) if order.idempotency_key else ""
     with transaction.atomic():
         # Each question travels with the statement after it.
-        providers = reach.ask_available(account_id)
+        providers = reach.ask(account_id)
         payer = ledger.lock_payer(account_id)
-        earlier = _ask_for_batch(account_id, order.idempotency_key or "")
+        key = order.idempotency_key
+        earlier = _ask_for_batch(account_id, key) if key else list
         now = timezone.now()
         accepted, duplicates = _new_urls(account_id, order, valid, hashes, now)
         if rows := earlier():
             return _replay(payer, fingerprint, *rows[0])
+        eligible = providers()
         if hold_id is None:
-            _check_open(payer, bool(providers()))
+            _check_open(payer, bool(eligible.offers))
         _check_accepted(accepted, invalid, duplicates, in_job=hold_id is not None)
+        if order.engines and hold_id is None:
+            promises.check_with(eligible, order.action, order.engines, accepted)
         if order.pace and hold_id is None:
             order = replace(order, pace=order.pace.fitted(len(accepted), now))
         payment = _pay(payer, order, len(accepted), hold_id)
         batch = _store_batch(payer, order, fingerprint, payment, len(accepted), now)
-        _store_rows(batch, accepted, hashes)
-        _queue(batch, order, accepted, enqueue)
+        packed = _pack(batch, order, accepted, eligible)
+        _store_rows(batch, accepted, hashes, packed)
+        _queue(batch, order, packed, enqueue)
     return Receipt(batch, payer.balance, False, invalid, duplicates)
 
 
@@ -85,6 +90,7 @@ def check_preview(account_id: int, order: Order, shown: Preview) -> None:
     payer = ledger.lock_payer(account_id)
     check_open(payer)
     _check_accepted(shown.accepted, shown.invalid, shown.duplicates, in_job=False)
+    promises.check(account_id, order.action, order.engines, shown.accepted)
     order.schedule(len(shown.accepted), timezone.now())
     _check_cost(order, shown.cost)
     ledger.require(payer, shown.cost)
@@ -200,45 +206,60 @@ def _store_batch(
     reserve, reserved = sql.reserve_ids("submissions_submission", total)
     head, tail = (payer.id, payer.pool_id, charge_id, order.name), (price, total, total, now)
     request = (order.action.value, order.idempotency_key or "", fingerprint)
+    pace = order.pace
+    choices = (pace is not None, order.check_pages, order.engines, pace.daily_rate if pace else 0.0)
     batch_id, first_id = sql.fetch_one(
         "INSERT INTO submissions_batch (account_id, pool_id, charge_id, name, first_id, unit_price,"
         " total, queued, created_at, action, idempotency_key, fingerprint, paced, check_pages,"
-        f" status) VALUES (%s, %s, %s, %s, {reserve}, %s, %s, %s, %s, %s, %s, %s, %s, %s,"
-        " 'PENDING') RETURNING id, first_id",
-        [*head, reserved, *tail, *request, order.pace is not None, order.check_pages],
+        f" engines, daily_rate, status) VALUES (%s, %s, %s, %s, {reserve}, %s, %s, %s, %s, %s, %s,"
+        " %s, %s, %s, %s, %s, 'PENDING') RETURNING id, first_id",
+        [*head, reserved, *tail, *request, *choices],
     )
-    return Summary(batch_id, *head, first_id, *tail)
+    return Summary(batch_id, *head, first_id, *tail, engines=order.engines)
 
 
-def _store_rows(batch: Summary, accepted: list[str], hashes: dict[str, int]) -> None:
+def _pack(batch: Summary, order: Order, accepted: list[str], eligible: reach.Reach) -> list[Packed]:
+    """A parcel for each origin and promise."""
+    now, first_id = batch.created_at, batch.first_id
+    ids_by_origin: dict[str, list[int]] = defaultdict(list)
+    for row_id, origin in enumerate(map(origin_of, accepted), first_id):
+        ids_by_origin[origin].append(row_id)
+    owner = (batch.account_id, batch.id, order.action.value)
+    packed = [
+        Packed(*owner, origin, ids, now, now, promised=order.engines)
+        for origin, ids in ids_by_origin.items()
+    ]
+    if order.engines:
+        return packed
+    return promises.make(eligible, packed, lambda row_id: accepted[row_id - first_id])
+
+
+def _store_rows(
+    batch: Summary, accepted: list[str], hashes: dict[str, int], packed: list[Packed]
+) -> None:
     table, values = sql.table(
         url=("text", accepted), url_hash=("bigint", list(map(hashes.__getitem__, accepted)))
     )
-    shared = [batch.account_id, batch.pool_id, batch.id, batch.unit_price]
+    usual = max(packed, key=lambda parcel: len(parcel.ids)).promised
+    shared = [batch.account_id, batch.pool_id, batch.id, batch.unit_price, usual]
     sql.write(
-        "INSERT INTO submissions_submission (id, account_id, pool_id, batch_id, price,"
+        "INSERT INTO submissions_submission (id, account_id, pool_id, batch_id, price, promised,"
         " submitted_at, updated_at, status, url, url_hash)"
-        f" SELECT %s + position, %s, %s, %s, %s, %s, %s, {Status.PENDING.value}, url, url_hash"
+        f" SELECT %s + position, %s, %s, %s, %s, %s, %s, %s, {Status.PENDING.value}, url, url_hash"
         f" FROM {table} AS t",
         [batch.first_id, *shared, batch.created_at, batch.created_at, *values],
     )
+    promises.record([parcel for parcel in packed if parcel.promised != usual])
 
 
-def _queue(batch: Summary, order: Order, accepted: list[str], enqueue: Enqueue) -> None:
+def _queue(batch: Summary, order: Order, packed: list[Packed], enqueue: Enqueue) -> None:
     now = batch.created_at
-    ids_by_origin: dict[str, list[int]] = defaultdict(list)
-    for row_id, origin in enumerate(map(origin_of, accepted), batch.first_id):
-        ids_by_origin[origin].append(row_id)
-    packed = [
-        Packed(batch.account_id, batch.id, order.action.value, origin, ids, now, now)
-        for origin, ids in ids_by_origin.items()
-    ]
     usage: dict[tuple[date, str], counters.UsageChange] = {}
-    for origin, ids in ids_by_origin.items():
-        change = usage.setdefault((now.date(), host_of(origin)), counters.UsageChange(ids[0], 0))
-        change.last_id = max(change.last_id, ids[-1])
-        change.submitted += len(ids)
-        change.spent += len(ids) * batch.unit_price
+    for parcel in packed:
+        ids, key = parcel.ids, (now.date(), host_of(parcel.origin))
+        change = counters.UsageChange(ids[0], ids[-1], len(ids), spent=len(ids) * batch.unit_price)
+        if usage.setdefault(key, change) is not change:
+            usage[key].add(change)
     counters.add_to_tallies(batch.account_id, batch.pool_id, {Status.PENDING: batch.total})
     counters.add_usage(batch.account_id, batch.pool_id, usage)
     if pace := order.pace:

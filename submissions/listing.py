@@ -25,6 +25,8 @@ class Row(NamedTuple):
     submitted_at: datetime
     updated_at: datetime
     reason: str
+    promised: int
+    told: int
 
 
 _SELECT = f"SELECT {', '.join(Row._fields)} FROM submissions_submission"

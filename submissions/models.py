@@ -55,6 +55,10 @@ class Batch(models.Model):
     fingerprint = models.CharField(max_length=64, blank=True)
     paced = models.BooleanField(db_default=False)
     check_pages = models.BooleanField(db_default=False)
+    engines = models.SmallIntegerField(db_default=0, help_text="Those that the order named.")
+    daily_rate = models.FloatField(
+        db_default=0, help_text="URLs a day while it drips; under 1 when shares are days apart."
+    )
     first_id = models.BigIntegerField()
     unit_price = models.BigIntegerField()
     status = models.CharField(max_length=10, choices=BatchStatus)
@@ -145,6 +149,8 @@ class Submission(models.Model):
     url_hash = models.BigIntegerField()
     status = models.SmallIntegerField(choices=Status)
     reason = models.TextField(db_default="", blank=True)
+    promised = models.IntegerField(db_default=0, help_text="See `providers.engines`.")
+    told = models.SmallIntegerField(db_default=0)
     price = models.IntegerField()
     submitted_at = models.DateTimeField()
     updated_at = models.DateTimeField()
@@ -229,17 +235,32 @@ class Usage(models.Model):
 class Lane(models.Model):
     """Queued URLs that all route alike. It holds their wait, so a backlog is never rewritten."""
 
+    UNROUTED = 0  # In `line`.
+
     account = models.ForeignKey(Account, models.DO_NOTHING, **UNCHECKED)
     action = models.CharField(max_length=6, choices=ACTIONS)
     base = models.TextField(help_text="An origin, with a path prefix where paths route apart.")
+    owed = models.IntegerField(db_default=0, help_text="Engines to tell; 0 before any promise.")
     next_at = models.DateTimeField(help_text="When it may next have something to claim.")
+    line = models.BigIntegerField(
+        null=True, help_text="Null while it sleeps. Once due: 0, or the provider that it is for."
+    )
     excused_until = models.DateTimeField(null=True, help_text="The last known reset it waited for.")
-    busy_provider = models.ForeignKey(Provider, models.DO_NOTHING, null=True, **UNCHECKED)
+    reason = models.TextField(db_default="", help_text="Why it had nowhere to go, for customers.")
+    detail = models.TextField(db_default="", help_text="The same for the operator.")
 
     class Meta:
-        indexes = [models.Index(fields=["account", "next_at"], name="lanes_in_turn")]
+        indexes = [
+            models.Index(
+                fields=["line", "account", "next_at"],
+                condition=Q(line__isnull=False),
+                name="lanes_in_line",
+            ),
+            models.Index(fields=["next_at"], condition=Q(line=None), name="lanes_asleep"),
+            models.Index(fields=["account"], condition=Q(reason__gt=""), name="lanes_held_up"),
+        ]
         constraints = [
-            models.UniqueConstraint(fields=["base", "account", "action"], name="one_lane")
+            models.UniqueConstraint(fields=["base", "account", "action", "owed"], name="one_lane")
         ]
 
     def __str__(self) -> str:
@@ -261,7 +282,13 @@ class Delivery(models.Model):
     accepted = models.BooleanField(default=False)
     turn = models.IntegerField(default=1, help_text="Rises with each lease; an old one is void.")
     leased = models.BooleanField(default=True)
+    follows = models.BooleanField(db_default=False, help_text="It shares another's call in flight.")
     due_at = models.DateTimeField(null=True, help_text="The lease's end, or the next look.")
+    row_ids = models.TextField(db_default="[]", help_text="See `submissions.history`.")
+    first_id = models.BigIntegerField(db_default=0)
+    last_id = models.BigIntegerField(db_default=0)
+    waited = models.TextField(db_default="", help_text="What held its URLs up before it.")
+    answers = models.TextField(db_default="[]", help_text="See `submissions.history`.")
     summary = models.TextField(blank=True, help_text="The provider's last answer.")
     created_at = models.DateTimeField()
     closed_at = models.DateTimeField(null=True)
@@ -274,6 +301,9 @@ class Delivery(models.Model):
             ),
             models.Index(fields=["provider", "due_at"], condition=Q(leased=True), name="in_flight"),
             models.Index(fields=["provider", "id"], name="deliveries_by_provider"),
+            models.Index(
+                fields=["account", "created_at", "first_id", "last_id"], name="deliveries_by_row"
+            ),
         ]
 
     def __str__(self) -> str:
@@ -297,6 +327,9 @@ class Parcel(models.Model):
     size = models.IntegerField()
     status = models.SmallIntegerField(choices=Status)
     attempts = models.IntegerField()
+    promised = models.IntegerField(db_default=0)
+    told = models.SmallIntegerField(db_default=0)
+    reason = models.TextField(db_default="", help_text="The last answer, if that was no yes.")
     due_at = models.DateTimeField()
     since = models.DateTimeField(help_text="When it was first due; the queue limit counts from it.")
 

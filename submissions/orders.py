@@ -39,6 +39,10 @@ class Pace:
             )
         return pace
 
+    @property
+    def daily_rate(self) -> float:
+        return float(self.per_day or (self.total / self.days if self.days > 1 else 0))
+
     def due_at(self, position: int, now: datetime) -> datetime:
         return max(now, (self.start_at or now) + timedelta(self._day(position)))
 

@@ -5,14 +5,16 @@ Lanes come last in the lock order: whoever holds one waits for no parcel, batch 
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple, TypeVar
 
 import orjson
+from django.utils import timezone
 
 from core import sql
-from submissions.models import Status
+from providers import engines
+from submissions.models import Lane, Status
 
 Key = TypeVar("Key", bound=Hashable)
 
@@ -29,11 +31,22 @@ class Packed(NamedTuple):
     since: datetime
     status: int = Status.PENDING.value
     attempts: int = 0
+    promised: int = 0
+    told: int = 0
+    reason: str = ""
     gated: bool = False
+
+    @property
+    def owed(self) -> int:
+        return engines.less(self.promised, self.told)
 
 
 GATED = "lane_id IS NULL AND delivery_id IS NULL"
-COLUMNS = f"account_id, batch_id, action, origin, row_ids, due_at, since, status, attempts, {GATED}"
+COLUMNS = (
+    "account_id, batch_id, action, origin, row_ids, due_at, since, status, attempts, promised,"
+    # SQLite 3.40 gets IS NULL wrong in a RETURNING clause.
+    " told, reason, coalesce(lane_id, delivery_id, 0) = 0"
+)
 
 
 def unpack(row: Sequence[Any]) -> Packed:
@@ -47,28 +60,38 @@ def enqueue(parcels: Sequence[Packed], bases: Sequence[str] | None = None) -> No
     if not parcels:
         return
     bases = bases or [parcel.origin for parcel in parcels]
-    first_due: dict[str, datetime] = {}
-    for base, parcel in sorted(zip(bases, parcels, strict=True), key=lambda p: (p[0], p[1].due_at)):
-        first_due.setdefault(base, parcel.due_at)
+    first_due: dict[tuple[str, int], datetime] = {}
+    for base, parcel in zip(bases, parcels, strict=True):
+        key = base, parcel.owed
+        first_due[key] = min(first_due.get(key, parcel.due_at), parcel.due_at)
+    keys = sorted(first_due)
     lanes, values = sql.table(
-        base=("text", list(first_due)), due_at=("timestamptz", list(first_due.values()))
+        base=("text", [base for base, _ in keys]),
+        owed=("bigint", [owed for _, owed in keys]),
+        due_at=("timestamptz", [first_due[key] for key in keys]),
     )
-    owner = [parcels[0].account_id, parcels[0].action]
     # This locks a lane even where it changes nothing, so no claim can delete it as empty.
     sql.write(
-        "INSERT INTO submissions_lane AS lane (account_id, action, base, next_at)"
-        f" SELECT %s, %s, base, due_at FROM {lanes} AS t WHERE true"
-        " ON CONFLICT (base, account_id, action)"
-        " DO UPDATE SET next_at = excluded.next_at WHERE excluded.next_at < lane.next_at",
-        [*owner, *values],
+        "INSERT INTO submissions_lane AS lane (account_id, action, base, owed, next_at, line)"
+        f" SELECT %s, %s, base, owed, due_at, CASE WHEN due_at <= %s THEN {Lane.UNROUTED} END"
+        f" FROM {lanes} AS t WHERE true ON CONFLICT (base, account_id, action, owed)"
+        " DO UPDATE SET next_at = excluded.next_at, line = coalesce(lane.line, excluded.line)"
+        " WHERE excluded.next_at < lane.next_at",
+        [parcels[0].account_id, parcels[0].action, timezone.now(), *values],
     )
-    _insert(parcels, bases, None)
+    _insert(parcels, bases, [None] * len(parcels))
 
 
 def attach(parcels: Sequence[Packed], delivery_id: int | None) -> None:
     """Store parcels outside any lane: with a delivery, or gated."""
-    if parcels:
-        _insert(parcels, [""] * len(parcels), delivery_id)
+    attach_each({delivery_id: parcels})
+
+
+def attach_each(by_delivery: Mapping[Any, Sequence[Packed]]) -> None:
+    """As `attach`, for deliveries of one account and action."""
+    if parcels := [parcel for each in by_delivery.values() for parcel in each]:
+        ids = [delivery_id for delivery_id, each in by_delivery.items() for _ in each]
+        _insert(parcels, [""] * len(parcels), ids)
 
 
 def put_back(parcels: Sequence[Packed]) -> None:
@@ -79,9 +102,16 @@ def put_back(parcels: Sequence[Packed]) -> None:
         enqueue([parcel for parcel in alike if not parcel.gated])
 
 
-def _insert(parcels: Sequence[Packed], bases: Sequence[str], delivery_id: int | None) -> None:
+def _insert(
+    parcels: Sequence[Packed], bases: Sequence[str], delivery_ids: Sequence[int | None]
+) -> None:
     table, values = sql.table(
         base=("text", bases),
+        owed=("bigint", [parcel.owed for parcel in parcels]),
+        delivery_id=("bigint", delivery_ids),
+        promised=("bigint", [parcel.promised for parcel in parcels]),
+        told=("bigint", [parcel.told for parcel in parcels]),
+        reason=("text", [parcel.reason for parcel in parcels]),
         batch_id=("bigint", [parcel.batch_id for parcel in parcels]),
         origin=("text", [parcel.origin for parcel in parcels]),
         row_ids=("text", [orjson.dumps(parcel.ids).decode() for parcel in parcels]),
@@ -93,35 +123,63 @@ def _insert(parcels: Sequence[Packed], bases: Sequence[str], delivery_id: int | 
         since=("timestamptz", [parcel.since for parcel in parcels]),
     )
     owner = [parcels[0].account_id, parcels[0].action]
-    listed = "batch_id, origin, row_ids, first_id, size, status, attempts, due_at, since"
+    listed = (
+        "delivery_id, batch_id, origin, row_ids, first_id, size, status, attempts, due_at, since,"
+        " promised, told, reason"
+    )
     sql.write(
-        f"INSERT INTO submissions_parcel (account_id, action, lane_id, delivery_id, {listed})"
+        f"INSERT INTO submissions_parcel (account_id, action, lane_id, {listed})"
         " SELECT %s, %s, (SELECT id FROM submissions_lane"
-        f"  WHERE base = t.base AND account_id = %s AND action = %s), %s, {listed}"
+        f"  WHERE base = t.base AND account_id = %s AND action = %s AND owed = t.owed), {listed}"
         f" FROM {table} AS t",
-        [*owner, *owner, delivery_id, *values],
+        [*owner, *owner, *values],
     )
 
 
 def take(condition: str, params: Sequence[Any], *, wait: bool = True) -> list[Packed]:
     """Remove the matching parcels. The caller must end or store their rows in this transaction."""
+    taken = take_by_id(condition, params, wait=wait).values()
+    return sorted(taken, key=lambda parcel: (parcel.due_at, parcel.ids[0]))
+
+
+def take_by_id(condition: str, params: Sequence[Any], *, wait: bool = True) -> dict[int, Packed]:
     rows = sql.fetch_all(
         f"SELECT id FROM submissions_parcel WHERE {condition}"
         f" {sql.LOCK if wait else sql.LOCK_OR_SKIP}",
         params,
     )
     if not rows:
-        return []
+        return {}
     removed = sql.fetch_all(
-        f"DELETE FROM submissions_parcel WHERE id {sql.IN_INTEGERS} RETURNING {COLUMNS}",
+        f"DELETE FROM submissions_parcel WHERE id {sql.IN_INTEGERS} RETURNING id, {COLUMNS}",
         [sql.integers(row[0] for row in rows)],
     )
-    return sorted(map(unpack, removed), key=lambda parcel: (parcel.due_at, parcel.ids[0]))
+    return {row[0]: unpack(row[1:]) for row in removed}
 
 
 def read(condition: str, params: Sequence[Any]) -> list[Packed]:
     statement = f"SELECT {COLUMNS} FROM submissions_parcel WHERE {condition}"
     return list(map(unpack, sql.fetch_all(statement, params)))
+
+
+def of_deliveries(ids: Sequence[int], *, take: bool = False) -> dict[int, list[Packed]]:
+    """By delivery. To `take` them, hold the deliveries' locks."""
+    source = f"FROM submissions_parcel WHERE delivery_id {sql.IN_INTEGERS}"
+    source += " AND delivery_id IS NOT NULL"  # Or SQLite would not use the partial index.
+    shown = f"delivery_id, {COLUMNS}"
+    statement = f"DELETE {source} RETURNING {shown}" if take else f"SELECT {shown} {source}"
+    found: dict[int, list[Packed]] = {delivery_id: [] for delivery_id in ids}
+    for row in sql.fetch_all(statement, [sql.integers(ids)]):
+        found[row[0]].append(unpack(row[1:]))
+    return found
+
+
+def urls_by_delivery(carried: Mapping[int, list[Packed]]) -> dict[int, dict[int, str]]:
+    urls = urls_of(parcel for each in carried.values() for parcel in each)
+    return {
+        delivery_id: {row: urls[row] for row in sorted(n for parcel in each for n in parcel.ids)}
+        for delivery_id, each in carried.items()
+    }
 
 
 def urls_of(parcels: Iterable[Packed]) -> dict[int, str]:

@@ -13,8 +13,9 @@ from providers import calls, checks, follow_ups, rests, routing
 from providers.adapter import Outcome, Report, Verdict
 from providers.models import Cause, Notice
 from providers.routing import Route, Router, Wait
-from submissions.dispatch.claim import CONTENDED, has_room
+from submissions.dispatch.claim import has_room
 from submissions.dispatch.settle import back_off
+from submissions.dispatch.sorting import CONTENDED
 from submissions.dispatch.worker import SLICE_SECONDS
 
 LIFE = timedelta(days=2)  # Long enough to see a quota's reset.

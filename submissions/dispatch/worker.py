@@ -3,18 +3,20 @@
 import logging
 import threading
 import time
+from contextlib import nullcontext
+from functools import cache, partial
 
+from django.db import transaction
 from django.utils import timezone
 
 from core import tasks
-from providers import calls
-from providers.adapter import Outcome, Report, Verdict
-from providers.routing import Route
+from providers import calls, rests, routing
+from providers.adapter import Outcome, Report, Scope, Verdict
 from submissions import parcels
-from submissions.dispatch import metrics
+from submissions.dispatch import metrics, runs
 from submissions.dispatch.claim import Lease, claim
 from submissions.dispatch.send import send
-from submissions.dispatch.settle import is_hopeless, settle
+from submissions.dispatch.settle import Call, is_hopeless, settle
 
 logger = logging.getLogger(__name__)
 
@@ -48,20 +50,43 @@ def _first_claim() -> Lease | None:
 
 
 def deliver(lease: Lease) -> None:
-    delivery = lease.delivery
-    carried = parcels.read("delivery_id = %s", [delivery.pk])
-    urls = parcels.urls_of(carried)
-    if time.monotonic() >= lease.deadline:
-        return  # Another worker may have taken over, and what was read may not be ours.
-    if is_hopeless(delivery):
-        settle(delivery, urls, GIVEN_UP)
-        return
-    distinct = list(dict.fromkeys(urls.values()))
-    metrics.count_hand_off(delivery, carried)
-    sent_at = timezone.now()
-    report = send(lease, distinct)
-    metrics.count_outcomes(delivery, report, distinct)
-    route, first_call = Route(**delivery.route), delivery.turn == 1
-    rested = calls.learn(route, report, distinct, sent_at, first_call=first_call)
-    if not settle(delivery, urls, report, rested):
-        logger.warning("Delivery %s outlived its lease, and will be resumed", delivery)
+    made = _send_in_a_row(lease)
+    with transaction.atomic() if lease.followers else nullcontext():
+        for call in made:
+            if call.report and call.sent_at:
+                first_call = call.delivery.turn == 1
+                call.rested = calls.learn(
+                    call.route, call.report, call.distinct, call.sent_at, first_call=first_call
+                )
+    if made and not settle(*made):
+        logger.warning("Delivery %s outlived its lease, and will be resumed", lease.delivery)
+
+
+def _send_in_a_row(lease: Lease) -> list[Call]:
+    deliveries = [lease.delivery, *lease.followers]
+    carried = parcels.of_deliveries([delivery.pk for delivery in deliveries])
+    urls = parcels.urls_by_delivery(carried)
+    if (started := time.monotonic()) >= lease.deadline:
+        return []  # Another worker may have taken over, and what was read may not be ours.
+    made = [Call(delivery, urls[delivery.pk]) for delivery in deliveries]
+    connect = cache(partial(routing.connect, made[0].route))
+    stop_at = min(started + runs.LONGEST_SECONDS, (started + lease.deadline) / 2)
+    for count, call in enumerate(made, 1):  # noqa: B007
+        if is_hopeless(call.delivery) or not call.urls:
+            call.report = GIVEN_UP
+            continue
+        metrics.count_hand_off(call.delivery, carried[call.delivery.pk])
+        call.sent_at = timezone.now()
+        call.report = send(call.delivery, call.route, call.distinct, lease.deadline, connect)
+        metrics.count_outcomes(call.delivery, call.report, call.distinct)
+        if _concerns_the_rest(call.report) or time.monotonic() > stop_at:
+            break
+    runs.note(lease.delivery.provider_id, count, time.monotonic() - started)
+    return made
+
+
+def _concerns_the_rest(report: Report) -> bool:
+    return any(
+        rests.cause_of(outcome) and outcome.scope is not Scope.HOST
+        for outcome in {report.default, *report.outcomes.values()}
+    )

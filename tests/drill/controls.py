@@ -9,7 +9,7 @@ REMOVALS = {
     # A worker that has lost its lease settles all the same.
     "lease-check": (
         "submissions/dispatch/settle.py",
-        ", turn=delivery.turn, leased=True, due_at__gt=now",
+        " if (call.delivery.pk, call.delivery.turn) in held",
         "",
     ),
     # Two workers change one batch's counters at once. Only PostgreSQL has row locks.

@@ -9,13 +9,16 @@ from django.utils import timezone
 from accounts import ledger
 from accounts.alerts import open_alerts
 from core.options import set_option
-from providers import checks, credentials, sites
+from providers import checks, credentials, engines, sites
 from providers.adapter import Outcome, Report, Verdict
+from providers.adapters.bing import Bing
 from providers.adapters.google import Google
 from providers.models import Notice, Provider, Rest
 from providers.setup import add_provider
+from submissions import intake
 from submissions.dispatch.claim import claim
 from submissions.dispatch.worker import deliver, deliver_due
+from submissions.orders import Order
 from tests.providers.support import SHOP, pages, reasons, statuses, submissions_to
 from tests.support.accounts import AccountFactory, Api, error_of
 from tests.support.concurrency import race
@@ -155,46 +158,47 @@ def test_only_one_call_probes_a_provider_that_was_down(clock, api, offer):
     assert sorted(bing.taken) == hosts
 
 
-def test_repeated_faults_move_urls_to_the_next_provider(api, offer):
-    bing, paid = offer(BingWebmaster(f"{SHOP}/")), offer(RapidService())
+def test_repeated_faults_move_urls_to_the_next_provider(api, offer, indexnow, website):
+    bing = offer(BingWebmaster(f"{website.origin()}/"))
     bing.answer_next(*[Answer(500)] * 10)
 
-    api.submit(pages(2))
+    api.submit(urls := website.urls(2))
     drain()
 
-    assert (submissions_to(bing), paid.taken, statuses()) == (3, pages(2), {"SUCCESS": 2})
+    assert (submissions_to(bing), indexnow.taken, statuses()) == (3, urls, {"SUCCESS": 2})
 
 
 def test_a_request_to_slow_down_keeps_the_urls_at_that_provider(api, offer):
-    bing, paid = offer(BingWebmaster(f"{SHOP}/")), offer(RapidService())
-    bing.answer_next(Answer(429, headers={"Retry-After": "30"}))
+    first, second = offer(RapidService()), offer(SpeedyIndexService())
+    first.answer_next(Answer(429, headers={"Retry-After": "30"}))
 
     api.submit(pages(2))
     drain()
 
-    assert (bing.taken, paid.taken) == (pages(2), [])
+    assert (first.taken, second.taken) == (pages(2), [])
 
 
-def test_only_the_site_that_failed_rests(clock, api, offer):
-    other = "https://blog.example/"
-    bing, paid = offer(BingWebmaster(f"{SHOP}/", other, quota=3)), offer(RapidService())
+def test_only_the_site_that_failed_rests(clock, api, offer, indexnow, website):
+    shop, blog = website.urls(5), website.urls(2, "blog.example.com")
+    bing = offer(
+        BingWebmaster(*(url.removesuffix("page-0") for url in (shop[0], blog[0])), quota=3)
+    )
 
-    api.submit(pages(5))
+    api.submit(shop)
     deliver_due()
-    api.submit(pages(2, other))
+    api.submit(blog)
     deliver_due()
 
-    assert (bing.taken, paid.taken) == (pages(3) + pages(2, other), pages(2, first=3))
+    assert (bing.taken, indexnow.taken) == (shop[:3] + blog, shop[3:])
 
 
-def test_a_site_that_one_provider_refuses_goes_to_the_next(api, offer, start):
-    bing, paid = offer(BingWebmaster(f"{SHOP}/")), offer(RapidService())
-    bing.sites.clear()
+def test_a_site_that_one_provider_refuses_goes_to_the_next(api, offer, indexnow, website):
+    offer(BingWebmaster(f"{website.origin()}/")).sites.clear()
 
-    api.submit(pages(2))
+    api.submit(website.urls(2))
     drain()
 
-    assert (paid.taken, statuses()) == (pages(2), {"SUCCESS": 2})
+    assert (indexnow.taken, statuses()) == (website.urls(2), {"SUCCESS": 2})
     assert not open_alerts()
 
 
@@ -392,16 +396,16 @@ def test_a_missing_key_file_leaves_urls_waiting_for_the_quota(clock, api, own, i
     assert (len(bing.taken), statuses()) == (2, {"SUCCESS": 2, "PENDING": 3})
 
 
-def test_removing_a_credential_reroutes_what_it_was_still_working_on(api, own, offer):
-    yandex = own(YandexWebmaster(f"{SHOP}/"))
-    api.submit(pages(1))
+def test_removing_a_credential_reroutes_what_it_was_still_working_on(api, own, offer, website):
+    yandex = own(YandexWebmaster(f"{website.origin()}/"))
+    api.submit(website.urls(1))
     deliver_due()
-    paid = offer(RapidService())
+    indexnow = offer(IndexNowEngine())
 
     credentials.disconnect(yandex.credential)
     drain()
 
-    assert (paid.taken, statuses()) == (pages(1), {"SUCCESS": 1})
+    assert (indexnow.taken, statuses()) == (website.urls(1), {"SUCCESS": 1})
 
 
 def test_a_removal_goes_only_to_providers_that_take_one(google, api, offer):
@@ -435,21 +439,20 @@ def test_a_fault_does_not_send_urls_to_the_end_of_a_backlog(google, api):
     assert google.taken == pages(6)
 
 
-@pytest.mark.parametrize("also_notify", [True, False])
+@pytest.mark.parametrize("position", [-20, 20])
 def test_urls_outlast_a_failing_provider_to_go_at_anothers_reset(
-    clock, api, own, offer, website, account, also_notify
+    clock, api, own, offer, website, position
 ):
     set_option("maximum_attempts", 4)
-    offer(IndexNowEngine(500), also_notify=also_notify, position=-20)
-    sites.add(account.pk, website.origin(), marked_paths=["/"])
-    google = own(GoogleApis(f"{website.origin()}/"))
-    credentials.change(google.credential, daily_quota=2)
-    clock.move_to(Google.quota_reset(timezone.now()) - timedelta(minutes=20))
-    api.submit(website.urls(4))
+    offer(IndexNowEngine(500), position=position)
+    bing = own(BingWebmaster(f"{website.origin()}/"))
+    credentials.change(bing.credential, daily_quota=2)
+    clock.move_to(Bing.quota_reset(timezone.now()) - timedelta(minutes=20))
+    intake.submit(api.account.pk, Order(website.urls(4), engines=engines.parse(["bing"])))
 
     drain()
 
-    assert (google.taken, statuses()) == (website.urls(4), {"SUCCESS": 4})
+    assert (sorted(bing.taken), statuses()) == (website.urls(4), {"SUCCESS": 4})
 
 
 def test_a_backlog_leaves_some_of_the_rate_to_other_accounts(clock, api, offer):

@@ -23,7 +23,7 @@ from core.options import set_option
 from providers.adapter import Outcome, Report, Verdict
 from submissions import parcels
 from submissions.dispatch.claim import claim
-from submissions.dispatch.settle import settle
+from submissions.dispatch.settle import Call, settle
 from submissions.ending import cancel
 from submissions.models import Batch
 from submissions.purge import purge
@@ -72,13 +72,15 @@ class Books(RuleBasedStateMachine):
                 self.leases.append((lease.delivery, urls))
             else:
                 outcomes = dict(zip(URLS, map(Outcome, verdicts), strict=True))
-                assert settle(lease.delivery, urls, Report(Outcome(Verdict.UNKNOWN), outcomes))
+                assert settle(
+                    Call(lease.delivery, urls, Report(Outcome(Verdict.UNKNOWN), outcomes))
+                )
 
     @precondition(lambda self: self.leases)
     @rule()
     def lose_a_lease(self):
         self.clock.shift(61)
-        assert not settle(*self.leases.pop(), Report(Outcome(Verdict.REJECTED)))
+        assert not settle(Call(*self.leases.pop(), Report(Outcome(Verdict.REJECTED))))
 
     @precondition(lambda self: self.orders)
     @rule()

@@ -9,7 +9,7 @@ from providers.adapter import Outcome, Report, Verdict
 from providers.models import Provider
 from submissions import gate, intake, parcels
 from submissions.dispatch.claim import claim
-from submissions.dispatch.settle import settle
+from submissions.dispatch.settle import Call, settle
 from submissions.dispatch.worker import deliver, deliver_due
 from submissions.ending import cancel
 from submissions.models import Batch, Delivery, Lane, Parcel
@@ -37,7 +37,7 @@ def statuses(api):
 
 def answer(lease, verdict, **fields):
     urls = parcels.urls_of(parcels.read("delivery_id = %s", [lease.delivery.pk]))
-    return settle(lease.delivery, urls, Report(Outcome(verdict, **fields)))
+    return settle(Call(lease.delivery, urls, Report(Outcome(verdict, **fields))))
 
 
 def test_one_call_a_host_carries_several_batches(api, engine, site):

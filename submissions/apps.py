@@ -1,0 +1,22 @@
+from typing import Any
+
+from django.apps import AppConfig
+from django.db import connection
+from django.db.migrations.executor import MigrationExecutor
+from django.db.models.signals import post_migrate
+
+
+def promise_queued_rows(**_: Any) -> None:
+    """It takes routing, and so the newest tables, which a migration itself cannot count on."""
+    from submissions import promises
+
+    executor = MigrationExecutor(connection)
+    if not executor.migration_plan(executor.loader.graph.leaf_nodes()):
+        promises.make_missing()
+
+
+class SubmissionsConfig(AppConfig):
+    name = "submissions"
+
+    def ready(self) -> None:
+        post_migrate.connect(promise_queued_rows, sender=self)

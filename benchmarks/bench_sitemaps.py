@@ -147,7 +147,7 @@ def _ours(normalize: bool) -> Any:
 
     def read(url: str) -> int:
         count = 0
-        for document in filter(None, reader.read(url)):
+        for document in filter(None, reader.read(reader.Walk.of(url))):
             entries = document.entries()
             while group := list(islice(entries, rounds.ENTRIES_AT_ONCE)):
                 count += len(memory.sightings(group, memory.Flaws()) if normalize else group)

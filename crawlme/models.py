@@ -1,5 +1,7 @@
 from django.db import models
 
+from core.jobs.leases import Job
+
 
 class MetricTotal(models.Model):
     """What all processes together have counted for one Prometheus series."""
@@ -12,7 +14,7 @@ class MetricTotal(models.Model):
         return self.series
 
 
-class AuditSchedule(models.Model):
+class AuditSchedule(Job):
     """One row: when the audit runs next, and what it last found."""
 
     due_at = models.DateTimeField()

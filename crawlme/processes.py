@@ -3,9 +3,11 @@
 import logging
 import multiprocessing
 import os
+import resource
 import signal
 import sys
 import warnings
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -14,6 +16,7 @@ from celery.beat import Service
 from celery.exceptions import SecurityWarning
 from django.conf import settings
 from granian.constants import HTTPModes, Interfaces
+from granian.http import HTTP1Settings
 from granian.log import LogLevels
 from granian.server import Server
 from granian.server.mp import WorkerProcess
@@ -49,6 +52,8 @@ def run_web(host: str, port: int, workers: int) -> None:
         blocking_threads=WEB_THREADS,
         backpressure=WEB_QUEUE,
         http=HTTPModes.http1,
+        # Each connection has a buffer, of 400 KB by default.
+        http1_settings=HTTP1Settings(max_buffer_size=2**16),
         websockets=False,
         respawn_failed_workers=True,
         workers_kill_timeout=30,
@@ -70,6 +75,10 @@ def _load_web(parent: int) -> Any:
 
 def run_worker(queue: tasks.Queue) -> None:
     _keep_our_logging()
+    # Hundreds of turns can wait on slow hosts at once, each with its sockets.
+    with suppress(ValueError):  # macOS refuses a limit of "unlimited".
+        most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
     metrics.keep_flushing()
     signals.worker_shutting_down.connect(lambda **_: tasks.stopping.set(), weak=False)
     # Beat's first tick is a whole interval away, which a restart would put off again and again.

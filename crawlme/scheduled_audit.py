@@ -5,10 +5,13 @@ from datetime import timedelta
 from typing import Any
 
 from django.db import connection
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from accounts import alerts
 from core import audit, tasks
+from core.jobs.leases import FREE, Interrupted, Lease
+from core.jobs.runner import Kind
 from crawlme.models import AuditSchedule
 
 INTERVAL = timedelta(days=1)
@@ -18,21 +21,15 @@ ALERT = "audit"
 BREACHES_QUOTED = 20
 
 
-class _Interrupted(Exception):
-    pass
+def _schedule() -> QuerySet[AuditSchedule]:
+    AuditSchedule.objects.get_or_create(pk=1, defaults={"due_at": timezone.now() + LEASE})
+    return AuditSchedule.objects.all()
 
 
-def run_if_due() -> None:
-    now = timezone.now()
-    AuditSchedule.objects.get_or_create(pk=1, defaults={"due_at": now + LEASE})
-    if not AuditSchedule.objects.filter(due_at__lte=now).update(due_at=now + LEASE):
-        return
-    try:
-        with connection.execute_wrapper(_unless_stopping):
-            count, quoted = tally(audit.breaches())
-    except _Interrupted:
-        AuditSchedule.objects.update(due_at=now)
-    else:
+def _run(lease: Lease[AuditSchedule]) -> None:
+    with connection.execute_wrapper(_unless_stopping):
+        count, quoted = tally(audit.breaches())
+    with lease.transaction(lease=FREE):
         report(count, quoted)
 
 
@@ -57,5 +54,16 @@ def report(count: int, quoted: list[str]) -> None:
 
 def _unless_stopping(execute: Callable[..., Any], *statement: Any) -> Any:
     if tasks.stopping.is_set():
-        raise _Interrupted
+        raise Interrupted
     return execute(*statement)
+
+
+AUDITING = Kind(
+    "crawlme.audit",
+    _schedule,
+    _run,
+    threads=1,
+    share=1,
+    account=None,
+    least_lease_seconds=LEASE.total_seconds(),
+)

@@ -4,7 +4,7 @@ from core import heartbeat
 from core.tasks import Queue, register
 from crawlme import scheduled_audit
 
-register("crawlme.audit", scheduled_audit.run_if_due, queue=Queue.JOBS, every=600)
+scheduled_audit.AUDITING.register(Queue.JOBS, every=600)
 
 for queue in Queue:
     register(

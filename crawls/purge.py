@@ -6,31 +6,30 @@ from datetime import timedelta
 from django.db import transaction
 from django.utils import timezone
 
-from core import options, sql, tasks
+from core import options, sql
+from core.jobs.purging import ROWS_AT_ONCE, Purge, Steps, in_pieces
 from crawls.models import Crawl, CrawlSubmission
 from fetching.models import Host
 
-ROWS_AT_ONCE = 500
 IDLE_HOST = timedelta(days=1)
 
 
-def purge() -> int:
-    """Return the number of crawls deleted."""
+@Purge
+def purge() -> Steps:
+    """The count is of crawls."""
     now = timezone.now()
-    Host.objects.filter(used_at__lt=now - IDLE_HOST, resume_at__lt=time.time()).delete()
+    idle = Host.objects.filter(used_at__lt=now - IDLE_HOST, resume_at__lt=time.time())
+    yield from (0 for _ in in_pieces(idle))
     cutoff = now - timedelta(days=options.current().retention_days)
     old = Crawl.objects.filter(finished_at__lte=cutoff, due_at=None)
-    deleted = 0
     for crawl_id, links in old.values_list("pk", "links_stored")[:10_000]:
         if not _hide(crawl_id):
             continue
         for first in range(0, links, ROWS_AT_ONCE):
-            if tasks.stopping.is_set():
-                return deleted
             _delete_rows(crawl_id, first)
+            yield 0
         Crawl.objects.filter(pk=crawl_id).delete()
-        deleted += 1
-    return deleted
+        yield 1
 
 
 @transaction.atomic
@@ -42,12 +41,10 @@ def _hide(crawl_id: int) -> bool:
     return not busy
 
 
+@transaction.atomic
 def _delete_rows(crawl_id: int, first: int) -> None:
-    started = time.monotonic()
-    with transaction.atomic():
-        for table in ("crawls_content", "crawls_visit", "crawls_found"):
-            sql.execute(
-                f"DELETE FROM {table} WHERE crawl_id = %s AND number BETWEEN %s AND %s",
-                [crawl_id, first, first + ROWS_AT_ONCE - 1],
-            )
-    time.sleep(time.monotonic() - started)  # Leaves SQLite's one writer free half of the time.
+    for table in ("crawls_content", "crawls_visit", "crawls_found"):
+        sql.execute(
+            f"DELETE FROM {table} WHERE crawl_id = %s AND number BETWEEN %s AND %s",
+            [crawl_id, first, first + ROWS_AT_ONCE - 1],
+        )

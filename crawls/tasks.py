@@ -13,4 +13,4 @@ def run_crawls() -> None:
 
 register(TASK, run_crawls, queue=Queue.CRAWLS, every=5, at_once=7)
 register("crawls.finish_submissions", finish_abandoned, queue=Queue.JOBS, every=30)
-register("crawls.purge", purge, queue=Queue.JOBS, every=60)
+purge.register(every=60)

@@ -1,5 +1,12 @@
-from django.contrib.sessions.backends.db import SessionStore
+from django.contrib.sessions.models import Session
+from django.utils import timezone
 
-from core import tasks
+from core.jobs.purging import Purge, Steps, in_pieces
 
-tasks.register("sessions.purge", SessionStore.clear_expired, queue=tasks.Queue.JOBS, every=3600)
+
+@Purge
+def purge_sessions() -> Steps:
+    yield from in_pieces(Session.objects.filter(expire_date__lt=timezone.now()))
+
+
+purge_sessions.register(every=3600)

@@ -3,6 +3,8 @@
 import zlib
 from collections.abc import Iterator
 
+from django.db.models import Max
+
 from core import sql
 from imports.models import Chunk
 
@@ -36,10 +38,14 @@ def remove(chunk_id: int) -> None:
     sql.execute("DELETE FROM imports_chunk WHERE id = %s", [chunk_id])
 
 
-def discard_some(import_id: int, kind: Chunk.Kind) -> bool:
-    """Whether any were left to delete."""
+def last_id(import_id: int) -> int:
+    return Chunk.objects.filter(job=import_id).aggregate(last=Max("pk"))["last"] or 0
+
+
+def discard_some(import_id: int, kind: Chunk.Kind, after_id: int = 0) -> int:
+    """Return how many were deleted."""
     statement = (
         "DELETE FROM imports_chunk WHERE id IN"
-        " (SELECT id FROM imports_chunk WHERE job_id = %s AND kind = %s LIMIT %s)"
+        " (SELECT id FROM imports_chunk WHERE job_id = %s AND kind = %s AND id > %s LIMIT %s)"
     )
-    return bool(sql.execute(statement, [import_id, kind.value, DISCARD_AT_ONCE]))
+    return sql.execute(statement, [import_id, kind.value, after_id, DISCARD_AT_ONCE])

@@ -7,6 +7,7 @@ from accounts import ledger
 from accounts.models import Purpose
 from core import options, tasks
 from core.errors import Refusal
+from core.jobs.leases import FREE
 from core.money import as_number, format_credits
 from imports import feeding, lifecycle
 from imports.lifecycle import WrongState
@@ -87,7 +88,7 @@ def cancel(import_id: int) -> None:
         assert job.hold_id
         ledger.close_hold(job.hold_id, job.queued)
         Import.objects.filter(pk=job.pk).update(
-            state=State.CANCELLING, lease=job.lease + 1, due_at=timezone.now()
+            state=State.CANCELLING, lease=FREE, due_at=timezone.now()
         )
         tasks.wake(feeding.TASK)
     elif job.state != State.CANCELLED:

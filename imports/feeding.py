@@ -1,8 +1,6 @@
 """Takes a confirmed import to its end. Each step is one transaction, and none is ever undone."""
 
-import logging
-import time
-from contextlib import suppress
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import timedelta
 from itertools import islice
@@ -10,22 +8,19 @@ from itertools import islice
 from django.db.models import Exists, Max, OuterRef, Q
 from django.utils import timezone
 
-from accounts import ledger
-from core import options, sql, tasks
-from imports import chunks, leases, lifecycle
-from imports.leases import Lease, LeaseLost
+from core import tasks
+from core.jobs.leases import Lease
+from core.jobs.runner import Kind
+from imports import chunks, lifecycle
 from imports.models import Chunk, Import, State
 from imports.models.job import RUNNING
-from submissions import ending, intake, parcels
+from submissions import ending, feeding
+from submissions.batches import Summary
 from submissions.models import Batch, Parcel
-from submissions.orders import NoValidUrls, Order, Pace
-
-logger = logging.getLogger(__name__)
+from submissions.orders import Order, Pace
 
 TASK = "imports.advance"
-SLICE_SECONDS = 1
 LOOK_AGAIN_SECONDS = 2
-BATCHES_AT_ONCE = 4  # They share a commit and a wait for the locks; more would hold others up.
 CANCEL_AT_ONCE = 2
 
 _UNFINISHED = Batch.objects.filter(charge=OuterRef("hold"), completed_at=None)
@@ -36,69 +31,50 @@ _HAS_WORK = (
 )
 
 
-def advance_due() -> None:
-    """Imports take turns, a slice each."""
-    while not tasks.stopping.is_set() and (lease := leases.claim(_HAS_WORK, state__in=RUNNING)):
-        advance(lease)
-
-
-def advance(lease: Lease[Import]) -> None:
+def _advance(lease: Lease[Import]) -> None:
     step = {State.QUEUEING: _feed, State.QUEUED: _finish, State.CANCELLING: _cancel}
-    with suppress(LeaseLost):
-        try:
-            step[State(lease.job.state)](lease)
-        except LeaseLost:
-            raise
-        except Exception:
-            logger.exception("Import %s could not advance", lease.job.pk)
-            lease.release(max(1, options.current().retry_seconds))
+    step[State(lease.job.state)](lease)
 
 
 def _feed(lease: Lease[Import]) -> None:
-    job = lease.job
-    assert job.hold_id
-    stop_at = time.monotonic() + SLICE_SECONDS
-    staged = chunks.read(job.pk, Chunk.Kind.URLS)
-    while group := dict(islice(staged, BATCHES_AT_ONCE)):
-        with lease.transaction():
-            if not ledger.lock_payer(job.account_id).is_active:
-                break
-            _submit(job, [data.decode().split("\n") for data in group.values()])
-            for chunk_id in group:
-                chunks.remove(chunk_id)
-            sql.execute(
-                "UPDATE imports_import SET offered = %s, queued = %s WHERE id = %s",
-                [job.offered, job.queued, job.pk],
+    assert lease.job.hold_id
+    feeding.feed(lease, lease.job.account_id, lease.job.hold_id, _StagedUrls(lease))
+
+
+class _StagedUrls:
+    def __init__(self, lease: Lease[Import]) -> None:
+        self.lease, self.job = lease, lease.job
+        self.staged = chunks.read(self.job.pk, Chunk.Kind.URLS)
+
+    def next_orders(self, count: int) -> list[Order]:
+        job, orders = self.job, []
+        self.group = dict(islice(self.staged, count))
+        pace = _pace(job) if self.group and job.spread_days > 1 else None
+        for data in self.group.values():
+            urls = data.decode().split("\n")
+            order = Order(
+                urls,
+                name=job.name,
+                pace=pace and replace(pace, before=job.offered),
+                check_pages=job.check_pages,
+                engines=job.engines,
+                skip_under_way=True,
+                normalized=True,
             )
-        if time.monotonic() > stop_at:
-            break
-    else:
-        with lease.transaction():
-            ledger.close_hold(job.hold_id, job.queued)
-            lease.update(state=State.QUEUED)
+            orders.append(order)
+            job.offered += len(urls)
+        return orders
+
+    def record(self, orders: Sequence[Order], batches: Sequence[Summary]) -> None:
+        for chunk_id in self.group:
+            chunks.remove(chunk_id)
+        self.job.queued += sum(batch.total for batch in batches)
+        self.lease.update(offered=self.job.offered, queued=self.job.queued)
+
+    def finish(self) -> int:
+        self.lease.release(state=State.QUEUED)
         tasks.wake(lifecycle.TIDY_TASK)
-    lease.release()
-
-
-def _submit(job: Import, batches: list[list[str]]) -> None:
-    pace = _pace(job) if job.spread_days > 1 else None
-    packed: list[parcels.Packed] = []
-    for urls in batches:
-        order = Order(
-            urls,
-            name=job.name,
-            pace=pace and replace(pace, before=job.offered),
-            check_pages=job.check_pages,
-            skip_under_way=True,
-            normalized=True,
-        )
-        with suppress(NoValidUrls):
-            receipt = intake.submit(
-                job.account_id, order, hold_id=job.hold_id, enqueue=packed.extend
-            )
-            job.queued += receipt.batch.total
-        job.offered += len(urls)
-    parcels.enqueue(packed)
+        return self.job.queued
 
 
 def _pace(job: Import) -> Pace:
@@ -119,14 +95,13 @@ def _cancel(lease: Lease[Import]) -> None:
     job = lease.job
     waiting = job.batches.filter(queued__gt=0).order_by("pk")
     batch_ids = list(waiting.values_list("pk", flat=True))
-    stop_at = time.monotonic() + SLICE_SECONDS
     cancelled = 0
     for start in range(0, len(batch_ids), CANCEL_AT_ONCE):
         with lease.transaction():
             cancelled += ending.end_waiting(
                 job.account_id, batch_ids[start : start + CANCEL_AT_ONCE]
             )
-        if cancelled and time.monotonic() > stop_at:
+        if cancelled and lease.over():
             lease.release()
             return
     _finish(lease, State.CANCELLED)
@@ -138,3 +113,9 @@ def _finish(lease: Lease[Import], state: State = State.FINISHED) -> None:
     else:
         with lease.transaction():
             lifecycle.end(lease.job.pk, state)
+
+
+ADVANCING = Kind(
+    TASK, lambda: Import.objects.filter(_HAS_WORK, state__in=RUNNING), _advance, threads=4, share=1
+)
+advance_due = ADVANCING.run_due

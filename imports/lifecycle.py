@@ -4,13 +4,14 @@ import hashlib
 from typing import Any
 
 from django.db import transaction
-from django.db.models import Count, F, QuerySet, Sum
+from django.db.models import Count, QuerySet, Sum
 from django.utils import timezone
 
 from accounts import ledger
 from accounts.models import Account
 from core import tasks
 from core.errors import Forbidden, IdempotencyConflict, Refusal
+from core.jobs.leases import FREE
 from imports import describing
 from imports.models import Import, Source, State
 from imports.models.job import UNCONFIRMED
@@ -21,7 +22,7 @@ from webhooks.models import EventType
 MAX_UNCONFIRMED = 250
 MAX_UNCONFIRMED_BYTES = 2**30
 MAX_NAME_LENGTH = 200
-TIDY_TASK = "imports.tidy"
+TIDY_TASK = "imports.purge.tidy"
 
 
 class WrongState(Refusal):
@@ -33,7 +34,6 @@ class WrongState(Refusal):
 
 
 def reading_task(source: Source) -> str:
-    """Each source registers a task of this name, which calls `staging.read_due`."""
     return f"imports.read_{source}"
 
 
@@ -102,7 +102,7 @@ def lock(import_id: int) -> Import:
 def end(import_id: int, state: State, error: str = "") -> None:
     """The caller holds the import's lock, and has closed its hold."""
     Import.objects.filter(pk=import_id).update(
-        state=state, error=error, ended_at=timezone.now(), due_at=None, lease=F("lease") + 1
+        state=state, error=error, ended_at=timezone.now(), due_at=None, lease=FREE, bookmark={}
     )
     job = describing.fresh(import_id)
     # Dropping a preview ends nothing that anyone waits for.

@@ -8,6 +8,7 @@ from xxhash import xxh3_128_intdigest
 
 from core.errors import Refusal
 from core.urls import InvalidUrl, normalize, trim
+from fetching.sitemaps.reader import Walk
 
 MAX_URLS = 1_000_000
 # Counts invalid and repeated entries too: a backlink export names one target many times.
@@ -40,7 +41,8 @@ class Findings(dict[str, Any]):
 
 
 # While a reader has nothing to give, it yields "" now and then, which keeps its lease.
-Entries = Generator[str | Notice | Rejected | Findings, None, None]
+# One that goes on to sitemaps on the web yields its `Walk` first.
+Entries = Generator[str | Notice | Rejected | Findings | Walk, None, None]
 
 
 @dataclass
@@ -56,6 +58,16 @@ class Preview:
     unlisted_warnings: int = 0
     findings: dict[str, Any] = field(default_factory=dict)
     seen: set[int] = field(default_factory=set)
+
+    @classmethod
+    def restored(cls, stored: dict[str, Any]) -> "Preview":
+        reasons = {group["reason"]: group for group in stored.get("reasons", ())}
+        return cls(**stored | {"reasons": reasons})
+
+    def stored(self) -> dict[str, Any]:
+        """All but `seen`, for a later slice of reading."""
+        values = {name: value for name, value in vars(self).items() if name != "seen"}
+        return values | {"reasons": list(self.reasons.values())}
 
     def sift(self, entry: str) -> str | None:
         """The entry's normal form, if it is valid and new."""

@@ -1,16 +1,14 @@
 """Imports whose URLs come from a sitemap or feed on the web."""
 
-from collections.abc import Sequence
 from contextlib import closing
 
 from core.errors import Refusal
 from fetching.sitemaps import reader
-from imports import lifecycle, staging
+from fetching.sitemaps.reader import Walk
+from imports import lifecycle
 from imports.models import Import, Source
 from imports.preview import Notice
 from imports.staging import Entries
-
-WORKERS = 8
 
 
 def begin(
@@ -19,28 +17,26 @@ def begin(
     return lifecycle.begin(account_id, Source.SITEMAP, reader.start_url(url), name=name, key=key)
 
 
-def read_due() -> None:
-    staging.read_due(Source.SITEMAP, read_sitemap, WORKERS // 2)
-
-
-def read_sitemap(job: Import, listed: Sequence[str] = ()) -> Entries:
-    """`listed` are the children of an uploaded index."""
-    pages, first_warning = 0, ""
-    with closing(reader.read(job.origin, listed=listed)) as documents:
+def read_sitemap(job: Import) -> Entries:
+    """Goes on from the bookmark, where an uploaded index also leaves its children."""
+    stored = job.bookmark.get("walk")
+    walk = Walk(**stored) if stored else Walk.of(job.origin)
+    warnings = job.bookmark.get("preview", {}).get("warnings", [])[:1]
+    yield walk
+    with closing(reader.read(walk)) as documents:
         for document in documents:
             yield ""
             if document is None:
                 continue
             for entry in document.entries():
                 yield entry.url
-            pages += document.pages
             if document.problem and not document.ancestors:
                 raise Refusal(document.problem)
             for warning in reader.warnings_of(document):
-                first_warning = first_warning or warning
+                warnings = warnings or [warning]
                 yield Notice(warning)
-    if not pages and not listed:
-        raise Refusal(nothing_found(job.origin, first_warning))
+    if not (walk.pages or walk.waiting or job.source == Source.FILE):
+        raise Refusal(nothing_found(job.origin, "".join(warnings)))
 
 
 def nothing_found(url: str, first_warning: str) -> str:

@@ -1,30 +1,37 @@
-"""Reads an import's source in a worker, and stores its preview and the URLs that it promises."""
+"""Reads an import's source in a worker, and stores its preview and the URLs that it promises.
 
-import logging
+A slice that is over leaves a bookmark. Sitemaps go on with the next one that is unread. A file
+is opened again and read up to the bookmark, so its next slice works for at least as long again.
+"""
+
 import time
 from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import closing
 from datetime import timedelta
+from itertools import islice
 from typing import Any
 
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from core import options, tasks
 from core.errors import Refusal
-from imports import chunks, leases, lifecycle
-from imports.leases import Interrupted, Lease, LeaseLost
+from core.jobs.leases import Interrupted, Lease
+from fetching.sitemaps.reader import Walk
+from imports import chunks, lifecycle
 from imports.models import Chunk, Import, Source, State
 from imports.preview import Entries, Preview, storable
 from providers.adapter import Action
 from submissions import screening
 
-__all__ = ["Entries", "Question", "Reader", "read", "read_due"]
-
-logger = logging.getLogger(__name__)
+__all__ = ["Entries", "Question", "Reader", "read"]
 
 URLS_PER_CHUNK = 1000
 CHUNKS_AT_ONCE = 10
 MAX_ATTEMPTS = 3
+LOOK_UP_SECONDS = 0.2
+HASH_BYTES = 16
+HASHES_PER_CHUNK = 2**16
 
 # A reader yields entries as its source spells them, and raises `Refusal` if it cannot be read.
 Reader = Callable[[Import], Entries]
@@ -37,71 +44,107 @@ class Question(Exception):
         self.changes = {"state": state, **changes}
 
 
-def read_due(source: Source, reader: Reader, per_account: int = 1) -> None:
-    reading = Import.objects.filter(state=State.READING, source=source)
-    while not tasks.stopping.is_set() and (
-        lease := leases.claim_from(reading.filter(leases.with_room(reading, per_account)))
-    ):
-        read(lease, reader)
+def unread(source: Source) -> QuerySet[Import]:
+    """An uploaded index counts as a sitemap once only its children are left."""
+    on_the_web = Q(source=Source.SITEMAP) | Q(bookmark__has_key="walk")
+    reading = Import.objects.filter(state=State.READING)
+    return reading.filter(on_the_web if source == Source.SITEMAP else ~on_the_web)
 
 
 def read(lease: Lease[Import], reader: Reader) -> None:
-    preview = Preview()
-    with suppress(LeaseLost):
-        try:
-            _start_afresh(lease)
-            with closing(reader(lease.job)) as entries:
-                _stage(lease, entries, preview)
-            if not preview.entries:
-                raise Refusal("It holds no URLs.")
-        except Question as question:
-            lease.update(due_at=None, **question.changes)
-        except Refusal as refusal:
-            with lease.transaction():
-                lease.update(**preview.fields() | {"accepted": 0, "sample": []})
-                lifecycle.end(lease.job.pk, State.FAILED, storable(refusal.message, 3000))
-        except Interrupted:
-            lease.release(attempts=lease.job.attempts)
-        except LeaseLost:
-            raise
-        except Exception:
-            logger.exception("Import %s could not be read", lease.job.pk)
-            lease.release(options.current().retry_seconds)
-        else:
-            price = options.current().url_price
-            lease.update(state=State.READY, due_at=None, unit_price=price, **preview.fields())
+    job, preview = lease.job, Preview.restored(lease.job.bookmark.get("preview", {}))
+    try:
+        earlier = _go_back_to_bookmark(lease)
+        preview.seen = set(earlier)
+        with closing(reader(job)) as entries:
+            place = _stage(lease, entries, preview)
+        if place:
+            _leave_bookmark(lease, place, preview, preview.seen.difference(earlier))
+            return
+        if not preview.entries:
+            raise Refusal("It holds no URLs.")
+    except Question as question:
+        lease.release(None, bookmark={}, **question.changes)
+    except Refusal as refusal:
+        with lease.transaction(**preview.fields() | {"accepted": 0, "sample": []}):
+            lifecycle.end(job.pk, State.FAILED, storable(refusal.message, 3000))
+    except Interrupted:
+        lease.release(attempts=job.attempts)
+    else:
+        price = options.current().url_price
+        lease.release(None, state=State.READY, unit_price=price, bookmark={}, **preview.fields())
 
 
-def _start_afresh(lease: Lease[Import]) -> None:
+def _go_back_to_bookmark(lease: Lease[Import]) -> list[int]:
+    """Drop what a slice that died had stored. Return the hashes of the URLs met before it."""
+    job = lease.job
     # Counted first, so that a source that kills its worker does not do so for ever.
-    if lease.job.attempts >= MAX_ATTEMPTS:
+    if job.attempts >= MAX_ATTEMPTS:
         raise Refusal("Reading it failed on our side several times. Nothing was charged.")
-    lease.update(attempts=lease.job.attempts + 1)
-    more = True
+    more, last_id = 1, job.bookmark.get("chunk", 0)
     while more:
+        with lease.transaction(attempts=job.attempts + 1):
+            more = chunks.discard_some(job.pk, Chunk.Kind.URLS, last_id)
+            more += chunks.discard_some(job.pk, Chunk.Kind.MET, last_id)
+    return [
+        int.from_bytes(data[start : start + HASH_BYTES], "big")
+        for _, data in chunks.read(job.pk, Chunk.Kind.MET)
+        for start in range(0, len(data), HASH_BYTES)
+    ]
+
+
+def _leave_bookmark(
+    lease: Lease[Import], place: dict[str, Any], preview: Preview, met: set[int]
+) -> None:
+    job, hashes = lease.job, (url_hash.to_bytes(HASH_BYTES, "big") for url_hash in met)
+    while data := b"".join(islice(hashes, HASHES_PER_CHUNK)):
+        packed = chunks.pack(data)
         with lease.transaction():
-            more = chunks.discard_some(lease.job.pk, Chunk.Kind.URLS)
+            chunks.append(job.pk, Chunk.Kind.MET, packed)
+    bookmark = place | {"preview": preview.stored(), "chunk": chunks.last_id(job.pk)}
+    lease.release(bookmark=bookmark, attempts=job.attempts, entries=preview.entries)
+    if "walk" in place:
+        tasks.wake(lifecycle.reading_task(Source.SITEMAP))
 
 
-def _stage(lease: Lease[Import], entries: Entries, preview: Preview) -> None:
-    interval = min(1, options.current().lease_seconds / 4)
-    report_at = time.monotonic() + interval
+def _stage(lease: Lease[Import], entries: Entries, preview: Preview) -> dict[str, Any] | None:
+    """Return the place to go on from, unless it got to the end."""
+    began = time.monotonic()
+    given = start = lease.job.bookmark.get("given", 0)
+    _skip(lease, entries, start)
+    now = time.monotonic()
+    earliest_end, look_up_at = now + (now - began), now + LOOK_UP_SECONDS
     urls: list[str] = []
+    walk = place = None
     for entry in entries:
-        if not isinstance(entry, str):
+        if isinstance(entry, str):
+            if url := preview.sift(entry):
+                urls.append(url)
+                if len(urls) == URLS_PER_CHUNK * CHUNKS_AT_ONCE:
+                    _store(lease, urls, preview)
+                    urls = []
+        elif isinstance(entry, Walk):
+            walk = entry
+        else:
             preview.note(entry)
-        elif url := preview.sift(entry):
-            urls.append(url)
-            if len(urls) == URLS_PER_CHUNK * CHUNKS_AT_ONCE:
-                _store(lease, urls, preview)
-                urls = []
-        if time.monotonic() > report_at:
-            if tasks.stopping.is_set():
-                raise Interrupted
-            with lease.transaction():
-                lease.update(entries=preview.entries)
-            report_at = time.monotonic() + interval
+        if entry:
+            given += 1
+        if (now := time.monotonic()) >= look_up_at:
+            look_up_at = now + LOOK_UP_SECONDS
+            lease.pulse(entries=preview.entries)
+            if walk:
+                walk.pausing = walk.pausing or lease.over()
+            elif given > start and now >= earliest_end and lease.over():
+                place = {"given": given}
+                break
     _store(lease, urls, preview)
+    return {"walk": walk.stored()} if walk and walk.waiting else place
+
+
+def _skip(lease: Lease[Import], entries: Entries, count: int) -> None:
+    while count and (piece := list(islice(entries, min(count, URLS_PER_CHUNK)))):
+        count -= sum(map(bool, piece))
+        lease.pulse()
 
 
 def _store(lease: Lease[Import], urls: list[str], preview: Preview) -> None:

@@ -1,30 +1,37 @@
 from functools import partial
 
-from core.tasks import Queue, register
-from imports import feeding, lifecycle, purge, sitemaps, staging
+from core.jobs.runner import Kind
+from core.tasks import Queue
+from imports import feeding, lifecycle, purge, staging
 from imports.files.reader import read_upload
 from imports.models import Source
-from imports.page_checks.job import check_due
+from imports.page_checks.job import CHECKING
+from imports.sitemaps import read_sitemap
 from imports.watches import purge as watch_purge
 from imports.watches import rounds
 
-register(
+# Few, since each can keep a million URLs in mind, and none waits on a host.
+READING_FILES = Kind(
     lifecycle.reading_task(Source.FILE),
-    partial(staging.read_due, Source.FILE, read_upload),
-    queue=Queue.JOBS,
-    every=5,
-    at_once=2,
+    partial(staging.unread, Source.FILE),
+    partial(staging.read, reader=read_upload),
+    threads=3,
+    share=1,
+    turn_seconds=2,
 )
-register(feeding.TASK, feeding.advance_due, queue=Queue.JOBS, every=2, at_once=2)
-register(lifecycle.TIDY_TASK, purge.tidy, queue=Queue.JOBS, every=30)
-
-register(
+READING_SITEMAPS = Kind(
     lifecycle.reading_task(Source.SITEMAP),
-    sitemaps.read_due,
-    queue=Queue.JOBS,
-    every=5,
-    at_once=sitemaps.WORKERS,
+    partial(staging.unread, Source.SITEMAP),
+    partial(staging.read, reader=read_sitemap),
+    threads=24,
+    share=4,
+    turn_seconds=3,
 )
-register(rounds.TASK, rounds.run_due, queue=Queue.JOBS, every=5, at_once=rounds.WORKERS)
-register("imports.check_pages", check_due, queue=Queue.JOBS, every=1, at_once=4)
-register("imports.purge_watches", watch_purge.purge, queue=Queue.JOBS, every=60)
+
+READING_FILES.register(Queue.JOBS, every=5)
+READING_SITEMAPS.register(Queue.JOBS, every=5)
+feeding.ADVANCING.register(Queue.JOBS, every=2)
+rounds.WATCHING.register(Queue.JOBS, every=5)
+CHECKING.register(Queue.JOBS, every=1)
+purge.tidy.register(every=30)
+watch_purge.purge.register(every=60)

@@ -3,17 +3,18 @@
 import hashlib
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from datetime import timedelta
 from tempfile import TemporaryFile
 from typing import IO
 
 from django.db import transaction
 from django.utils import timezone
 
-from core import tasks
+from core import options, tasks
 from core.errors import PayloadTooLarge, Refusal
-from imports import chunks, leases, lifecycle
+from core.jobs.leases import FREE, Lease, LeaseLost
+from imports import chunks, lifecycle
 from imports.files.reader import MAX_COLUMNS, pick
-from imports.leases import Lease, LeaseLost
 from imports.models import Chunk, Import, Source, State
 from imports.preview import Preview, storable
 
@@ -54,26 +55,24 @@ def receive(
             key=key,
             digest=digest.hexdigest(),
             state=State.UPLOADING,
-            due_at=leases.expiry(),
+            due_at=timezone.now() + timedelta(seconds=options.current().lease_seconds),
             upload_bytes=spool.tell(),
             chosen_columns=wanted,
         )
         if job.state == State.UPLOADING:
             with suppress(LeaseLost):
-                _store(Lease(job) if is_new else _take_over(job.pk), spool)
+                _store(_take(job.pk), spool)
             job.refresh_from_db()
     return job, is_new
 
 
 @transaction.atomic
-def _take_over(import_id: int) -> Lease[Import]:
-    """For a repeated request: the process that took the first may have died while storing it."""
+def _take(import_id: int) -> Lease[Import]:
+    """A repeated request takes over: the process that had the first may have died meanwhile."""
     job = lifecycle.lock(import_id)
     if job.state != State.UPLOADING:
         raise LeaseLost
-    job.lease, job.due_at = job.lease + 1, leases.expiry()
-    job.save(update_fields=["lease", "due_at"])
-    return Lease(job)
+    return Lease([job]).take()
 
 
 def _store(lease: Lease[Import], file: IO[bytes]) -> None:
@@ -102,7 +101,8 @@ def choose_columns(import_id: int, wanted: Sequence[int | str]) -> None:
         state=State.READING,
         error="",
         attempts=0,
-        lease=job.lease + 1,
+        bookmark={},
+        lease=FREE,
         due_at=timezone.now(),
     )
     tasks.wake(lifecycle.reading_task(Source.FILE))

@@ -8,6 +8,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from core import options, sql, tasks
+from core.jobs.purging import Purge, Steps
 from submissions import drips, ending, parcels
 from submissions.models import Parcel, Status
 
@@ -38,7 +39,8 @@ def decide(batch_id: int, passed: Collection[int], held_back: Mapping[int, str])
     tasks.wake("deliver")
 
 
-def expire() -> None:
+@Purge
+def expire() -> Steps:
     drips.postpone_all()
     cutoff = timezone.now() - timedelta(seconds=options.current().queue_limit_seconds)
     overdue = f"{parcels.GATED} AND since < %s"
@@ -47,3 +49,4 @@ def expire() -> None:
         with transaction.atomic():
             taken = parcels.take(f"batch_id = %s AND {overdue} ORDER BY id", [batch_id, cutoff])
             ending.apply([ending.Change(parcel, Status.FAILED, UNCHECKED) for parcel in taken])
+        yield len(taken)

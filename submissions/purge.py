@@ -1,6 +1,5 @@
 """Deletes finished rows once they are older than the retention period. Batches stay."""
 
-import time
 from collections import Counter
 from datetime import datetime, timedelta
 
@@ -8,34 +7,27 @@ from django.db import transaction
 from django.db.models import F
 from django.utils import timezone
 
-from core import options, sql, tasks
+from core import options, sql
+from core.jobs.purging import Purge, Steps
 from submissions import counters
 from submissions.models import REFUNDED, Batch, Delivery, Status
 
 CHUNK = 200
-# The share of its time that the purge works; it sleeps the rest, to leave room for requests.
-DUTY = 0.25
 
 
-def purge() -> int:
-    """Return the number of rows deleted."""
+@Purge
+def purge() -> Steps:
     cutoff = timezone.now() - timedelta(days=options.current().retention_days)
     purgeable = Batch.objects.filter(
         purged__lt=F("total"), created_at__lte=cutoff, total__gt=F("queued") + F("processing")
     ).order_by("created_at", "id")
-    deleted = 0
     chunk = list(purgeable[:CHUNK])
     while chunk:
         for batch in chunk:
-            if tasks.stopping.is_set():
-                return deleted
-            started = time.monotonic()
-            deleted += _purge_batch(batch, cutoff)
-            time.sleep((time.monotonic() - started) * (1 / DUTY - 1))
+            yield _purge_batch(batch, cutoff)
         later = purgeable.filter(created_at__gte=batch.created_at)
         chunk = list(later.exclude(created_at=batch.created_at, id__lte=batch.pk)[:CHUNK])
-    _purge_deliveries(cutoff)
-    return deleted
+    yield from _purge_deliveries(cutoff)
 
 
 @transaction.atomic
@@ -58,12 +50,13 @@ def _purge_batch(batch: Batch, cutoff: datetime) -> int:
     return gone.total()
 
 
-def _purge_deliveries(cutoff: datetime) -> None:
+def _purge_deliveries(cutoff: datetime) -> Steps:
     after = 0
     while oldest := list(
         Delivery.objects.filter(pk__gt=after).order_by("pk").values_list("pk", "created_at")[:CHUNK]
     ):
         after, created_at = oldest[-1]
         Delivery.objects.filter(pk__range=(oldest[0][0], after), closed_at__lte=cutoff).delete()
+        yield 0  # The count is of submissions.
         if created_at > cutoff:
             return

@@ -8,5 +8,5 @@ from submissions.purge import purge
 # Its only bound on runs at once is the worker's number of threads.
 register("deliver", deliver_due, queue=Queue.DELIVERIES, every=1, at_once=10_000)
 register(NOTIFY_TASK, notify_due, queue=Queue.DELIVERIES, every=5, at_once=8)
-register("expire_gated", gate.expire, queue=Queue.JOBS, every=60)
-register("purge_submissions", purge, queue=Queue.JOBS, every=60)
+gate.expire.register(every=60)
+purge.register(every=60)

@@ -4,7 +4,7 @@ import secrets
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import Any, Generic, TypeVar
 
@@ -39,7 +39,7 @@ class LeaseLost(Exception):
 
 
 class Interrupted(Exception):
-    """The worker has been told to stop, and hands the job back."""
+    """The worker hands the job back, to go on from what it has stored."""
 
 
 def _never() -> bool:
@@ -54,7 +54,10 @@ class Lease(Generic[Row]):
     clock: str = "due_at"
     least_seconds: float = 0
     over: Callable[[], bool] = _never
-    renewed_at: float = field(default_factory=time.monotonic)
+
+    def __post_init__(self) -> None:
+        self.token = self.job.lease
+        self.renewed_at = time.monotonic()
 
     @property
     def job(self) -> Row:
@@ -68,13 +71,14 @@ class Lease(Generic[Row]):
     def held(self) -> models.QuerySet[Row]:
         """The rows, for as long as they are ours."""
         rows = type(self.job)._default_manager
-        return rows.filter(pk__in=[job.pk for job in self.jobs], lease=self.job.lease)
+        return rows.filter(pk__in=[job.pk for job in self.jobs], lease=self.token)
 
-    def take(self) -> "Lease[Row]":
+    def take(self, **changes: Any) -> "Lease[Row]":
         """From whoever had them. The caller holds the rows' locks."""
-        taken = {"lease": secrets.randbelow(2**62) + 1, self.clock: self._end()}
+        self.token = secrets.randbelow(2**62) + 1
+        taken = {"lease": self.token, self.clock: self._end()}
         rows = type(self.job)._default_manager
-        rows.filter(pk__in=[job.pk for job in self.jobs]).update(**taken)
+        rows.filter(pk__in=[job.pk for job in self.jobs]).update(**taken, **changes)
         for job in self.jobs:
             vars(job).update(taken)
         return self

@@ -9,9 +9,9 @@ import logging
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Generic, NamedTuple
 
 from django.db import connection, transaction
@@ -52,6 +52,7 @@ class Kind(Generic[Row]):
     width: int | Expression | None = None  # Threads for one line, if fewer than the share.
     clock: str = "due_at"
     batch: int = 1  # Jobs in one lease.
+    on_claim: Mapping[str, Any] = field(default_factory=dict)  # Stored with the lease.
     least_lease_seconds: float = 0  # For work that cannot stop to renew its lease.
     turn_seconds: float = 1  # After this, a slice is over as soon as others wait.
     slice_seconds: float = 300  # After this, it is over anyway.
@@ -73,7 +74,7 @@ class Kind(Generic[Row]):
             locked = due.select_for_update(no_key=True, skip_locked=True, of=["self"])
             if not (jobs := list(locked[: self.batch])):
                 return None
-            lease = Lease(jobs, self.clock, self.least_lease_seconds).take()
+            lease = Lease(jobs, self.clock, self.least_lease_seconds).take(**self.on_claim)
         ends = time.monotonic() + self.slice_seconds
         lease.over = lambda: tasks.stopping.is_set() or time.monotonic() >= ends
         return lease
@@ -111,7 +112,7 @@ class Kind(Generic[Row]):
             if self.account
             else nobody
         )
-        key = F(field) if (field := self.line or self.account) else nobody
+        key = F(name) if (name := self.line or self.account) else nobody
         width = self.width if isinstance(self.width, Expression) else self.width or self.share
         groups = self.due().order_by().values(of_tenant=tenant, of_line=key)
         return {
@@ -124,8 +125,8 @@ class Kind(Generic[Row]):
         }
 
     def claim_in(self, line: Line) -> Lease[Row] | None:
-        field = self.line or self.account
-        return self.claim(Q((field, line.key))) if field else self.claim()
+        name = self.line or self.account
+        return self.claim(Q((name, line.key))) if name else self.claim()
 
     def __str__(self) -> str:
         return self.name

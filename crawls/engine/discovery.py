@@ -23,7 +23,10 @@ async def discover(fetcher: Fetcher, frontier: Frontier, start_page: str) -> lis
     url, pages = f"{origin_of(start_page)}/robots.txt", 0
     warnings: list[str] = []
     try:
-        async with asyncio.timeout(SECONDS), aclosing(reader.walk(fetcher, url)) as documents:
+        async with (
+            asyncio.timeout(SECONDS),
+            aclosing(reader.follow(fetcher, reader.Walk.of(url))) as documents,
+        ):
             async for document in documents:
                 entries = document.entries()
                 while group := list(islice(entries, ENTRIES_AT_ONCE)):

@@ -1,6 +1,6 @@
 """Every sitemap that an address leads to, through robots.txt and indexes.
 
-    for document in read("https://example.com/"):
+    for document in read(Walk.of("https://example.com/sitemap.xml")):
         for entry in document.entries():
             ...
         document.problem  # Known once its entries have been read.
@@ -14,10 +14,10 @@ from collections import deque
 from collections.abc import AsyncGenerator, Callable, Generator, Iterator, Sequence
 from concurrent import futures
 from contextlib import aclosing, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import lru_cache
 from queue import Empty, SimpleQueue
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from protego import Protego
 
@@ -103,33 +103,85 @@ def start_url(address: str) -> str:
     return f"{url}robots.txt" if url == f"{origin_of(url)}/" else url
 
 
-async def walk(
-    fetcher: Fetcher, url: str, recall: Recall | None = None, listed: Sequence[str] = ()
-) -> AsyncGenerator[Document, None]:
-    """A parent comes before its children. Raises `UnreadableSitemap` at a limit on the whole.
+@dataclass
+class Walk:
+    """How far a reading has come. A later slice of work goes on with `Walk(**walk.stored())`."""
 
-    With `listed`, `url` only names an index that has been read already, and lists these.
-    """
-    waiting = deque([Document(child, (url,)) for child in listed] or [Document(url)])
+    waiting: deque[Sequence[str]]  # Each sitemap after its ancestors.
+    read: list[str] = field(default_factory=list)
+    pages: int = 0
+    entries: int = 0
+    size: int = 0
+    seconds: float = 0
+    failures: int = 0  # In a row.
+
+    def __post_init__(self) -> None:
+        self.waiting = deque(self.waiting)
+        # Set it to end the reading once the downloads that have begun are read.
+        self.pausing = False
+
+    @classmethod
+    def of(cls, url: str, listed: Sequence[str] = ()) -> "Walk":
+        """With `listed`, `url` only names an index that has been read already, and lists these."""
+        if listed:
+            return cls(deque([url, child] for child in listed), [url])
+        return cls(deque([[url]]))
+
+    def stored(self) -> dict[str, Any]:
+        values = {each.name: getattr(self, each.name) for each in fields(self)}
+        return values | {"waiting": list(self.waiting), "read": list(self.read)}
+
+    def count(self, document: Document, seconds: float, robots: dict[str, int]) -> None:
+        self.read.append(self.waiting.popleft()[-1])
+        self.pages += document.pages
+        self.entries += document.pages + len(document.children)
+        self.size += document.download.size
+        self.seconds += seconds
+        self.failures = self.failures + 1 if document.problem else 0
+        if self.failures >= MAX_FAILURES_IN_A_ROW:
+            raise UnreadableSitemap(f"{self.failures} sitemaps in a row failed. {document.problem}")
+        for amount, limit, what in (
+            (len(self.read) + len(self.waiting), MAX_SITEMAPS, f"{MAX_SITEMAPS:,} sitemaps"),
+            (len(robots), MAX_SITES, f"{MAX_SITES:,} sites"),
+            (sum(robots.values()), MAX_ROBOTS_BYTES, "4 MB of robots.txt files"),
+            (self.entries, MAX_TOTAL_ENTRIES, f"{MAX_TOTAL_ENTRIES:,} entries"),
+            (self.size, MAX_TOTAL_BYTES, f"{MAX_TOTAL_BYTES >> 30} GB of sitemaps"),
+            (self.seconds, MAX_SECONDS, f"{MAX_SECONDS // 60} minutes of reading"),
+        ):
+            if amount > limit:
+                raise UnreadableSitemap(f"It leads to over {what}. Take its sitemaps one by one.")
+
+
+async def follow(
+    fetcher: Fetcher, walk: Walk, recall: Recall | None = None
+) -> AsyncGenerator[Document, None]:
+    """A parent comes before its children. Raises `UnreadableSitemap` at a limit on the whole."""
     ahead: deque[tuple[Document, asyncio.Task[None]]] = deque()
-    seen = {url, *listed}
-    budget = _Budget()
+    seen = {*walk.read, *(lineage[-1] for lineage in walk.waiting)}
+    since = time.monotonic()
+
+    def download_ahead() -> None:
+        while len(ahead) < min(DOWNLOADS_AHEAD, len(walk.waiting)):
+            *ancestors, url = walk.waiting[len(ahead)]
+            document = Document(url, tuple(ancestors))
+            ahead.append((document, asyncio.create_task(_load(fetcher, document, recall))))
+
     try:
-        while waiting or ahead:
-            while waiting and len(ahead) < DOWNLOADS_AHEAD:
-                document = waiting.popleft()
-                ahead.append((document, asyncio.create_task(_load(fetcher, document, recall))))
+        download_ahead()
+        while ahead:
             document, loading = ahead[0]
             await loading
             yield document
             document.close()
             ahead.popleft()
-            lineage = (*document.ancestors, document.url)
             for child in dict.fromkeys(document.children):
                 if child not in seen:
                     seen.add(child)
-                    waiting.append(Document(child, lineage))
-            budget.spend(document, len(seen), fetcher.known_rules.sizes_read)
+                    walk.waiting.append((*document.ancestors, document.url, child))
+            since, began = time.monotonic(), since
+            walk.count(document, since - began, fetcher.known_rules.sizes_read)
+            if not walk.pausing:
+                download_ahead()
     finally:
         for _, loading in ahead:
             loading.cancel()
@@ -148,10 +200,8 @@ def warnings_of(document: Document) -> list[str]:
     return [*filter(None, [document.problem]), *sorted(loops), *document.notes]
 
 
-def read(
-    url: str, recall: Recall | None = None, listed: Sequence[str] = ()
-) -> Generator[Document | None, None, None]:
-    """`walk` for code outside an event loop. Gives None now and then while it waits."""
+def read(walk: Walk, recall: Recall | None = None) -> Generator[Document | None, None, None]:
+    """`follow` for code outside an event loop. Gives None now and then while it waits."""
     ready: SimpleQueue[Document | None] = SimpleQueue()
     handles: futures.Future[tuple[asyncio.AbstractEventLoop, asyncio.Task[None]]] = futures.Future()
     taken = asyncio.Semaphore(0)
@@ -159,7 +209,7 @@ def read(
     async def produce() -> None:
         async with (
             Fetcher(patience=PATIENCE_SECONDS) as fetcher,
-            aclosing(walk(fetcher, url, recall, listed)) as documents,
+            aclosing(follow(fetcher, walk, recall)) as documents,
         ):
             async for document in documents:
                 ready.put(document)
@@ -224,26 +274,3 @@ async def _invited(fetcher: Fetcher, document: Document) -> bool:
 @lru_cache(8)
 def _named(rules: Protego, origin: str) -> set[str | None]:
     return {resolve(origin, address) for address in rules.sitemaps}
-
-
-class _Budget:
-    def __init__(self) -> None:
-        self.deadline = time.monotonic() + MAX_SECONDS
-        self.size = self.entries = self.failures = 0
-
-    def spend(self, document: Document, sitemaps: int, robots: dict[str, int]) -> None:
-        self.size += document.download.size
-        self.entries += document.pages + len(document.children)
-        self.failures = self.failures + 1 if document.problem else 0
-        if self.failures >= MAX_FAILURES_IN_A_ROW:
-            raise UnreadableSitemap(f"{self.failures} sitemaps in a row failed. {document.problem}")
-        for amount, limit, what in (
-            (sitemaps, MAX_SITEMAPS, f"{MAX_SITEMAPS:,} sitemaps"),
-            (len(robots), MAX_SITES, f"{MAX_SITES:,} sites"),
-            (sum(robots.values()), MAX_ROBOTS_BYTES, "4 MB of robots.txt files"),
-            (self.entries, MAX_TOTAL_ENTRIES, f"{MAX_TOTAL_ENTRIES:,} entries"),
-            (self.size, MAX_TOTAL_BYTES, f"{MAX_TOTAL_BYTES >> 30} GB of sitemaps"),
-            (time.monotonic(), self.deadline, f"{MAX_SECONDS // 60} minutes of reading"),
-        ):
-            if amount > limit:
-                raise UnreadableSitemap(f"It leads to over {what}. Take its sitemaps one by one.")

@@ -10,7 +10,7 @@ from typing import Any
 
 from core.errors import Refusal
 from fetching.sitemaps import parser
-from fetching.sitemaps.reader import Document
+from fetching.sitemaps.reader import Document, Walk
 from imports import chunks
 from imports.files import tables
 from imports.files.cells import unwrap
@@ -19,7 +19,6 @@ from imports.files.tables import Table
 from imports.files.unpacking import MAX_LINES, Allowance, Part, Unpacker, about
 from imports.models import Chunk, Import, State
 from imports.preview import Entries, Findings, Notice, storable
-from imports.sitemaps import read_sitemap
 from imports.staging import Question
 
 MAX_COLUMNS = 500
@@ -54,7 +53,12 @@ def read_upload(job: Import) -> Entries:
             for _, data in chunks.read(job.pk, Chunk.Kind.UPLOAD):
                 file.write(data)
                 yield ""
-        yield from read_file(Part(path, job.origin), job.chosen_columns, partial(read_sitemap, job))
+        yield from read_file(Part(path, job.origin), job.chosen_columns, partial(_later, job))
+
+
+def _later(job: Import, listed: list[str]) -> Entries:
+    """An index's children are left to the workers that wait on hosts."""
+    yield Walk.of(job.origin, listed)
 
 
 def read_file(file: Part, wanted: Sequence[int | str], follow: Follow) -> Entries:

@@ -5,6 +5,7 @@ from django.db.models import F, Q
 from django.utils import timezone
 
 from accounts.models import Account, Charge
+from core.jobs.leases import Job
 from submissions.models import Batch
 
 
@@ -32,7 +33,7 @@ RUNNING = (State.QUEUEING, State.QUEUED, State.CANCELLING)
 PREVIEW_LIFE = timedelta(hours=24)
 
 
-class Import(models.Model):
+class Import(Job):
     """A list of URLs on its way from a preview to batches. Nothing is charged until `hold`."""
 
     account = models.ForeignKey(Account, models.PROTECT, related_name="imports", db_index=False)
@@ -64,12 +65,15 @@ class Import(models.Model):
     hold = models.OneToOneField(Charge, models.PROTECT, null=True, related_name="+")
     spread_days = models.PositiveSmallIntegerField(default=1)
     check_pages = models.BooleanField(default=False)
+    engines = models.IntegerField(
+        default=0, help_text="As `providers.engines` counts them; 0 leaves them to routing."
+    )
     offered = models.IntegerField(default=0, help_text="Accepted URLs handed to intake so far.")
     queued = models.IntegerField(default=0, help_text="Those that it took, and that were paid for.")
 
-    lease = models.IntegerField(default=0, help_text="Rises whenever the job changes hands.")
     due_at = models.DateTimeField(null=True, help_text="When a worker may next take it.")
     attempts = models.IntegerField(default=0, help_text="Workers that have begun to read it.")
+    bookmark = models.JSONField(default=dict, help_text="Where the last slice of reading stopped.")
 
     created_at = models.DateTimeField(default=timezone.now)
     confirmed_at = models.DateTimeField(null=True)
@@ -117,6 +121,7 @@ class Chunk(models.Model):
     class Kind(models.TextChoices):
         UPLOAD = "upload"
         URLS = "urls"
+        MET = "met", "Hashes of the URLs that earlier slices of reading met"
 
     job = models.ForeignKey(Import, models.CASCADE, related_name="chunks", db_index=False)
     kind = models.CharField(max_length=6, choices=Kind)

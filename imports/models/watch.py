@@ -3,6 +3,7 @@ from django.db.models import Q
 from django.utils import timezone
 
 from accounts.models import Account
+from core.jobs.leases import Job
 from submissions.models import UNCHECKED, Batch
 
 
@@ -12,7 +13,7 @@ class CapPeriod(models.TextChoices):
     MONTH = "month"
 
 
-class Watch(models.Model):
+class Watch(Job):
     """A sitemap that is read on a schedule, and whose new and changed URLs are submitted."""
 
     account = models.ForeignKey(Account, models.PROTECT, related_name="watches", db_index=False)
@@ -24,6 +25,9 @@ class Watch(models.Model):
     submit_existing = models.BooleanField(default=False, help_text="It takes no baseline.")
     submit_changed = models.BooleanField(default=True)
     check_pages = models.BooleanField(default=False)
+    engines = models.IntegerField(
+        default=0, help_text="As `providers.engines` counts them; 0 leaves them to routing."
+    )
     paused = models.BooleanField(default=False)
 
     known = models.IntegerField(default=0, help_text="Every URL that it has ever listed.")
@@ -33,7 +37,6 @@ class Watch(models.Model):
     failing_since = models.DateTimeField(null=True)
     checked_at = models.DateTimeField(null=True)
 
-    lease = models.IntegerField(default=0, help_text="Rises whenever the watch changes hands.")
     due_at = models.DateTimeField(null=True, help_text="When a worker may next take it.")
     running = models.BooleanField(default=False)
     run_again = models.BooleanField(default=False, help_text="Asked for during this round.")
@@ -134,6 +137,7 @@ class Round(models.Model):
     watch = models.ForeignKey(Watch, models.CASCADE, related_name="rounds", db_index=False)
     status = models.CharField(max_length=9, choices=Outcome, default=Outcome.RUNNING)
     attempts = models.IntegerField(default=0, help_text="Workers that have begun it.")
+    bookmark = models.JSONField(default=dict, help_text="Where its last slice stopped.")
     listed = models.IntegerField(default=0, help_text="Entries in the sitemaps that were read.")
     baseline = models.IntegerField(default=0, help_text="URLs that were only noted.")
     new = models.IntegerField(default=0)

@@ -8,18 +8,17 @@ import asyncio
 import logging
 import time
 from collections import defaultdict, deque
-from contextlib import suppress
 from typing import NamedTuple
 
-from django.db.models import Min
+from django.db.models import Min, QuerySet
 
 from core import options, sql, tasks
+from core.jobs.leases import Lease
+from core.jobs.runner import Kind
 from core.urls import origin_of
 from fetching import loop
 from fetching.fetcher import Fetcher, FetchFailed
 from fetching.throttle import Postponed
-from imports import leases
-from imports.leases import Lease, LeaseLost
 from imports.models import PageCheck
 from imports.page_checks.verdicts import objection_to, reason
 from submissions import gate, parcels
@@ -40,22 +39,16 @@ class Row(NamedTuple):
     url: str
 
 
-def check_due() -> None:
-    while not tasks.stopping.is_set() and (lease := _claim()):
-        with suppress(LeaseLost):
-            _work(lease)
-
-
-def _claim() -> Lease[PageCheck] | None:
+def _accounts_with_rows_due() -> QuerySet[PageCheck]:
     if not (waiting := set(gate.due().values_list("account_id", flat=True).distinct())):
-        return None
+        return PageCheck.objects.none()
     jobs = PageCheck.objects.filter(account_id__in=waiting)
     first_timers = waiting.difference(jobs.values_list("account_id", flat=True))
     PageCheck.objects.bulk_create(
         [PageCheck(account_id=account_id) for account_id in sorted(first_timers)],
         ignore_conflicts=True,
     )
-    return leases.claim_from(jobs)
+    return jobs
 
 
 def _work(lease: Lease[PageCheck]) -> None:
@@ -103,7 +96,6 @@ class _Slice:
         self.verdicts: dict[Row, str] = {}
 
     async def run(self, sites: dict[str, deque[Row]]) -> None:
-        deadline = time.monotonic() + SLICE_SECONDS
         pulse = min(0.5, self.settings.lease_seconds / 4)
         async with Fetcher(patience=SLICE_SECONDS) as fetcher:
             width = min(self.settings.crawl_host_concurrency, REQUESTS_AT_ONCE // len(sites))
@@ -120,7 +112,7 @@ class _Slice:
                         return
                     if tasks.stopping.is_set():
                         return
-                    if time.monotonic() > deadline:
+                    if self.lease.over():
                         fetcher.throttles.close()  # Open requests finish; no other starts.
             finally:
                 checking.cancel()
@@ -176,3 +168,15 @@ class _Slice:
             held_back = {row_id: reason(text) for row_id, text in objections.items() if text}
             with self.lease.transaction():
                 gate.decide(batch_id, objections.keys() - held_back.keys(), held_back)
+
+
+CHECKING = Kind(
+    "imports.check_pages",
+    _accounts_with_rows_due,
+    _work,
+    threads=32,
+    share=4,
+    turn_seconds=SLICE_SECONDS,
+    slice_seconds=SLICE_SECONDS,
+)
+check_due = CHECKING.run_due

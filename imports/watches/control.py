@@ -12,6 +12,7 @@ from django.utils import timezone
 from accounts import ledger
 from core import tasks
 from core.errors import NotFound, Refusal
+from core.jobs.leases import FREE
 from fetching.sitemaps.reader import start_url
 from imports.lifecycle import MAX_NAME_LENGTH
 from imports.models import Outcome, Watch, WatchedSitemap
@@ -118,10 +119,14 @@ def _hasten(watch: Watch) -> None:
 
 
 def _stop(watch: Watch) -> None:
-    watch.lease += 1
-    watch.due_at, watch.running = None, False
+    watch.lease = FREE
+    watch.due_at, watch.running, watch.run_again = None, False, False
     watch.rounds.filter(status=Outcome.RUNNING).update(
-        status=Outcome.PARTIAL, error="It was paused.", held=watch.held, ended_at=timezone.now()
+        status=Outcome.PARTIAL,
+        error="It was paused.",
+        held=watch.held,
+        bookmark={},
+        ended_at=timezone.now(),
     )
 
 

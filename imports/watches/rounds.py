@@ -1,101 +1,95 @@
 """One round of a watch: read its sitemaps, note the news, submit it, and plan the next."""
 
-import logging
-import time
-from contextlib import closing, suppress
+from contextlib import closing
 from datetime import timedelta
 from functools import partial
 from itertools import islice
+from typing import Any
 
 from django.db.models import F
 from django.utils import timezone
 
-from core import options, tasks
 from core.errors import Refusal
+from core.jobs.leases import Interrupted, Lease
+from core.jobs.runner import Kind
 from fetching.sitemaps import reader
-from fetching.sitemaps.reader import Document
-from imports import leases
-from imports.leases import Interrupted, Lease, LeaseLost
+from fetching.sitemaps.reader import Document, Walk
 from imports.models import Outcome, Round, Watch
 from imports.preview import Preview, storable
 from imports.sitemaps import nothing_found
 from imports.watches import memory, sending
 from webhooks.events import EventType, emit
 
-logger = logging.getLogger(__name__)
-
 TASK = "imports.watch"
-WORKERS = 8
 ENTRIES_AT_ONCE = 2000
 MAX_ATTEMPTS = 3
 # After a failure it tries again this soon, then waits as long as it has been failing.
 FIRST_RETRY = timedelta(minutes=15)
 
 
-def claim() -> Lease[Watch] | None:
-    room = leases.with_room(Watch.objects.filter(running=True), WORKERS // 2)
-    watches = Watch.objects.filter(room, account__is_active=True)
-    return leases.claim_from(watches, running=True, run_again=False)
-
-
-def run_due() -> None:
-    while not tasks.stopping.is_set() and (lease := claim()):
-        tasks.wake(TASK)  # Another worker can take the next one meanwhile.
-        with suppress(LeaseLost):
-            run(lease)
-
-
-def run(lease: Lease[Watch]) -> None:
+def _run(lease: Lease[Watch]) -> None:
     """A round that a crash cut short is taken up again: what it stored is not news twice."""
     with lease.transaction():
         round, _ = lease.job.rounds.get_or_create(status=Outcome.RUNNING)
-        Round.objects.filter(pk=round.pk).update(attempts=F("attempts") + 1)
+        row = Round.objects.filter(pk=round.pk)
+        row.update(attempts=F("attempts") + 1)
     reading = _Reading(lease, round)
+    bookmark = round.bookmark
     try:
         if round.attempts >= MAX_ATTEMPTS:
             reading.error = "The round failed on our side several times."
             _finish(lease, round, reading, reading.error)
-        else:
-            reading.run()
-            _finish(lease, round, reading, sending.send_waiting(lease, round))
+            return
+        reading.run()
+        bookmark = reading.bookmark()
+        if reading.walk.waiting:
+            raise Interrupted
+        _finish(lease, round, reading, sending.send_waiting(lease, round))
     except Interrupted:
         with lease.transaction():
-            Round.objects.filter(pk=round.pk).update(attempts=round.attempts)
+            row.update(attempts=round.attempts, bookmark=bookmark)
             lease.release()
-    except LeaseLost:
-        raise
-    except Exception:
-        logger.exception("A round of watch %s failed", lease.job.pk)
-        lease.release(options.current().retry_seconds)
 
 
 class _Reading:
     def __init__(self, lease: Lease[Watch], round: Round) -> None:
         self.lease, self.watch, self.round = lease, lease.job, round
+        earlier = round.bookmark
+        self.walk = Walk(**earlier["walk"]) if earlier else Walk.of(self.watch.url)
         # Until a watch has seen one URL, it cannot tell news from what was there all along.
-        self.blank = not self.watch.known
-        self.sitemaps: set[str] = set()
-        self.listed = 0
-        self.error = ""  # Of the whole.
-        self.first_problem = ""  # Of one sitemap.
-        self.report = Preview()
-        self.renewed_at = time.monotonic()
+        self.blank: bool = earlier.get("blank", not self.watch.known)
+        self.listed: int = earlier.get("listed", 0)
+        self.error: str = earlier.get("error", "")  # Of the whole.
+        self.first_problem: str = earlier.get("first_problem", "")  # Of one sitemap.
+        self.report = Preview.restored(earlier.get("report", {}))
+
+    def bookmark(self) -> dict[str, Any]:
+        return {
+            "walk": self.walk.stored(),
+            "blank": self.blank,
+            "listed": self.listed,
+            "error": storable(self.error, 3000),
+            "first_problem": storable(self.first_problem, 3000),
+            "report": self.report.stored(),
+        }
 
     def run(self) -> None:
+        """Until all is read, or the slice is over."""
         recall = partial(memory.recall, self.watch.pk)
         try:
-            with closing(reader.read(self.watch.url, recall)) as documents:
+            with closing(reader.read(self.walk, recall)) as documents:
                 for document in documents:
-                    self._pulse()
+                    self.lease.pulse()
                     if document:
                         self._take(document)
+                    self.walk.pausing = self.walk.pausing or self.lease.over()
         except Refusal as refusal:
             self.error = refusal.message
-        if not self.error and not self.listed:
+            self.walk.waiting.clear()
+        if not (self.error or self.listed or self.walk.waiting):
             self.error = nothing_found(self.watch.url, next(iter(self.report.warnings), ""))
 
     def _take(self, document: Document) -> None:
-        self.sitemaps.add(document.url)
         stored = memory.sitemap_at(self.watch.pk, document.url)
         baseline = not self.watch.submit_existing and (self.blank or stored.owes_baseline)
         flaws = memory.Flaws()
@@ -106,7 +100,7 @@ class _Reading:
             if new or changed:
                 with self.lease.transaction():
                     memory.remember(self.round, found, new, changed, baseline=baseline)
-            self._pulse()
+            self.lease.pulse()
         if baseline or memory.differs(stored, document):
             with self.lease.transaction():
                 memory.keep(stored, document, baseline=baseline)
@@ -117,13 +111,6 @@ class _Reading:
             return
         for warning in reader.warnings_of(document) + flaws.warnings(document.url):
             self.report.warn(warning)
-
-    def _pulse(self) -> None:
-        if tasks.stopping.is_set():
-            raise Interrupted
-        if time.monotonic() > self.renewed_at + min(1, options.current().lease_seconds / 4):
-            self.lease.renew()
-            self.renewed_at = time.monotonic()
 
 
 def _finish(lease: Lease[Watch], round: Round, reading: _Reading, held_reason: str) -> None:
@@ -138,10 +125,11 @@ def _finish(lease: Lease[Watch], round: Round, reading: _Reading, held_reason: s
             held=watch.held,
             error=error,
             warnings=reading.report.fields()["warnings"],
+            bookmark={},
             ended_at=now,
         )
         if not error:
-            memory.forget_sitemaps(watch, reading.sitemaps)
+            memory.forget_sitemaps(watch, set(reading.walk.read))
         previous = watch.rounds.filter(pk__lt=round.pk).order_by("-pk").first()
         # Told once, and again if a watch that failed in part now fails altogether.
         worse = status == Outcome.FAILED and previous and previous.status == Outcome.PARTIAL
@@ -158,11 +146,24 @@ def _finish(lease: Lease[Watch], round: Round, reading: _Reading, held_reason: s
             wait = min(wait, max(FIRST_RETRY, now - failing_since))
         if watch.held:
             wait = min(wait, sending.period_end(watch.cap_period) - now)
-        lease.update(
+        lease.release(
+            now if watch.run_again else now + wait,
             running=False,
+            run_again=False,
             error=error,
             failing_since=failing_since,
             held_reason=held_reason,
             checked_at=now,
-            due_at=now if watch.run_again else now + wait,
         )
+
+
+WATCHING = Kind(
+    TASK,
+    lambda: Watch.objects.filter(account__is_active=True),
+    _run,
+    threads=32,
+    share=8,
+    on_claim={"running": True},
+    turn_seconds=3,
+)
+run_due = WATCHING.run_due

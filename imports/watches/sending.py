@@ -7,10 +7,10 @@ from django.db.models import F, QuerySet, Sum
 from django.utils import timezone
 
 from accounts import ledger
-from core import options, sql, tasks
+from core import options, sql
 from core.errors import Refusal
+from core.jobs.leases import Interrupted, Lease
 from core.money import format_credits
-from imports.leases import Interrupted, Lease
 from imports.models import CapPeriod, Round, Watch, WatchBatch, WatchedUrl
 from submissions import intake
 from submissions.orders import NoValidUrls, Order
@@ -52,7 +52,7 @@ def send_waiting(lease: Lease[Watch], round: Round) -> str:
                 if not watch.held:
                     return ""
                 _send_batch(watch, round)
-            if tasks.stopping.is_set():
+            if lease.over():
                 raise Interrupted
     except Refusal as refusal:
         return refusal.message
@@ -77,6 +77,7 @@ def _send_batch(watch: Watch, round: Round) -> None:
         list(urls.values()),
         name=watch.name,
         check_pages=watch.check_pages,
+        engines=watch.engines,
         skip_under_way=True,
         max_cost=room,
     )

@@ -3,13 +3,14 @@ import zipfile
 
 import xlsxwriter
 
-from imports import chunks, staging, uploads
-from imports.files.reader import read_upload
-from imports.models import Chunk, Source
+from imports import chunks, uploads
+from imports.models import Chunk
+from imports.tasks import READING_FILES, READING_SITEMAPS
 
 
 def read_files():
-    staging.read_due(Source.FILE, read_upload)
+    READING_FILES.run_due()
+    READING_SITEMAPS.run_due()
 
 
 def previewed(account, content, filename="export.csv", **options):

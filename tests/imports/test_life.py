@@ -15,9 +15,10 @@ from accounts.lifecycle import set_active
 from accounts.models import Account, Charge, Role
 from core import audit
 from core.options import set_option
-from imports import chunks, control, feeding, leases, purge, staging, uploads
+from imports import chunks, control, feeding, purge, staging, uploads
 from imports.files.reader import read_upload
 from imports.models import Chunk, Import, State
+from imports.tasks import READING_FILES
 from submissions.dispatch.worker import deliver_due
 from submissions.models import Batch, Parcel, Status, Submission
 from tests.imports.support import numbered, previewed, read_files, staged_urls
@@ -39,8 +40,8 @@ def account(audited):
 def small_chunks(monkeypatch):
     """Ten URLs a transaction, and one transaction a slice."""
     monkeypatch.setattr(staging, "URLS_PER_CHUNK", 10)
-    monkeypatch.setattr(feeding, "BATCHES_AT_ONCE", 1)
-    monkeypatch.setattr(feeding, "SLICE_SECONDS", -1)
+    monkeypatch.setattr("submissions.feeding.BATCHES_AT_ONCE", 1)
+    monkeypatch.setattr(feeding.ADVANCING, "slice_seconds", 0)
 
 
 def upload(api, content, query="", **headers):
@@ -48,7 +49,7 @@ def upload(api, content, query="", **headers):
 
 
 def one_slice():
-    feeding.advance(leases.claim(state=State.QUEUEING))
+    feeding.ADVANCING.run(feeding.ADVANCING.claim(state=State.QUEUEING))
 
 
 def later(**span):
@@ -220,7 +221,7 @@ def test_urls_under_way_are_free_before_and_after_the_preview(api, account, smal
 
 
 def test_an_import_is_spread_evenly_over_days(api, account, small_chunks, monkeypatch):
-    monkeypatch.setattr(feeding, "BATCHES_AT_ONCE", 2)
+    monkeypatch.setattr("submissions.feeding.BATCHES_AT_ONCE", 2)
     job = previewed(account, numbered(21))
     api.post(f"imports/{job.pk}/confirm", {"spread_days": 3})
     feeding.advance_due()
@@ -240,10 +241,10 @@ def test_cancelling_midway_refunds_all_that_was_not_sent(api, account, small_chu
     one_slice()
     drain()
     one_slice()
-    overtaken = leases.claim(state=State.QUEUEING)
+    overtaken = feeding.ADVANCING.claim(state=State.QUEUEING)
 
     assert api.post(f"imports/{job.pk}/cancel").json()["data"]["status"] == "CANCELLING"
-    feeding.advance(overtaken)
+    feeding.ADVANCING.run(overtaken)
     feeding.advance_due()
 
     shown = api.data(f"imports/{job.pk}")
@@ -267,12 +268,12 @@ def test_a_worker_that_lost_its_lease_queues_nothing_twice(api, account, small_c
     set_option("duplicate_window_seconds", 0)
     job = previewed(account, numbered(25))
     control.confirm(job.pk)
-    frozen = leases.claim(state=State.QUEUEING)
-    assert leases.claim(state=State.QUEUEING) is None
+    frozen = feeding.ADVANCING.claim(state=State.QUEUEING)
+    assert feeding.ADVANCING.claim(state=State.QUEUEING) is None
 
     with later(seconds=61):
         one_slice()
-        feeding.advance(frozen)
+        feeding.ADVANCING.run(frozen)
         assert Submission.objects.count() == 10
         feeding.advance_due()
 
@@ -304,9 +305,9 @@ def test_a_read_that_was_killed_starts_afresh_but_not_for_ever(account, small_ch
         job, _ = uploads.receive(account.pk, [numbered(25).encode()], "list.txt")
         for death in range(deaths):
             with later(minutes=2 * death), pytest.raises(SystemExit):
-                staging.read(leases.claim(state=State.READING), dying)
+                staging.read(READING_FILES.claim(), dying)
         with later(minutes=10):
-            staging.read(leases.claim(state=State.READING), read_upload)
+            staging.read(READING_FILES.claim(), read_upload)
         job.refresh_from_db()
         assert job.state == state
         assert state == State.FAILED or staged_urls(job) == numbered(25).split()
@@ -315,9 +316,9 @@ def test_a_read_that_was_killed_starts_afresh_but_not_for_ever(account, small_ch
 def test_a_suspended_accounts_import_pauses(account, small_chunks):
     control.confirm(previewed(account, numbered(25)).pk)
     one_slice()
-    held = leases.claim(state=State.QUEUEING)
+    held = feeding.ADVANCING.claim(state=State.QUEUEING)
     Account.objects.update(is_active=False)
-    feeding.advance(held)
+    feeding.ADVANCING.run(held)
     feeding.advance_due()
     assert Submission.objects.count() == 10
 

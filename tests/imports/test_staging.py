@@ -1,7 +1,11 @@
+from dataclasses import replace
+from functools import partial
+
 from core.errors import Refusal
 from imports import chunks, lifecycle, staging
 from imports.models import Chunk, Source, State
 from imports.preview import Notice
+from imports.tasks import READING_FILES
 
 
 def staged(account, *items):
@@ -12,7 +16,7 @@ def staged(account, *items):
             yield item
 
     job, _ = lifecycle.begin(account.pk, Source.FILE, "list.txt")
-    staging.read_due(Source.FILE, reader)
+    replace(READING_FILES, work=partial(staging.read, reader=reader)).run_due()
     job.refresh_from_db()
     return job
 

@@ -95,30 +95,31 @@ def test_metrics_give_the_depth_and_age_of_the_queue(audited, client, settings):
 
 def test_the_scheduled_audit_alerts_until_the_breach_is_mended(account, client, settings):
     settings.METRICS_TOKEN = "scrape-token"
-    scheduled_audit.run_if_due()
+    scheduled_audit.AUDITING.run_due()
     Account.objects.update(balance=1)
-    scheduled_audit.run_if_due()
+    scheduled_audit.AUDITING.run_due()
     assert not open_alerts()
 
     with time_machine.travel(timezone.now() + timedelta(days=1)) as clock:
-        scheduled_audit.run_if_due()
+        scheduled_audit.AUDITING.run_due()
         assert f"Account {account.pk} holds 1 " in open_alerts().get().message
         assert scrape(client)["crawlme_audit_breaches",] == 1
         Account.objects.update(balance=account.balance)
         clock.shift(timedelta(days=1))
-        scheduled_audit.run_if_due()
+        scheduled_audit.AUDITING.run_due()
         assert not open_alerts()
 
 
 def test_a_stopping_worker_leaves_the_audit_to_the_next(store):
     AuditSchedule.objects.create(pk=1, due_at=timezone.now())
+    lease = scheduled_audit.AUDITING.claim()
     tasks.stopping.set()
     try:
-        scheduled_audit.run_if_due()
+        scheduled_audit.AUDITING.run(lease)
     finally:
         tasks.stopping.clear()
     assert AuditSchedule.objects.get().finished_at is None
-    scheduled_audit.run_if_due()
+    scheduled_audit.AUDITING.run_due()
     assert AuditSchedule.objects.get().finished_at
 
 

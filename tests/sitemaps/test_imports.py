@@ -3,10 +3,8 @@ import threading
 
 import pytest
 
-from core import tasks
 from fetching.sitemaps import reader
-from imports.lifecycle import reading_task
-from imports.models import Source
+from imports.tasks import READING_SITEMAPS
 from tests.sitemaps.documents import index, urlset
 from tests.sitemaps.site import dropped_halfway, in_turn
 from tests.support.stand_in import Answer
@@ -17,7 +15,7 @@ def preview(api):
     def read(url):
         response = api.post("imports/sitemap", {"url": url})
         assert response.status_code == 202, response.content
-        tasks.REGISTRY[reading_task(Source.SITEMAP)].run()
+        READING_SITEMAPS.run_due()
         return api.data(f"imports/{response.json()['data']['id']}")
 
     return read
@@ -163,7 +161,7 @@ def test_a_repeated_request_makes_one_import(api, site):
 def test_a_reader_that_is_closed_drops_its_downloads(site, store):
     asked, finish = threading.Event(), threading.Event()
     site["/slow.xml"] = lambda call: asked.set() or (finish.wait(60) and None)
-    documents = reader.read(site.at("/slow.xml"))
+    documents = reader.read(reader.Walk.of(site.at("/slow.xml")))
     while not asked.is_set():
         assert next(documents) is None
     documents.close()

@@ -6,8 +6,8 @@ import time_machine
 from django.utils import timezone
 
 from core.errors import Refusal
+from core.jobs import leases
 from core.options import set_option
-from imports import leases
 from imports.page_checks import job
 from imports.watches import rounds
 from providers.adapter import Action
@@ -129,7 +129,7 @@ def test_a_batch_cancelled_during_its_check_is_refunded_once(api, site):
 def test_a_dead_workers_rows_are_taken_over(api, site):
     site["/a"] = page()
     submit(api, [site.at("/a")])
-    dead = job._claim()
+    dead = job.CHECKING.claim()
     job.check_due()
     assert site.calls == []
     with time_machine.travel(timezone.now() + timedelta(minutes=2)):

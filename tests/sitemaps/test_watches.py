@@ -9,8 +9,8 @@ from django.utils import timezone
 from accounts import ledger
 from accounts.models import Account
 from core import audit
+from core.jobs import leases
 from core.options import set_option
-from imports import leases
 from imports.models import Round, Watch, WatchedUrl
 from imports.watches import dates, memory, rounds, sending
 from imports.watches.purge import purge
@@ -317,11 +317,11 @@ def test_a_suspended_account_or_a_paused_watch_fetches_nothing(site, watch, acco
 def test_a_change_during_a_round_counts_race(site, watch, change, sent):
     site.lists("/s.xml", "/a", "/b")
     watched = watch(submit_existing=True)
-    lease = rounds.claim()
+    lease = rounds.WATCHING.claim()
     assert watched["checking"]
     watched.change(**change)
     with suppress(leases.LeaseLost):
-        rounds.run(lease)
+        rounds.WATCHING.work(lease)
     assert watched.run_due() == sent
 
 

@@ -14,6 +14,7 @@ from accounts import alerts, brands, invitations, statements
 from accounts.models import Account, Role
 from core import heartbeat, schema, tasks
 from core.encryption import check_secret
+from core.jobs.runner import KINDS
 from core.options import set_option
 from crawlme import metrics, scheduled_audit
 from providers import credentials, follow_ups, reports, sites
@@ -57,7 +58,7 @@ def create_every_kind():
         statements.histories([api.account.pk])
     alerts.alert("example", "Something needs an admin")
     heartbeat.record(heartbeat.BEAT)
-    scheduled_audit.run_if_due()
+    scheduled_audit.AUDITING.run_due()
     metrics.flush()
     paths += ["/api/v2/balance", "/api/v2/submissions?per_page=100&include=details"]
     paths += [f"/api/v2/{name}" for name in LISTS]
@@ -104,7 +105,7 @@ def _ok(response):
 def _run_tasks(*queues):
     for task in tasks.REGISTRY.values():
         if task.queue in queues and "webhook" not in task.name:
-            task.run()
+            KINDS[task.name].run_due() if task.name in KINDS else task.run()
 
 
 def _people():

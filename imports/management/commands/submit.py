@@ -12,17 +12,13 @@ from accounts.lifecycle import account_named
 from core import tasks
 from core.commands import OperatorCommand
 from core.errors import Refusal
+from core.jobs.runner import Kind
 from core.money import format_credits
-from imports import control, feeding, leases, sitemaps, staging, uploads
-from imports.files.reader import read_upload
-from imports.leases import Lease
-from imports.models import Import, Source, State
+from imports import control, feeding, sitemaps, uploads
+from imports.models import Import, State
+from imports.tasks import READING_FILES, READING_SITEMAPS
 
 POLL_SECONDS = 0.2
-READERS: dict[str, staging.Reader] = {
-    Source.FILE: read_upload,
-    Source.SITEMAP: sitemaps.read_sitemap,
-}
 
 
 class Command(OperatorCommand):
@@ -47,7 +43,7 @@ class Command(OperatorCommand):
     def handle(self, *, file: str, account: str, dry_run: bool, **given: Any) -> None:
         job = self.begin(account_named(account).pk, file, given["name"], given["column"])
         try:
-            self.work(job, partial(staging.read, reader=READERS[job.source]), self.reading)
+            self.work(job, [READING_FILES, READING_SITEMAPS], self.reading)
             self.show_preview(job)
             if refusal := control.foreseen_refusal(job):
                 raise refusal
@@ -63,7 +59,7 @@ class Command(OperatorCommand):
             Import.objects.filter(pk=job.pk, hold=None).delete()
         job.refresh_from_db()
         try:
-            self.work(job, feeding.advance, self.queueing)
+            self.work(job, [feeding.ADVANCING], self.queueing)
         except KeyboardInterrupt:
             raise Refusal(
                 f"Stopped. Import {job.pk} is paid for, and `crawlme serve` will queue the rest."
@@ -82,13 +78,11 @@ class Command(OperatorCommand):
         except OSError as error:
             raise Refusal(f"{file} cannot be read: {error.strerror}.") from None
 
-    def work(
-        self, job: Import, step: Callable[[Lease[Import]], None], status: Callable[[Import], str]
-    ) -> None:
+    def work(self, job: Import, kinds: list[Kind[Import]], status: Callable[[Import], str]) -> None:
         """Show progress until the import leaves its state."""
         shown = ""
         with ThreadPoolExecutor(1) as pool:
-            turns = pool.submit(_take_turns, job.pk, job.state, step)
+            turns = pool.submit(_take_turns, job.pk, job.state, kinds)
             try:
                 done = False
                 while not done:
@@ -134,15 +128,17 @@ class Command(OperatorCommand):
         write(f"Cost: {format_credits(job.cost)} credits.")
 
 
-def _take_turns(import_id: int, state: str, step: Callable[[Lease[Import]], None]) -> None:
+def _take_turns(import_id: int, state: str, kinds: list[Kind[Import]]) -> None:
     """A running service's workers may take turns too."""
     unfinished = Import.objects.filter(pk=import_id, state=state)
     try:
         while not tasks.stopping.is_set() and unfinished.exists():
             if unfinished.filter(account__is_active=False).exists():
                 raise Refusal(f"Import {import_id} is paused: its account is suspended.")
-            if lease := leases.claim(pk=import_id, state=state):
-                step(lease)
+            for kind in kinds:
+                if lease := kind.claim(pk=import_id, state=state):
+                    kind.run(lease)
+                    break
             else:
                 tasks.stopping.wait(POLL_SECONDS)
     finally:

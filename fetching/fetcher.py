@@ -147,27 +147,31 @@ class Fetcher:
         self,
         url: str,
         *,
+        method: str = "GET",
         headers: Mapping[str, str] | None = None,
+        body: bytes | None = None,
         seconds: float | None = None,
         follow: Callable[[str], bool] | None = None,
         obey_robots: bool = True,
+        for_open_page: bool = False,
     ) -> AsyncIterator[Reply]:
-        """GET a URL in normal form. `seconds` covers every hop and the block, but no waiting.
+        """Request a URL in normal form. `seconds` covers every hop and the block, but no waiting.
 
         `follow` decides on each redirect's target. Any status is a reply; no reply is FetchFailed.
+        A request `for_open_page` is part of a page that is being rendered, and needs no `permit`.
         """
         seconds = left = seconds or PAGE_SECONDS
         for _ in range(MAX_REDIRECTS + 1):
             try:
-                throttle = await self._pass_throttle(url, obey_robots)
+                throttle = await self._pass_throttle(url, obey_robots, for_open_page)
             except Postponed as postponed:
                 raise Postponed(postponed.until, url) from None
             try:
                 started = time.monotonic()
                 async with (
                     asyncio.timeout(left),
-                    self._session.get(
-                        _target(url), headers=headers, allow_redirects=False
+                    self._session.request(
+                        method, _target(url), headers=headers, data=body, allow_redirects=False
                     ) as response,
                 ):
                     if response.status in BUSY:
@@ -187,8 +191,10 @@ class Fetcher:
                 throttle.leave()
         raise RedirectLoop(f"it redirects in a loop, or more than {MAX_REDIRECTS} times")
 
-    async def _pass_throttle(self, url: str, obey_robots: bool) -> HostThrottle:
-        rules = await self.robots(url) if obey_robots else None
+    async def _pass_throttle(
+        self, url: str, obey_robots: bool, for_open_page: bool
+    ) -> HostThrottle:
+        rules = await self.robots(url, for_open_page) if obey_robots else None
         if rules and not rules.can_fetch(url, ROBOT_NAME):
             raise Disallowed(url)
         host = host_of(url)
@@ -197,22 +203,24 @@ class Fetcher:
         throttle = self.throttles[host.removesuffix(".")]
         if rules:
             throttle.keep_delay(rules.crawl_delay(ROBOT_NAME) or 0)
-        await throttle.enter()
+        await throttle.enter(for_open_page)
         try:
-            if self.permit:
+            if self.permit and not for_open_page:
                 await self.permit()
         except BaseException:
             throttle.leave()
             raise
         return throttle
 
-    async def robots(self, url: str) -> Protego:
+    async def robots(self, url: str, for_open_page: bool = False) -> Protego:
         """The rules of the URL's origin; their `sitemaps` are the ones that the file names."""
         origin = origin_of(url)
         if rules := self.known_rules.of(origin):
             return rules
         if origin not in self._loading:
-            task = self._loading[origin] = asyncio.create_task(self._load_robots(origin))
+            task = self._loading[origin] = asyncio.create_task(
+                self._load_robots(origin, for_open_page)
+            )
             task.add_done_callback(lambda _: self._loading.pop(origin))
         return await asyncio.shield(self._loading[origin])
 
@@ -220,11 +228,13 @@ class Fetcher:
         rules = self.known_rules.of(origin_of(url))
         return rules is not None and not rules.can_fetch(url, ROBOT_NAME)
 
-    async def _load_robots(self, origin: str) -> Protego:
+    async def _load_robots(self, origin: str, for_open_page: bool) -> Protego:
         """As RFC 9309 has it: a missing file allows everything, and a failing server, nothing."""
         body = b""
         try:
-            async with self.open(f"{origin}/robots.txt", obey_robots=False) as reply:
+            async with self.open(
+                f"{origin}/robots.txt", obey_robots=False, for_open_page=for_open_page
+            ) as reply:
                 if reply.status >= 500 or reply.status in BUSY:
                     failure = RobotsBusy if reply.status in BUSY else FetchFailed
                     raise failure(f"the site's robots.txt answered HTTP {reply.status}")

@@ -6,9 +6,11 @@ import secrets
 import time
 from collections import deque
 from contextlib import suppress
+from typing import NamedTuple
 
 from django.db import Error as DatabaseError
 
+from core.urls import host_of
 from fetching import host_shares
 from fetching.loop import in_database
 
@@ -19,6 +21,7 @@ FIRST_COOLDOWN_SECONDS = 1.0
 LONGEST_OWN_COOLDOWN_SECONDS = 60
 LONGEST_ASKED_COOLDOWN_SECONDS = 3600
 LONGEST_DELAY_SECONDS = 86400
+OPEN_PAGE_PATIENCE_SECONDS = 60
 
 
 class Postponed(Exception):
@@ -28,6 +31,11 @@ class Postponed(Exception):
         super().__init__("the host asked us to wait")
         self.until = until
         self.url = url  # What has to wait: the URL asked for, or where its redirects had led.
+
+
+class _Waiter(NamedTuple):
+    turn: asyncio.Future[None]
+    for_open_page: bool
 
 
 class HostThrottle:
@@ -42,13 +50,15 @@ class HostThrottle:
         self.next_cooldown = FIRST_COOLDOWN_SECONDS
         self.used = False
         self.listed = False
-        self.waiting: deque[asyncio.Future[None]] = deque()
+        self.waiting: deque[_Waiter] = deque()
         self.alarm: asyncio.TimerHandle | None = None
 
-    async def enter(self) -> None:
+    async def enter(self, for_open_page: bool = False) -> None:
+        """What an open page needs goes first, and still goes when the throttles are closed."""
         self.used = True
         turn = asyncio.get_running_loop().create_future()
-        self.waiting.append(turn)
+        ahead = sum(w.for_open_page for w in self.waiting) if for_open_page else len(self.waiting)
+        self.waiting.insert(ahead, _Waiter(turn, for_open_page))
         self.admit()
         if not self.listed:
             self.throttles.news.set()
@@ -67,10 +77,11 @@ class HostThrottle:
         while self.waiting:
             now = time.time()
             wait = self.resume_at - now
-            if self.waiting[0].done():
+            turn, for_open_page = self.waiting[0]
+            if turn.done():
                 self.waiting.popleft()
-            elif self.throttles.closed or wait > self.throttles.patience:
-                self.waiting.popleft().set_exception(Postponed(max(now, self.resume_at)))
+            elif self.throttles.turns_away(wait, for_open_page):
+                self.waiting.popleft().turn.set_exception(Postponed(max(now, self.resume_at)))
             elif wait > 0:
                 if self.alarm:
                     self.alarm.cancel()
@@ -80,7 +91,7 @@ class HostThrottle:
                 self.open_requests += 1
                 if self.delay:
                     self.resume_at = now + self.delay
-                self.waiting.popleft().set_result(None)
+                self.waiting.popleft().turn.set_result(None)
             else:
                 return
 
@@ -136,14 +147,23 @@ class Throttles(dict[str, HostThrottle]):
         throttle = self[host] = HostThrottle(self)
         return throttle
 
+    def turns_away(self, wait: float, for_open_page: bool) -> bool:
+        if for_open_page:
+            return self.finished or wait > max(self.patience, OPEN_PAGE_PATIENCE_SECONDS)
+        return self.closed or wait > self.patience
+
+    def holds_back(self, url: str) -> bool:
+        throttle = self.get(host_of(url).removesuffix("."))
+        return throttle is not None and bool(throttle.waiting)
+
     def close(self) -> None:
         self.closed = True
         for throttle in self.values():
             throttle.admit()
 
     async def give_back(self) -> None:
-        self.close()
         self.finished = True
+        self.close()
         self.news.set()
         await self.keeper
         await self._negotiate()
@@ -156,6 +176,7 @@ class Throttles(dict[str, HostThrottle]):
                 with suppress(TimeoutError):
                     await asyncio.wait_for(self.news.wait(), NEGOTIATE_SECONDS)
         finally:
+            self.finished = True
             self.close()
 
     async def _negotiate(self) -> None:

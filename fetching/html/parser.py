@@ -49,10 +49,12 @@ class Parser:
         self._keeper.cancel()
         await asyncio.wait([self._keeper])
 
-    async def parse(self, body: bytes, url: str, charset: str | None, keep_as: str) -> Parsed:
+    async def parse(
+        self, body: bytes, url: str, charset: str | None, keep_as: str, rendered: bool = False
+    ) -> Parsed:
         """`keep_as` is the format of the answer's `content`, or empty for none."""
         answer = asyncio.get_running_loop().create_future()
-        question = _Question(parser_process.message(body, url, charset, keep_as), answer)
+        question = _Question(parser_process.message(body, url, charset, keep_as, rendered), answer)
         self._unanswered.append(question)
         self._asked.set()
         self._send(question)

@@ -10,6 +10,7 @@ import sys
 from typing import NamedTuple
 
 from core import packing
+from fetching.html import shells
 from fetching.html.document import Html
 from fetching.links import Resolver
 
@@ -24,6 +25,8 @@ class Parsed(NamedTuple):
     noindex: bool
     content: bytes
     in_part: bool
+    script_sign: str  # A `shells.Sign`, or empty.
+    text_length: int  # Only measured if the page has a sign, or is rendered.
 
 
 def message(*values: object) -> bytes:
@@ -31,14 +34,18 @@ def message(*values: object) -> bytes:
     return LENGTH.pack(len(data)) + data
 
 
-def _parse(resolver: Resolver, body: bytes, url: str, charset: str | None, keep_as: str) -> Parsed:
+def _parse(
+    resolver: Resolver, body: bytes, url: str, charset: str | None, keep_as: str, rendered: bool
+) -> Parsed:
     html = Html(body, url, charset)
     links = [(url, key) for url, key in html.links(resolver)]
     title, canonical, noindex = html.title(), html.canonical(), html.noindex()
+    sign = "" if rendered else shells.sign_of(html.document, len(links))
+    text_length = shells.text_length(html.document) if sign or rendered else 0
     content = b""
     if keep_as:
         content = packing.compress(html.source() if keep_as == "html" else html.markdown())
-    return Parsed(links, title, canonical, noindex, content, html.read_in_part)
+    return Parsed(links, title, canonical, noindex, content, html.read_in_part, sign, text_length)
 
 
 def _serve() -> None:

@@ -91,24 +91,25 @@ def require(payer: Payer, amount: int) -> None:
         raise InsufficientCredits("Your reseller's credits do not cover this. Contact them.")
 
 
-def extend_hold(charge_id: int, units: int) -> int:
-    """Set aside up to `units` more at the hold's price. Return how many the payer could afford."""
+def extend_hold(charge_id: int, units: int, unit_price: int | None = None) -> int:
+    """Set aside up to `units` more, by default at the hold's price. Return how many it could."""
     payer, hold = _lock_hold(charge_id)
     if not hold.is_open:
         return 0
-    if hold.unit_price:
-        units = min(units, payer.available // hold.unit_price)
-    if amount := hold.unit_price * units:
+    price = hold.unit_price if unit_price is None else unit_price
+    if price:
+        units = min(units, payer.available // price)
+    if amount := price * units:
         Charge.objects.filter(pk=charge_id).update(amount=hold.amount + amount)
         _debit(payer, amount, charge_id)
     return units
 
 
-def close_hold(charge_id: int, units_used: int) -> None:
+def close_hold(charge_id: int, units_used: int, surcharges: int = 0) -> None:
     """Give back what was not used. Only the first call counts."""
     _, hold = _lock_hold(charge_id)
     if hold.is_open:
-        remainder = hold.amount - hold.unit_price * units_used
+        remainder = hold.amount - hold.unit_price * units_used - surcharges
         Charge.objects.filter(pk=charge_id).update(
             is_open=False, released=remainder, refunded=hold.refunded + remainder
         )

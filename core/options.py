@@ -42,6 +42,10 @@ def _price(text: str) -> int:
     return price
 
 
+def _price_or_none(text: str) -> int | None:
+    return _price(text) if text else None
+
+
 def _option(default: str, parse: Callable[[str], Any], meaning: str) -> Any:
     metadata = {"default": default, "parse": parse, "meaning": meaning}
     return field(default=parse(default), metadata=metadata)
@@ -90,10 +94,19 @@ class Options:
     maintenance: bool = _option("false", _switch, "Refuse everyone but admins. Workers go on.")
     self_sign_up: bool = _option("false", _switch, "Anyone may open an account, with no credits.")
     crawl_page_price: int = _option("1", _price, "Credits for one crawled page.")
+    rendered_page_price: int | None = _option(
+        "", _price_or_none, "Credits for a page that a browser renders. Empty: crawl_page_price."
+    )
     active_crawls: int = _option("3", _between(int, 0, 1000), "Crawls an account may run at once.")
     crawl_host_concurrency: int = _option(
         "8", _between(int, 1, 256), "Requests at once to one host, across all crawls."
     )
+
+    @property
+    def render_surcharge(self) -> int:
+        """What a rendered page costs above a plain one, or below it."""
+        price = self.rendered_page_price
+        return 0 if price is None else price - self.crawl_page_price
 
 
 FIELDS: dict[str, Field[Any]] = {option.name: option for option in fields(Options)}

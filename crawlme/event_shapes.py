@@ -19,7 +19,7 @@ class EventDataSerializer(Shape):
 
 
 class EndedCrawlSerializer(EventDataSerializer, CrawlSerializer):
-    pages_waiting = pages_billed = cost = None
+    pages_waiting = pages_billed = pages_rendered = cost = None
 
 
 class FailedWatchSerializer(EventDataSerializer):

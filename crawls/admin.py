@@ -25,9 +25,16 @@ class CrawlAdmin(LargeTableAdmin[Crawl]):
     ]
     more_fields = [
         *("stop_reason", "error_code", "error_detail", "finished_at", "due_at", "false_starts"),
-        *("depth", "max_items", "max_pages", "output_format", "discovery"),
+        *("depth", "max_items", "max_pages", "output_format", "discovery", "render"),
         *("include_patterns", "exclude_patterns", "follow_patterns"),
-        *("pages_waiting", "pages_failed", "pages_billed", "pages_held", "charge"),
+        *(
+            "pages_waiting",
+            "pages_failed",
+            "pages_billed",
+            "pages_rendered",
+            "pages_held",
+            "charge",
+        ),
     ]
     list_filter = ["status", "error_code"]
     list_select_related = ["account", "charge"]

@@ -24,8 +24,10 @@ def crawls_cost_their_billed_pages() -> Iterator[str]:
         for (public_id,) in sql.fetch_all(
             "SELECT public_id FROM crawls_crawl w JOIN accounts_charge c ON c.id = w.charge_id"
             " WHERE w.id BETWEEN %s AND %s AND (c.amount <> c.unit_price * w.pages_held"
+            "  + w.render_surcharge * w.surcharges_held"
             " OR c.is_open <> (w.due_at IS NOT NULL) OR w.status = 'running' AND NOT c.is_open"
-            " OR NOT c.is_open AND c.amount - c.refunded <> c.unit_price * w.pages_billed)",
+            " OR NOT c.is_open AND c.amount - c.refunded <> c.unit_price * w.pages_billed"
+            "  + w.render_surcharge * w.pages_rendered)",
             bounds,
         ):
             yield f"Crawl {public_id} disagrees with its charge."
@@ -45,6 +47,8 @@ def crawl_counters_match_their_rows() -> Iterator[str]:
             "SELECT public_id FROM crawls_crawl w WHERE id BETWEEN %s AND %s AND NOT expired"
             f" AND (pages_billed <> {visits(*BILLED)} OR pages_failed <> {visits(*NOT_LOADED)}"
             f" OR pages_fetched <> {visits(Outcome.LOADED, *NOT_LOADED)}"
+            " OR pages_rendered <>"
+            "  (SELECT count(*) FROM crawls_visit WHERE crawl_id = w.id AND rendered)"
             f" OR links_stored <> ({found}) OR items_found <> ({found} AND kept))",
             bounds,
         ):

@@ -53,7 +53,7 @@ def make_final(crawl: Crawl, verdict: Verdict = STOPPED) -> None:
         _pronounce(crawl, verdict)
     crawl.due_at, crawl.lease, crawl.notes, crawl.pages_waiting = None, "", {}, 0
     crawl.save(update_fields=["due_at", "lease", "notes", "pages_waiting"])
-    ledger.close_hold(crawl.charge_id, crawl.pages_billed)
+    ledger.close_hold(crawl.charge_id, crawl.pages_billed, crawl.surcharges)
     emit(crawl.account_id, EventType.CRAWL_ENDED, [crawl_document(crawl)])
 
 

@@ -5,6 +5,7 @@ from django.db.models import F, Q
 from django.utils import timezone
 
 from accounts.models import Account, Charge
+from fetching.rendering.modes import Render
 
 _ID_ALPHABET = "0123456789ABCDEFGHJKMNPQRSTVWXYZ"
 
@@ -58,6 +59,7 @@ class Crawl(models.Model):
     follow_patterns = models.JSONField(default=list)
     discovery = models.JSONField(default=list)
     output_format = models.CharField(max_length=10, choices=OutputFormat, blank=True)
+    render = models.CharField(max_length=10, choices=Render, default=Render.AUTO.value)
 
     status = models.CharField(max_length=10, choices=Status, default=Status.RUNNING)
     stop_reason = models.CharField(max_length=10, choices=StopReason, blank=True)
@@ -76,6 +78,11 @@ class Crawl(models.Model):
     pages_failed = models.IntegerField(default=0)
     pages_billed = models.IntegerField(default=0)
     pages_held = models.IntegerField(help_text="Pages that credits were set aside for.")
+    pages_rendered = models.IntegerField(default=0, help_text="Those of the billed pages.")
+    render_surcharge = models.BigIntegerField(
+        default=0, help_text="A rendered page's price less a plain one's, in hundredths."
+    )
+    surcharges_held = models.IntegerField(default=0, help_text="How many were set aside.")
     charge = models.OneToOneField(Charge, models.PROTECT, related_name="crawl")
 
     due_at = models.DateTimeField(
@@ -114,7 +121,11 @@ class Crawl(models.Model):
 
     @property
     def cost(self) -> int:
-        return self.pages_billed * self.charge.unit_price
+        return self.pages_billed * self.charge.unit_price + self.surcharges
+
+    @property
+    def surcharges(self) -> int:
+        return self.pages_rendered * self.render_surcharge
 
     @property
     def is_final(self) -> bool:
@@ -151,11 +162,12 @@ class Outcome(models.IntegerChoices):
     FAILED = 2
     LED_AWAY = 3  # It redirects to where the crawl may not follow.
     DISALLOWED = 4  # Never requested, so it is no page.
+    UNRENDERED = 5  # It needs a browser, and there was none or it failed there.
 
 
 BILLED = (Outcome.LOADED, Outcome.MISSING)
 BROKEN = (Outcome.MISSING, Outcome.FAILED)
-NOT_LOADED = (*BROKEN, Outcome.LED_AWAY)
+NOT_LOADED = (*BROKEN, Outcome.LED_AWAY, Outcome.UNRENDERED)
 
 
 class Visit(models.Model):
@@ -167,6 +179,7 @@ class Visit(models.Model):
     outcome = models.SmallIntegerField(choices=Outcome)
     http_status = models.SmallIntegerField(null=True)
     noindex = models.BooleanField()
+    rendered = models.BooleanField(db_default=False)
     has_content = models.BooleanField()
     problem = models.TextField()
     redirected_to = models.TextField()

@@ -8,6 +8,7 @@ from typing import Any
 from core import addresses, urls
 from crawls.errors import InvalidParameter, InvalidStartUrl, UnknownParameter
 from crawls.models import OutputFormat
+from fetching.rendering.modes import Render
 
 LIMIT = 100_000
 DEFAULT_LIMIT = 10
@@ -31,6 +32,7 @@ class Parameters:
     follow_patterns: list[str]
     output_format: str
     discovery: list[str]
+    render: str
 
 
 def read(given: Mapping[str, Any]) -> Parameters:
@@ -41,6 +43,8 @@ def read(given: Mapping[str, Any]) -> Parameters:
         raise InvalidParameter("url", "is required, as a string")
     if "output_format" in given and given["output_format"] not in OutputFormat.values:
         raise InvalidParameter("output_format", 'must be "html" or "markdown", or left out')
+    if given.setdefault("render", Render.AUTO.value) not in Render.values:
+        raise InvalidParameter("render", 'must be "auto", "always" or "never"')
     parameters = Parameters(
         url=urls.trim(given["url"]),
         depth=_count(given, "depth", LIMIT),
@@ -51,6 +55,7 @@ def read(given: Mapping[str, Any]) -> Parameters:
         follow_patterns=_patterns(given, "follow_patterns"),
         output_format=given.get("output_format", ""),
         discovery=_discovery(given.get("discovery", ["links"])),
+        render=given["render"],
     )
     start_url(parameters.url)
     return parameters

@@ -35,6 +35,7 @@ class Result(NamedTuple):
     title: str | None = None
     canonical: str | None = None
     noindex: bool | None = None
+    rendered: bool | None = None
     problem: str | None = None
     has_content: bool | None = None
 
@@ -55,6 +56,10 @@ class Result(NamedTuple):
     @property
     def is_disallowed(self) -> bool:
         return self.plan == Plan.DISALLOWED or self.outcome == Outcome.DISALLOWED
+
+    @property
+    def is_unrendered(self) -> bool:
+        return self.outcome == Outcome.UNRENDERED
 
     @property
     def is_broken(self) -> bool:

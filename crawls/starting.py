@@ -16,6 +16,7 @@ from core.urls import host_of
 from crawls.errors import InvalidStartUrl, KeyReused, TooManyCrawls
 from crawls.models import Crawl, Found, Plan, Status
 from crawls.parameters import Parameters, start_url
+from fetching.rendering.modes import Render
 
 TASK = "crawls.run"
 FIRST_BLOCK = 10
@@ -25,7 +26,7 @@ def start(account_id: int, parameters: Parameters, idempotency_key: str = "") ->
     """Set credits aside for the first pages and queue the crawl, or refuse and do nothing."""
     url = start_url(parameters.url)
     key = _digest(idempotency_key) if idempotency_key else ""
-    fingerprint = _digest(asdict(parameters)) if key else ""
+    fingerprint = _fingerprint(parameters) if key else ""
     if earlier := _replay(account_id, key, fingerprint):
         return earlier
     _check_address(url)
@@ -36,7 +37,10 @@ def start(account_id: int, parameters: Parameters, idempotency_key: str = "") ->
         if not payer.is_active:
             raise Forbidden("This account is suspended.")
         _check_room(account_id)
-        price = options.current().crawl_page_price
+        settings = options.current()
+        price, surcharge = settings.crawl_page_price, settings.render_surcharge
+        if parameters.render == Render.ALWAYS:
+            ledger.require(payer, price + surcharge)
         # Never more than a part of a small balance, so that another crawl can start beside it.
         pages = min(parameters.max_pages, FIRST_BLOCK, max(1, payer.available // (4 * price or 1)))
         crawl = Crawl.objects.create(
@@ -45,12 +49,21 @@ def start(account_id: int, parameters: Parameters, idempotency_key: str = "") ->
             fingerprint=fingerprint,
             charge_id=ledger.charge(payer, Purpose.CRAWL, price, pages, hold=True),
             pages_held=pages,
+            render_surcharge=surcharge,
             due_at=timezone.now(),
             **asdict(parameters),
         )
         Found.objects.create(crawl=crawl, number=0, url=url, depth=0, plan=Plan.OPEN, kept=False)
         tasks.wake(TASK)
     return crawl
+
+
+def _fingerprint(parameters: Parameters) -> str:
+    """A later parameter counts only away from its default, so that stored keys keep working."""
+    values = asdict(parameters)
+    if parameters.render == Render.AUTO:
+        del values["render"]
+    return _digest(values)
 
 
 def _digest(value: object) -> str:

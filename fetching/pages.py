@@ -20,6 +20,7 @@ from fetching.rendering.renderer import Renderer
 from fetching.rendering.tab import Rendering
 
 TRIALS = 3  # Pages that are rendered in vain, before a hint is ignored on their site.
+WIDGET_CHARACTERS = 200
 MAX_LESSONS = 1000
 PROVEN = -1
 
@@ -99,7 +100,7 @@ class PageLoader:
         keep_as: str,
         permit: Callable[[], Awaitable[bool]] | None,
     ) -> LoadedPage:
-        """On a mere hint, the page as it was sent stands unless rendering makes a difference."""
+        """With `auto`, the page as it was sent stands unless rendering makes a difference."""
         reply, needed = page.reply, page.is_shell or self.render == Render.ALWAYS
         lesson = f"{host_of(reply.url)} {plain.script_sign}"
         if not needed and not self._worth_a_trial(lesson):
@@ -120,10 +121,11 @@ class PageLoader:
                 self._learn(lesson, mattered=False)
             return page
         rendered = await self._read(reply, rendering, keep_as)
-        if needed:
+        if self.render == Render.ALWAYS:
             return rendered
         mattered = rendered.parsed is None or _differs(reply.url, plain, rendered.parsed)
-        self._learn(lesson, mattered)
+        if not needed:
+            self._learn(lesson, mattered)
         return rendered if mattered else page
 
     async def _read(self, reply: Reply, rendering: Rendering, keep_as: str) -> LoadedPage:
@@ -146,10 +148,11 @@ class PageLoader:
 def _differs(url: str, plain: Parsed, rendered: Parsed) -> bool:
     """A widget that adds a sentence, or a link to its maker, makes no difference."""
     known, site = {key for _, key in plain.links}, host_of(url).removeprefix("www.")
+    shell = plain.script_sign == shells.Sign.SHELL
     return (
         rendered.title != plain.title
         or rendered.canonical != plain.canonical
         or rendered.noindex != plain.noindex
-        or rendered.text_length > 2 * plain.text_length + shells.NO_TEXT
+        or rendered.text_length > plain.text_length + (0 if shell else WIDGET_CHARACTERS)
         or any(key not in known and host_of(link).endswith(site) for link, key in rendered.links)
     )

@@ -10,6 +10,7 @@ from core.money import as_number
 from crawls import results
 from crawls.models import Crawl
 from crawls.results import Result
+from fetching.rendering.modes import Render
 
 STREAM_BYTES = 2**18
 # Valid in JSON, but some clients split lines at them.
@@ -47,9 +48,12 @@ def crawl_document(crawl: Crawl, details: bool = False) -> dict[str, Any]:
     }
     if "sitemap" in crawl.discovery:
         document["sitemap_warnings"] = crawl.sitemap_warnings
+    if details or crawl.render != Render.AUTO:
+        document["render"] = crawl.render
     if details:
         document["pages_waiting"] = crawl.pages_waiting
         document["pages_billed"] = crawl.pages_billed
+        document["pages_rendered"] = crawl.pages_rendered
         document["cost"] = as_number(crawl.cost)
     return document
 
@@ -108,6 +112,7 @@ class Details(NamedTuple):
     canonical: str | None
     noindex: bool | None
     problem: str | None
+    rendered: bool | None
 
 
 def result_details(result: Result) -> dict[str, Any]:
@@ -123,6 +128,7 @@ def result_details(result: Result) -> dict[str, Any]:
         result.canonical or None,
         bool(result.noindex) if opened else None,
         "robots.txt forbids it" if result.is_disallowed else result.problem or None,
+        bool(result.rendered) if opened else None,
     )._asdict()
 
 

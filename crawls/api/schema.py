@@ -10,6 +10,7 @@ from core.api.schema import INCLUDE_DETAILS, Shape
 from core.urls import MAX_LENGTH
 from crawls.models import ErrorCode, OutputFormat, Status, StopReason
 from crawls.parameters import DEFAULT_LIMIT, DISCOVERY, LIMIT, MAX_PATTERNS, MAX_WAYS
+from fetching.rendering.modes import Render
 
 Handler = TypeVar("Handler", bound=Callable[..., Any])
 
@@ -62,6 +63,11 @@ class NewCrawlSerializer(Shape):
         required=False,
         help_text="`links`, and optionally `sitemap`, which adds what the site's sitemaps list.",
     )
+    render = serializers.ChoiceField(
+        Render.values,
+        required=False,
+        help_text="Which pages a browser renders. With `auto`, the default, those that need it.",
+    )
 
 
 class CrawlErrorSerializer(Shape):
@@ -95,6 +101,7 @@ class CrawlSerializer(CrawlStateSerializer, NewCrawlSerializer):
     )
     pages_waiting = _detail(serializers.IntegerField, "Pages still to open.")
     pages_billed = _detail(serializers.IntegerField, "Pages paid for.")
+    pages_rendered = _detail(serializers.IntegerField, "Those of them that a browser rendered.")
     cost = _detail(serializers.FloatField, "Credits spent.")
 
 
@@ -112,6 +119,7 @@ class CrawlResultSerializer(Shape):
     canonical = _detail(serializers.CharField, "The canonical URL that it declares.")
     noindex = _detail(serializers.BooleanField, "By meta tag or header.")
     problem = _detail(serializers.CharField, "Why it did not load, or was read in part.")
+    rendered = _detail(serializers.BooleanField, "Whether it was read after its scripts had run.")
 
 
 class CrawlWithResultsSerializer(CrawlSerializer):

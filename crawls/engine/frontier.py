@@ -143,6 +143,7 @@ class Frontier:
             crawl.pages_fetched += page.outcome != Outcome.DISALLOWED
             crawl.pages_failed += page.outcome in NOT_LOADED
             crawl.pages_billed += page.outcome in BILLED
+            crawl.pages_rendered += page.rendered
             if page.entry.number == 0:
                 self._start_from(page)
             if page.entry.depth < crawl.depth:
@@ -154,7 +155,9 @@ class Frontier:
     def _start_from(self, page: Page) -> None:
         self.crawl.notes["start_page"] = page.final_url
         self._settle_on(page.final_url)
-        if page.outcome != Outcome.LOADED or page.blank:
+        if page.outcome == Outcome.UNRENDERED:  # Its sitemaps may still list the site.
+            self.crawl.notes["start_unrendered"] = page.problem
+        elif page.outcome != Outcome.LOADED or page.blank:
             self.crawl.notes["start_problem"] = page.problem or "its page is blank"
 
     def _admit(self, url: str, key: bytes, parent: Entry, linked: bool = True) -> int | None:

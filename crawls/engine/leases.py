@@ -24,6 +24,7 @@ COUNTERS = (
     "pages_fetched",
     "pages_failed",
     "pages_billed",
+    "pages_rendered",
 )
 # A crawl that has been due for this long has found no free worker.
 OVERDUE = timedelta(seconds=1)
@@ -84,6 +85,13 @@ class Lease:
             if checkpoint.more_pages and crawl.status == Status.RUNNING:
                 granted = ledger.extend_hold(crawl.charge_id, checkpoint.more_pages)
             self.row.update(due_at=_lease_end(), pages_held=crawl.pages_held + granted)
+        return granted
+
+    def hold_surcharges(self, count: int) -> int:
+        """Set credits aside for rendering so many more pages. Return for how many it could."""
+        with self._saving(Checkpoint(Changes(), {})) as crawl:
+            granted = ledger.extend_hold(crawl.charge_id, count, crawl.render_surcharge)
+            self.row.update(surcharges_held=crawl.surcharges_held + granted)
         return granted
 
     def release(self, checkpoint: Checkpoint, due_at: datetime) -> None:

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from copy import deepcopy
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 from django.db import Error as DatabaseError
 from django.utils import timezone
@@ -19,13 +20,14 @@ from crawls.engine import leases, scope, storage
 from crawls.engine.discovery import discover
 from crawls.engine.frontier import Changes, Frontier
 from crawls.engine.leases import Checkpoint, Lease, LeaseLost
+from crawls.engine.surcharges import Surcharges
 from crawls.engine.visits import Entry, Page, Visitor
 from crawls.models import ErrorCode, Outcome, Status
 from crawls.starting import FIRST_BLOCK, TASK
 from fetching import loop
 from fetching.fetcher import MAX_REDIRECTS, Fetcher
-from fetching.html.parser import Parser
 from fetching.loop import in_database
+from fetching.pages import PageLoader, RenderRefused
 from fetching.throttle import Postponed
 
 logger = logging.getLogger(__name__)
@@ -78,6 +80,8 @@ class Slice:
         )
         # By page number: how often it was refused, how often cut short, and where to go on.
         self.retries: dict[str, tuple[int, int, str]] = self.crawl.notes.setdefault("retries", {})
+        self.lessons: dict[str, int] = self.crawl.notes.setdefault("render_lessons", {})
+        self.surcharges = Surcharges(lease, frontier)
         self.saved_notes = deepcopy(self.crawl.notes)
         self.open: set[asyncio.Task[None]] = set()
         self.discovering: asyncio.Task[None] | None = None
@@ -88,19 +92,19 @@ class Slice:
         self.winding_down_since: float | None = None
         self.resume_at = 0.0
         self.pages_read = 0
-        self.stopped = self.out_of_credits = False
+        self.stopped = self.out_of_credits = self.cannot_pay_to_render = False
 
     async def run(self) -> None:
         notes = self.crawl.notes
         if time.time() > notes.get("robots_until", 0):
             notes.update(robots_files={}, robots_until=time.time() + ROBOTS_SECONDS)
         async with (
-            Parser() as parser,
             Fetcher(
                 patience=PATIENCE_SECONDS, robots_files=notes["robots_files"], permit=self._permit
             ) as self.fetcher,
+            PageLoader(self.fetcher, self.crawl.render, self.lessons) as loader,
         ):
-            self.visitor = Visitor(self.fetcher, parser, self.crawl.output_format)
+            self.visitor = Visitor(loader, self.crawl.output_format)
             self.frontier.forbidden = self.fetcher.known_to_forbid
             try:
                 await self._work()
@@ -135,7 +139,7 @@ class Slice:
                 return
 
     def _broke(self) -> bool:
-        return self.out_of_credits and not self._paid_ahead()
+        return self.cannot_pay_to_render or (self.out_of_credits and not self._paid_ahead())
 
     def _verdict(self) -> Verdict | None:
         """For a slice with nothing open. None: the crawl goes on in another slice."""
@@ -152,11 +156,17 @@ class Slice:
             detail = f"The start URL could not be read, because {problem}."
             return ending.failure(ErrorCode.SEED_UNREACHABLE, detail)
         self.frontier.settle_all()
+        if not self.crawl.items_found and (problem := self.crawl.notes.get("start_unrendered")):
+            detail = f"No link was found on the start page: {problem}."
+            return ending.failure(ErrorCode.NO_ITEMS_FOUND, detail)
         if not self.crawl.items_found:
             detail = (
                 "No link matched the patterns. Loosen them, or let the crawl pass through other"
                 " pages with follow_patterns."
                 if self.crawl.include_patterns or self.crawl.exclude_patterns
+                else "The start page has no links to its own site. It may be a block or consent"
+                " page, or add its links only on a click."
+                if self.crawl.pages_rendered
                 else "The start page has no links to its own site. It may be a block or consent"
                 " page, or build its links with JavaScript."
             )
@@ -171,7 +181,8 @@ class Slice:
             self.discovering.cancel()
 
     def _paid_ahead(self) -> int:
-        return self.crawl.pages_held - self.crawl.pages_billed - self.frontier.taken
+        unused = self.crawl.pages_held - self.crawl.pages_billed - self.frontier.taken
+        return unused - self.surcharges.pages_borrowed
 
     def _sitemaps_due(self) -> bool:
         notes = self.crawl.notes
@@ -217,6 +228,7 @@ class Slice:
         try:
             page = await self._try(entry)
         finally:
+            self.surcharges.end(entry.number, rendered=bool(page and page.rendered))
             if page:
                 self.retries.pop(str(entry.number), None)
                 self.frontier.report(page)
@@ -236,7 +248,16 @@ class Slice:
         refusals, pauses, url = self.retries.get(str(entry.number), (0, 0, ""))
         url = url or entry.url
         try:
-            page = await self.visitor.visit(entry, url, self._may_follow(entry))
+            page = await self.visitor.visit(
+                entry, url, self._may_follow(entry), partial(self.surcharges.cover, entry.number)
+            )
+        except RenderRefused:
+            self.cannot_pay_to_render = True
+            self._wind_down()
+            return None
+        except (LeaseLost, DatabaseError):
+            self._wind_down()
+            return None
         except Postponed as postponed:
             self.resume_at = max(self.resume_at, postponed.until)
             self._wind_down()
@@ -291,7 +312,7 @@ class Slice:
         if self.out_of_credits and self.open:
             return 0
         block = min(max(wanted, crawl.pages_billed // 2, FIRST_BLOCK), LARGEST_BLOCK)
-        return min(block, crawl.max_pages - crawl.pages_held)
+        return min(block, crawl.max_pages - crawl.pages_held + self.surcharges.pages_borrowed)
 
     async def _save(self) -> None:
         block = self._block_needed()

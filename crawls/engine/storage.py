@@ -42,6 +42,7 @@ class Inserts:
                 },
                 flags={
                     "noindex": [page.noindex for page in pages],
+                    "rendered": [page.rendered for page in pages],
                     "has_content": [bool(page.content) for page in pages],
                 },
                 texts={

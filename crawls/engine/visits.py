@@ -1,14 +1,15 @@
 """Opening one page, and all that the crawl needs to know of it."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from http import HTTPStatus
 from typing import NamedTuple
 
 from crawls.models import Outcome
-from fetching.fetcher import BUSY, Disallowed, Fetcher, FetchFailed, Reply, RobotsBusy
+from fetching.fetcher import BUSY, Disallowed, FetchFailed, RobotsBusy
 from fetching.html.document import canonical_in_headers, says_noindex
-from fetching.html.parser import Parser
+from fetching.pages import LoadedPage, PageLoader
+from fetching.rendering.modes import Render
 
 _PHRASES = {status.value: f" {status.phrase}" for status in HTTPStatus}
 
@@ -34,6 +35,7 @@ class Page:
     title: str = ""
     canonical: str = ""
     noindex: bool = False
+    rendered: bool = False
     blank: bool = False
     content: bytes = b""
     links: list[tuple[str, bytes]] = field(default_factory=list)
@@ -45,13 +47,20 @@ class Page:
 
 
 class Visitor:
-    def __init__(self, fetcher: Fetcher, parser: Parser, output_format: str) -> None:
-        self.fetcher, self.parser, self.output_format = fetcher, parser, output_format
+    def __init__(self, loader: PageLoader, output_format: str) -> None:
+        self.loader, self.output_format = loader, output_format
 
-    async def visit(self, entry: Entry, url: str, follow: Callable[[str], bool]) -> Page:
+    async def visit(
+        self,
+        entry: Entry,
+        url: str,
+        follow: Callable[[str], bool],
+        may_render: Callable[[], Awaitable[bool]],
+    ) -> Page:
         """`url` is the entry's own, or where its redirects had led when they had to wait."""
+        keep_as = self.output_format if entry.kept else ""
         try:
-            reply = await self.fetcher.page(url, follow=follow)
+            loaded = await self.loader.load(url, follow=follow, keep_as=keep_as, permit=may_render)
         except Disallowed as refusal:
             if refusal.url == entry.url:
                 return Page(entry, Outcome.DISALLOWED, str(refusal))
@@ -59,6 +68,7 @@ class Visitor:
             return Page(entry, Outcome.LED_AWAY, problem, redirected_to=refusal.url)
         except FetchFailed as failure:
             return Page(entry, Outcome.FAILED, str(failure), isinstance(failure, RobotsBusy))
+        reply = loaded.reply
         page = Page(entry, Outcome.LOADED, http_status=reply.status, media_type=reply.media_type)
         if reply.url != entry.url:
             page.redirected_to = reply.url
@@ -70,19 +80,25 @@ class Visitor:
             page.problem = f"it answered HTTP {reply.status}{_PHRASES.get(reply.status, '')}"
             page.worth_retrying = reply.status in BUSY
         else:
-            await self._read(page, reply)
+            self._read(page, loaded)
         return page
 
-    async def _read(self, page: Page, reply: Reply) -> None:
+    def _read(self, page: Page, loaded: LoadedPage) -> None:
+        reply, parsed = loaded.reply, loaded.parsed
         page.noindex = says_noindex(reply.all_headers("X-Robots-Tag"))
         page.canonical = canonical_in_headers(reply.url, reply.all_headers("Link")) or ""
-        if reply.body is None:
+        if parsed is None:
             return
         page.blank = not reply.body or reply.body.isspace()
-        keep_as = self.output_format if page.entry.kept else ""
-        parsed = await self.parser.parse(reply.body, reply.url, reply.charset, keep_as)
         if parsed.in_part:
             page.problem = "it has too many links or tangled tags, so only its beginning was read"
         page.links, page.title, page.content = parsed.links, parsed.title, parsed.content
         page.noindex = page.noindex or parsed.noindex
         page.canonical = parsed.canonical or page.canonical
+        page.rendered = loaded.rendered
+        if loaded.render_problem:
+            page.outcome, page.content = Outcome.UNRENDERED, b""
+            what = "it is empty without JavaScript, and" if loaded.is_shell else "it"
+            page.problem = f"{what} was not rendered, because {loaded.render_problem}"
+        elif loaded.is_shell and self.loader.render == Render.NEVER:
+            page.problem = "it is empty without JavaScript, which this crawl does not run"

@@ -17,6 +17,7 @@ from crawls.models import Crawl, CrawlSubmission, OutputFormat, Plan, Status
 from crawls.results import Result, Which
 from dashboard.access import PageRequest, action, form_page, owned, page, refusals_to, visible
 from dashboard.paging import PAGE_SIZE, paginate
+from fetching.rendering.modes import Render
 
 HOLDERS_SHOWN = 5
 HOLDERS_EXPORTED = 100
@@ -59,6 +60,12 @@ class CrawlForm(forms.Form):
     output_format = forms.ChoiceField(
         label="Store each page as", required=False, choices=[("", "Nothing"), *OutputFormat.choices]
     )
+    render = forms.ChoiceField(
+        label="Run the site's JavaScript",
+        required=False,
+        choices=Render.choices,
+        help_text="A browser then renders the page, as Google does. That is slower.",
+    )
     discovery = forms.BooleanField(
         label="Also take URLs from the site's sitemaps",
         required=False,
@@ -72,6 +79,9 @@ class CrawlForm(forms.Form):
 
     def clean_discovery(self) -> list[str]:
         return ["links", "sitemap"] if self.cleaned_data["discovery"] else ["links"]
+
+    def clean_render(self) -> str | None:
+        return self.cleaned_data["render"] or None
 
     def clean_output_format(self) -> str | None:
         return self.cleaned_data["output_format"] or None
@@ -100,7 +110,9 @@ def start(request: PageRequest) -> HttpResponse:
             key = token and f"{token} {given!r}"
             crawl = starting.start(request.account.pk, parameters.read(given), key)
             return redirect("crawl", crawl.pk)
-    context = {"form": form, "price": options.current().crawl_page_price}
+    settings = options.current()
+    price = settings.crawl_page_price
+    context = {"form": form, "price": price, "rendered_price": price + settings.render_surcharge}
     return render(request, "dashboard/crawls/start.html", context)
 
 
@@ -123,6 +135,9 @@ def detail(request: PageRequest, crawl_id: int) -> HttpResponse:
         "limits": {
             "items_found": f"Of at most {crawl.max_items:,}",
             "pages_fetched": f"Of at most {crawl.max_pages:,}",
+            "cost": f"{crawl.pages_rendered:,} of {crawl.pages_billed:,} billed pages rendered"
+            if crawl.pages_rendered
+            else "",
         },
         "cut_by_depth": crawl.is_final and results.deepest(crawl) >= crawl.depth,
         "resting": not crawl.lease and crawl.due_at and crawl.due_at > timezone.now(),
@@ -142,11 +157,13 @@ def _finding(crawl: Crawl, result: Result) -> tuple[str, str]:
         return f"Broken ({result.http_status})" if result.http_status else "Broken", "bad"
     if result.is_disallowed:
         return "Disallowed", "warn"
+    if result.is_unrendered:
+        return "Not rendered", "warn"
     if not result.was_opened:
         waits = result.plan == Plan.OPEN and not crawl.is_final
         return "Waiting" if waits else "File" if result.plan == Plan.FILE else "Not opened", ""
     reason = submitting.reason_against(result)
-    return (reason, "warn") if reason else ("Loaded", "good")
+    return (reason, "warn") if reason else ("Rendered" if result.rendered else "Loaded", "good")
 
 
 @action

@@ -48,9 +48,14 @@ class Resource(NamedTuple):
 
 
 def is_wanted(kind: str, request: Message) -> bool:
-    # A service worker would outlive its page, and answer for the next.
-    wanted = kind in KINDS and "Service-Worker" not in request["headers"]
-    return wanted and request["method"] in METHODS and request["url"].startswith("http")
+    headers = request["headers"]
+    return (
+        kind in KINDS
+        and request["method"] in METHODS
+        and request["url"].startswith(("http://", "https://"))
+        and "Service-Worker" not in headers  # It would outlive its page, and answer for the next.
+        and not headers.get("Accept", "").startswith("image/")  # The site's icon.
+    )
 
 
 class Resources:

@@ -164,8 +164,9 @@ class Tab:
     def _hear(self, event: str, details: Message) -> None:
         if event == "Fetch.requestPaused":
             self._take_request(details)
-        elif event == "Page.frameNavigated" and self._load and self._load.delivered:
-            self._load.shown.set()
+        elif event == "Page.frameNavigated" and details["frame"]["id"] == self.frame:
+            if self._load and self._load.delivered:
+                self._load.shown.set()
         elif event == "Page.javascriptDialogOpening":
             leaving = details["type"] == "beforeunload"
             self.devtools.send("Page.handleJavaScriptDialog", self.session, accept=leaving)
@@ -197,7 +198,9 @@ class Tab:
             self._answer(paused, Resource.of(reply, reply.body or b"")._replace(status=200))
             return
         self._refuse(paused)
-        if target and target != reply.url and request["method"] == "GET" and load.shown.is_set():
+        # Neither a form that is posted nor a download is a redirect.
+        moves = request["method"] == "GET" and "text/html" in request["headers"].get("Accept", "")
+        if moves and target and target != reply.url and load.shown.is_set():
             load.end(Rendering(reply.url, b"", moved_to=target))
 
     async def _serve(self, load: _Load, paused: Message) -> None:

@@ -1,5 +1,8 @@
 // Runs before a page's own scripts. The page can tamper with it, but only spoils its own result.
 (() => {
+  // Its connections are shut off anyway, but it would still list this machine's addresses.
+  delete window.RTCPeerConnection;
+  delete window.webkitRTCPeerConnection;
   if (window !== top) return;
   const TICK_MS = 20;
   const QUIET_TICKS = 2; // Counted, not timed, so that a busy machine waits longer.

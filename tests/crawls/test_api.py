@@ -225,7 +225,7 @@ def test_stored_pages_are_served_as_utf8_and_never_run(crawler, api, site):
         "/a": Answer(200, text, HTML),
         "/old": Answer(200, "<p>café €".encode("cp1252"), {"Content-Type": "text/html"}),
     }
-    crawl = crawler.run(output_format="html", depth=1)
+    crawl = crawler.run(output_format="html", depth=1, render="never")
 
     shown = api.get(crawl.rows["/a"]["content_url"], headers={"Accept": "application/json"})
     saved = api.get(crawl.rows["/old"]["content_url"], {"download": "true"})

@@ -207,6 +207,7 @@ def test_details(crawler, site):
         "canonical": site.at("/best"),
         "noindex": True,
         "problem": None,
+        "rendered": False,
     }
     assert (crawl.rows["/leaf"]["opened"], crawl.rows["/leaf"]["depth"]) == (False, 2)
     assert crawler.download(crawl.id, include="details") == crawl["results"]

@@ -99,7 +99,7 @@ class _Handler(BaseHTTPRequestHandler):
         if self.command != "HEAD":
             self.wfile.write(content)
 
-    do_GET = do_HEAD = do_POST = do_PUT = do_DELETE = respond
+    do_GET = do_HEAD = do_OPTIONS = do_POST = do_PUT = do_DELETE = respond
 
     def log_message(self, *_):
         pass

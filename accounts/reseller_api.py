@@ -108,11 +108,15 @@ def present_customer(customer: Account) -> dict[str, Any]:
 CUSTOMERS = Listing("customers", CustomerSerializer, present_customer)
 
 
+def require_reseller(caller: keys.Caller) -> None:
+    if caller.role != Role.RESELLER:
+        raise Forbidden("Only a reseller's key can manage customers.")
+
+
 class ResellerView(KeyedView):
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
         super().initial(request, *args, **kwargs)
-        if self.caller.role != Role.RESELLER:
-            raise Forbidden("Only a reseller's key can manage customers.")
+        require_reseller(self.caller)
 
     def customer(self, customer_id: int) -> Account:
         return resellers.find_customer(self.caller.id, customer_id)

@@ -13,6 +13,7 @@ urlpatterns = [
     path("", include("dashboard.views.credentials")),
     path("", include("dashboard.views.customers")),
     path("", include("dashboard.views.imports")),
+    path("", include("dashboard.views.lending")),
     path("", include("dashboard.views.overview")),
     path("", include("dashboard.views.passwords")),
     path("", include("dashboard.views.reference")),

@@ -1,5 +1,6 @@
 """Customers' own credentials. The secret goes in, and never comes out again."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import orjson
@@ -13,6 +14,7 @@ from core import rate_limit, tasks, urls
 from core.errors import Forbidden, NotFound, RateLimited, Refusal
 from providers import calls, checks, setup
 from providers.adapter import Adapter, CredentialCheck, Setting
+from providers.lending import copies
 from providers.models import Cause, Credential, Provider, Rest, Site
 from providers.registry import adapter_class, kinds
 from providers.signals import announce_change
@@ -62,11 +64,11 @@ def connect(
         if provider.pk is None:
             Provider.objects.bulk_create([provider], ignore_conflicts=True)
         credential.provider = Provider.objects.get(kind=kind, for_customers=True)
+        calls.lock_provider(credential.provider_id)
+        copies.keep_apart(credential, actor or account)
         credential.save()
         checks.record(credential, result)
-        hosts = credential.coverage.values("host")  # Their quotas can be asked for now.
-        Site.objects.filter(account=account, host__in=hosts).update(next_check_at=timezone.now())
-        tasks.wake(checks.SITES_TASK)
+        check_sites_soon(account.pk, credential.coverage.values_list("host", flat=True))
         activity.record(account, f"Connected the credential {credential}", actor or account)
     return credential
 
@@ -75,14 +77,19 @@ def change(
     credential: Credential, *, secret: Any = None, actor: Account | None = None, **fields: Any
 ) -> None:
     """`fields` are `name` and `daily_quota`. A new secret must pass its test too."""
+    former_key = credential.key_digest
     result = None if secret is None else _try(credential, secret)
     if result:
         fields["encrypted_config"] = credential.encrypted_config
+        fields["key_digest"] = credential.key_digest
     vars(credential).update(fields)
     with transaction.atomic():
         if result:
-            checks.record(credential, result)
             account = credential.account
+            if credential.key_digest != former_key:
+                calls.lock_provider(credential.provider_id)
+                copies.keep_apart(credential, actor or account)
+            checks.record(credential, result)
             activity.record(account, f"Replaced the credential {credential}", actor or account)
         Credential.objects.filter(pk=credential.pk).update(**fields)
         announce_change(credential.account_id)
@@ -97,10 +104,10 @@ def retest(credential: Credential) -> CredentialCheck:
 def disconnect(credential: Credential, actor: Account | None = None) -> None:
     account = credential.account
     calls.lock_provider(credential.provider_id)
-    Rest.objects.filter(owner=account.pk, credential=credential.pk).delete()
+    Rest.objects.filter(provider=credential.provider_id, credential=credential.pk).delete()
+    announce_change(account.pk)  # While its loans still say who borrows it.
     credential.delete()
     activity.record(account, f"Removed the credential {credential}", actor or account)
-    announce_change(account.pk)
 
 
 def of(account_id: int) -> QuerySet[Credential]:
@@ -109,13 +116,19 @@ def of(account_id: int) -> QuerySet[Credential]:
         owner=account_id, host="", credential=OuterRef("pk"), cause=Cause.BROKEN
     )
     own = Credential.objects.filter(account_id=account_id).annotate(refused=Exists(refusals))
-    return own.select_related("provider").prefetch_related("coverage")
+    return own.select_related("provider").prefetch_related("coverage", "loans")
 
 
 def owned(account_id: int, credential_id: int) -> Credential:
     if (credential := of(account_id).filter(pk=credential_id).first()) is None:
         raise NotFound("There is no such credential.")
     return credential
+
+
+def check_sites_soon(account_id: int, hosts: Iterable[str]) -> None:
+    """A credential has come to cover them, so their quotas can be asked for."""
+    Site.objects.filter(account=account_id, host__in=hosts).update(next_check_at=timezone.now())
+    tasks.wake(checks.SITES_TASK)
 
 
 def count_test(account_id: int) -> None:
@@ -133,6 +146,7 @@ def _try(credential: Credential, secret: Any) -> CredentialCheck:
         raise ProviderSilent(f"{result.message} Nothing was saved; try again in a moment.")
     if not result.works:
         raise Refusal(f"{result.message} Nothing was saved.", field="secret")
+    credential.key_digest = copies.digest_of(credential)
     return result
 
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from core import sql
 from core.errors import Refusal
-from core.urls import host_of, origin_of
+from core.urls import host_of, origin_of, with_parents
 from providers import engines, key_file, marks
 from providers.adapter import Action, Adapter
 from providers.models import Provider
@@ -101,6 +101,8 @@ class Covered(NamedTuple):
     can_submit: bool
     daily_quota: int | None
     quota_holder: str
+    owner: int  # The credential's account.
+    needs_loan: bool  # It is the agency's, or confined.
 
     def holds(self, url: str) -> bool:
         return url.startswith(self.prefix)
@@ -117,6 +119,11 @@ class Candidate:
     @property
     def credential_id(self) -> int:
         return self.covered.credential_id if self.covered else 0
+
+    @property
+    def lender_id(self) -> int:
+        """The credential's account, if it serves here by a loan."""
+        return self.covered.owner if self.covered and self.covered.needs_loan else 0
 
     @property
     def site(self) -> str:
@@ -151,13 +158,16 @@ def meter_name(kind: str, provider_id: int, credential_id: int, quota_holder: st
 
 _GUESTS = "SELECT 1 FROM providers_provider_accounts WHERE provider_id = p.id"
 _NAMES_ACCOUNT = f"EXISTS ({_GUESTS} AND account_id IN (a.id, a.reseller_id))"
+_CREDENTIALS = "SELECT 1 FROM providers_credential c WHERE provider_id + 0 = p.id"
 _OPEN_TO_ACCOUNT = (
     f"NOT p.retired AND p.kind <> '{SANDBOX}' AND (NOT EXISTS ({_GUESTS}) OR {_NAMES_ACCOUNT})"
-    " AND (NOT p.for_customers OR EXISTS"
-    " (SELECT 1 FROM providers_credential WHERE account_id = a.id AND provider_id + 0 = p.id))"
+    f" AND (NOT p.for_customers OR EXISTS ({_CREDENTIALS} AND account_id = a.id)"
+    f" OR EXISTS ({_CREDENTIALS} AND account_id = a.reseller_id AND EXISTS"
+    " (SELECT 1 FROM providers_loan WHERE account_id = a.id AND credential_id + 0 = c.id)))"
 )
 _OFFERS = (
-    f"SELECT a.sandbox, a.indexnow_key, p.{', p.'.join(Offer._fields[:-1])}, {_NAMES_ACCOUNT}"
+    f"SELECT a.sandbox, a.indexnow_key, coalesce(a.reseller_id, 0),"
+    f" p.{', p.'.join(Offer._fields[:-1])}, {_NAMES_ACCOUNT}"
     " FROM accounts_account a LEFT JOIN providers_provider p"
     f" ON CASE WHEN a.sandbox THEN p.kind = '{SANDBOX}' ELSE {_OPEN_TO_ACCOUNT} END"
     " WHERE a.id = %s ORDER BY p.also_notify, p.position, p.id"
@@ -184,11 +194,11 @@ class Reach:
     def __init__(self, account_id: int, rows: list[Any] | None = None) -> None:
         self.account_id = account_id
         rows = rows or sql.fetch_all(_OFFERS, [account_id])
-        self.sandbox, self.indexnow_key, first_id = rows[0][:3]
+        self.sandbox, self.indexnow_key, self.agency_id, first_id = rows[0][:4]
         if self.sandbox and first_id is None:
             Provider.objects.get_or_create(kind=SANDBOX, defaults={"name": "Sandbox"})
             rows = sql.fetch_all(_OFFERS, [account_id])
-        offers = (Offer(*row[2:]) for row in rows if row[2] is not None)
+        offers = (Offer(*row[3:]) for row in rows if row[3] is not None)
         self.set_up = list(filter(_is_installed, offers))
         self.offers = [offer for offer in self.set_up if offer.is_active]
         self._rules: dict[str, SiteRules] = {}
@@ -206,13 +216,16 @@ class Reach:
             [self.account_id, names],
         ):
             self._rules[host] = SiteRules(*rules)
-        by_host = self._read_coverage({name for host in new for name in _with_parents(host)})
+        by_host = self._read_coverage({name for host in new for name in with_parents(host)})
+        on_loan = any(c.needs_loan for found in by_host.values() for c in found)
+        lent = self._read_loans(new) if on_loan else set()
         for host in new:
             self._covered[host] = [
                 covered
-                for name in _with_parents(host)
+                for name in with_parents(host)
                 for covered in by_host[name]
                 if name == host or not covered.prefix
+                if not covered.needs_loan or (covered.credential_id, host) in lent
             ]
 
     def rules(self, host: str) -> SiteRules:
@@ -297,7 +310,7 @@ class Reach:
         return [
             offer
             for offer in (self.set_up if even_off else self.offers)
-            if not offer.hosts or set(_with_parents(host)).intersection(offer.hosts.split())
+            if not offer.hosts or set(with_parents(host)).intersection(offer.hosts.split())
         ]
 
     @property
@@ -305,7 +318,7 @@ class Reach:
         return any(o.for_customers and o.adapter.inspections_per_day for o in self.offers)
 
     def inspectors(self, url: str) -> list[Candidate]:
-        """Only the account's own credentials: what they see is that owner's to know."""
+        """Never the operator's credentials: what one sees is the site owner's to know."""
         host = host_of(url)
         return [
             Candidate(offer, origin_of(url), covered)
@@ -354,14 +367,25 @@ class Reach:
         condition, names = sql.among(list(hosts))
         rows = sql.fetch_all(
             "SELECT v.provider_id, coalesce(c.id, 0), site, host, prefix, can_submit, daily_quota,"
-            " coalesce(quota_holder, '') FROM providers_coverage v"
+            " coalesce(quota_holder, ''), owner, owner > 0 AND (owner <> %s OR confined)"
+            " FROM providers_coverage v"
             " LEFT JOIN providers_credential c ON c.id = v.credential_id"
-            f" WHERE host {condition} AND owner IN (0, %s) ORDER BY length(prefix) DESC, v.id",
-            [names, self.account_id],
+            f" WHERE host {condition} AND owner IN (0, %s, %s)"
+            " ORDER BY length(prefix) DESC, v.id",
+            [self.account_id, names, self.account_id, self.agency_id],
         )
         for covered in map(Covered._make, rows):
             by_host[covered.host].append(covered)
         return by_host
+
+    def _read_loans(self, hosts: list[str]) -> set[tuple[int, str]]:
+        condition, names = sql.among(hosts)
+        rows = sql.fetch_all(
+            "SELECT credential_id, host FROM providers_loan"
+            f" WHERE account_id = %s AND host {condition}",
+            [self.account_id, names],
+        )
+        return set(map(tuple, rows))
 
 
 def base_among(bases: Iterable[str], url: str) -> str:
@@ -371,11 +395,6 @@ def base_among(bases: Iterable[str], url: str) -> str:
 def as_url(base: str) -> str:
     """A lane's base is an origin, or has a path."""
     return base if base.count("/") > 2 else f"{base}/"
-
-
-def _with_parents(host: str) -> list[str]:
-    labels = host.split(".")
-    return [".".join(labels[start:]) for start in range(len(labels))]
 
 
 def _is_installed(offer: Offer) -> bool:

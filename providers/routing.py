@@ -5,6 +5,8 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from functools import cache
 
+from django.db.models import Q
+
 from core import options, sql
 from core.urls import host_of
 from providers import engines, meters, rests
@@ -43,6 +45,7 @@ class Route:
     bills: bool
     tells: int = 0  # See `providers.engines`.
     credential_id: int = 0  # 0 for the operator's.
+    lender_id: int = 0  # The credential's account, if it serves by a loan.
     host: str = ""  # With `place`, only where the URLs share their origin.
     place: str = ""
     site: str = ""
@@ -61,7 +64,7 @@ class Route:
     @property
     def subjects(self) -> dict[Scope, Subject]:
         ids = self.provider_id, self.credential_id, self.account_id
-        return rests.subjects(*ids, self.host, self.place)
+        return _subjects(*ids, self.lender_id, self.host, self.place)
 
     def handover(self, name: str, urls: list[str], deadline: float, action: str) -> Handover:
         keys = self.indexnow_key, self.key_location
@@ -91,15 +94,16 @@ class Unroutable:
 
 
 class Disconnected(Exception):
-    """The customer has removed the credential."""
+    """The credential was removed, or the host taken back."""
 
 
 def connect(route: Route) -> Adapter:
     holder: Provider | Credential | None
     if route.credential_id:
-        holder = (
-            Credential.objects.select_related("provider").filter(pk=route.credential_id).first()
-        )
+        own = Q(account_id=route.account_id, confined=False)
+        lent = Q(loans__account_id=route.account_id, loans__host=route.host)
+        usable = Credential.objects.filter(lent if route.lender_id else own | lent)
+        holder = usable.select_related("provider").filter(pk=route.credential_id).first()
     else:
         holder = Provider.objects.only("kind", "encrypted_config").get(pk=route.provider_id)
     sql.release()
@@ -116,6 +120,7 @@ class Router:
         self.now = now
         self._usage = cache(meters.usage)
         self._hosts: set[str] = set()
+        self._lenders = {0, account_id}
         self._rests: dict[Subject, Resting] = {}
 
     def load(self, hosts: Iterable[str]) -> None:
@@ -194,24 +199,29 @@ class Router:
     def rests_of(self, candidate: Candidate) -> list[Resting]:
         host = host_of(candidate.origin)
         self.load([host])
-        ids = candidate.offer.id, candidate.credential_id, self.reach.account_id
-        named = dict.fromkeys(rests.subjects(*ids, host, candidate.place).values())
+        if (lender_id := candidate.lender_id) not in self._lenders:
+            self._rests |= rests.read(lender_id, ())
+            self._lenders.add(lender_id)
+        ids = candidate.offer.id, candidate.credential_id, self.reach.account_id, lender_id
+        named = dict.fromkeys(_subjects(*ids, host, candidate.place).values())
         return [self._rests[subject] for subject in named if subject in self._rests]
 
     def route_to(self, candidate: Candidate) -> Route:
         offer, adapter = candidate.offer, candidate.offer.adapter
         found = self.rests_of(candidate)
+        one_origin = adapter.one_origin or bool(candidate.lender_id)  # A loan is for one host.
         return Route(
             account_id=self.reach.account_id,
             provider_id=offer.id,
             kind=offer.kind,
             max_urls=adapter.max_urls,
             max_in_flight=offer.max_in_flight or adapter.max_in_flight,
-            one_origin=adapter.one_origin,
+            one_origin=one_origin,
             bills=adapter.bills,
             credential_id=candidate.credential_id,
-            host=host_of(candidate.origin) if adapter.one_origin else "",
-            place=candidate.place if adapter.one_origin else "",
+            lender_id=candidate.lender_id,
+            host=host_of(candidate.origin) if one_origin else "",
+            place=candidate.place if one_origin else "",
             site=candidate.site,
             indexnow_key=candidate.indexnow_key,
             key_location=candidate.key_location,
@@ -268,6 +278,16 @@ class Router:
     @property
     def _soon(self) -> datetime:
         return self.now + timedelta(seconds=max(1, options.current().retry_seconds))
+
+
+def _subjects(
+    provider_id: int, credential_id: int, account_id: int, lender_id: int, host: str, place: str
+) -> dict[Scope, Subject]:
+    """A credential that is refused or spent is so for its owner and for all who borrow it."""
+    found = rests.subjects(provider_id, credential_id, account_id, host, place)
+    if lender_id:
+        found[Scope.CREDENTIAL] = Subject(provider_id, credential_id, lender_id)
+    return found
 
 
 def _detail(candidate: Candidate, cause: Cause) -> str:

@@ -5,8 +5,10 @@ from datetime import date
 from typing import Any
 
 from django.db.models import Max, Min, QuerySet, Sum
+from django.dispatch import receiver
 
 from accounts.models import Account
+from providers.signals import hosts_wanted
 from submissions.models import Usage
 
 FIGURES = ("submitted", "successful", "failed", "spent")
@@ -34,6 +36,11 @@ def by_host(
     if host:
         return rows.filter(host__in=[host, f"www.{host}"])
     return rows.exclude(host__in=Usage.TOTALS)
+
+
+@receiver(hosts_wanted)
+def hosts_submitted(account_id: int, **_: Any) -> list[str]:
+    return list(by_host([account_id], None, None).values_list("host", flat=True).distinct())
 
 
 def family(account_id: int, customers: bool) -> Iterable[int | Account]:

@@ -25,6 +25,11 @@ def _excess(field: serializers.Field[Any, Any, Any, Any], value: object) -> str 
         if len(value) > limit:
             return f"It can have at most {limit:,} items; this has {len(value):,}."
         return next(filter(None, (_excess(field.child, item) for item in value)), None)
+    if isinstance(field, serializers.Serializer):
+        if not isinstance(value, dict):
+            return "It must be an object."
+        inner = (_excess(child, value.get(name)) for name, child in field.fields.items())
+        return next(filter(None, inner), None)
     if isinstance(value, str) and len(value) > limit and len(value.strip()) > limit:
         return f"It can have at most {limit:,} characters."
     if isinstance(value, list if isinstance(field, serializers.JSONField) else list | dict):

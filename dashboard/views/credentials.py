@@ -4,14 +4,16 @@ from django import forms
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
-from django.urls import path
+from django.urls import path, reverse
 
-from core.urls import origin_of
-from dashboard.access import PageRequest, action, form_page, refusals_to
+from dashboard.access import PageRequest, action, form_page, refusals_to, switch
 from providers import checks, credentials
 from providers.adapter import Adapter
 from providers.forms import field_for
+from providers.lending import copies, coverage
 from providers.models import Credential, Site
+
+REMOVAL = "Remove this credential?{} URLs that nothing else can serve will fail and be refunded."
 
 
 class CredentialForm(forms.Form):
@@ -49,12 +51,32 @@ def connect(request: PageRequest) -> HttpResponse:
         form = CredentialForm(request, adapters[kind])
         if form.is_valid():
             with refusals_to(form):
-                made = credentials.connect(
-                    request.account, kind, **form.cleaned_data, actor=request.actor
-                )
+                try:
+                    made = credentials.connect(
+                        request.account, kind, **form.cleaned_data, actor=request.actor
+                    )
+                except copies.KeyShared as refusal:
+                    if request.actor != request.account.reseller:
+                        raise
+                    return _to_lending(request, refusal.credential)
                 return redirect("credential", made.pk)
         context |= {"form": form, "kind": kind}
     return render(request, "dashboard/sites/connect.html", context)
+
+
+def _to_lending(request: PageRequest, refused: Credential) -> HttpResponse:
+    """For an agency that tried its key in one more customer's account."""
+    customer, agency = request.account, request.actor
+    switch(request, None)
+    opening = (
+        "That key is connected in another of your accounts, so it was not saved for"
+        f" {customer}. You are back in your own account:"
+    )
+    if own := copies.with_key(agency.pk, refused.key_digest).filter(account=agency).first():
+        messages.info(request, f"{opening} choose the sites to lend.")
+        return redirect(f"{reverse('lend', args=[own.pk])}?customer={customer.pk}")
+    messages.info(request, f"{opening} connect it here once, then lend each customer its sites.")
+    return redirect(f"{reverse('credential-connect')}?kind={refused.provider.kind}")
 
 
 @form_page
@@ -74,12 +96,12 @@ def detail(request: PageRequest, credential_id: int) -> HttpResponse:
             messages.success(request, "The credential is saved.")
             return redirect("credential", credential.pk)
     added = dict(Site.objects.filter(account=request.account).values_list("host", "pk"))
-    covered = [
-        (c, added.get(c.host), origin_of(c.prefix) if c.prefix else c.host)
-        for c in credential.coverage.all()
-    ]
+    covered = [(site, added.get(site.host)) for site in coverage.shown(credential)]
     context = {"credential": credential, "form": form, "covered": covered}
-    context["usage"] = checks.daily_usage(credential)
+    # A confined credential's quota counts what other customers send.
+    context["usage"] = None if credential.confined else checks.daily_usage(credential)
+    lent = not credential.confined and credential.loans.all()
+    context["removal"] = REMOVAL.format(" Your customers lose the sites lent." if lent else "")
     return render(request, "dashboard/sites/credential.html", context)
 
 

@@ -12,6 +12,7 @@ from dashboard.access import PageRequest, page
 from dashboard.charts import Series
 from dashboard.views.batches import batches_of, with_owners
 from providers import reach
+from providers.lending import loans
 from submissions import counters, usage
 from submissions.models import UNFINISHED
 
@@ -25,6 +26,7 @@ def overview(request: PageRequest) -> HttpResponse:
     context = {
         "batches": recent,
         "no_provider": not (account.sandbox or reach.available(account.pk)),
+        "overlaps": account.role == Role.RESELLER and loans.count_overlaps(account.pk),
         "price": options.current().url_price,
         **(_activity(account) if recent else _first_steps(account)),
     }

@@ -13,6 +13,7 @@ from core.api.schema import answers
 from core.api.views import validated, validated_changes
 from providers import credentials
 from providers.api import schema
+from providers.lending import coverage
 from providers.models import Credential
 
 TAGS = ["Credentials"]
@@ -27,8 +28,8 @@ def present(credential: Credential) -> dict[str, Any]:
         "works": not credential.refused,  # type: ignore[attr-defined]
         "message": credential.check_message,
         "sites": [
-            {"site": str(covered), "can_submit": covered.can_submit}
-            for covered in credential.coverage.all()
+            {"site": covered.site, "can_submit": covered.can_submit}
+            for covered in coverage.shown(credential)
         ],
         "daily_quota": credential.daily_quota,
         "checked_at": credential.checked_at,
@@ -58,7 +59,7 @@ class CredentialsView(KeyedView):
         operation_id="connect_credential",
         summary="Connect a Google, Bing or Yandex credential",
         request=schema.NewCredentialSerializer,
-        responses=answers({201: schema.CredentialSerializer}, 400, 413, 422),
+        responses=answers({201: schema.CredentialSerializer}, 400, 409, 413, 422),
     )
     def post(self, request: Request) -> HttpResponseBase:
         """It is tested at once, and kept only if it works. The secret is never shown again."""
@@ -78,7 +79,7 @@ class CredentialView(KeyedView):
         operation_id="change_credential",
         summary="Rename a credential, or replace its secret or quota",
         request=schema.CredentialChangeSerializer,
-        responses=answers({200: schema.CredentialSerializer}, 400, 404, 413, 422),
+        responses=answers({200: schema.CredentialSerializer}, 400, 404, 409, 413, 422),
     )
     def patch(self, request: Request, credential_id: int) -> HttpResponseBase:
         changes = validated_changes(schema.CredentialChangeSerializer, json_object(request))

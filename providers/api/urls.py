@@ -1,6 +1,6 @@
 from django.urls import path
 
-from providers.api import credentials, index, sites
+from providers.api import credentials, index, loans, sites
 
 urlpatterns = [
     path("sites", sites.SitesView.as_view()),
@@ -11,6 +11,9 @@ urlpatterns = [
     path("credentials", credentials.CredentialsView.as_view()),
     path("credentials/<id:credential_id>", credentials.CredentialView.as_view()),
     path("credentials/<id:credential_id>/test", credentials.CredentialTestView.as_view()),
+    path("credentials/<id:credential_id>/replace-copies", loans.ReplaceCopiesView.as_view()),
+    path("loans", loans.LoansView.as_view()),
+    path("loans/take-back", loans.TakeBackView.as_view()),
     path("index-status", index.IndexStatusView.as_view()),
     path("index-checks", index.IndexChecksView.as_view()),
 ]

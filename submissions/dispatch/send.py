@@ -10,7 +10,9 @@ from submissions.models import Delivery
 
 RAISED = Report(Outcome(Verdict.UNKNOWN, detail="The adapter raised an error; see the log."))
 # Customers' credentials are for providers that do not bill, so the URLs can go elsewhere.
-DISCONNECTED = Report(Outcome(Verdict.RETRY, "The credential was removed.", untried=True))
+DISCONNECTED = Report(
+    Outcome(Verdict.RETRY, "The credential was removed or taken back.", untried=True)
+)
 
 Connect = Callable[[], Adapter]
 

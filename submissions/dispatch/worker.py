@@ -69,7 +69,7 @@ def _send_in_a_row(lease: Lease) -> list[Call]:
     if (started := time.monotonic()) >= lease.deadline:
         return []  # Another worker may have taken over, and what was read may not be ours.
     made = [Call(delivery, urls[delivery.pk]) for delivery in deliveries]
-    connect = cache(partial(routing.connect, made[0].route))
+    operators = cache(partial(routing.connect, made[0].route))
     stop_at = min(started + runs.LONGEST_SECONDS, (started + lease.deadline) / 2)
     for count, call in enumerate(made, 1):  # noqa: B007
         if is_hopeless(call.delivery) or not call.urls:
@@ -77,6 +77,8 @@ def _send_in_a_row(lease: Lease) -> list[Call]:
             continue
         metrics.count_hand_off(call.delivery, carried[call.delivery.pk])
         call.sent_at = timezone.now()
+        # A customer's credential may be lent for some of the hosts and taken back for others.
+        connect = partial(routing.connect, call.route) if call.route.credential_id else operators
         call.report = send(call.delivery, call.route, call.distinct, lease.deadline, connect)
         metrics.count_outcomes(call.delivery, call.report, call.distinct)
         if _concerns_the_rest(call.report) or time.monotonic() > stop_at:

@@ -45,27 +45,28 @@ def json_bodies(document):
             yield method, path, name, document["components"]["schemas"][name]
 
 
-def unlimited(name, schema):
+def unlimited(name, schema, named):
+    schema = named.get(schema.get("$ref", "").rpartition("/")[2], schema)
     kinds = schema.get("type", [])
     kinds = {kinds} if isinstance(kinds, str) else set(kinds)
     if "oneOf" in schema:
-        yield from (found for inner in schema["oneOf"] for found in unlimited(name, inner))
+        yield from (found for inner in schema["oneOf"] for found in unlimited(name, inner, named))
     elif "array" in kinds:
         yield from [] if "maxItems" in schema else [name]
-        yield from unlimited(f"{name}[]", schema["items"])
+        yield from unlimited(f"{name}[]", schema["items"], named)
     elif "properties" in schema:
         for field, inner in schema["properties"].items():
-            yield from unlimited(f"{name}.{field}", inner)
+            yield from unlimited(f"{name}.{field}", inner, named)
     elif not kinds or kinds & {"string", "object"}:
         is_date = schema.get("format") in ("date", "date-time")
         yield from [] if is_date or {"maxLength", "enum"} & schema.keys() else [name]
 
 
 def test_every_array_and_string_in_a_body_states_its_limit(document):
-    bodies = list(json_bodies(document))
+    bodies, named = list(json_bodies(document)), document["components"]["schemas"]
 
     assert len(bodies) > 15
-    assert {found for *_, name, schema in bodies for found in unlimited(name, schema)} == {
+    assert {found for *_, name, schema in bodies for found in unlimited(name, schema, named)} == {
         COUNTED_AS_INVALID
     }
 

@@ -1,0 +1,1 @@
+"""An agency lends its credentials to its customers, host by host."""

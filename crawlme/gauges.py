@@ -11,6 +11,7 @@ from core import heartbeat
 from crawlme import readiness
 from crawlme.models import AuditSchedule
 from submissions import backlog
+from submissions.restores import pause
 
 
 def read() -> Iterator[Metric]:
@@ -28,6 +29,10 @@ def _queue() -> Iterator[Metric]:
     now = timezone.now()
     age = max(0, (now - (backlog.due_since() or now)).total_seconds())
     yield Gauge("crawlme_queue_age_seconds", "How long the most overdue URL has been due.", age)
+    stranded = sum(backlog.stranded().values())
+    yield Gauge("crawlme_queue_stranded_urls", "Due URLs that no provider can take.", stranded)
+    held = pause.state().held
+    yield Gauge("crawlme_deliveries_held", "Whether deliveries are held after a restore.", held)
 
 
 def _processes() -> Iterator[Metric]:

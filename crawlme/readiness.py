@@ -5,11 +5,13 @@ from django.conf import settings
 from django.db import DatabaseError
 
 from core import heartbeat, rate_limit
+from submissions import backlog
 
 
 def parts() -> dict[str, bool]:
     try:
         found = {"database": True} | {pulse.name: pulse.alive for pulse in heartbeat.pulses()}
+        found["queue"] = backlog.stuck_since() is None
     except DatabaseError:
         found = {"database": False}
     return found | ({"redis": _redis_answers()} if settings.REDIS_URL else {})

@@ -7,7 +7,7 @@ groups:
         for: 2m
         annotations: { summary: The web server or the database does not answer. }
       - alert: CrawlMePartDown
-        expr: crawlme_part_up == 0
+        expr: crawlme_part_up{part!="queue"} == 0
         for: 2m
         annotations: { summary: "{{ $labels.part }} is down." }
       - alert: CrawlMeBooksWrong
@@ -16,6 +16,18 @@ groups:
       - alert: CrawlMeAuditLate
         expr: time() - crawlme_audit_timestamp_seconds > 2 * 86400
         annotations: { summary: No audit has ended for two days. }
+      - alert: CrawlMeQueueStuck
+        expr: crawlme_part_up{part="queue"} == 0
+        for: 2m
+        annotations: { summary: "URLs are due, but none is being sent." }
+      - alert: CrawlMeNowhereToGo
+        expr: crawlme_queue_stranded_urls > 0
+        for: 10m
+        annotations: { summary: "URLs wait for a provider that is switched off, or for one to be set up." }
+      - alert: CrawlMeDeliveriesHeld
+        expr: crawlme_deliveries_held == 1
+        for: 30m
+        annotations: { summary: "Deliveries are held after a restore. Run `crawlme release_deliveries`." }
       - alert: CrawlMeQueueStalled
         expr: crawlme_queue_age_seconds > 1800
         for: 10m

@@ -206,7 +206,7 @@ def _with_url(rows: QuerySet[Submission], text: str) -> QuerySet[Submission]:
         url = urls.normalize(text)
     except urls.InvalidUrl as error:
         raise Refusal(f"That is not a whole URL. {error}") from None
-    return rows.filter(url_hash__range=screening.hash_range(url), url=url)
+    return rows.filter(pk__in=[row.id for row in screening.rows_with([url])])
 
 
 def _newest(few: QuerySet[Any], before: int | None) -> list[int]:

@@ -6,7 +6,9 @@ from django.db.models import Sum
 from django.utils import timezone
 
 from core import options, sql
+from providers.routing import NO_PROVIDER, NO_WAY
 from submissions.models import Status, Submission, Tally
+from submissions.restores import pause
 
 STUCK_SECONDS = 120  # Longer than a provider's rate can make everything wait.
 _UNCLAIMED_SINCE = (
@@ -29,7 +31,7 @@ def due_since() -> datetime | None:
         "  FROM submissions_parcel WHERE lane_id = l.id ORDER BY due_at LIMIT 1)"
         " FROM submissions_lane l WHERE account_id > 0 AND reason > '') AS waits"
     )
-    return sql.aware(since) if since else None
+    return pause.counted_from(sql.aware(since)) if since and not pause.state().held else None
 
 
 def stuck_since() -> datetime | None:
@@ -43,9 +45,26 @@ def stuck_since() -> datetime | None:
     )
     if not due:
         return None
-    since = max(sql.aware(due), sql.aware(moved or due))
+    since = pause.counted_from(max(sql.aware(due), sql.aware(moved or due)))
     patience = timedelta(seconds=max(STUCK_SECONDS, 2 * options.current().lease_seconds))
     return since if since + patience < timezone.now() else None
+
+
+def stranded() -> dict[str, int]:
+    """How many URLs have been due for a while with no provider to take them, by the cause."""
+    return dict(
+        sql.fetch_all(
+            "SELECT detail, cast(sum(size) AS bigint) FROM submissions_lane l"
+            " CROSS JOIN submissions_parcel p WHERE l.account_id > 0 AND l.reason > ''"
+            f" AND (l.reason {sql.LIKE} OR detail = %s) AND lane_id = l.id AND due_at < %s"
+            " GROUP BY detail ORDER BY detail",
+            [
+                NO_WAY.format(engines="%"),
+                NO_PROVIDER,
+                timezone.now() - timedelta(seconds=STUCK_SECONDS),
+            ],
+        )
+    )
 
 
 def oldest_waiting() -> Submission | None:

@@ -11,6 +11,7 @@ from core import options, sql, tasks
 from core.jobs.purging import Purge, Steps
 from submissions import drips, ending, parcels
 from submissions.models import Parcel, Status
+from submissions.restores import pause
 
 UNCHECKED = "Its page could not be checked in time, so it was not sent. Submit it again."
 
@@ -43,6 +44,8 @@ def decide(batch_id: int, passed: Collection[int], held_back: Mapping[int, str])
 def expire() -> Steps:
     drips.postpone_all()
     cutoff = timezone.now() - timedelta(seconds=options.current().queue_limit_seconds)
+    if pause.counted_from(cutoff) > cutoff:
+        return
     overdue = f"{parcels.GATED} AND since < %s"
     statement = f"SELECT DISTINCT batch_id FROM submissions_parcel WHERE {overdue}"
     for (batch_id,) in sql.fetch_all(statement, [cutoff]):

@@ -1,15 +1,16 @@
 """The tables that grow by the URL have no foreign key constraints: checking costs more than the
 insert. Nothing they point at can be deleted, and `audit` compares them."""
 
-import uuid
 from typing import Any
 
 from django.db import models
 from django.db.models import F, Q
 
 from accounts.models import Account, Charge
+from core.jobs.leases import Job
 from providers.adapter import Action
 from providers.models import Provider
+from submissions import delivery_names
 
 ACTIONS = [(action.value, action.value) for action in Action]
 
@@ -270,7 +271,7 @@ class Lane(models.Model):
 class Delivery(models.Model):
     """One handover to one provider, from the claim until the last of its URLs is answered."""
 
-    name = models.UUIDField(default=uuid.uuid4)
+    name = models.UUIDField(default=delivery_names.new)
     account = models.ForeignKey(Account, models.DO_NOTHING, **UNCHECKED)
     provider = models.ForeignKey(
         Provider, models.PROTECT, related_name="deliveries", db_index=False
@@ -352,3 +353,32 @@ class Parcel(models.Model):
 
     def __str__(self) -> str:
         return f"{self.size} of batch {self.batch_id} for {self.origin}"
+
+
+class Intervention(models.Model):
+    """What someone did to a batch's rows; see `submissions.interventions`."""
+
+    batch = models.ForeignKey(Batch, models.PROTECT, related_name="+")
+    actor = models.ForeignKey(Account, models.PROTECT, null=True, related_name="+", db_index=False)
+    deed = models.TextField(help_text="Follows the actor's name.")
+    row_ids = models.TextField(blank=True, help_text="A JSON array; blank for the unfinished rows.")
+    created_at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return self.deed
+
+
+class Restore(Job):
+    """Deliveries are held from a restore until its release; see `submissions.restores`."""
+
+    backed_up_at = models.DateTimeField()
+    created_at = models.DateTimeField("restored at")
+    last_delivery_id = models.BigIntegerField(help_text="The last that the backup holds.")
+    search_due_at = models.DateTimeField(null=True)
+    findings = models.JSONField(default=dict)
+    release_asked_at = models.DateTimeField(null=True)
+    released_at = models.DateTimeField(null=True)
+    released_by = models.ForeignKey(Account, models.PROTECT, null=True, related_name="+")
+
+    def __str__(self) -> str:
+        return f"Restore of {self.created_at:%Y-%m-%d %H:%M}"

@@ -5,7 +5,7 @@ Lanes come last in the lock order: whoever holds one waits for no parcel, batch 
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Hashable, Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple, TypeVar
 
@@ -195,3 +195,12 @@ def split(parcel: Packed, key: Callable[[int], Key]) -> dict[Key, Packed]:
     for row_id in parcel.ids:
         groups[key(row_id)].append(row_id)
     return {value: parcel._replace(ids=ids) for value, ids in groups.items()}
+
+
+def part(parcels: Iterable[Packed], row_ids: Container[int]) -> tuple[list[Packed], list[Packed]]:
+    """These rows of the parcels, and the others."""
+    sides: dict[bool, list[Packed]] = {True: [], False: []}
+    for parcel in parcels:
+        for is_chosen, piece in split(parcel, row_ids.__contains__).items():
+            sides[is_chosen].append(piece)
+    return sides[True], sides[False]

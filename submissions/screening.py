@@ -1,6 +1,6 @@
 """Which of an order's entries are URLs, and which of those the account has sent already."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import UTC, datetime
 from typing import NamedTuple
 
@@ -24,6 +24,14 @@ class Skipped(NamedTuple):
     reason: str
 
 
+class Stored(NamedTuple):
+    id: int
+    account_id: int
+    batch_id: int
+    url: str
+    status: int
+
+
 def read_entries(entries: Sequence[str], trimmed: Sequence[str]) -> tuple[list[str], list[Skipped]]:
     """The URLs in normal form, repeats included, and the invalid entries as they were sent."""
     valid, invalid = [], []
@@ -42,10 +50,21 @@ def url_hashes(account_id: int, action: str, addresses: Sequence[str]) -> dict[s
     return {url: xxh3_64_intdigest(url.encode()) >> 17 << OWNER_BITS | owner for url in addresses}
 
 
-def hash_range(url: str) -> tuple[int, int]:
-    """The hashes that this URL has, in any account."""
-    lowest = url_hashes(0, Action.UPDATE, [url])[url]
-    return lowest, lowest + 2**OWNER_BITS - 1
+def rows_with(addresses: Collection[str]) -> list[Stored]:
+    """The rows of these URLs, in any account."""
+    # Account 0 has the lowest of a URL's hashes.
+    lowest = list(url_hashes(0, Action.UPDATE, list(addresses)).values())
+    table, values = sql.table(lowest=("bigint", lowest))
+    neighbours = sql.in_subquery(
+        "SELECT id FROM submissions_submission"
+        f" WHERE url_hash BETWEEN lowest AND lowest + {2**OWNER_BITS - 1}"
+    )
+    rows = sql.fetch_all(
+        f"SELECT {', '.join(Stored._fields)} FROM {table} AS t"
+        f" CROSS JOIN submissions_submission WHERE id {neighbours}",
+        values,
+    )
+    return [row for row in map(Stored._make, rows) if row.url in addresses]
 
 
 def sent_before(

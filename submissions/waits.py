@@ -9,6 +9,7 @@ from django.utils import timezone
 
 from core import sql
 from submissions.models import Status
+from submissions.restores import pause
 
 SCHEDULED = "It is scheduled for later."
 PAGE_CHECK = "Its page is being checked before it is sent."
@@ -25,7 +26,7 @@ class Wait(NamedTuple):
 
 def of_batches(batch_ids: Collection[int]) -> dict[int, Wait]:
     """By row id, for every unfinished row of these batches."""
-    now = timezone.now()
+    now, held = timezone.now(), pause.state().held
     waits: dict[int, Wait] = {}
     for ids, *state in sql.fetch_all(
         "SELECT row_ids, status, p.reason, due_at, delivery_id, l.id, l.reason, detail,"
@@ -33,7 +34,10 @@ def of_batches(batch_ids: Collection[int]) -> dict[int, Wait]:
         f" WHERE batch_id {sql.IN_INTEGERS}",
         [sql.integers(batch_ids)],
     ):
-        waits.update(dict.fromkeys(orjson.loads(ids), _wait(now, *state)))
+        wait = _wait(now, *state)
+        if held and not wait.until:
+            wait = Wait(pause.REASON)
+        waits.update(dict.fromkeys(orjson.loads(ids), wait))
     return waits
 
 

@@ -22,6 +22,7 @@ from submissions.dispatch.lanes import DueLane, Move
 from submissions.dispatch.sorting import Routed, Sorter
 from submissions.models import Delivery, Lane
 from submissions.parcels import Packed
+from submissions.restores import pause
 
 DUE_AGAIN = -1  # Deliveries to poll or resume are a line too.
 MAX_LANES_IN_DELIVERY = 1000
@@ -45,13 +46,14 @@ class Lease:
 def claim() -> Lease | None:
     """None means that nothing can go out now."""
     full: set[int] = set()  # Providers found to have no call to spare.
-    while True:
+    while not pause.state().held:
         with _turn_to_claim():
             look = _Look(full)
             if lease := look.through_lines():
                 return lease
         if not look.moved_any:
-            return None
+            break
+    return None
 
 
 @contextmanager
@@ -236,19 +238,25 @@ class _Look:
         return [each for each in sorter.route(siblings) if each.lane.action == first.lane.action]
 
     def _delivery(self, source: Routed, packed: list[Packed], follows: bool) -> Delivery:
-        ids = [parcel.ids for parcel in packed]
-        return Delivery(
-            account_id=source.lane.account_id,
-            provider_id=source.route.provider_id,
-            route=vars(source.route),
-            action=source.lane.action,
-            size=sum(map(len, ids)),
-            follows=follows,
-            row_ids=orjson.dumps(history.pack(ids)).decode(),
-            first_id=min(each[0] for each in ids),
-            last_id=max(each[-1] for each in ids),
-            waited=source.lane.detail,
-            answers="[]",
-            due_at=self.lease_ends,
-            created_at=self.now,
-        )
+        delivery = new_delivery(source.route, source.lane.action, packed, self.now)
+        delivery.follows, delivery.waited = follows, source.lane.detail
+        delivery.due_at = self.lease_ends
+        return delivery
+
+
+def new_delivery(route: Route, action: str, packed: list[Packed], now: datetime) -> Delivery:
+    """Not saved yet."""
+    ids = [parcel.ids for parcel in packed]
+    return Delivery(
+        account_id=route.account_id,
+        provider_id=route.provider_id,
+        route=vars(route),
+        action=action,
+        size=sum(map(len, ids)),
+        follows=False,
+        row_ids=orjson.dumps(history.pack(ids)).decode(),
+        first_id=min(each[0] for each in ids),
+        last_id=max(each[-1] for each in ids),
+        answers="[]",
+        created_at=now,
+    )

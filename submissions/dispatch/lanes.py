@@ -17,6 +17,7 @@ from providers.signals import routes_changed
 from submissions import parcels
 from submissions.models import Lane
 from submissions.parcels import Packed
+from submissions.restores import pause
 
 # These bound what one claim reads, however long the lanes are.
 MAX_PARCELS_OF_LANE, MAX_PARCELS = 500, 10_000
@@ -124,7 +125,7 @@ def heads(chosen: Sequence[DueLane], now: datetime) -> dict[int, list[Waiting]]:
 
 def expires_at(lane: DueLane, waiting: Waiting) -> datetime:
     since = max(waiting.since, sql.aware(lane.excused_until or waiting.since))
-    return since + timedelta(seconds=options.current().queue_limit_seconds)
+    return pause.counted_from(since) + timedelta(seconds=options.current().queue_limit_seconds)
 
 
 def covering(waiting: list[Waiting], count: int) -> list[int]:

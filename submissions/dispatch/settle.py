@@ -19,6 +19,7 @@ from submissions import ending, history, parcels, promises
 from submissions.ending import Change
 from submissions.models import Delivery, Status
 from submissions.parcels import Packed
+from submissions.restores import pause
 
 LONGEST_AT_PROVIDER = timedelta(days=15)
 LAST_LOOK = timedelta(days=1)
@@ -101,8 +102,12 @@ def _store(plans: list["_Plan"]) -> None:
 def is_hopeless(delivery: Delivery) -> bool:
     """Settling would have ended it by now, so its leases keep getting lost. Call no more."""
     if delivery.accepted or delivery.route["bills"]:
-        return timezone.now() > delivery.created_at + LONGEST_AT_PROVIDER + LAST_LOOK
+        return timezone.now() > _give_up_at(delivery) + LAST_LOOK
     return delivery.turn > options.current().maximum_attempts
+
+
+def _give_up_at(delivery: Delivery) -> datetime:
+    return pause.counted_from(delivery.created_at) + LONGEST_AT_PROVIDER
 
 
 def back_off(first_seconds: float, earlier_waits: int) -> timedelta:
@@ -212,7 +217,7 @@ class _Plan:
     def _keep(self, parcel: Packed, outcome: Outcome) -> None:
         delivery, settings = self.delivery, options.current()
         accepted = delivery.accepted or outcome.verdict is Verdict.ACCEPTED
-        give_up_at = delivery.created_at + LONGEST_AT_PROVIDER
+        give_up_at = _give_up_at(delivery)
         # A provider that bills may have the URL, so it gets the full 15 days to say so.
         out_of_attempts = parcel.attempts + delivery.turn >= settings.maximum_attempts
         if self.now >= give_up_at:
@@ -245,7 +250,7 @@ class _Plan:
             due_at = max(due_at, outcome.until or due_at)
             if outcome.verdict is Verdict.QUOTA_SPENT and outcome.until:
                 since = due_at
-            expires_at = since + timedelta(seconds=settings.queue_limit_seconds)
+            expires_at = pause.counted_from(since) + timedelta(seconds=settings.queue_limit_seconds)
             again = again._replace(due_at=min(due_at, expires_at), since=since)
         self.changes.append(Change(parcel, Status.PENDING))
         self.requeued.append(again)

@@ -12,7 +12,9 @@ class Command(BaseCommand):
     requires_system_checks: list[str] = []
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        parser.add_argument("--part", action="append", choices=["database", "redis", *NAMES])
+        parser.add_argument(
+            "--part", action="append", choices=["database", "redis", "queue", *NAMES]
+        )
 
     def handle(self, *, part: list[str] | None, **_: Any) -> None:
         parts = readiness.parts()

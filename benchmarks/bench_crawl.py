@@ -24,24 +24,13 @@ import psutil
 import requests
 from aiohttp import web
 
-from benchmarks.harness import TOOLS, Installation, print_table, processes
+from benchmarks.harness import TOOLS, Installation, nginx, print_table, processes
 from fetching.html.parser import COMMAND
 from tests.support.stores import free_port, listens, wait_until
 
 CONCURRENCY = 32
 LATENCY = 0.1
 HOST = "shop.example.com"
-NGINX = """
-daemon off; master_process off; pid {folder}/nginx.pid; error_log stderr;
-events {{ worker_connections 1024; }}
-http {{
-    access_log off; log_not_found off; sendfile on; tcp_nopush on;
-    keepalive_requests 1000000; default_type text/html;
-    client_body_temp_path {folder}; proxy_temp_path {folder}; fastcgi_temp_path {folder};
-    uwsgi_temp_path {folder}; scgi_temp_path {folder};
-    server {{ listen 127.0.0.1:{port}; root {folder}/site; }}
-}}
-"""
 
 
 class Shop:
@@ -81,14 +70,8 @@ def _output(*command: object) -> str:
 def behind_nginx(pages: int) -> Iterator[Shop]:
     with tempfile.TemporaryDirectory(prefix="crawlme-shop-") as folder:
         shop = Shop(folder, pages)
-        config = shop.folder / "nginx.conf"
-        config.write_text(NGINX.format(folder=folder, port=shop.port))
-        with subprocess.Popen(["nginx", "-e", "stderr", "-c", config]) as nginx:
-            try:
-                wait_until(lambda: listens(shop.port), what="nginx")
-                yield shop
-            finally:
-                nginx.terminate()
+        with nginx(shop.folder, shop.port, f"root {folder}/site;"):
+            yield shop
 
 
 @contextmanager

@@ -95,7 +95,7 @@ def backlog(scale: float) -> None:
     with baseline() as theirs:
         accepted = drive(*theirs, "submit:1000", 5)["per_second"] * 1000
     rows = []
-    for production, count, hosts in ((True, 10**6, 20), (False, 10**6, 20), (True, 10**4, 1000)):
+    for production, count, hosts in ((True, 10**6, 20), (False, 10**6, 20)):
         count = int(count * scale)
         with set_up(production) as (installation, client):
             rate, megabytes = drain(installation, client, count, hosts)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,9 +11,20 @@ from typing import Any
 import psutil
 
 from tests.support.service import ROOT, Service, crawlme
-from tests.support.stores import Stores
+from tests.support.stores import Stores, listens, wait_until
 
 TOOLS = Path(os.environ.get("CRAWLME_BENCH_TOOLS", ROOT.parent / "shared" / "tools"))
+NGINX = """
+daemon off; master_process off; pid {folder}/nginx.pid; error_log stderr;
+events {{ worker_connections 1024; }}
+http {{
+    access_log off; log_not_found off; sendfile on; tcp_nopush on;
+    keepalive_requests 1000000; default_type text/html;
+    client_body_temp_path {folder}; proxy_temp_path {folder}; fastcgi_temp_path {folder};
+    uwsgi_temp_path {folder}; scgi_temp_path {folder};
+    server {{ listen 127.0.0.1:{port}; {rules} }}
+}}
+"""
 
 
 class Installation:
@@ -41,6 +53,18 @@ class Installation:
 
     def __exit__(self, *_: object) -> None:
         self.stores.destroy()
+
+
+@contextmanager
+def nginx(folder: Path, port: int, rules: str) -> Iterator[None]:
+    config = folder / "nginx.conf"
+    config.write_text(NGINX.format(folder=folder, port=port, rules=rules))
+    with subprocess.Popen(["nginx", "-e", "stderr", "-c", config]) as server:
+        try:
+            wait_until(lambda: listens(port), what="nginx")
+            yield
+        finally:
+            server.terminate()
 
 
 def processes(service: Any) -> list[psutil.Process]:

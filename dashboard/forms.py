@@ -9,6 +9,8 @@ from accounts.models import Account
 from core.errors import Refusal
 from core.money import parse_credits
 from dashboard.access import PageRequest
+from providers import engines
+from providers.reach import Reach
 
 
 class CreditsField(forms.CharField):
@@ -24,6 +26,32 @@ class CreditsField(forms.CharField):
         if amount < 0:
             raise forms.ValidationError("Write the amount without a minus sign.")
         return amount
+
+
+class EnginesField(forms.MultipleChoiceField):
+    """Cleans to a set as `providers.engines` keeps them; 0 when none is ticked."""
+
+    def __init__(self) -> None:
+        super().__init__(
+            label="Search engines that must be told",
+            choices=engines.CHOICES,
+            required=False,
+            widget=forms.CheckboxSelectMultiple,
+            help_text="A URL succeeds only once all of these are told. With none ticked, it is"
+            " promised the engines that its site usually reaches.",
+        )
+
+    def clean(self, value: Any) -> Any:
+        return engines.parse(super().clean(value))
+
+
+def offer_engines(form: forms.BaseForm, account_id: int) -> None:
+    """Show only the engines that the account can reach, and any that are ticked already."""
+    shown = engines.names(Reach(account_id).engines_offered()) + list(form["engines"].value() or ())
+    if choices := [choice for choice in engines.CHOICES if choice[0] in shown]:
+        form.fields["engines"].widget.choices = choices
+    else:
+        form.fields["engines"].widget = forms.MultipleHiddenInput()
 
 
 class ListFilter(forms.Form):

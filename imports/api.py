@@ -23,7 +23,7 @@ from core.api.schema import IDEMPOTENCY_HEADER, answers
 from core.api.views import validated, validated_changes
 from core.errors import Forbidden, MalformedRequest, NotFound, PayloadTooLarge, Refusal
 from imports import control, describing, lifecycle, shapes, sitemaps, uploads
-from imports.models import Import
+from imports.models import Import, State
 from imports.shapes import ImportSerializer
 
 TAGS = ["Imports"]
@@ -118,7 +118,10 @@ def _body(request: Request) -> Iterator[bytes]:
 
 
 def answer(import_id: int, status: int = 200) -> HttpResponseBase:
-    return success(describing.details(import_id), status)
+    job = describing.fresh(import_id)
+    refusal = control.foreseen_refusal(job) if job.state == State.READY else None
+    foreseen = refusal and {"code": refusal.code, "message": refusal.message}
+    return success(describing.details(job) | {"refusal": foreseen}, status)
 
 
 class SitemapView(KeyedView):

@@ -1,5 +1,7 @@
 """What an import's owner decides: to pay for its preview, or to stop it."""
 
+from typing import NamedTuple
+
 from django.db import transaction
 from django.utils import timezone
 
@@ -9,23 +11,35 @@ from core import options, tasks
 from core.errors import Refusal
 from core.jobs.leases import FREE
 from core.money import as_number, format_credits
-from imports import feeding, lifecycle
+from imports import chunks, feeding, lifecycle
 from imports.lifecycle import WrongState
-from imports.models import Import, State
+from imports.models import Chunk, Import, State
 from imports.models.job import RUNNING, UNCONFIRMED
-from submissions import intake
+from providers.adapter import Action
+from providers.reach import Reach
+from submissions import intake, promises
 from submissions.orders import NoValidUrls
 
 MAX_SPREAD_DAYS = 365
+
+
+class Settings(NamedTuple):
+    spread_days: int
+    check_pages: bool
+    engines: int
 
 
 class CostChanged(Refusal):
     status, code = 409, "COST_CHANGED"
 
 
-@transaction.atomic
 def confirm(
-    import_id: int, *, spread_days: int = 1, check_pages: bool = False, max_cost: int | None = None
+    import_id: int,
+    *,
+    spread_days: int = 1,
+    check_pages: bool = False,
+    engines: int = 0,
+    max_cost: int | None = None,
 ) -> bool:
     """Take the whole cost as a hold, or nothing. Return False if that was done already.
 
@@ -33,28 +47,45 @@ def confirm(
     """
     if not 1 <= spread_days <= MAX_SPREAD_DAYS:
         raise Refusal(f"Spread it over 1 to {MAX_SPREAD_DAYS} days.", field="spread_days")
+    # This may read a million URLs, so it comes before any lock.
+    for ready in Import.objects.filter(pk=import_id, state=State.READY):
+        _check_engines(ready, engines)
+    return _pay(import_id, Settings(spread_days, check_pages, engines), max_cost)
+
+
+@transaction.atomic
+def _pay(import_id: int, settings: Settings, max_cost: int | None) -> bool:
     job = lifecycle.lock(import_id)
-    if job.confirmed_at and (job.spread_days, job.check_pages) == (spread_days, check_pages):
+    if job.confirmed_at and (job.spread_days, job.check_pages, job.engines) == settings:
         return False
     if job.state != State.READY:
         raise WrongState(job, f"be confirmed{' with other settings' if job.confirmed_at else ''}")
     job.unit_price = min(job.unit_price, options.current().url_price)
     payer = _check(job, max_cost)
     job.hold_id = ledger.charge(payer, Purpose.IMPORT, job.unit_price, job.accepted, hold=True)
-    job.state, job.spread_days, job.check_pages = State.QUEUEING, spread_days, check_pages
+    job.state = State.QUEUEING
+    job.spread_days, job.check_pages, job.engines = settings
     job.confirmed_at = job.due_at = timezone.now()
     job.save()
     tasks.wake(feeding.TASK)
     return True
 
 
-def foreseen_refusal(job: Import) -> Refusal | None:
+def foreseen_refusal(job: Import, engines: int = 0) -> Refusal | None:
     """What confirming a ready import would be refused with now."""
     try:
+        _check_engines(job, engines)
         _check(job)
     except Refusal as refusal:
         return refusal
     return None
+
+
+def _check_engines(job: Import, engines: int) -> None:
+    promises.check(job.account_id, Action.UPDATE, engines)
+    if engines and not Reach(job.account_id).tells_everywhere(Action.UPDATE, engines):
+        for _, urls in chunks.read(job.pk, Chunk.Kind.URLS):
+            promises.check(job.account_id, Action.UPDATE, engines, urls.decode().split("\n"))
 
 
 def _check(job: Import, max_cost: int | None = None) -> ledger.Payer:

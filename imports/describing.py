@@ -8,6 +8,7 @@ from django.db.models.functions import JSONObject
 
 from core.money import as_number
 from imports.models import Import, State
+from providers import engines
 from submissions.models import Batch
 
 _COUNTERS = ("total", "queued", "processing", "successful", "failed", "cancelled")
@@ -87,6 +88,7 @@ def summary(job: Import) -> dict[str, Any]:
         "credit_cost": as_number(job.cost),
         "spread_days": job.spread_days,
         "check_pages": job.check_pages,
+        "engines": engines.names(job.engines),
         "progress": asdict(counts) if job.hold_id else None,
         "created_at": job.created_at,
         "expires_at": job.expires_at,
@@ -106,8 +108,7 @@ def batch_summary(batch: Batch) -> dict[str, Any]:
     }
 
 
-def details(import_id: int) -> dict[str, Any]:
-    job = fresh(import_id)
+def details(job: Import) -> dict[str, Any]:
     return summary(job) | {
         "columns": [
             column | {"chosen": column["number"] in job.chosen_columns} for column in job.columns

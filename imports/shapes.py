@@ -3,11 +3,12 @@
 from rest_framework import serializers
 
 from core.api.fields import CreditsField, IdField, WordField
-from core.api.schema import Shape
+from core.api.schema import ErrorSerializer, Shape
 from imports.control import MAX_SPREAD_DAYS
 from imports.files.reader import MAX_COLUMNS
 from imports.lifecycle import MAX_NAME_LENGTH
 from imports.models import Source, State
+from providers.api.fields import EnginesField
 
 
 class ImportProgressSerializer(Shape):
@@ -39,6 +40,7 @@ class ImportSummarySerializer(Shape):
     credit_cost = serializers.FloatField(help_text="The most that confirming charges.")
     spread_days = serializers.IntegerField()
     check_pages = serializers.BooleanField()
+    engines = serializers.ListField(child=serializers.CharField(), help_text="Those ordered.")
     progress = ImportProgressSerializer(allow_null=True, help_text="Null until confirmed.")
     created_at = serializers.DateTimeField()
     expires_at = serializers.DateTimeField(allow_null=True, help_text="Confirm it before this.")
@@ -68,6 +70,7 @@ class ImportSerializer(ImportSummarySerializer):
     reasons = ImportReasonSerializer(many=True)
     sample = serializers.ListField(child=serializers.CharField(), help_text="The first URLs.")
     warnings = serializers.ListField(child=serializers.CharField())
+    refusal = ErrorSerializer(allow_null=True, help_text="While READY: what confirming would get.")
 
 
 class ImportBatchSerializer(Shape):
@@ -120,4 +123,5 @@ class ConfirmationSerializer(Shape):
     check_pages = serializers.BooleanField(
         required=False, help_text="Hold back and refund pages that cannot be indexed."
     )
+    engines = EnginesField()
     max_cost = CreditsField(required=False, help_text="Refuse, rather than charge more than this.")

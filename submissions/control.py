@@ -1,7 +1,6 @@
 """What can be done to a batch once it has been accepted."""
 
 from dataclasses import replace
-from datetime import datetime, timedelta
 from typing import Any
 
 import orjson
@@ -14,12 +13,9 @@ from accounts.models import Account
 from core import options, tasks
 from core.errors import Refusal
 from providers.adapter import Action
-from submissions import ending, intake, parcels
+from submissions import ending, intake, pacing, parcels
 from submissions.models import REFUNDED, UNFINISHED, Batch, Resubmission, Status, Submission
 from submissions.orders import NoValidUrls, Order, Pace, Receipt
-from submissions.parcels import Packed
-
-DAY = timedelta(days=1)
 
 
 class NothingToResubmit(Refusal):
@@ -53,8 +49,8 @@ def _change_pace(batch: Batch, pace: Pace) -> None:
     taken = ending.take_waiting(batch.account_id, [batch.pk])
     if not taken:
         raise Refusal("None of this batch's URLs is still waiting.")
-    due = _plan(taken, pace, timezone.now())
-    Batch.objects.filter(pk=batch.pk).update(paced=True)
+    due, daily_rate = pacing.replan(batch, taken, pace, timezone.now())
+    Batch.objects.filter(pk=batch.pk).update(paced=True, daily_rate=daily_rate)
     parcels.put_back(
         [
             # A row that waits to be tried again keeps its back-off.
@@ -64,20 +60,6 @@ def _change_pace(batch: Batch, pace: Pace) -> None:
         ]
     )
     tasks.wake("deliver")
-
-
-def _plan(waiting: list[Packed], pace: Pace, now: datetime) -> dict[int, datetime]:
-    if pace.start_at and not (pace.per_day or pace.days):
-        # A new start alone moves the shares as they are, instead of sending them all that day.
-        first = min(parcel.since for parcel in waiting)
-        day_of = {
-            row: round((parcel.since - first) / DAY) for parcel in waiting for row in parcel.ids
-        }
-        daily = Pace(1, pace.start_at).fitted(max(day_of.values()) + 1, now)
-        return {row_id: daily.due_at(day, now) for row_id, day in day_of.items()}
-    ids = sorted(row_id for parcel in waiting for row_id in parcel.ids)
-    pace = pace.fitted(len(ids), now)
-    return {row_id: pace.due_at(position, now) for position, row_id in enumerate(ids)}
 
 
 def failures(batch: Batch, include_cancelled: bool = False) -> QuerySet[Submission]:
@@ -124,6 +106,8 @@ def resubmission(
         list(rows),
         action=Action(batch.action),
         name=batch.name,
+        pace=pacing.carried_on(batch, len(rows), choices.pop("pace", None), timezone.now()),
+        engines=batch.engines,
         check_pages=batch.check_pages,
         skip_under_way=True,
         pass_duplicate_window=True,

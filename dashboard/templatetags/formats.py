@@ -2,6 +2,7 @@
 
 import re
 from datetime import UTC, datetime, timedelta
+from math import ceil
 
 from django import template
 from django.utils import timezone
@@ -10,6 +11,7 @@ from django.utils.safestring import mark_safe
 
 from core import sql
 from core.money import format_credits
+from providers import engines
 
 register = template.Library()
 
@@ -49,6 +51,17 @@ def ago(value: datetime | str | None) -> str:
         return _time(when, "just now" if when <= now else "in a moment")
     span = _span(abs(when - now))
     return _time(when, f"{span} ago" if when < now else f"in {span}")
+
+
+@register.filter
+def pace(daily_rate: float) -> str:
+    if daily_rate < 1:
+        return f"A URL about every {round(1 / daily_rate, 1):g} days"
+    most = ceil(daily_rate)
+    return f"{'' if most == daily_rate else 'Up to '}{most:,} URL{'' if most == 1 else 's'} a day"
+
+
+register.filter("engines", engines.in_words)
 
 
 @register.filter

@@ -1,5 +1,7 @@
 """Naming, pacing, cancelling and resubmitting a batch."""
 
+from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC, datetime, time
 from typing import Any
 
@@ -15,9 +17,11 @@ from core.errors import Refusal
 from core.forms import RefusesStale
 from core.money import MAX_AMOUNT
 from dashboard.access import PageRequest, action, form_page, owned, refusals_to, visible
+from dashboard.forms import EnginesField, offer_engines
 from dashboard.templatetags.formats import credits
+from providers import engines
 from providers.adapter import Action
-from submissions import control, intake
+from submissions import control, intake, pacing
 from submissions.api.choices import order_fields
 from submissions.models import Batch
 from submissions.orders import MAX_DAYS, Order, Pace, Preview
@@ -34,6 +38,7 @@ class ChoicesForm(forms.Form):
     start_at = forms.DateField(
         label="Start on", required=False, widget=forms.DateInput({"type": "date"})
     )
+    engines = EnginesField()
     check_pages = forms.BooleanField(
         label="Check each page first",
         required=False,
@@ -58,7 +63,8 @@ class ChoicesForm(forms.Form):
         chosen = {name: given[name] for name in ChoicesForm.base_fields if given.get(name)}
         if "start_at" in chosen:
             chosen["start_at"] = datetime.combine(chosen["start_at"], time.min, UTC)
-        return order_fields(chosen)
+        named = chosen.pop("engines", 0)
+        return order_fields(chosen) | ({"engines": named} if named else {})
 
 
 def outlook(account: Account, order: Order, preview: Preview) -> dict[str, Any]:
@@ -79,8 +85,18 @@ class EditForm(RefusesStale, ChoicesForm):
     pass
 
 
-class ResubmitForm(forms.Form):
+class ResubmitForm(ChoicesForm):
     cost = forms.IntegerField(min_value=0, max_value=MAX_AMOUNT)
+
+    def changes(self) -> dict[str, Any]:
+        """The form came filled in as the batch was, so an empty field is a choice too."""
+        chosen = self.choices()
+        pace = chosen.get("pace", Pace())
+        at_once = not (pace.per_day or pace.days)
+        return {
+            "pace": replace(pace, days=1) if at_once else pace,
+            "engines": chosen.get("engines", 0),
+        }
 
 
 @form_page
@@ -93,7 +109,8 @@ def edit(request: PageRequest, batch_id: int) -> HttpResponse:
             control.change(batch, request.actor, name=form.cleaned_data["name"], pace=pace)
             messages.success(request, "The new pace is set." if pace else "The name is saved.")
             return redirect("batch", batch.pk)
-    return render(request, "dashboard/batch_control/edit.html", {"batch": batch, "form": form})
+    context = {"batch": batch, "form": form, "schedule": pacing.schedule_of(batch, timezone.now())}
+    return render(request, "dashboard/batch_control/edit.html", context)
 
 
 @action
@@ -112,15 +129,27 @@ def cancel(request: PageRequest, batch_id: int) -> HttpResponse:
 def resubmit(request: PageRequest, batch_id: int) -> HttpResponse:
     batch = owned(request, Batch.objects.all(), batch_id)
     with_cancelled = "cancelled" in request.GET
-    form = ResubmitForm(request.POST or None)
+    pace = pacing.former_pace(batch, control.failures(batch, with_cancelled).count()) or Pace()
+    initial = {
+        "per_day": pace.per_day or None,
+        "spread_days": pace.days or None,
+        "engines": engines.names(batch.engines),
+    }
+    form = ResubmitForm(request.POST or None, initial=initial)
+    offer_engines(form, batch.account_id)
+    changes: dict[str, Any] = {}
     if form.is_valid():
         with refusals_to(form):
-            receipt = control.resubmit(batch, with_cancelled, max_cost=form.cleaned_data["cost"])
-            messages.success(request, f"Resubmitted. Your balance is {credits(receipt.balance)}.")
-            return redirect("batch", receipt.batch.id)
+            changes = form.changes()
+            if "check" not in request.POST:
+                cost = form.cleaned_data["cost"]
+                receipt = control.resubmit(batch, with_cancelled, max_cost=cost, **changes)
+                balance = credits(receipt.balance)
+                messages.success(request, f"Resubmitted. Your balance is {balance}.")
+                return redirect("batch", receipt.batch.id)
     context = {"batch": batch, "form": form, "with_cancelled": with_cancelled}
-    if control.failures(batch, with_cancelled).exists():
-        order, _ = control.resubmission(batch, with_cancelled)
+    with suppress(control.NothingToResubmit):
+        order, _ = control.resubmission(batch, with_cancelled, **changes)
         context |= outlook(request.account, order, intake.preview(batch.account_id, order))
     return render(request, "dashboard/batch_control/resubmit.html", context)
 

@@ -6,6 +6,7 @@ from django.db.models import prefetch_related_objects
 from django.http import HttpResponseBase
 from django.shortcuts import render
 from django.urls import path
+from django.utils import timezone
 
 from accounts.models import Account, Role
 from core import exports, options
@@ -15,7 +16,7 @@ from dashboard import paging
 from dashboard.access import PageRequest, page, visible
 from dashboard.forms import ListFilter, search_field, status_field
 from dashboard.views.submissions import RowFilter, describe
-from submissions import batch_search, control, export, search
+from submissions import batch_search, control, export, pacing, search
 from submissions.listing import Row
 from submissions.models import Batch, BatchStatus
 from submissions.search import Search
@@ -84,6 +85,7 @@ def batch(request: PageRequest, batch_id: int) -> HttpResponseBase:
         "refunded": found.failed * found.unit_price,
         "retention": options.current().retention_days,
         "form": form,
+        "schedule": pacing.schedule_of(found, timezone.now()),
         "resubmittable": found.account_id == request.account.pk and control.can_resubmit(found),
     }
     if form.is_valid():

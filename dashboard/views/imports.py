@@ -6,13 +6,16 @@ from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import path
+from django.utils import timezone
 
 from core.api.params import IDEMPOTENCY_KEY
 from dashboard.access import PageRequest, action, form_page, owned, page, refusals_to, visible
+from dashboard.forms import EnginesField, offer_engines
 from dashboard.paging import paginate
 from imports import control, describing, lifecycle, uploads
 from imports.models import Import, State
 from imports.models.job import RUNNING, UNCONFIRMED
+from submissions import pacing
 
 TONES = {
     State.NEEDS_COLUMNS: "warn",
@@ -57,6 +60,7 @@ class ConfirmForm(forms.Form):
         help_text="A page that is missing, redirected, noindex, blocked by robots.txt or"
         " canonical elsewhere is held back and refunded.",
     )
+    engines = EnginesField()
     max_cost = forms.IntegerField(min_value=0, widget=forms.HiddenInput)
 
 
@@ -103,13 +107,17 @@ def _show(request: PageRequest, import_id: int, form: ConfirmForm) -> HttpRespon
     jobs = describing.with_progress(Import.objects.select_related("account"))
     job = visible(request, jobs, import_id)
     own = job.account_id == request.account.pk
-    refusal = control.foreseen_refusal(job) if job.state == State.READY else None
+    refusal = None
+    if own and job.state == State.READY:
+        offer_engines(form, job.account_id)
+        refusal = control.foreseen_refusal(job)
     context = _row(job) | {
         "own": own,
         "left_out": job.entries - job.accepted,
         "stoppable": own and job.state in (*UNCONFIRMED, State.QUEUEING, State.QUEUED),
         "form": form,
         "refusal": refusal and refusal.message,
+        "schedule": job.spread_days > 1 and pacing.schedule(job.batches, timezone.now()),
         "batches": paginate(request, job.batches, 20),
     }
     return render(request, "dashboard/imports/detail.html", context)

@@ -14,10 +14,10 @@ from core.errors import Refusal
 from dashboard import paging
 from dashboard.access import PageRequest, page
 from dashboard.forms import ListFilter, search_field, status_field
-from submissions import export, listing, search
+from submissions import export, search, waits
 from submissions.api.rendering import index_statuses
 from submissions.listing import Row
-from submissions.models import Status
+from submissions.models import UNFINISHED, Status
 from submissions.search import Search
 
 
@@ -42,7 +42,7 @@ class RowFilter(ListFilter):
 
 
 def describe(request: PageRequest, rows: Sequence[Row]) -> list[dict[str, Any]]:
-    waits = listing.not_before({row.batch_id for row in rows if row.status == Status.PENDING})
+    waiting = waits.of_batches({row.batch_id for row in rows if row.status in UNFINISHED})
     names = {}
     if request.account.role == Role.RESELLER:
         owners = Account.objects.filter(pk__in={row.account_id for row in rows})
@@ -51,7 +51,7 @@ def describe(request: PageRequest, rows: Sequence[Row]) -> list[dict[str, Any]]:
         row._asdict()
         | {
             "status": Status(row.status).name,
-            "not_before": waits.get(row.id),
+            "wait": waiting.get(row.id),
             "owner": names.get(row.account_id) if row.pool_id else None,
             "index": index,
         }

@@ -12,6 +12,7 @@ from core import options
 from core.errors import Refusal
 from core.money import MAX_AMOUNT
 from dashboard.access import PageRequest, form_page, refusals_to
+from dashboard.forms import offer_engines
 from dashboard.templatetags.formats import credits
 from dashboard.views.batch_control import ChoicesForm, outlook
 from imports import pasting
@@ -51,6 +52,7 @@ class Confirmation(forms.Form):
 def submit(request: PageRequest) -> HttpResponse:
     account = request.account
     form = SubmitForm(request.POST or None)
+    offer_engines(form, account.pk)
     context: dict[str, Any] = {
         "form": form,
         "limits": options.current(),

@@ -12,11 +12,13 @@ from core import exports
 from core.forms import SEEN, RefusesStale
 from core.money import as_decimal, parse_credits
 from dashboard.access import PageRequest, action, back, form_page, page, refusals_to
+from dashboard.forms import EnginesField, offer_engines
 from dashboard.paging import paginate
 from dashboard.views.sitemaps import SitemapForm
 from imports.models import CapPeriod, Watch
 from imports.watches import control, sending
 from imports.watches.api import HELD
+from providers import engines
 
 INTERVALS = {
     15: "Every 15 minutes",
@@ -53,6 +55,7 @@ class WatchForm(RefusesStale, SitemapForm):
         required=False,
         help_text="Otherwise the first check only notes them, and costs nothing.",
     )
+    engines = EnginesField()
     check_pages = forms.BooleanField(
         label="Check pages first",
         required=False,
@@ -61,7 +64,9 @@ class WatchForm(RefusesStale, SitemapForm):
 
     def __init__(self, data: Any, watch: Watch) -> None:
         initial = {name: getattr(watch, name) for name in self.base_fields.keys() - {SEEN}}
+        initial["engines"] = engines.names(watch.engines)
         super().__init__(data, initial=initial | {"spending_cap": as_decimal(watch.spending_cap)})
+        offer_engines(self, watch.account_id)
         interval: Any = self.fields["interval_minutes"]
         interval.choices = [
             (n, interval_label(n)) for n in sorted({*INTERVALS, watch.interval_minutes})
@@ -97,7 +102,9 @@ def watches(request: PageRequest) -> HttpResponse:
 
 @form_page
 def add(request: PageRequest) -> HttpResponse:
-    form = WatchForm(request.POST or None, Watch(url=request.GET.get("url", "")))
+    form = WatchForm(
+        request.POST or None, Watch(account=request.account, url=request.GET.get("url", ""))
+    )
     if form.is_valid():
         with refusals_to(form):
             return redirect("watch", control.create(request.account.pk, **form.settings).pk)

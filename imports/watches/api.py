@@ -17,6 +17,8 @@ from core.money import as_number
 from imports.lifecycle import MAX_NAME_LENGTH
 from imports.models import CapPeriod, Outcome, Round, Waiting, Watch, WatchedUrl
 from imports.watches import control, sending
+from providers import engines
+from providers.api.fields import EnginesField
 
 TAGS = ["Watches"]
 
@@ -37,6 +39,7 @@ class WatchChangeSerializer(Shape):
     check_pages = serializers.BooleanField(
         required=False, help_text="Fetch each page first, and refund those not worth sending."
     )
+    engines = EnginesField()
     paused = serializers.BooleanField(required=False)
 
 
@@ -60,6 +63,7 @@ class WatchSerializer(Shape):
     submit_existing = serializers.BooleanField()
     submit_changed = serializers.BooleanField()
     check_pages = serializers.BooleanField()
+    engines = serializers.ListField(child=serializers.CharField(), help_text="Those ordered.")
     paused = serializers.BooleanField()
     known = serializers.IntegerField(help_text="Every URL that it has ever listed.")
     held = serializers.IntegerField(help_text="URLs that wait to be submitted.")
@@ -112,6 +116,7 @@ def present_watch(watch: Watch) -> dict[str, Any]:
         WatchSerializer,
         watch,
         spending_cap=as_number(watch.spending_cap),
+        engines=engines.names(watch.engines),
         spent=as_number(sending.spent(watch)),
         cap_renews_at=sending.period_end(watch.cap_period),
         held_reason=(watch.held and watch.held_reason) or None,

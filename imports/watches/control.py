@@ -18,6 +18,8 @@ from imports.lifecycle import MAX_NAME_LENGTH
 from imports.models import Outcome, Watch, WatchedSitemap
 from imports.preview import storable
 from imports.watches import rounds, sending
+from providers.adapter import Action
+from submissions import promises
 
 MAX_WATCHES = 1000
 MIN_INTERVAL_MINUTES = 5
@@ -48,6 +50,7 @@ def create(account_id: int, url: str, name: str = "", **settings: Any) -> Watch:
     if watches_of(account_id).count() >= MAX_WATCHES:
         raise Refusal(f"An account can have at most {MAX_WATCHES:,} watches.")
     watch = Watch(account_id=account_id, url=url, name=_name(name, url), **settings)
+    promises.check(account_id, Action.UPDATE, watch.engines)
     watch.due_at = None if watch.paused else timezone.now()
     watch.save()
     WatchedSitemap.objects.create(watch=watch, url=url, owes_baseline=True)
@@ -58,16 +61,23 @@ def create(account_id: int, url: str, name: str = "", **settings: Any) -> Watch:
 def change(watch: Watch, **settings: Any) -> None:
     with _locked(watch):
         was_paused, interval = watch.paused, watch.interval_minutes
-        cap = watch.spending_cap, watch.cap_period
+        terms = _terms(watch)
+        if settings.get("engines", watch.engines) != watch.engines:
+            promises.check(watch.account_id, Action.UPDATE, settings["engines"])
         for name, value in settings.items():
             setattr(watch, name, value)
         watch.name = _name(watch.name, watch.url)
         if watch.paused:
             _stop(watch)
-        elif was_paused or (watch.held and cap != (watch.spending_cap, watch.cap_period)):
+        elif was_paused or (watch.held and terms != _terms(watch)):
             _hasten(watch)
         elif watch.interval_minutes != interval and watch.checked_at and not watch.running:
             watch.due_at = watch.checked_at + timedelta(minutes=watch.interval_minutes)
+
+
+def _terms(watch: Watch) -> tuple[int, str, int]:
+    """The settings that can hold URLs back."""
+    return watch.spending_cap, watch.cap_period, watch.engines
 
 
 def check_now(watch: Watch) -> None:

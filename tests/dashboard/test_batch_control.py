@@ -1,6 +1,7 @@
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 import pytest
+import time_machine
 from django.utils import timezone
 from lxml import html
 
@@ -73,3 +74,20 @@ def test_resubmitting_charges_once_and_no_more_than_was_shown(account):
     first, again = (user.post(page, fields_of(dearer)) for _ in range(2))
     assert (first.status_code, api.balance) == (302, 988)
     assert "Resubmitted before as batch" in text_of(again)
+
+
+def test_a_drips_page_gives_its_schedule_and_its_resubmission_offers_the_pace(account):
+    urls = [f"https://shop.example/{number}" for number in range(28)]
+    with time_machine.travel(datetime(2031, 3, 1, 9, tzinfo=UTC), tick=False):
+        user = signed_in(account)
+        page = f"/batches/{Api(account).submit(urls, per_day=2).json()['data']['batch_id']}"
+        deliver_due()
+        shown = text_of(user.get(page))
+        user.post(f"{page}/cancel")
+        offered = user.get(f"{page}/resubmit?cancelled")
+        again = user.post(f"{page}/resubmit?cancelled", fields_of(offered), follow=True)
+
+    for text in (shown, text_of(again)):
+        assert "Pace 2 URLs a day Next share 2 URLs on 2 Mar 2031, 09:00" in text
+        assert "Last share 14 Mar 2031, 09:00 , in 13 days" in text
+    assert fields_of(offered)["per_day"] == "2"

@@ -182,9 +182,65 @@ def test_the_pace_of_what_still_waits_can_be_changed(api, clock):
 
     assert patch(api, batch, spread_days=2).status_code == 200
 
-    assert sent_by_day(api, batch, clock, 3) == [4, 4, 0]
+    assert sent_by_day(api, batch, clock, 3) == [3, 5, 0]
     assert patch(api, batch, per_day=1, name="late").status_code == 422
     assert api.data(batch, include="details")["name"] == ""
+
+
+@pytest.mark.parametrize(
+    ("change", "shares"),
+    [
+        ({"per_day": 2}, [0, 2, 2, 2, 2]),
+        ({"per_day": 6}, [2, 6, 0]),
+        ({"spread_days": 5}, [0, 2, 2, 2, 2]),
+        ({"start_at": "2020-01-01T00:00Z"}, [0, 4, 4]),
+        ({"spread_days": 1}, [8, 0]),
+    ],
+)
+def test_what_went_today_counts_however_often_the_pace_is_changed(api, clock, change, shares):
+    batch = submit(api, pages(12), per_day=4)
+    deliver_due()
+
+    for _ in range(2):
+        clock.shift(timedelta(hours=1))
+        patch(api, batch, **change)
+        deliver_due()
+
+    sent_today = 8 - api.data(batch)["queued"]
+    clock.shift(timedelta(hours=22))
+    assert [sent_today, *sent_by_day(api, batch, clock, len(shares) - 1)] == shares
+
+
+@pytest.mark.parametrize(
+    ("pace", "choices", "shares"),
+    [
+        ({"per_day": 2}, {}, [0, 2, 2, 0]),
+        ({"spread_days": 3}, {}, [0, 2, 2, 0]),
+        ({"spread_days": 12}, {}, [1, 0, 1, 0]),
+        ({"per_day": 2}, {"per_day": 3}, [1, 3]),
+        ({"per_day": 2}, {"spread_days": 1}, [4]),
+    ],
+)
+def test_a_cancelled_drip_is_resubmitted_at_its_pace(api, clock, pace, choices, shares):
+    batch = submit(api, pages(6), **pace)
+    deliver_due()
+    api.post(f"{batch}/cancel")
+
+    again = api.post(f"{batch}/resubmit", {"include_cancelled": True, **choices}).json()["data"]
+
+    assert sent_by_day(api, f"batches/{again['batch_id']}", clock, len(shares)) == shares
+
+
+def test_a_failure_that_has_succeeded_since_is_not_resubmitted(api):
+    set_option("duplicate_window_seconds", 0)
+    batch = submit(api, pages(2))
+    api.post(f"{batch}/cancel")
+    submit(api, pages(1))
+    drain()
+
+    again = api.post(f"{batch}/resubmit", {"include_cancelled": True}).json()["data"]
+
+    assert (again["accepted_count"], again["duplicate_count"]) == (1, 0)
 
 
 def test_a_new_start_alone_keeps_the_shares(api, clock):

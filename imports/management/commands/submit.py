@@ -17,6 +17,7 @@ from core.money import format_credits
 from imports import control, feeding, sitemaps, uploads
 from imports.models import Import, State
 from imports.tasks import READING_FILES, READING_SITEMAPS
+from providers import engines
 
 POLL_SECONDS = 0.2
 
@@ -37,21 +38,31 @@ class Command(OperatorCommand):
         parser.add_argument("--name", default="", help="for its batches; default: the file's")
         parser.add_argument("--spread-days", type=int, default=1, metavar="N")
         parser.add_argument(
+            "--engine",
+            action="append",
+            default=[],
+            help="a search engine that must be told, such as google; can be repeated",
+        )
+        parser.add_argument(
             "--check-pages", action="store_true", help="hold back pages that cannot be indexed"
         )
 
     def handle(self, *, file: str, account: str, dry_run: bool, **given: Any) -> None:
+        named = engines.parse(given["engine"])
         job = self.begin(account_named(account).pk, file, given["name"], given["column"])
         try:
             self.work(job, [READING_FILES, READING_SITEMAPS], self.reading)
             self.show_preview(job)
-            if refusal := control.foreseen_refusal(job):
-                raise refusal
             if dry_run:
+                if refusal := control.foreseen_refusal(job, named):
+                    raise refusal
                 self.stdout.write("This was a dry run: nothing was charged.")
                 return
             control.confirm(
-                job.pk, spread_days=given["spread_days"], check_pages=given["check_pages"]
+                job.pk,
+                spread_days=given["spread_days"],
+                check_pages=given["check_pages"],
+                engines=named,
             )
         except KeyboardInterrupt:
             raise Refusal("Stopped.") from None

@@ -9,6 +9,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 
 from accounts.keys import Caller, identify
+from accounts.tenants import tenant_of
 from core import options, rate_limit
 from core.api import body, query
 from core.api.responses import success
@@ -19,8 +20,10 @@ from core.errors import (
     Maintenance,
     NotFound,
     RateLimited,
+    Refusal,
     Unauthenticated,
 )
+from core.jobs.web import slow_download
 from core.money import as_number
 
 
@@ -55,6 +58,11 @@ class KeyedView(JsonView):
             query.refuse_unknown(self)
 
     def finalize_response(self, request: Request, response: Any, *args: Any, **kwargs: Any) -> Any:
+        if response.streaming:
+            try:
+                slow_download(tenant_of(self.caller.id), response)
+            except Refusal as refusal:
+                response = self.handle_exception(refusal)
         body.discard(request._request, stranger=not self.key_is_valid)
         return super().finalize_response(request, response, *args, **kwargs)
 

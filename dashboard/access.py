@@ -10,7 +10,13 @@ from django.contrib import messages
 from django.contrib.auth.views import redirect_to_login
 from django.db.models import Model, QuerySet
 from django.forms import BaseForm
-from django.http import Http404, HttpRequest, HttpResponseBase, HttpResponseRedirect
+from django.http import (
+    Http404,
+    HttpRequest,
+    HttpResponseBase,
+    HttpResponseRedirect,
+    StreamingHttpResponse,
+)
 from django.middleware.csrf import rotate_token
 from django.shortcuts import get_object_or_404, redirect
 from django.utils.http import url_has_allowed_host_and_scheme
@@ -19,7 +25,9 @@ from django.views.decorators.http import require_http_methods
 
 from accounts import activity
 from accounts.models import Account, Role
+from accounts.tenants import tenant_of
 from core.errors import NotFound, Refusal
+from core.jobs.web import slow_download
 from dashboard import branding, work_log
 from dashboard.views.errors import problem
 
@@ -130,6 +138,8 @@ def _signed_in(view: View, *methods: str) -> View:
 def _answer(view: View, request: PageRequest, kwargs: dict[str, Any]) -> HttpResponseBase:
     try:
         response = view(request, **kwargs)
+        if isinstance(response, StreamingHttpResponse):
+            slow_download(tenant_of(request.account.pk), response)
     except NotFound as refusal:
         raise Http404 from refusal
     except Refusal as refusal:

@@ -11,7 +11,8 @@ from django.utils import timezone
 
 from accounts import activity, ledger
 from accounts.models import Account, Role
-from core import addresses, sql, tasks, urls
+from accounts.tenants import slow_request
+from core import addresses, tasks, urls
 from core.encryption import encrypt
 from core.errors import NotFound, Refusal
 from core.jobs.leases import FREE
@@ -138,7 +139,8 @@ def _checked(
     if fields.get("include_customers") and account.role != Role.RESELLER:
         raise Refusal("Only a reseller has customers.", field="include_customers")
     if url is not None:
-        fields["url"] = _checked_url(url)
+        with slow_request(account.pk):
+            fields["url"] = _checked_url(url)
     if events is not None:
         fields["events"] = sorted(set(events))
     if enabled is not None:
@@ -152,7 +154,6 @@ def _checked_url(entry: str) -> str:
         url = urls.normalize(urls.trim(entry))
     except urls.InvalidUrl as error:
         raise Refusal(f"The URL is not valid. {error}", field="url") from None
-    sql.release()
     with suppress(OSError):  # The name may not have been published yet.
         try:
             addresses.resolve(urls.host_of(url))

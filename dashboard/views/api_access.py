@@ -9,7 +9,8 @@ from django.views.decorators.cache import never_cache
 
 from accounts import keys, lifecycle
 from accounts.models import ApiKey
-from core import options, rate_limit, sql, urls
+from accounts.tenants import slow_request
+from core import options, rate_limit, urls
 from core.errors import Refusal
 from dashboard.access import PageRequest, action, form_page, page, public_url, refusals_to
 from providers.key_file import KeyFileState, check_key_file
@@ -40,8 +41,8 @@ def api_access(request: PageRequest) -> HttpResponse:
         with refusals_to(form):
             if not rate_limit.hit(f"key-file:{request.actor.pk}", CHECKS_PER_MINUTE).allowed:
                 raise Refusal("That is many checks in one minute. Try again shortly.")
-            sql.release()
-            found = check_key_file(form.cleaned_data["site"], request.account.indexnow_key)
+            with slow_request(request.account.pk):
+                found = check_key_file(form.cleaned_data["site"], request.account.indexnow_key)
             return _show(request, form, found=found, tone=KEY_FILE_TONES.get(found.state, "bad"))
     return _show(request, form)
 

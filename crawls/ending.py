@@ -8,6 +8,7 @@ from django.utils import timezone
 
 from accounts import activity, ledger
 from accounts.models import Account
+from core.jobs.leases import FREE
 from crawls.api.documents import crawl_document
 from crawls.models import Crawl, ErrorCode, Status, StopReason
 from webhooks.events import EventType, emit
@@ -51,7 +52,7 @@ def make_final(crawl: Crawl, verdict: Verdict = STOPPED) -> None:
     """The caller holds the crawl's lock. An earlier stop outranks the verdict."""
     if crawl.status == Status.RUNNING:
         _pronounce(crawl, verdict)
-    crawl.due_at, crawl.lease, crawl.notes, crawl.pages_waiting = None, "", {}, 0
+    crawl.due_at, crawl.lease, crawl.notes, crawl.pages_waiting = None, FREE, {}, 0
     crawl.save(update_fields=["due_at", "lease", "notes", "pages_waiting"])
     ledger.close_hold(crawl.charge_id, crawl.pages_billed, crawl.surcharges)
     emit(crawl.account_id, EventType.CRAWL_ENDED, [crawl_document(crawl)])

@@ -5,6 +5,7 @@ from django.db.models import F, Q
 from django.utils import timezone
 
 from accounts.models import Account, Charge
+from core.jobs.leases import Job
 from fetching.rendering.modes import Render
 
 _ID_ALPHABET = "0123456789ABCDEFGHJKMNPQRSTVWXYZ"
@@ -44,7 +45,7 @@ class CrawlManager(models.Manager["Crawl"]):
         return self.filter(account_id=account_id, expired=False).defer("notes").order_by("-id")
 
 
-class Crawl(models.Model):
+class Crawl(Job):
     public_id = models.CharField("ID", max_length=28, unique=True, default=new_public_id)
     account = models.ForeignKey(Account, models.PROTECT, related_name="crawls", db_index=False)
     idempotency_digest = models.CharField(max_length=64, blank=True)
@@ -88,7 +89,6 @@ class Crawl(models.Model):
     due_at = models.DateTimeField(
         null=True, blank=True, help_text="When a worker may next take it. Empty once it is final."
     )
-    lease = models.CharField(max_length=16, blank=True, help_text="Names the worker that has it.")
     false_starts = models.IntegerField(default=0, help_text="Slices in a row that saved nothing.")
     notes = models.JSONField(default=dict, help_text="What one slice leaves for the next.")
 
@@ -202,12 +202,15 @@ class Content(models.Model):
         return f"Content {self.number}"
 
 
-class CrawlSubmission(models.Model):
+class CrawlSubmission(Job):
     """A crawl's pages on their way into intake, paid from a hold. It only rolls forward."""
 
     crawl = models.OneToOneField(Crawl, models.CASCADE, primary_key=True, related_name="submission")
     charge = models.OneToOneField(Charge, models.PROTECT, related_name="crawl_submission")
     planned = models.IntegerField()
+    engines = models.IntegerField(
+        default=0, help_text="As `providers.engines` counts them; 0 leaves them to routing."
+    )
     offered = models.IntegerField(default=0)
     submitted = models.IntegerField(default=0)
     left_out = models.JSONField(help_text="Counts by reason.")

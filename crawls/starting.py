@@ -10,7 +10,8 @@ from django.utils import timezone
 
 from accounts import ledger
 from accounts.models import Account, Purpose
-from core import addresses, options, sql, tasks
+from accounts.tenants import slow_request
+from core import addresses, options, tasks
 from core.errors import Forbidden
 from core.urls import host_of
 from crawls.errors import InvalidStartUrl, KeyReused, TooManyCrawls
@@ -29,7 +30,8 @@ def start(account_id: int, parameters: Parameters, idempotency_key: str = "") ->
     fingerprint = _fingerprint(parameters) if key else ""
     if earlier := _replay(account_id, key, fingerprint):
         return earlier
-    _check_address(url)
+    with slow_request(account_id):
+        _check_address(url)
     with transaction.atomic():
         payer = ledger.lock_payer(account_id)
         if earlier := _replay(account_id, key, fingerprint):
@@ -82,7 +84,6 @@ def _replay(account_id: int, key: str, fingerprint: str) -> Crawl | None:
 
 def _check_address(url: str) -> None:
     """A name that does not resolve is let through: the crawl then says so."""
-    sql.release()
     with suppress(OSError):
         try:
             addresses.resolve(host_of(url))

@@ -1,17 +1,22 @@
 """Submitting a crawl's pages: the whole cost is set aside at once, then intake gets batches."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import timedelta
 
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from accounts import ledger
 from accounts.models import Purpose
-from core import options, packing, tasks
+from accounts.tenants import slow_request
+from core import options, packing
 from core.errors import Refusal
+from core.jobs.leases import Lease, LeaseLost
+from core.jobs.runner import Kind
 from core.money import format_credits
 from core.urls import host_of
 from crawls import results
@@ -20,8 +25,9 @@ from crawls.errors import CrawlNotFinished, CrawlNotFound
 from crawls.models import Crawl, CrawlSubmission, Outcome
 from crawls.results import Result, Which
 from fetching.links import key_of, without_tracking
-from submissions import intake
-from submissions.orders import NoValidUrls, Order
+from submissions import feeding, intake
+from submissions.batches import Summary
+from submissions.orders import Order
 
 REASONS = {
     "media": "Images and video",
@@ -31,6 +37,7 @@ REASONS = {
     "canonical_elsewhere": "Canonical elsewhere",
     "already_submitted": "Under way, or just submitted",
 }
+PROGRESS = ["offered", "submitted", "left_out", "batch_ids"]
 
 
 class CostChanged(Refusal):
@@ -50,6 +57,11 @@ class Offer:
 
 def offer(crawl: Crawl) -> Offer:
     """What submitting would send and cost now."""
+    with slow_request(crawl.account_id):
+        return _offer(crawl)
+
+
+def _offer(crawl: Crawl) -> Offer:
     if not crawl.is_final:
         raise CrawlNotFinished("The crawl is still finding URLs. Wait for it to end, or stop it.")
     urls: dict[str, None] = {}
@@ -99,13 +111,17 @@ def submit(crawl: Crawl, max_cost: int | None = None) -> tuple[CrawlSubmission |
     With nothing to send, nothing is recorded, and the empty offer comes back.
     """
     made = False
-    if not earlier(crawl):
-        plan = offer(crawl)
-        if plan.urls:
-            made = _set_aside(crawl, plan, max_cost)
-        elif not earlier(crawl):
-            return plan, False
-    _feed(crawl.pk)
+    with slow_request(crawl.account_id):
+        if not earlier(crawl):
+            plan = _offer(crawl)
+            if plan.urls:
+                made = _set_aside(crawl, plan, max_cost)
+            elif not earlier(crawl):
+                return plan, False
+        # Requests join whoever is feeding it, so that each can answer with the whole result.
+        while submission := _unfinished().filter(pk=crawl.pk).first():
+            with suppress(LeaseLost):
+                _feed(Lease([submission]))
     return CrawlSubmission.objects.select_related("charge").get(crawl=crawl), made
 
 
@@ -131,51 +147,51 @@ def _set_aside(crawl: Crawl, plan: Offer, max_cost: int | None) -> bool:
             planned=count,
             left_out=plan.left_out,
             urls=packed,
-            due_at=_when_abandoned(),
+            # A worker goes on with it if the request dies.
+            due_at=timezone.now() + timedelta(seconds=options.current().lease_seconds),
         )
     return True
 
 
-def finish_abandoned() -> None:
-    """Go on with submissions whose request died."""
-    due = CrawlSubmission.objects.filter(due_at__lte=timezone.now())
-    for crawl_id in due.values_list("pk", flat=True):
-        if not tasks.stopping.is_set():
-            _feed(crawl_id)
+def _unfinished() -> QuerySet[CrawlSubmission]:
+    return CrawlSubmission.objects.filter(due_at__isnull=False, crawl__account__is_active=True)
 
 
-def _feed(crawl_id: int) -> None:
-    unfinished = CrawlSubmission.objects.filter(pk=crawl_id, due_at__isnull=False)
-    for packed, account_id in unfinished.values_list("urls", "crawl__account_id"):
-        urls = packing.decompress(packed).split("\n")
-        while not tasks.stopping.is_set():
-            with transaction.atomic():
-                submission = unfinished.select_for_update(no_key=True).defer("urls").first()
-                if submission is None:
-                    return
-                _send_batch(submission, account_id, urls)
+def _feed(lease: Lease[CrawlSubmission]) -> None:
+    feeding.feed(lease, lease.job.crawl.account_id, lease.job.charge_id, _PlannedUrls(lease))
 
 
-def _send_batch(submission: CrawlSubmission, account_id: int, urls: list[str]) -> None:
-    entries = urls[submission.offered : submission.offered + options.current().maximum_batch_size]
-    order = Order(entries, name=f"Crawl of {host_of(urls[0])}"[:100], skip_under_way=True)
-    accepted = 0
-    try:
-        batch = intake.submit(account_id, order, hold_id=submission.charge_id).batch
-    except NoValidUrls:
-        pass
-    else:
-        accepted = batch.total
-        submission.batch_ids.append(batch.id)
-    submission.offered += len(entries)
-    submission.submitted += accepted
-    submission.left_out["already_submitted"] += len(entries) - accepted
-    submission.due_at = _when_abandoned()
-    if submission.offered == submission.planned:
-        ledger.close_hold(submission.charge_id, submission.submitted)
-        submission.due_at, submission.urls = None, b""
-    submission.save()
+class _PlannedUrls:
+    def __init__(self, lease: Lease[CrawlSubmission]) -> None:
+        self.lease, self.submission = lease, lease.job
+        self.urls = packing.decompress(lease.job.urls).split("\n")
+
+    def next_orders(self, count: int) -> list[Order]:
+        submission, size = self.submission, options.current().maximum_batch_size
+        submission.refresh_from_db(fields=PROGRESS)
+        name = f"Crawl of {host_of(self.urls[0])}"[:100]
+        return [
+            Order(
+                self.urls[n : n + size], name=name, engines=submission.engines, skip_under_way=True
+            )
+            for n in range(submission.offered, submission.planned, size)[:count]
+        ]
+
+    def record(self, orders: Sequence[Order], batches: Sequence[Summary]) -> None:
+        submission = self.submission
+        offered = sum(len(order.entries) for order in orders)
+        accepted = sum(batch.total for batch in batches)
+        submission.offered += offered
+        submission.submitted += accepted
+        submission.left_out["already_submitted"] += offered - accepted
+        submission.batch_ids += [batch.id for batch in batches]
+        submission.save(update_fields=PROGRESS)
+
+    def finish(self) -> int:
+        self.lease.release(None, urls=b"")
+        return self.submission.submitted
 
 
-def _when_abandoned() -> datetime:
-    return timezone.now() + timedelta(seconds=options.current().lease_seconds)
+SUBMITTING = Kind(
+    "crawls.finish_submissions", _unfinished, _feed, threads=2, share=1, account="crawl__account"
+)

@@ -1,16 +1,31 @@
-from core.tasks import Queue, register
+from django.db.models import F
+
+from core.jobs.leases import Lease
+from core.jobs.runner import Kind
+from core.tasks import Queue
+from crawls.models import Crawl
 from crawls.purge import purge
 from crawls.starting import TASK
-from crawls.submitting import finish_abandoned
+from crawls.submitting import SUBMITTING
 
 
-def run_crawls() -> None:
-    # Imported late, so that only the crawl worker pays for aiohttp and the HTML parser.
-    from crawls.engine.slices import run_due
+def _run(lease: Lease[Crawl]) -> None:
+    # Imported late, so that only the crawl worker pays for the engine.
+    from crawls.engine.slices import run
 
-    run_due()
+    run(lease)
 
 
-register(TASK, run_crawls, queue=Queue.CRAWLS, every=5, at_once=7)
-register("crawls.finish_submissions", finish_abandoned, queue=Queue.JOBS, every=30)
+CRAWLING = Kind(
+    TASK,
+    Crawl.objects.all,
+    _run,
+    threads=16,
+    share=7,
+    on_claim={"false_starts": F("false_starts") + 1},
+    turn_seconds=3,
+)
+
+CRAWLING.register(Queue.CRAWLS, every=5)
+SUBMITTING.register(Queue.JOBS, every=30)
 purge.register(every=60)

@@ -6,7 +6,7 @@ from contextlib import aclosing, suppress
 from itertools import islice
 
 from core.errors import Refusal
-from core.urls import InvalidUrl, normalize, origin_of
+from core.urls import InvalidUrl, normalize
 from crawls.engine.frontier import Frontier
 from fetching.fetcher import Fetcher
 from fetching.links import Link, key_of, without_tracking
@@ -18,28 +18,39 @@ ENTRIES_AT_ONCE = 1000
 MAX_WARNINGS = 20
 
 
-async def discover(fetcher: Fetcher, frontier: Frontier, start_page: str) -> list[str]:
-    """Return warnings. It stops once the crawl has no room for more."""
-    url, pages = f"{origin_of(start_page)}/robots.txt", 0
-    warnings: list[str] = []
+async def discover(
+    fetcher: Fetcher, frontier: Frontier, walk: reader.Walk, earlier: list[str]
+) -> list[str]:
+    """Return all warnings so far. Sitemaps are left waiting only if the walk was paused."""
+    warnings = list(earlier)
     try:
         async with (
-            asyncio.timeout(SECONDS),
-            aclosing(reader.follow(fetcher, reader.Walk.of(url))) as documents,
+            asyncio.timeout(SECONDS - walk.seconds),
+            aclosing(reader.follow(fetcher, walk)) as documents,
         ):
             async for document in documents:
-                entries = document.entries()
-                while group := list(islice(entries, ENTRIES_AT_ONCE)):
-                    if not frontier.add_listed(_links(group)):
-                        return warnings
-                    await asyncio.sleep(0)
-                pages += document.pages
+                if not await _offer(document, frontier):
+                    break
                 warnings += reader.warnings_of(document)[: MAX_WARNINGS - len(warnings)]
+            else:
+                found_nothing = not (walk.pages or walk.waiting or warnings)
+                return ["The site's sitemaps list no URLs."] if found_nothing else warnings
     except TimeoutError:
-        return [*warnings, f"The sitemaps were read in part: they took over {SECONDS} seconds."]
+        warnings.append(f"The sitemaps were read in part: they took over {SECONDS} seconds.")
     except Refusal as refusal:
-        return [*warnings, f"The sitemaps were read in part. {refusal.message}"]
-    return warnings if pages or warnings else ["The site's sitemaps list no URLs."]
+        warnings.append(f"The sitemaps were read in part. {refusal.message}")
+    walk.waiting.clear()
+    return warnings
+
+
+async def _offer(document: reader.Document, frontier: Frontier) -> bool:
+    """Whether the crawl has room for more."""
+    entries = document.entries()
+    while group := list(islice(entries, ENTRIES_AT_ONCE)):
+        if not frontier.add_listed(_links(group)):
+            return False
+        await asyncio.sleep(0)
+    return True
 
 
 def _links(entries: list[Entry]) -> Iterator[Link]:

@@ -7,33 +7,34 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from copy import deepcopy
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from functools import partial
 
 from django.db import Error as DatabaseError
-from django.utils import timezone
 
 from core import options, tasks
+from core.jobs.leases import Lease, LeaseLost
+from core.jobs.runner import KINDS
+from core.urls import origin_of
 from crawls import ending
 from crawls.ending import Verdict
-from crawls.engine import leases, scope, storage
+from crawls.engine import checkpoints, scope, storage
+from crawls.engine.checkpoints import Checkpoint, Saver
 from crawls.engine.discovery import discover
 from crawls.engine.frontier import Changes, Frontier
-from crawls.engine.leases import Checkpoint, Lease, LeaseLost
 from crawls.engine.surcharges import Surcharges
 from crawls.engine.visits import Entry, Page, Visitor
-from crawls.models import ErrorCode, Outcome, Status
+from crawls.models import Crawl, ErrorCode, Outcome, Status
 from crawls.starting import FIRST_BLOCK, TASK
 from fetching import loop
 from fetching.fetcher import MAX_REDIRECTS, Fetcher
 from fetching.loop import in_database
 from fetching.pages import PageLoader, RenderRefused
+from fetching.sitemaps.reader import Walk
 from fetching.throttle import Postponed
 
 logger = logging.getLogger(__name__)
 
-TURN_SECONDS = 3.0  # After this, a slice ends as soon as another crawl waits for a worker.
-SLICE_SECONDS = 300.0
 PATIENCE_SECONDS = 20.0  # A longer wait for a host is spent without a worker.
 GRACE_SECONDS = 5.0  # For open pages, when the worker is shutting down.
 ROBOTS_SECONDS = 86400  # RFC 9309 lets a crawler keep robots.txt for a day.
@@ -45,46 +46,34 @@ MAX_FALSE_STARTS = 5
 
 
 def run_due() -> None:
-    while not tasks.stopping.is_set() and (lease := leases.claim()):
-        tasks.wake(TASK)  # Wake-ups merge, so more crawls may be due.
-        with suppress(LeaseLost):
-            _run(lease)
+    KINDS[TASK].run_due()
 
 
-def _run(lease: Lease) -> None:
-    crawl, nothing = lease.crawl, Checkpoint(Changes(), {})
-    if crawl.status != Status.RUNNING or crawl.false_starts > MAX_FALSE_STARTS:
+def run(lease: Lease[Crawl]) -> None:
+    crawl, saver = lease.job, Saver(lease)
+    if crawl.status != Status.RUNNING or crawl.false_starts >= MAX_FALSE_STARTS:
         detail = "The crawl failed on our side several times. Start a new one."
-        lease.finish(nothing, ending.failure(ErrorCode.INTERNAL_ERROR, detail))
-        return
-    try:
+        saver.finish(Checkpoint(Changes(), {}), ending.failure(ErrorCode.INTERNAL_ERROR, detail))
+    else:
         frontier = Frontier(crawl, storage.stored_rows(crawl))
-        loop.run(Slice(lease, frontier, options.current()).run())
-    except LeaseLost:
-        raise
-    except Exception:
-        logger.exception("Crawl %s failed, and goes on from its last checkpoint", crawl)
-        lease.release(nothing, timezone.now() + timedelta(seconds=options.current().retry_seconds))
+        loop.run(Slice(saver, frontier, options.current()).run())
 
 
 class Slice:
     fetcher: Fetcher
     visitor: Visitor
 
-    def __init__(self, lease: Lease, frontier: Frontier, settings: options.Options) -> None:
-        self.lease, self.crawl, self.frontier, self.settings = (
-            lease,
-            lease.crawl,
-            frontier,
-            settings,
-        )
+    def __init__(self, saver: Saver, frontier: Frontier, settings: options.Options) -> None:
+        self.saver, self.crawl = saver, saver.crawl
+        self.frontier, self.settings = frontier, settings
         # By page number: how often it was refused, how often cut short, and where to go on.
         self.retries: dict[str, tuple[int, int, str]] = self.crawl.notes.setdefault("retries", {})
         self.lessons: dict[str, int] = self.crawl.notes.setdefault("render_lessons", {})
-        self.surcharges = Surcharges(lease, frontier)
+        self.surcharges = Surcharges(saver, frontier)
         self.saved_notes = deepcopy(self.crawl.notes)
         self.open: set[asyncio.Task[None]] = set()
         self.discovering: asyncio.Task[None] | None = None
+        self.walk: Walk | None = None
         self.attention = asyncio.Event()
         self.checking = asyncio.Lock()
         self.began = self.saved_at = time.monotonic()
@@ -115,10 +104,10 @@ class Slice:
                 await asyncio.gather(*self.open, return_exceptions=True)
         if verdict := self._verdict():
             self.frontier.settle_all()
-            await in_database(self.lease.finish, self._checkpoint(), verdict)
+            await in_database(self.saver.finish, self._checkpoint(), verdict)
         else:
             due_at = datetime.fromtimestamp(max(self.resume_at, time.time()), UTC)
-            await in_database(self.lease.release, self._checkpoint(clean=True), due_at)
+            await in_database(self.saver.release, self._checkpoint(clean=True), due_at)
 
     async def _work(self) -> None:
         self._launch()
@@ -133,10 +122,19 @@ class Slice:
                 with suppress(TimeoutError):
                     await asyncio.wait_for(self.attention.wait(), SAVE_SECONDS)
             now = time.monotonic()
-            if tasks.stopping.is_set() or now > self.began + SLICE_SECONDS:
+            if tasks.stopping.is_set():
                 self._wind_down()
+            elif self.saver.lease.over():
+                self._make_way()
             if tasks.stopping.is_set() and now > (self.winding_down_since or now) + GRACE_SECONDS:
                 return
+
+    def _make_way(self) -> None:
+        """Without a page to show for it, crawls could make way for each other for ever."""
+        if self.walk and self.discovering:
+            self.walk.pausing = True
+        elif self.pages_read or time.monotonic() > self.began + PATIENCE_SECONDS:
+            self._wind_down()
 
     def _broke(self) -> bool:
         return self.cannot_pay_to_render or (self.out_of_credits and not self._paid_ahead())
@@ -193,19 +191,29 @@ class Slice:
         if self.frontier.full:
             self.crawl.notes.update(sitemaps_read=True, left_some=True)
         elif not (self.discovering or self.winding_down_since):
-            self.discovering = asyncio.create_task(self._discover())
+            notes = self.crawl.notes
+            robots = f"{origin_of(notes['start_page'])}/robots.txt"
+            self.walk = Walk(**deepcopy(notes["walk"])) if "walk" in notes else Walk.of(robots)
+            self.discovering = asyncio.create_task(self._discover(self.walk))
             self.open.add(self.discovering)
             self.discovering.add_done_callback(self.open.discard)
 
-    async def _discover(self) -> None:
-        """If it is cut short, the next slice begins it again."""
+    async def _discover(self, walk: Walk) -> None:
+        """If it pauses or is cancelled, the next slice goes on from the last pause."""
+        crawl = self.crawl
         try:
-            warnings = await discover(self.fetcher, self.frontier, self.crawl.notes["start_page"])
+            warnings = await discover(self.fetcher, self.frontier, walk, crawl.sitemap_warnings)
         except Exception:
-            logger.exception("Crawl %s could not read its sitemaps", self.crawl)
+            logger.exception("Crawl %s could not read its sitemaps", crawl)
             warnings = ["Reading the sitemaps failed on our side."]
-        self.crawl.sitemap_warnings, self.crawl.notes["sitemaps_read"] = warnings, True
-        self.discovering = None
+            walk.waiting.clear()
+        crawl.sitemap_warnings, self.discovering = warnings, None
+        if walk.waiting:
+            crawl.notes["walk"] = walk.stored()
+            self._wind_down()
+        else:
+            crawl.notes.pop("walk", None)
+            crawl.notes["sitemaps_read"] = True
         self._launch()
         self.attention.set()
 
@@ -294,15 +302,10 @@ class Slice:
         async with self.checking:
             if self.checked_at < since:
                 asked_at = time.monotonic()
-                standing = await in_database(self.lease.standing)
-                self.checked_at, self.stopped = asked_at, not standing.running
-                if self.stopped or (standing.others_wait and self._has_had_its_turn()):
+                running = await in_database(self.saver.is_running)
+                self.checked_at, self.stopped = asked_at, not running
+                if self.stopped:
                     self._wind_down()
-
-    def _has_had_its_turn(self) -> bool:
-        """Without a page to show for it, crawls could make way for each other for ever."""
-        turn = TURN_SECONDS if self.pages_read else TURN_SECONDS + PATIENCE_SECONDS
-        return time.monotonic() > self.began + turn and not self.discovering
 
     def _block_needed(self) -> int:
         """Blocks grow with the work in sight, so a small crawl ties up few credits."""
@@ -319,7 +322,7 @@ class Slice:
         fresh = time.monotonic() < self.saved_at + self.settings.lease_seconds / 4
         if block or self.frontier.changes.weight or not fresh:
             self.saved_at = time.monotonic()
-            granted = await in_database(self.lease.renew, self._checkpoint(block))
+            granted = await in_database(self.saver.save, self._checkpoint(block))
             self.crawl.pages_held += granted
             if block:
                 self.out_of_credits = not granted
@@ -327,7 +330,7 @@ class Slice:
 
     def _checkpoint(self, more_pages: int = 0, *, clean: bool = False) -> Checkpoint:
         changes = self.frontier.take_changes()
-        fields = {name: getattr(self.crawl, name) for name in leases.COUNTERS}
+        fields = {name: getattr(self.crawl, name) for name in checkpoints.COUNTERS}
         if changes.pages or clean:
             fields["false_starts"] = 0
         if self.crawl.notes != self.saved_notes:

@@ -6,16 +6,16 @@ pages are used, so a crawl that the balance covers exactly still completes.
 
 import asyncio
 
+from crawls.engine.checkpoints import Saver
 from crawls.engine.frontier import Frontier
-from crawls.engine.leases import Lease
 from fetching.loop import in_database
 
 LARGEST_BLOCK = 200
 
 
 class Surcharges:
-    def __init__(self, lease: Lease, frontier: Frontier) -> None:
-        self.lease, self.crawl, self.frontier = lease, lease.crawl, frontier
+    def __init__(self, saver: Saver, frontier: Frontier) -> None:
+        self.saver, self.crawl, self.frontier = saver, saver.crawl, frontier
         self.price = max(0, self.crawl.render_surcharge)
         self.page_price = self.crawl.charge.unit_price if self.price else 0
         self.spent = self.crawl.pages_rendered
@@ -35,7 +35,7 @@ class Surcharges:
             crawl, frontier = self.crawl, self.frontier
             if self._uncovered(1):
                 block = min(frontier.taken + frontier.wanted, self.spent + 1, LARGEST_BLOCK)
-                granted = await in_database(self.lease.hold_surcharges, block)
+                granted = await in_database(self.saver.hold_surcharges, block)
                 crawl.surcharges_held += granted
             unused = crawl.pages_held - crawl.pages_billed - frontier.taken
             if self._uncovered(1) > unused * self.page_price:

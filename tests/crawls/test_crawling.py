@@ -12,11 +12,13 @@ from accounts import ledger
 from accounts.lifecycle import set_active
 from accounts.models import Role
 from core import audit, tasks
+from core.jobs.shares import Shares
 from core.options import set_option
-from crawls.engine import frontier, leases, scope, slices
+from crawls.engine import frontier, scope, slices
 from crawls.engine.slices import run_due
 from crawls.models import Content, Crawl, Found, Visit
 from crawls.purge import purge
+from crawls.tasks import CRAWLING
 from fetching.models import Host
 from tests.crawls.client import Crawler, problem
 from tests.crawls.site import Stall, page, redirect, tree
@@ -302,7 +304,7 @@ def test_a_stop_before_the_start_or_after_the_end(crawler, site):
 
 def test_a_stopped_crawl_whose_worker_died_is_made_final(crawler):
     crawl_id = crawler.start()
-    leases.claim()
+    CRAWLING.claim()
     crawler.act(crawl_id, "stop")
     make_due()
 
@@ -329,7 +331,7 @@ def test_a_worker_that_lost_its_lease_saves_nothing(crawler, site):
 
 def test_many_short_slices_give_the_same_crawl(crawler, site, monkeypatch):
     set_option("crawl_host_concurrency", 2)
-    monkeypatch.setattr(slices, "SLICE_SECONDS", 0)
+    monkeypatch.setattr(CRAWLING, "slice_seconds", 0)
     monkeypatch.setattr(slices, "SAVE_WEIGHT", 300)
     site.pages = tree(20)
 
@@ -342,17 +344,21 @@ def test_many_short_slices_give_the_same_crawl(crawler, site, monkeypatch):
 
 
 def test_a_long_crawl_makes_way_for_a_short_one(crawler, site, monkeypatch):
-    monkeypatch.setattr(slices, "TURN_SECONDS", 0)
-    monkeypatch.setattr(leases, "OVERDUE", timedelta(0))
+    monkeypatch.setattr(CRAWLING, "turn_seconds", 0)
+    monkeypatch.setattr(CRAWLING.turns, "shares", Shares(threads=1, share=1))
     site.pages = {"/n": lambda call: page(f"/n?i={int(call.query['i']) + 1}"), "/": page("/a")}
     set_option("crawl_page_price", 0)
     endless = crawler.start("/n?i=0", max_items=100_000, max_pages=100_000)
 
-    with worker():
+    CRAWLING.turns.start()
+    try:
         wait_until(lambda: site.requested)
         short = crawler.start()
+        CRAWLING.turns.start()
         wait_until(lambda: crawler.read(short).ending == ("completed", None))
+    finally:
         assert crawler.act(endless, "stop").json()["status"] == "stopped"
+        CRAWLING.turns.finish()
 
 
 @pytest.mark.once
@@ -404,10 +410,15 @@ def test_a_long_crawl_delay_holds_between_slices_and_within_redirects(crawler, s
 
 @pytest.mark.once
 def test_a_crawl_that_keeps_failing_on_our_side_ends_refunded(crawler, monkeypatch):
-    set_option("retry_seconds", 0)
     monkeypatch.setattr(slices.storage, "stored_rows", lambda crawl: 1 / 0)
 
-    assert (crawler.run().ending, crawler.spent) == (("failed", "internal_error"), 0)
+    crawl_id = crawler.start()
+    for _ in range(slices.MAX_FALSE_STARTS + 1):
+        assert crawler.read(crawl_id).ending == ("running", None)
+        make_due()
+        run_due()
+
+    assert (crawler.read(crawl_id).ending, crawler.spent) == (("failed", "internal_error"), 0)
 
 
 def test_the_end_is_announced_once(crawler, account, site):

@@ -8,6 +8,7 @@ from core.options import set_option
 from crawls import submitting
 from crawls.models import CrawlSubmission
 from crawls.purge import purge
+from submissions import feeding
 from submissions.models import Submission
 from tests.crawls.client import Crawler, problem
 from tests.crawls.site import HTML, page, redirect, tree
@@ -109,10 +110,11 @@ def test_a_request_that_dies_midway_is_finished_by_a_worker(crawler, api, site, 
     site.pages = tree(7)
     crawl = crawler.run()
     set_option("maximum_batch_size", 3)
-    send_batch = submitting._send_batch
+    monkeypatch.setattr(feeding, "BATCHES_AT_ONCE", 1)
+    submit = feeding._submit
     with monkeypatch.context() as patch:
         patch.setattr(
-            submitting, "_send_batch", lambda h, *rest: 1 / 0 if h.offered else send_batch(h, *rest)
+            feeding, "_submit", lambda *given: 1 / 0 if submitted(site) else submit(*given)
         )
         assert crawler.act(crawl.id, "submit").status_code == 500
     api.submit([site.at("/6")])
@@ -120,7 +122,7 @@ def test_a_request_that_dies_midway_is_finished_by_a_worker(crawler, api, site, 
     assert purge() == 0
     CrawlSubmission.objects.update(due_at=timezone.now())
 
-    submitting.finish_abandoned()
+    submitting.SUBMITTING.run_due()
 
     assert sorted(submitted(site)) == sorted(site.pages)
     assert crawler.spent == 7 + 7

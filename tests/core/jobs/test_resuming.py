@@ -4,11 +4,16 @@ from itertools import count
 
 import pytest
 
+from crawls.models import Crawl
+from crawls.tasks import CRAWLING
+from fetching.sitemaps.reader import Walk
 from imports import sitemaps, staging, uploads
 from imports.models import Import, Round, State
 from imports.tasks import READING_FILES, READING_SITEMAPS
 from imports.watches import control
 from imports.watches.rounds import WATCHING
+from tests.crawls.client import Crawler
+from tests.crawls.site import page
 from tests.imports.support import numbered, previewed, staged_urls
 from tests.sitemaps.site import Site
 from tests.support.accounts import AccountFactory
@@ -105,4 +110,18 @@ def test_a_round_of_a_watch(account, site, monkeypatch):
     round = Round.objects.get(watch=watch)
     assert (round.status, round.listed, round.new, round.submitted) == ("PARTIAL", 20, 11, 11)
     assert (len(round.warnings), round.bookmark) == (1, {})
+    assert [len(site.requests_for(child)) for child in CHILDREN] == [1] * 10
+
+
+def test_a_crawl_that_reads_sitemaps(api, site, monkeypatch):
+    site["/robots.txt"] = f"Sitemap: {site.at('/index.xml')}"
+    site["/"] = page()
+    monkeypatch.setattr(Walk, "pausing", property(lambda _: True, lambda *_: None), raising=False)
+    crawler = Crawler(api, site)
+    crawl_id = crawler.start(discovery=["links", "sitemap"])
+
+    assert in_short_slices(CRAWLING, monkeypatch) >= 5
+    crawl = crawler.read(crawl_id, include="details")
+    assert sorted(crawl.paths) == sorted(["/everywhere", *(f"{c}/page" for c in CHILDREN)])
+    assert len(Crawl.objects.get().sitemap_warnings) == 1
     assert [len(site.requests_for(child)) for child in CHILDREN] == [1] * 10

@@ -25,7 +25,8 @@ from crawls.errors import CrawlNotFinished, CrawlNotFound
 from crawls.models import Crawl, CrawlSubmission, Outcome
 from crawls.results import Result, Which
 from fetching.links import key_of, without_tracking
-from submissions import feeding, intake
+from providers.adapter import Action
+from submissions import feeding, intake, promises
 from submissions.batches import Summary
 from submissions.orders import Order
 
@@ -38,6 +39,10 @@ REASONS = {
     "already_submitted": "Under way, or just submitted",
 }
 PROGRESS = ["offered", "submitted", "left_out", "batch_ids"]
+
+
+class EnginesOutOfReach(Refusal):
+    code = "invalid_parameter"
 
 
 class CostChanged(Refusal):
@@ -105,7 +110,41 @@ def earlier(crawl: Crawl) -> CrawlSubmission | None:
     )
 
 
-def submit(crawl: Crawl, max_cost: int | None = None) -> tuple[CrawlSubmission | Offer, bool]:
+def foreseen_refusal(
+    crawl: Crawl, plan: Offer, max_cost: int | None = None, engines: int = 0
+) -> Refusal | None:
+    """What submitting this offer would be refused with now."""
+    try:
+        if plan.urls:
+            _check_engines(crawl, plan, engines)
+            _check_payer(crawl, plan, max_cost)
+    except Refusal as refusal:
+        return refusal
+    return None
+
+
+def _check_engines(crawl: Crawl, plan: Offer, engines: int) -> None:
+    try:
+        promises.check(crawl.account_id, Action.UPDATE, engines, plan.urls)
+    except Refusal as refusal:
+        raise EnginesOutOfReach(refusal.message, **refusal.details) from None
+
+
+def _check_payer(crawl: Crawl, plan: Offer, max_cost: int | None) -> ledger.Payer:
+    payer = ledger.lock_payer(crawl.account_id)
+    intake.check_open(payer)
+    if max_cost is not None and plan.cost > max_cost:
+        raise CostChanged(
+            f"It now costs {format_credits(plan.cost)} credits, more than"
+            f" {format_credits(max_cost)}. Nothing was charged."
+        )
+    ledger.require(payer, plan.cost)
+    return payer
+
+
+def submit(
+    crawl: Crawl, max_cost: int | None = None, engines: int = 0
+) -> tuple[CrawlSubmission | Offer, bool]:
     """A crawl is submitted once. Return its submission, and whether this call made it.
 
     With nothing to send, nothing is recorded, and the empty offer comes back.
@@ -115,7 +154,7 @@ def submit(crawl: Crawl, max_cost: int | None = None) -> tuple[CrawlSubmission |
         if not earlier(crawl):
             plan = _offer(crawl)
             if plan.urls:
-                made = _set_aside(crawl, plan, max_cost)
+                made = _set_aside(crawl, plan, max_cost, engines)
             elif not earlier(crawl):
                 return plan, False
         # Requests join whoever is feeding it, so that each can answer with the whole result.
@@ -125,7 +164,8 @@ def submit(crawl: Crawl, max_cost: int | None = None) -> tuple[CrawlSubmission |
     return CrawlSubmission.objects.select_related("charge").get(crawl=crawl), made
 
 
-def _set_aside(crawl: Crawl, plan: Offer, max_cost: int | None) -> bool:
+def _set_aside(crawl: Crawl, plan: Offer, max_cost: int | None, engines: int) -> bool:
+    _check_engines(crawl, plan, engines)
     packed = packing.compress("\n".join(plan.urls))
     with transaction.atomic():
         kept = Crawl.objects.filter(pk=crawl.pk, expired=False)
@@ -133,18 +173,13 @@ def _set_aside(crawl: Crawl, plan: Offer, max_cost: int | None) -> bool:
             raise CrawlNotFound("The crawl has just been purged.")
         if earlier(crawl):
             return False
-        payer = ledger.lock_payer(crawl.account_id)
-        intake.check_open(payer)
-        if max_cost is not None and plan.cost > max_cost:
-            raise CostChanged(
-                f"It now costs {format_credits(plan.cost)} credits, more than"
-                f" {format_credits(max_cost)}. Nothing was charged."
-            )
+        payer = _check_payer(crawl, plan, max_cost)
         count = len(plan.urls)
         CrawlSubmission.objects.create(
             crawl=crawl,
             charge_id=ledger.charge(payer, Purpose.BATCH, plan.unit_price, count, hold=True),
             planned=count,
+            engines=engines,
             left_out=plan.left_out,
             urls=packed,
             # A worker goes on with it if the request dies.

@@ -37,7 +37,7 @@ class EnginesField(forms.MultipleChoiceField):
             choices=engines.CHOICES,
             required=False,
             widget=forms.CheckboxSelectMultiple,
-            help_text="A URL succeeds only once all of these are told. With none ticked, it is"
+            help_text="A URL succeeds only once each ticked one is told. With none ticked, it is"
             " promised the engines that its site usually reaches.",
         )
 

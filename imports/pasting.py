@@ -56,7 +56,7 @@ def _gather(file: Part, columns: Sequence[int | str]) -> Reading:
             reading.warnings.append(entry.message)
         elif isinstance(entry, Rejected):
             reading.rejected.append(Skipped(trim(entry.entry), entry.reason))
-        elif trim(entry):
+        elif isinstance(entry, str) and trim(entry):
             reading.entries.append(trim(entry))
     return reading
 

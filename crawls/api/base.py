@@ -29,6 +29,10 @@ _CODES = {
 _WHOLE_NUMBER = re.compile(r"[0-9]{1,9}")
 
 
+def code_of(refusal: Refusal) -> str:
+    return _CODES.get(type(refusal), refusal.code.lower())
+
+
 class CrawlView(KeyedView):
     checks_query = False
 
@@ -48,7 +52,7 @@ class CrawlView(KeyedView):
         if isinstance(refusal, errors.Unauthenticated) and not self.presented_key(self.request):
             detail = "Send your API key in the X-API-Key header."
         problem = {
-            "code": _CODES.get(type(refusal), refusal.code.lower()),
+            "code": code_of(refusal),
             "title": HTTPStatus(refusal.status).phrase,
             "detail": verbatim(detail),
             "status": refusal.status,

@@ -11,6 +11,7 @@ from core.urls import MAX_LENGTH
 from crawls.models import ErrorCode, OutputFormat, Status, StopReason
 from crawls.parameters import DEFAULT_LIMIT, DISCOVERY, LIMIT, MAX_PATTERNS, MAX_WAYS
 from fetching.rendering.modes import Render
+from providers.api.fields import EnginesField
 
 Handler = TypeVar("Handler", bound=Callable[..., Any])
 
@@ -135,6 +136,12 @@ class CrawlListSerializer(Shape):
 class SubmitCrawlSerializer(Shape):
     dry_run = serializers.BooleanField(default=False, help_text="Only count and price.")
     max_cost = serializers.FloatField(min_value=0, required=False, help_text="Refuse above this.")
+    engines = EnginesField()
+
+
+class ForeseenProblemSerializer(Shape):
+    code = serializers.CharField()
+    detail = serializers.CharField()
 
 
 class SubmittedCrawlSerializer(Shape):
@@ -145,6 +152,9 @@ class SubmittedCrawlSerializer(Shape):
     cost = serializers.FloatField()
     left_out = serializers.DictField(child=serializers.IntegerField(), help_text="By reason.")
     batch_ids = serializers.ListField(child=serializers.IntegerField())
+    refusal = ForeseenProblemSerializer(
+        allow_null=True, help_text="In a dry run: what the real call would get."
+    )
 
 
 class ProblemSerializer(Shape):

@@ -12,9 +12,11 @@ from core.errors import Refusal
 from core.money import as_number, parse_credits
 from crawls import ending, parameters, results, starting, submitting
 from crawls.api import cursors, documents, schema
-from crawls.api.base import CrawlView, UnknownEndpointView, limit
+from crawls.api.base import CrawlView, UnknownEndpointView, code_of, limit
 from crawls.errors import InvalidCursor, InvalidParameter, InvalidQuery, InvalidRequest
 from crawls.models import Crawl, CrawlSubmission, OutputFormat
+from providers import engines
+from providers.api.fields import MAX_ENGINES
 
 MAX_KEY_LENGTH = 255
 _CONTENT_ID = re.compile(r"p_([0-9]{1,9})")
@@ -102,20 +104,23 @@ class SubmitView(CrawlView):
     def post(self, request: Request, crawl_id: str) -> HttpResponse:
         self.query()
         body = json_object(request, optional=True)
-        parameters.refuse_unknown(body, ["dry_run", "max_cost"], "body field")
+        parameters.refuse_unknown(body, ["dry_run", "engines", "max_cost"], "body field")
         if not isinstance(dry_run := body.get("dry_run", False), bool):
             raise InvalidParameter("dry_run", "must be true or false")
-        max_cost = _max_cost(body.get("max_cost"))
+        max_cost, named = _max_cost(body.get("max_cost")), _engines(body.get("engines"))
         crawl = results.find(self.caller.id, crawl_id)
         if dry_run:
             outcome, made = submitting.earlier(crawl) or submitting.offer(crawl), False
         else:
-            outcome, made = submitting.submit(crawl, max_cost)
+            outcome, made = submitting.submit(crawl, max_cost, named)
         if isinstance(outcome, CrawlSubmission):
             count, batch_ids = outcome.submitted, outcome.batch_ids
             cost = count * outcome.charge.unit_price
         else:
             count, batch_ids, cost = len(outcome.urls), [], outcome.cost
+        refusal = None
+        if isinstance(outcome, submitting.Offer):
+            refusal = submitting.foreseen_refusal(crawl, outcome, max_cost, named)
         document = {
             "crawl_id": crawl.public_id,
             "dry_run": dry_run,
@@ -124,6 +129,7 @@ class SubmitView(CrawlView):
             "cost": as_number(cost),
             "left_out": outcome.left_out,
             "batch_ids": batch_ids,
+            "refusal": refusal and {"code": code_of(refusal), "detail": refusal.message},
         }
         return json_response(document, 201 if made else 200)
 
@@ -138,6 +144,15 @@ def _stored_page(crawl: Crawl, number: int, as_file: bool) -> HttpResponse:
         ending = "html" if crawl.output_format == OutputFormat.HTML else "md"
         response["Content-Disposition"] = f'attachment; filename="{crawl}-p_{number}.{ending}"'
     return response
+
+
+def _engines(given: Any) -> int:
+    if given is None:
+        return 0
+    if isinstance(given, list) and len(given) <= MAX_ENGINES and set(map(type, given)) <= {str}:
+        with suppress(Refusal):
+            return engines.parse(given)
+    raise InvalidParameter("engines", f"must be an array of these: {', '.join(engines.NAMES)}")
 
 
 def _max_cost(given: Any) -> int | None:

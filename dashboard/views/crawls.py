@@ -16,6 +16,7 @@ from crawls.api import documents
 from crawls.models import Crawl, CrawlSubmission, OutputFormat, Plan, Status
 from crawls.results import Result, Which
 from dashboard.access import PageRequest, action, form_page, owned, page, refusals_to, visible
+from dashboard.forms import EnginesField, offer_engines
 from dashboard.paging import PAGE_SIZE, paginate
 from fetching.rendering.modes import Render
 
@@ -89,6 +90,7 @@ class CrawlForm(forms.Form):
 
 class SubmitForm(forms.Form):
     max_cost = forms.IntegerField(widget=forms.HiddenInput, min_value=0)
+    engines = EnginesField()
 
 
 @page
@@ -177,15 +179,20 @@ def submit(request: PageRequest, crawl_id: int) -> HttpResponse:
     crawl = owned(request, _CRAWLS, crawl_id)
     form = SubmitForm(request.POST or None)
     if form.is_valid():
-        outcome, made = submitting.submit(crawl, form.cleaned_data["max_cost"])
-        if made and isinstance(outcome, CrawlSubmission):
-            messages.success(request, "The pages are on their way.")
+        with refusals_to(form):
+            outcome, made = submitting.submit(crawl, **form.cleaned_data)
+            if made and isinstance(outcome, CrawlSubmission):
+                messages.success(request, "The pages are on their way.")
     if submitting.earlier(crawl):
         return redirect("crawl", crawl_id)
     offer = submitting.offer(crawl)
+    refusal = submitting.foreseen_refusal(crawl, offer)
+    offer_engines(form, crawl.account_id)
     context = {
         "crawl": crawl,
         "offer": offer,
+        "form": form,
+        "refusal": refusal and refusal.message,
         "sample": offer.urls[:20],
         "left_out": {submitting.REASONS[name]: n for name, n in offer.left_out.items() if n},
     }

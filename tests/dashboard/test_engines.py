@@ -4,6 +4,7 @@ import pytest
 from django.core.management import CommandError, call_command
 
 from accounts.models import Charge
+from crawls.models import Crawl
 from imports import feeding
 from imports.models import Watch
 from imports.watches import rounds
@@ -11,7 +12,8 @@ from providers import checks, engines
 from providers.setup import add_provider
 from submissions.dispatch.worker import deliver_due
 from submissions.models import Batch, Submission
-from tests.crawls.site import Site
+from tests.crawls.site import Site, tree
+from tests.dashboard.test_crawls import crawl
 from tests.imports.support import numbered, previewed
 from tests.sitemaps.documents import urlset
 from tests.support.accounts import AccountFactory, Api
@@ -127,3 +129,18 @@ def test_a_watch_names_engines(account, user):
     press(user, user.get(f"/{path}/edit"), "Save")
     assert api.data(path)["engines"] == ["bing"]
     assert api.patch(path, {"engines": []}, "application/json").json()["data"]["engines"] == []
+
+
+def test_a_crawls_submission_names_engines(account, user):
+    with Site(tree(2)) as site:
+        page = user.get(f"{crawl(user, site)}/submit")
+    path = f"/v1/crawls/{Crawl.objects.get().public_id}/submit"
+
+    dry = Api(account).post(path, {"engines": ["google"], "dry_run": True}).json()
+    assert NO_GOOGLE in dry["refusal"]["detail"]
+    assert Api(account).post(path, {"engines": ["google"]}).json()["code"] == dry["refusal"]["code"]
+    assert NO_GOOGLE in text_of(press(user, page, "Submit for 2 credits", engines="google"))
+    assert not Batch.objects.exists()
+
+    press(user, page, "Submit for 2 credits", engines="bing")
+    assert promised() == {"Bing"}

@@ -4,6 +4,8 @@ import pytest
 from lxml import html
 
 from imports.models import Import
+from tests.crawls.site import Site, tree
+from tests.dashboard.test_crawls import crawl
 from tests.dashboard.walk import PUBLIC, declared_routes
 from tests.imports.support import numbered, previewed
 from tests.support.accounts import AccountFactory, Api
@@ -99,3 +101,11 @@ def test_an_imports_preview_in_the_api_foretells_its_refusal(customer):
     foretold, error = api.data(path)["refusal"], api.post(f"{path}/confirm").json()["error"]
 
     assert foretold == {"code": "INSUFFICIENT_CREDITS", "message": error["message"]}
+
+
+def test_a_crawls_submission_is_refused_in_its_preview_when_the_pool_is_short(customer):
+    client = signed_in(customer)
+    with Site(tree(4)) as site:
+        address = crawl(client, site, max_pages=1)
+
+    assert POOL_IS_SHORT in text_of(client.get(f"{address}/submit"))

@@ -64,8 +64,8 @@ def posts(url: str, key: str) -> dict[str, list[Post]]:
     token = {"csrfmiddlewaretoken": session.cookies["csrftoken"]}
     session.post(f"{url}/sign-in", {"username": "load", "password": PASSWORD, **token})
     assert "sessionid" in session.cookies
-    sender = {"headers": {**session.headers, "X-CSRFToken": session.cookies["csrftoken"]}}
-    post: Any = partial(requests.post, cookies=session.cookies.get_dict(), **sender)
+    headers = {**session.headers, "X-CSRFToken": session.cookies["csrftoken"]}
+    post: Any = partial(requests.post, cookies=session.cookies.get_dict(), headers=headers)
     values, texts = list(json_values()), list(form_values())
 
     def post_json(path: str, field: bytes, value: bytes) -> Any:

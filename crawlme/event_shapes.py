@@ -10,7 +10,7 @@ from core.api.schema import Shape
 from crawls.api.schema import CrawlSerializer
 from imports.models import Outcome
 from imports.shapes import ImportSummarySerializer
-from submissions.api.lists import ListedBatchSerializer
+from submissions.api.lists import EndedBatchSerializer
 from webhooks.models import EventType
 
 
@@ -42,7 +42,7 @@ class TestedEndpointSerializer(EventDataSerializer):
 
 
 DATA: dict[EventType, type[Shape]] = {
-    EventType.BATCH_ENDED: ListedBatchSerializer,
+    EventType.BATCH_ENDED: EndedBatchSerializer,
     EventType.IMPORT_ENDED: ImportSummarySerializer,
     EventType.CRAWL_ENDED: EndedCrawlSerializer,
     EventType.WATCH_FAILED: FailedWatchSerializer,

@@ -40,7 +40,6 @@ class ImportSummarySerializer(Shape):
     credit_cost = serializers.FloatField(help_text="The most that confirming charges.")
     spread_days = serializers.IntegerField()
     check_pages = serializers.BooleanField()
-    engines = serializers.ListField(child=serializers.CharField(), help_text="Those ordered.")
     progress = ImportProgressSerializer(allow_null=True, help_text="Null until confirmed.")
     created_at = serializers.DateTimeField()
     expires_at = serializers.DateTimeField(allow_null=True, help_text="Confirm it before this.")
@@ -48,6 +47,7 @@ class ImportSummarySerializer(Shape):
     ended_at = serializers.DateTimeField(allow_null=True)
     charged = serializers.FloatField(help_text="What confirming charged; 0 until then.")
     refunded = serializers.FloatField(help_text="For failed, cancelled and skipped URLs.")
+    engines = serializers.ListField(child=serializers.CharField(), help_text="Those ordered.")
 
 
 class ImportColumnSerializer(Shape):

@@ -1,11 +1,13 @@
 """Reading one batch, without the cost of a model instance."""
 
+from collections import Counter
 from datetime import datetime
 from typing import Any, NamedTuple
 
 from core import sql
 from core.errors import NotFound
 from core.money import as_number
+from providers import engines
 from submissions.models import BatchStatus
 
 
@@ -56,6 +58,7 @@ class Summary(NamedTuple):
             "name": self.name,
             "cancelled": self.cancelled,
             "refunded": refunded,
+            "engines": engines.names(self.engines),
         }
 
 
@@ -67,6 +70,29 @@ def summary(viewer_id: int, batch_id: int) -> Summary:
     if row is None or viewer_id not in ((batch := Summary(*row)).account_id, batch.pool_id):
         raise NotFound("There is no such batch.")
     return batch
+
+
+def by_engine(batch: Summary) -> list[dict[str, Any]]:
+    """For each engine, how many of the batch's stored rows were promised it, and have told it."""
+    promised: Counter[str] = Counter()
+    told: Counter[str] = Counter()
+    for promise, done, count in sql.fetch_all(
+        "SELECT promised, told, count(*) FROM submissions_submission"
+        " WHERE id BETWEEN %s AND %s GROUP BY promised, told",
+        [batch.first_id, batch.row_ids[-1]],
+    ):
+        promised.update(dict.fromkeys(engines.names(promise), count))
+        told.update(dict.fromkeys(engines.names(done), count))
+    return [
+        {"engine": name, "promised": promised[name], "told": told[name]}
+        for name in engines.NAMES
+        if promised[name] or told[name]
+    ]
+
+
+def in_full(batch: Summary) -> dict[str, Any]:
+    """This reads the batch's rows, so lists make do with `as_detailed_json`."""
+    return {**batch.as_detailed_json(), "by_engine": by_engine(batch)}
 
 
 def status_of(batch: Summary) -> BatchStatus:

@@ -26,6 +26,7 @@ class UsageChange:
     successful: int = 0
     failed: int = 0
     spent: int = 0
+    cancelled: int = 0
 
     def add(self, other: "UsageChange") -> None:
         self.first_id = min(self.first_id, other.first_id)
@@ -34,6 +35,7 @@ class UsageChange:
         self.successful += other.successful
         self.failed += other.failed
         self.spent += other.spent
+        self.cancelled += other.cancelled
 
 
 _USAGE = [field.name for field in fields(UsageChange)]
@@ -83,6 +85,7 @@ def add_usage(
         f" first_id = {sql.LEAST}(u.first_id, excluded.first_id),"
         f" last_id = {sql.GREATEST}(u.last_id, excluded.last_id),"
         " submitted = u.submitted + excluded.submitted, spent = u.spent + excluded.spent,"
-        " successful = u.successful + excluded.successful, failed = u.failed + excluded.failed",
+        " successful = u.successful + excluded.successful, failed = u.failed + excluded.failed,"
+        " cancelled = u.cancelled + excluded.cancelled",
         values,
     )

@@ -43,7 +43,7 @@ def apply(changes: Sequence[Change]) -> None:
         ledger.refund(refunds)
     _update_counters(changes, touched)
     if ended := [batch for batch in touched.values() if batch.completed_at]:
-        emit(ended[0].account_id, EventType.BATCH_ENDED, map(Summary.as_detailed_json, ended))
+        emit(ended[0].account_id, EventType.BATCH_ENDED, map(batches.in_full, ended))
 
 
 @transaction.atomic
@@ -146,6 +146,7 @@ def _update_counters(changes: Sequence[Change], touched: dict[int, Summary]) -> 
             change = usage.setdefault(key, counters.UsageChange(parcel.ids[0], parcel.ids[0]))
             if status in REFUNDED:
                 change.failed += count
+                change.cancelled += count if status == Status.CANCELLED else 0
                 change.spent -= count * batch.unit_price
             else:
                 change.successful += count

@@ -6,7 +6,7 @@ from django.http import StreamingHttpResponse
 
 from core import exports
 from submissions import search as searching
-from submissions.api.rendering import index_statuses, refunded, rows_json
+from submissions.api.rendering import index_statuses, row_details, rows_json
 from submissions.listing import Row
 
 COLUMNS = [
@@ -24,6 +24,10 @@ COLUMNS = [
     "index_reason",
     "index_checked_at",
     "refunded",
+    "engines_promised",
+    "engines_told",
+    "wait_reason",
+    "not_before",
 ]
 
 
@@ -37,9 +41,8 @@ def download(
 
 def present(rows: list[Row]) -> list[dict[str, Any]]:
     shown = rows_json(rows, details=False)
-    for row, item, index in zip(rows, shown, index_statuses(rows), strict=True):
-        item["reason"] = row.reason or None
-        item["refunded"] = refunded(row)
+    for item, more, index in zip(shown, row_details(rows), index_statuses(rows), strict=True):
+        item.update(more)
         item["index_status"] = index.status
         item["index_reason"] = index.reason or None
         item["index_checked_at"] = index.checked_at

@@ -1,11 +1,8 @@
 """Reading rows, in ways whose cost does not grow with the table."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
-
-import orjson
-from django.utils import timezone
 
 from core import sql
 from core.errors import NotFound
@@ -88,20 +85,6 @@ def by_ids(
 ) -> list[Row]:
     statement = f"{_SELECT} WHERE id {sql.IN_INTEGERS}{where} ORDER BY id {order}"
     return _rows(statement, [sql.integers(ids), *params])
-
-
-def not_before(batch_ids: Collection[int]) -> dict[int, datetime]:
-    """By row id, for rows of these batches that wait for a date, a retry or a quota's reset."""
-    now = timezone.now()
-    waits = {}
-    for ids, due_at, reset_at in sql.fetch_all(
-        "SELECT row_ids, due_at, (SELECT excused_until FROM submissions_lane WHERE id = p.lane_id)"
-        f" FROM submissions_parcel p WHERE batch_id {sql.IN_INTEGERS} AND delivery_id IS NULL",
-        [sql.integers(batch_ids)],
-    ):
-        if (moment := max(sql.aware(due_at), sql.aware(reset_at or due_at))) > now:
-            waits.update(dict.fromkeys(orjson.loads(ids), moment))
-    return waits
 
 
 def _rows(statement: str, params: Sequence[Any]) -> list[Row]:

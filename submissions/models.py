@@ -219,6 +219,7 @@ class Usage(models.Model):
     submitted = models.BigIntegerField()
     successful = models.BigIntegerField()
     failed = models.BigIntegerField(help_text="Cancelled rows count here too.")
+    cancelled = models.BigIntegerField(db_default=0, help_text="A part of `failed`.")
     spent = models.BigIntegerField(help_text="Net of refunds.")
     first_id = models.BigIntegerField(help_text="The rows' ids lie between this and `last_id`.")
     last_id = models.BigIntegerField()

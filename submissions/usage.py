@@ -11,7 +11,7 @@ from accounts.models import Account
 from providers.signals import hosts_wanted
 from submissions.models import Usage
 
-FIGURES = ("submitted", "successful", "failed", "spent")
+FIGURES = ("submitted", "successful", "failed", "spent", "cancelled")
 
 
 def daily(
@@ -55,6 +55,11 @@ def totals(rows: QuerySet[Usage], key: str) -> dict[Any, dict[str, int]]:
     """FIGURES for each value of `key`, such as `day`."""
     grouped = rows.values_list(key).annotate(*(Sum(name) for name in FIGURES))
     return {value: dict(zip(FIGURES, sums, strict=True)) for value, *sums in grouped}
+
+
+def cancelled_apart(figures: dict[str, Any]) -> dict[str, Any]:
+    """As the dashboard counts. In the API, as in a batch's summary, `failed` includes them."""
+    return figures | {"failed": figures["failed"] - figures["cancelled"]}
 
 
 def id_ranges(rows: QuerySet[Usage]) -> list[tuple[int, int]]:

@@ -23,6 +23,7 @@ _SUMS = {f"sum_{name}": Sum(name, default=0) for name in usage.FIGURES}
 class UsageReport:
     rows: QuerySet[Usage]
     group_by: Sequence[str]
+    cancelled_apart: bool = False
 
     @classmethod
     def of(
@@ -50,7 +51,7 @@ class UsageReport:
         return [column for group in self.group_by for column in GROUPS[group]]
 
     def totals(self) -> dict[str, Any]:
-        return _figures(self.rows.aggregate(**_SUMS))
+        return self._counted(self.rows.aggregate(**_SUMS))
 
     def page(self, after: Sequence[Any], size: int) -> list[dict[str, Any]]:
         """The groups after the one whose `keys` have these values. `spent` is in hundredths."""
@@ -76,7 +77,10 @@ class UsageReport:
         return groups.order_by(*self.keys)
 
     def _line(self, group: dict[str, Any]) -> dict[str, Any]:
-        return {label: group[label] for label in self.labels} | _figures(group)
+        return {label: group[label] for label in self.labels} | self._counted(group)
+
+    def _counted(self, sums: dict[str, Any]) -> dict[str, Any]:
+        return usage.cancelled_apart(_figures(sums)) if self.cancelled_apart else _figures(sums)
 
 
 def in_credits(line: dict[str, Any]) -> dict[str, Any]:
@@ -84,11 +88,12 @@ def in_credits(line: dict[str, Any]) -> dict[str, Any]:
 
 
 def _figures(sums: dict[str, Any]) -> dict[str, int]:
-    submitted, successful, failed, spent = (int(sums[name]) for name in _SUMS)
+    submitted, successful, failed, spent, cancelled = (int(sums[name]) for name in _SUMS)
     return {
         "submitted": submitted,
         "successful": successful,
         "failed": failed,
         "pending": submitted - successful - failed,
         "spent": spent,
+        "cancelled": cancelled,
     }

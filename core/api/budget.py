@@ -11,7 +11,6 @@ import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from tempfile import SpooledTemporaryFile
-from typing import IO
 
 SMALL_BYTES = 2**15  # These need no room: all threads together hold few of them.
 ORDINARY_BYTES = 2**17  # Such as 1,000 URLs. These stay off the disk.
@@ -42,7 +41,7 @@ BUDGET = Budget(TOTAL_BYTES)
 
 
 @contextmanager
-def admitted(chunks: Iterable[bytes], weight: int = 1) -> Iterator[IO[bytes]]:
+def admitted(chunks: Iterable[bytes], weight: int = 1) -> Iterator["SpooledTemporaryFile[bytes]"]:
     """The whole body, once there is room for `weight` times its size.
 
     None needs more than the largest JSON body, since a form's files are never read whole.

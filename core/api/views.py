@@ -55,7 +55,8 @@ def validated(shape: type[Serializer[Any]], data: Any) -> dict[str, Any]:
     try:
         return dict(serializer.run_validation(data))
     except ValidationError as error:
-        field, problem = next(iter(as_serializer_error(error).items()))
+        problems: dict[str, Any] = as_serializer_error(error)
+        field, problem = next(iter(problems.items()))
         while not isinstance(problem, str):
             problem = next(filter(None, problem.values() if isinstance(problem, dict) else problem))
         raise Refusal(f"{field}: {problem}", field=field) from None

@@ -29,7 +29,16 @@ from dashboard.views.transactions import chosen_month
 from submissions import usage
 
 NO_USAGE = dict.fromkeys(usage.FIGURES, 0)
-USAGE_COLUMNS = ["month", "customer_id", "customer", "submitted", "successful", "failed", "spent"]
+USAGE_COLUMNS = [
+    "month",
+    "customer_id",
+    "customer",
+    "submitted",
+    "successful",
+    "failed",
+    "spent",
+    "cancelled",
+]
 CHANGES = {
     "suspend": ({"suspended": True}, "{} is suspended: it cannot sign in or use its key."),
     "restore": ({"suspended": False}, "{} is restored."),
@@ -128,7 +137,11 @@ def _months(account: Account) -> list[dict[str, Any]]:
     by_month = usage.totals(usage.daily(account.pk).annotate(month=TruncMonth("day")), "month")
     spent = {one.month: one.spent for one in statements.histories([account.pk])[account.pk]}
     return [
-        {**by_month.get(month, NO_USAGE), "month": month, "spent": spent.get(month, 0)}
+        {
+            **usage.cancelled_apart(by_month.get(month, NO_USAGE)),
+            "month": month,
+            "spent": spent.get(month, 0),
+        }
         for month in sorted({*by_month, *spent}, reverse=True)
     ]
 
@@ -173,7 +186,7 @@ def _usage_in(month: date, accounts: Sequence[Account]) -> list[dict[str, Any]]:
     figures, histories = usage.totals(days, "account"), statements.histories(ids)
     return [
         {
-            **figures.get(account.pk, NO_USAGE),
+            **usage.cancelled_apart(figures.get(account.pk, NO_USAGE)),
             "month": f"{month:%Y-%m}",
             "customer_id": account.pk,
             "customer": account.name,

@@ -37,7 +37,7 @@ def _activity(account: Account) -> dict[str, Any]:
     today = timezone.now().date()
     days = [today - timedelta(back) for back in reversed(range(DAYS))]
     by_day = usage.totals(usage.daily(account.pk, days[0]), "day")
-    sent, good, bad, spent = (
+    sent, good, bad, spent, _ = (
         [by_day.get(day, {}).get(name, 0) for day in days] for name in usage.FIGURES
     )
     waiting = [total - done - lost for total, done, lost in zip(sent, good, bad, strict=True)]

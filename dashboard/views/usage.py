@@ -1,3 +1,4 @@
+from dataclasses import replace
 from typing import Any
 
 from django import forms
@@ -49,6 +50,7 @@ def usage(request: PageRequest) -> HttpResponseBase:
                 wanted["until"],
                 wanted["host"] and parse_host(wanted["host"]),
             )
+            report = replace(report, cancelled_apart=True)
             if kind := exports.kind_in(request.GET):
                 return report.download(kind)
             lines = report.page([], SHOWN_LINES + 1)

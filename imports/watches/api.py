@@ -63,7 +63,6 @@ class WatchSerializer(Shape):
     submit_existing = serializers.BooleanField()
     submit_changed = serializers.BooleanField()
     check_pages = serializers.BooleanField()
-    engines = serializers.ListField(child=serializers.CharField(), help_text="Those ordered.")
     paused = serializers.BooleanField()
     known = serializers.IntegerField(help_text="Every URL that it has ever listed.")
     held = serializers.IntegerField(help_text="URLs that wait to be submitted.")
@@ -74,6 +73,7 @@ class WatchSerializer(Shape):
     checked_at = serializers.DateTimeField(allow_null=True)
     next_check_at = serializers.DateTimeField(allow_null=True)
     created_at = serializers.DateTimeField()
+    engines = serializers.ListField(child=serializers.CharField(), help_text="Those ordered.")
 
 
 class WatchRoundSerializer(Shape):

@@ -13,8 +13,8 @@ class EnginesField(serializers.ListField):
 
     def __init__(self, **options: Any) -> None:
         meaning = "The engines that must be told. Left out or empty, routing chooses them."
-        defaults = {"required": False, "max_length": MAX_ENGINES, "help_text": meaning}
-        super().__init__(child=WordField(engines.NAMES), **defaults | options)
+        options = {"required": False, "help_text": meaning, **options}
+        super().__init__(child=WordField(engines.NAMES), max_length=MAX_ENGINES, **options)
 
     def run_validation(self, data: Any = serializers.empty) -> int:
         return engines.parse(super().run_validation(data))

@@ -29,7 +29,12 @@ class ListedBatchSerializer(schema.BatchSerializer):
     name = serializers.CharField(allow_blank=True)
     cancelled = serializers.IntegerField(help_text="A part of `failed`.")
     refunded = serializers.FloatField(help_text="Credits given back.")
-    not_before = None  # type: ignore[assignment]
+    engines = schema.engine_list("Those that the order named, if any.", required=True)
+    not_before = by_engine = waits = None  # type: ignore[assignment]
+
+
+class EndedBatchSerializer(ListedBatchSerializer):
+    by_engine = schema.EngineCountSerializer(many=True)
 
 
 class BatchFilterSerializer(PeriodFilterSerializer):
@@ -48,7 +53,11 @@ class FoundSubmissionSerializer(schema.SubmissionSerializer):
     index_status = serializers.CharField(help_text="What a search engine's own API last said.")
     index_reason = serializers.CharField(allow_null=True)
     index_checked_at = serializers.DateTimeField(allow_null=True)
-    not_before = index = None  # type: ignore[assignment]
+    engines_promised = schema.engine_list("Those that SUCCESS needs.", required=True)
+    engines_told = schema.engine_list("Those told so far.", required=True)
+    wait_reason = serializers.CharField(allow_null=True, help_text="Why it has not ended yet.")
+    not_before = serializers.DateTimeField(allow_null=True, help_text="The time that it waits for.")
+    index = None  # type: ignore[assignment]
 
 
 class SubmissionFilterSerializer(PeriodFilterSerializer):

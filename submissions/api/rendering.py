@@ -1,15 +1,16 @@
 """Answers as plain dictionaries: a serializer would cost more than the query."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from core.api.responses import verbatim
 from core.money import as_number
-from providers import index_status
-from submissions import listing
+from providers import engines, index_status
+from submissions import batches, waits
 from submissions.batches import Summary
 from submissions.listing import Row
-from submissions.models import REFUNDED, Status
+from submissions.models import REFUNDED, UNFINISHED, Status
 from submissions.orders import Receipt
 
 _STATUS_NAMES = Status.names
@@ -36,16 +37,32 @@ def receipt_json(receipt: Receipt) -> dict[str, Any]:
 def batch_json(batch: Summary, details: bool) -> dict[str, Any]:
     if not details:
         return batch.as_json()
-    not_before = min(listing.not_before([batch.id]).values(), default=None)
-    return {**batch.as_detailed_json(), "not_before": not_before}
+    waiting = waits.of_batches([batch.id]).values() if batch.queued or batch.processing else ()
+    reasons = Counter(wait.reason for wait in waiting).most_common()
+    return {
+        **batches.in_full(batch),
+        "not_before": min((wait.until for wait in waiting if wait.until), default=None),
+        "waits": [{"reason": reason, "count": count} for reason, count in reasons],
+    }
 
 
 def index_statuses(rows: Sequence[Row]) -> list[index_status.Status]:
     return index_status.in_order([(row.account_id, row.url) for row in rows])
 
 
-def refunded(row: Row) -> float:
-    return as_number(row.price if row.status in REFUNDED else 0)
+def row_details(rows: Sequence[Row]) -> Iterator[dict[str, Any]]:
+    """What both `include=details` and the exports add."""
+    waiting = waits.of_batches({row.batch_id for row in rows if row.status in UNFINISHED})
+    for row in rows:
+        wait = waiting.get(row.id) if row.status in UNFINISHED else None
+        yield {
+            "reason": row.reason or None,
+            "refunded": as_number(row.price if row.status in REFUNDED else 0),
+            "engines_promised": engines.names(row.promised),
+            "engines_told": engines.names(row.told),
+            "wait_reason": wait and wait.reason,
+            "not_before": wait and wait.until,
+        }
 
 
 def rows_json(rows: Sequence[Row], details: bool) -> list[dict[str, Any]]:
@@ -64,8 +81,6 @@ def rows_json(rows: Sequence[Row], details: bool) -> list[dict[str, Any]]:
         for row in rows
     ]
     if details:
-        waits = listing.not_before({row.batch_id for row in rows if row.status == Status.PENDING})
-        for row, item, index in zip(rows, shown, index_statuses(rows), strict=True):
-            item.update(reason=row.reason or None, not_before=waits.get(row.id))
-            item.update(refunded=refunded(row), index=index.as_json())
+        for item, more, index in zip(shown, row_details(rows), index_statuses(rows), strict=True):
+            item.update(more, index=index.as_json())
     return shown

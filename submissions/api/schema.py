@@ -4,6 +4,7 @@ from drf_spectacular.utils import OpenApiParameter
 from rest_framework import serializers as fields
 
 from core.api.schema import INCLUDE_DETAILS, Shape
+from providers import engines
 from providers.api.schema import IndexStatusSerializer
 from submissions.api.choices import ChoicesSerializer
 from submissions.models import BatchStatus, Status
@@ -25,6 +26,22 @@ class NewBatchSerializer(ChoicesSerializer):
     )
 
 
+def engine_list(meaning: str, *, required: bool) -> fields.ListField:
+    child = fields.ChoiceField(engines.NAMES)
+    return fields.ListField(child=child, required=required, help_text=meaning)
+
+
+class EngineCountSerializer(Shape):
+    engine = fields.ChoiceField(engines.NAMES)
+    promised = fields.IntegerField(help_text="URLs that were promised this engine.")
+    told = fields.IntegerField(help_text="URLs that it has been told of.")
+
+
+class WaitSerializer(Shape):
+    reason = fields.CharField()
+    count = fields.IntegerField()
+
+
 class BatchSerializer(Shape):
     id = fields.IntegerField()
     account_id = fields.IntegerField()
@@ -44,6 +61,11 @@ class BatchSerializer(Shape):
     not_before = fields.DateTimeField(
         required=False, allow_null=True, help_text="With details: when its waiting rows go next."
     )
+    engines = engine_list("With details: those that the order named, if any.", required=False)
+    by_engine = EngineCountSerializer(
+        many=True, required=False, help_text="With details. Purged rows are not counted."
+    )
+    waits = WaitSerializer(many=True, required=False, help_text="With details: why rows wait.")
 
 
 class ReceiptSerializer(Shape):
@@ -77,6 +99,11 @@ class SubmissionSerializer(Shape):
         required=False, allow_null=True, help_text="With details: the time that it waits for."
     )
     refunded = fields.FloatField(required=False, help_text="With details: credits given back.")
+    engines_promised = engine_list("With details: those that SUCCESS needs.", required=False)
+    engines_told = engine_list("With details: those told so far.", required=False)
+    wait_reason = fields.CharField(
+        required=False, allow_null=True, help_text="With details: why it has not ended yet."
+    )
     index = IndexStatusSerializer(required=False, help_text="With details: is it in the index?")
 
 

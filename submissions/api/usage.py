@@ -37,6 +37,7 @@ class UsageFiguresSerializer(Shape):
     failed = serializers.IntegerField(help_text="Cancelled URLs count here too.")
     pending = serializers.IntegerField()
     spent = serializers.FloatField(help_text="Credits, net of refunds.")
+    cancelled = serializers.IntegerField(help_text="A part of `failed`.")
 
 
 class UsageLineSerializer(UsageFiguresSerializer):

@@ -113,8 +113,8 @@ def test_usage_by_month_is_net_of_refunds(client, customer):
 
     (row,) = csv_rows(client.get(f"/customers/usage?month={month:%Y-%m}&format=csv"))
 
-    assert list(row.values())[2:] == ["'+Oak", "3", "2", "1", "2.00"]
-    assert f"{month:%B %Y} 3 2 1 2" in text_of(client.get(f"/customers/{customer.pk}"))
+    assert list(row.values())[2:] == ["'+Oak", "3", "2", "1", "2.00", "0"]
+    assert f"{month:%B %Y} 3 2 1 0 2" in text_of(client.get(f"/customers/{customer.pk}"))
     assert "a.test/fail" in text_of(client.get(f"/submissions?customer={customer.pk}"))
     stranger = signed_in(AccountFactory(role="reseller"))
     assert stranger.get(f"/submissions?customer={customer.pk}").status_code == 404

@@ -356,7 +356,7 @@ def test_each_batch_announces_its_end_once(api):
             send_webhooks()
             events = receiver.events("batch.ended")
 
-    assert [event["data"] | {"not_before": None} for event in events] == [
+    assert [event["data"] | {"not_before": None, "waits": []} for event in events] == [
         api.data(batch, include="details") for batch in (cancelled, paced)
     ]
     assert [event["data"]["refunded"] for event in events] == [1, 1]

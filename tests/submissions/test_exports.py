@@ -4,17 +4,20 @@ import codecs
 import csv
 import io
 from decimal import Decimal
+from importlib import import_module
 
 import pytest
+from django.apps import apps
 from hypothesis import given
 from hypothesis import strategies as st
 
 from core import exports
 from core.options import set_option
+from submissions.models import Usage
 from tests.imports.support import previewed, staged_urls
 from tests.support.accounts import AccountFactory, Api
 from tests.support.dispatch import drain
-from tests.support.pages import csv_rows, signed_in
+from tests.support.pages import csv_rows, signed_in, text_of
 
 SITE = "https://shop.example.com"
 
@@ -66,6 +69,31 @@ def test_the_dashboards_batches_count_cancelled_apart_from_failed(api, mixed):
     rows = csv_rows(signed_in(api.account).get("/batches?format=csv"))
 
     assert [(row["failed"], row["cancelled"]) for row in rows] == [("0", "2"), ("1", "0")]
+
+
+def test_usage_counts_cancelled_urls_on_the_page_and_in_its_export(api, mixed):
+    browser = signed_in(api.account)
+    (line,) = csv_rows(browser.get("/usage?group_by=host&format=csv"))
+    totals = api.data("usage")["totals"]
+
+    assert (line["failed"], line["cancelled"], line["spent"]) == ("1", "2", "0.35")
+    assert "Failed 1 Refunded Cancelled 2" in text_of(browser.get("/usage"))
+    assert (totals["failed"], totals["cancelled"]) == (3, 2)
+
+
+def test_an_upgrade_counts_the_urls_that_were_cancelled_before_it(audited):
+    agency = AccountFactory(role="reseller", sandbox=True)
+    api = Api(AccountFactory(reseller=agency))
+    urls = [f"{SITE}/a", f"{SITE}/b", "https://blog.example.com/"]
+    api.post(f"batches/{api.submit(urls).json()['data']['batch_id']}/cancel")
+    counted = Usage.objects.order_by("host").values_list("cancelled", flat=True)
+    Usage.objects.update(cancelled=0)
+    import_module("submissions.migrations.0005_usage_counts_cancelled").count_cancelled(apps, None)
+
+    assert list(counted.filter(host__in=Usage.TOTALS)) == [3, 3]
+    assert list(counted.exclude(host__in=Usage.TOTALS)) == [1, 2]
+    (line,) = csv_rows(signed_in(agency).get("/customers/usage?format=csv"))
+    assert (line["failed"], line["cancelled"]) == ("0", "3")
 
 
 def test_an_export_of_imports_adds_up_to_the_ledger(api):

@@ -176,6 +176,7 @@ def test_usage_is_grouped_and_outlives_the_purge(books):
         "www.oak.example": (1, 0),
     }
     assert books.oak.data("usage")["totals"] == {
+        "cancelled": 0,
         "submitted": 4,
         "successful": 2,
         "failed": 1,
@@ -222,6 +223,6 @@ def test_the_usage_page_shows_and_exports_the_same_report(books):
     shown = text_of(user.get("/usage", query))
     table = sheet(user, "/usage", **query)
 
-    assert "Oak oak.example 2 1 0 1 0.70" in shown
+    assert "Oak oak.example 2 1 0 0 1 0.70" in shown
     assert table == sheet(books.agency, "usage", **query)
     assert "Write a host like" in text_of(user.get("/usage", {"host": "a b"}))

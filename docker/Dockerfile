@@ -8,6 +8,9 @@ COPY . .
 RUN python -m pip --python /opt/crawlme/bin/python install --no-cache-dir --no-deps .
 
 FROM python:3.11-slim
+RUN apt-get update \
+    && apt-get install --yes --no-install-recommends chromium-headless-shell fonts-dejavu-core \
+    && rm -rf /var/lib/apt/lists/*
 RUN useradd --uid 10001 --no-create-home --home-dir /data crawlme \
     && install -d -m 700 -o crawlme -g crawlme /data
 COPY --from=build /opt/crawlme /opt/crawlme

@@ -22,7 +22,8 @@ x-crawlme: &crawlme
   read_only: true
   tmpfs: [/tmp]
   cap_drop: [ALL]
-  security_opt: ["no-new-privileges:true"]
+  # Docker's own profile forbids the namespaces that Chromium's sandbox is made of.
+  security_opt: ["no-new-privileges:true", "seccomp=seccomp.json"]
   # `serve` gives work in flight 60 seconds.
   stop_grace_period: 70s
 

@@ -7,6 +7,7 @@ from django.utils import timezone
 from accounts import alerts
 from accounts.models import Account, Activity
 from core import heartbeat, options
+from fetching.rendering import program
 from providers.health import health
 from providers.models import Provider
 from providers.registry import SANDBOX
@@ -26,6 +27,8 @@ def operators_day() -> dict[str, Any]:
         "alerts": alerts.open_alerts().order_by("-pk")[:LISTED],
         "can_mail": settings.MAIL_ENABLED,
         "alert_recipients": alerts.recipients(),
+        "has_browser": bool(program.find()),
+        "browser_command": program.INSTALL_COMMAND,
         "depth": depth,
         "overdue_since": due_since if due_since and due_since < timezone.now() else None,
         "oldest": backlog.oldest_waiting() if depth["pending"] else None,

@@ -1,7 +1,6 @@
 """One Chromium process, with its children. It ends when its pipe closes, and so with its worker."""
 
 import asyncio
-import logging
 import os
 import shutil
 import signal
@@ -13,15 +12,19 @@ from pathlib import Path
 
 import psutil
 
+from accounts import alerts
+from fetching.loop import in_database
 from fetching.rendering import program
 from fetching.rendering.devtools import CallRefused, DevTools
 from fetching.rendering.errors import NoBrowser, TabLost
 
-logger = logging.getLogger(__name__)
-
 START_SECONDS = 30.0
 MAX_PROCESS_BYTES = 768 * 2**20
 WEIGH_SECONDS = 0.25
+ALERT = "browser"
+
+_ALERT_SUBJECT = "The browser does not start, so no page is rendered"
+_ADVICE = "Its sandbox needs user namespaces, or Debian's chromium-sandbox."
 # Chromium wants its pipe as files 3 and 4, which `Popen` cannot arrange.
 _WITH_PIPE = ("/bin/sh", "-c", 'exec "$@" 3<&0 4>&0 </dev/null', "sh")
 
@@ -31,6 +34,7 @@ class Browser:
         self.devtools = DevTools()
         self._profile = Path(tempfile.mkdtemp(prefix="crawlme-browser-"))
         self._process: subprocess.Popen[bytes] | None = None
+        self._log = -1
         self._guard: asyncio.Task[None] | None = None
 
     @classmethod
@@ -41,9 +45,11 @@ class Browser:
         try:
             async with asyncio.timeout(START_SECONDS):
                 await browser._launch(path)
+            await in_database(alerts.clear, ALERT)
         except (OSError, TabLost):
-            logger.error("%s did not start: %s", path, browser._last_words())
+            said = browser._last_words()
             await browser.close()
+            await in_database(alerts.alert, ALERT, _ALERT_SUBJECT, f"{_ADVICE} {path} said: {said}")
             raise NoBrowser("this service's browser does not start") from None
         except BaseException:
             await browser.close()
@@ -51,8 +57,12 @@ class Browser:
         return browser
 
     async def _launch(self, path: str) -> None:
+        # Pages can write to the log. It is read only if the start fails, and drops what overflows.
+        self._log, log_end = os.pipe()
+        os.set_blocking(self._log, False)
+        os.set_blocking(log_end, False)
         ours, theirs = socket.socketpair()
-        with ours, theirs, (self._profile / "log").open("wb") as log:
+        with ours, theirs, os.fdopen(log_end, "wb") as log:
             self._process = subprocess.Popen(
                 [*_WITH_PIPE, *program.command(path, self._profile)],
                 stdin=theirs.fileno(),
@@ -68,7 +78,7 @@ class Browser:
 
     def _last_words(self) -> str:
         with suppress(OSError):
-            return (self._profile / "log").read_text(errors="replace")[:2000]
+            return os.read(self._log, 2000).decode(errors="replace").replace("\0", "")
         return ""
 
     async def _guard_memory(self) -> None:
@@ -97,6 +107,9 @@ class Browser:
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
             process.wait()
+        if self._log >= 0:
+            os.close(self._log)
+            self._log = -1
         with suppress(AttributeError):  # It never got as far as its pipe.
             self.devtools.transport.abort()
         await asyncio.to_thread(shutil.rmtree, self._profile, ignore_errors=True)

@@ -46,7 +46,8 @@ _LEAN = (
     "--disable-renderer-backgrounding",
     # A tab holds no secret of any site, so one process for each tab is walls enough.
     "--disable-site-isolation-trials",
-    "--window-size=1280,4000",
+    # Nobody looks at the picture. Pages are laid out for the viewport that each tab sets.
+    "--window-size=50,50",
 )
 _FEATURES_OFF = (
     # These two make a new frame, or a new process, for each page.

@@ -20,6 +20,8 @@ ANSWER_SECONDS = 5.0  # For what a tab that is not stuck does at once.
 MAX_REQUESTS = 300
 REQUESTS_AT_ONCE = 12
 MAX_LOADED_BYTES = 64 * 2**20
+# Tall, so that what loads when it is scrolled to does load.
+VIEWPORT = {"width": 1280, "height": 10_000}
 
 _WATCH = Path(__file__).with_name("watch.js").read_text()
 _CLOCK_SECONDS = 0.25
@@ -74,6 +76,14 @@ class Tab:
         self.session = attached["sessionId"]
         self.devtools.listeners[self.session] = self._hear
         await call("Fetch.enable", self.session)
+        await call(
+            "Emulation.setDeviceMetricsOverride",
+            self.session,
+            **VIEWPORT,
+            deviceScaleFactor=1,
+            mobile=False,
+            dontSetVisibleSize=True,
+        )
         await call("Page.enable", self.session)
         await call("Page.addScriptToEvaluateOnNewDocument", self.session, source=_WATCH)
 

@@ -9,6 +9,7 @@
   const LONGEST_TIMER_MS = 1500; // A longer one is a time-out or a poll, not a step of loading.
   const RESTLESS_MS = 3000; // A carousel or a clock never comes to rest.
   const MOST_WAVES = 5; // Of requests. Later ones are polls, and do not put that limit off.
+  const MOST_FRAMES = 30;
   const EMPTY_MS = 5000; // A page that shows nothing yet gets this long.
   const LEAST_TEXT = 50;
 
@@ -17,6 +18,7 @@
   const timers = new Set();
   const shadows = new WeakMap();
   let requests = 0;
+  let framesAsked = 0;
   let stirred = false;
   let hasShadows = false;
 
@@ -53,6 +55,22 @@
   for (const name of ["clearTimeout", "clearInterval"]) {
     wrap(window, name, (clear, _, [id]) => { timers.delete(id); clear(id); });
   }
+  for (const name of ["requestAnimationFrame", "requestIdleCallback"]) {
+    wrap(window, name, (request, _, [work, options]) => {
+      // An animation asks for frames without end, so only a page's first ones are waited for.
+      const counted = ++framesAsked <= MOST_FRAMES;
+      const id = request((time) => { if (timers.delete(name + id)) stir(); work(time); }, options);
+      if (counted) timers.add(name + id);
+      return id;
+    });
+    const cancel = name.replace("request", "cancel");
+    wrap(window, cancel, (forget, _, [id]) => { timers.delete(name + id); forget(id); });
+  }
+  // Its first report comes with the next frame.
+  wrap(IntersectionObserver.prototype, "observe", (start, watcher, values) => {
+    requestAnimationFrame(stir);
+    return Reflect.apply(start, watcher, values);
+  });
   // React slices long work with messages to itself, and changes the DOM only at the end.
   wrap(MessagePort.prototype, "postMessage", (post, port, values) => {
     stir();

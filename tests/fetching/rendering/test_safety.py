@@ -130,7 +130,7 @@ def test_the_browser_has_no_network_socket_and_none_of_our_secrets(crawler, site
     seen = {}
 
     def look(call):
-        processes = browser_processes()
+        processes = seen["processes"] = browser_processes()
         seen["sockets"] = [s for process in processes for s in process.net_connections("inet")]
         seen["names"] = {name for process in processes for name in process.environ()}
         return Answer()
@@ -140,6 +140,7 @@ def test_the_browser_has_no_network_socket_and_none_of_our_secrets(crawler, site
 
     assert seen["sockets"] == []
     assert "CRAWLME_DATA_DIR" in os.environ.keys() - seen["names"]
+    wait_until(lambda: not any(map(runs, seen["processes"])), 30, "the browser to end")
 
 
 def test_no_file_is_read_or_written(crawler, site, tmp_path, monkeypatch, each_browser):
@@ -247,7 +248,6 @@ def test_a_hostile_page_costs_that_page_alone(crawler, site, monkeypatch, kind):
     assert (crawl.pages, crawler.spent) == (((3, 1), 2) if problem else ((3, 0), 3))
     assert (problem or "None") in str(crawl.rows["/hostile"]["problem"])
     assert site.requested.count("/flood") <= 20
-    assert browser_processes() == []
 
 
 @pytest.mark.parametrize("victim", ["--type=renderer", "--remote-debugging-pipe"])

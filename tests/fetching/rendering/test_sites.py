@@ -75,8 +75,13 @@ LATE_LINKS = {
     "redirected data": "show(await (await fetch('/old.txt')).text())",
     "cookie": "await fetch('/session'); show(await (await fetch('/mine')).text())",
     "scrolled to": """
+        show(); root.style.marginTop = "5000px";
         new IntersectionObserver(([seen]) => seen.isIntersecting && show('/found'))
             .observe(root)""",
+    "animation frames": """
+        show(); for (let n = 0; n < 8; n++) await new Promise(requestAnimationFrame);
+        show('/found')""",
+    "idle": "show(); requestIdleCallback(() => show('/found'))",
     "half a character": "show('/found'); document.title = '\\ud800'",
 }
 

@@ -1,6 +1,8 @@
 import pytest
 
+from accounts import alerts
 from core.options import set_option
+from crawls.engine.slices import run_due
 from crawls.models import Crawl
 from fetching.html import shells
 from fetching.html.document import Html
@@ -10,6 +12,8 @@ from tests.crawls.client import problem
 from tests.crawls.site import page
 from tests.fetching.rendering.sites import TEXT, article, shell
 from tests.sitemaps.documents import urlset
+from tests.support.accounts import AccountFactory
+from tests.support.pages import signed_in
 from tests.support.stand_in import Answer
 
 pytestmark = pytest.mark.usefixtures("no_browser")
@@ -65,7 +69,7 @@ def test_shells_from_a_sitemap_are_listed_free_and_can_be_submitted(crawler, sit
     assert crawler.act(crawl.id, "submit", dry_run=True).json()["urls"] == 3
 
 
-def test_a_browser_that_does_not_start_is_logged(crawler, site, monkeypatch, caplog, tmp_path):
+def test_a_browser_that_does_not_start_raises_an_alert(crawler, site, monkeypatch, tmp_path):
     (broken := tmp_path / "broken").write_text("#!/bin/sh\necho No usable sandbox >&2")
     broken.chmod(0o755)
     monkeypatch.setattr(program, "NAMES", (str(broken),))
@@ -74,7 +78,29 @@ def test_a_browser_that_does_not_start_is_logged(crawler, site, monkeypatch, cap
     crawl = crawler.run()
 
     assert "browser does not start" in crawl.rows["/b"]["problem"]
-    assert (caplog.text.count("No usable sandbox"), crawler.spent) == (1, 1)
+    assert "No usable sandbox" in alerts.open_alerts().get().message
+    assert crawler.spent == 1
+
+
+def test_the_admins_home_says_how_to_add_one(audited, monkeypatch):
+    admin = signed_in(AccountFactory(role="admin"))
+    assert program.INSTALL_COMMAND in admin.get("/admin/").text
+
+    monkeypatch.setattr(program, "NAMES", ("sh",))
+    assert program.INSTALL_COMMAND not in admin.get("/admin/").text
+
+
+def test_the_dashboard_takes_render_and_marks_a_shell(account, site):
+    set_option("rendered_page_price", 3)
+    site.pages = {"/": page("/a"), "/a": shell()}
+    user = signed_in(account)
+    assert "or 3.00 if a browser renders it" in user.get("/crawls/new").text
+    form = {"url": site.at("/"), "max_pages": 5, "max_items": 5}
+
+    for render in ("never", "auto"):
+        started = user.post("/crawls/new", form | {"render": render})
+        run_due()
+        assert ("Not rendered" in user.get(started["Location"]).text) == (render == "auto")
 
 
 def test_never_takes_a_shell_as_it_is_sent_and_says_so(crawler, site):

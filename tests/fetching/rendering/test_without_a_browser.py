@@ -94,7 +94,7 @@ def test_the_dashboard_takes_render_and_marks_a_shell(account, site):
     set_option("rendered_page_price", 3)
     site.pages = {"/": page("/a"), "/a": shell()}
     user = signed_in(account)
-    assert "or 3.00 if a browser renders it" in user.get("/crawls/new").text
+    assert "or 3 if a browser renders it" in user.get("/crawls/new").text
     form = {"url": site.at("/"), "max_pages": 5, "max_items": 5}
 
     for render in ("never", "auto"):

@@ -38,7 +38,7 @@ class ImportAdmin(OwnedTableAdmin[Import]):
         for job in chosen:
             try:
                 with transaction.atomic():
-                    control.cancel(job.pk)
+                    control.cancel(job.pk, operator(request))
                     activity.record(job.account, f"Cancelled import {job.pk}", operator(request))
                 messages.success(request, f"{job} is cancelled.")
             except Refusal as refusal:

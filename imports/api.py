@@ -207,7 +207,7 @@ class CancelView(OneImportView):
     )
     def post(self, request: Request, import_id: int) -> HttpResponseBase:
         self.require_own(import_id)
-        control.cancel(import_id)
+        control.cancel(import_id, self.caller.account())
         return answer(import_id)
 
 

@@ -6,7 +6,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from accounts import ledger
-from accounts.models import Purpose
+from accounts.models import Account, Purpose
 from core import options, tasks
 from core.errors import Refusal
 from core.jobs.leases import FREE
@@ -17,7 +17,7 @@ from imports.models import Chunk, Import, State
 from imports.models.job import RUNNING, UNCONFIRMED
 from providers.adapter import Action
 from providers.reach import Reach
-from submissions import intake, promises
+from submissions import intake, interventions, promises
 from submissions.orders import NoValidUrls
 
 MAX_SPREAD_DAYS = 365
@@ -110,7 +110,7 @@ def _check(job: Import, max_cost: int | None = None) -> ledger.Payer:
 
 
 @transaction.atomic
-def cancel(import_id: int) -> None:
+def cancel(import_id: int, actor: Account | None = None) -> None:
     """What is not queued yet is refunded at once; a worker then cancels the waiting rows."""
     job = lifecycle.lock(import_id)
     if job.state in UNCONFIRMED:
@@ -118,6 +118,8 @@ def cancel(import_id: int) -> None:
     elif job.state in RUNNING:
         assert job.hold_id
         ledger.close_hold(job.hold_id, job.queued)
+        waiting = job.batches.filter(queued__gt=0).values_list("pk", flat=True)
+        interventions.record(waiting, actor, f"cancelled import {job.pk}", timezone.now())
         Import.objects.filter(pk=job.pk).update(
             state=State.CANCELLING, lease=FREE, due_at=timezone.now()
         )

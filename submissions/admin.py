@@ -1,17 +1,17 @@
-"""Batches, rows and deliveries. They change only by ending waiting rows, with their refund."""
+"""Batches, rows and deliveries. They change only by ending rows, with their refund."""
 
 from collections import defaultdict
+from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
 from django import forms
 from django.contrib import admin, messages
 from django.contrib.admin.helpers import ACTION_CHECKBOX_NAME
-from django.db import transaction
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.utils.html import format_html
 
-from accounts import activity
 from accounts.admin.lists import OwnedTableAdmin
 from accounts.admin.operations import operator
 from accounts.models import Account
@@ -27,8 +27,10 @@ from core.admin_tools import (
     list_url,
 )
 from core.errors import NotFound, Refusal
-from submissions import ending, listing, screening
-from submissions.models import Batch, Delivery, Status, Submission, Tally
+from submissions import interventions, listing, parcels, screening, spellings, timeline
+from submissions.interventions import Selection
+from submissions.models import UNFINISHED, Batch, Delivery, Status, Submission, Tally
+from submissions.restores import admin as restores_admin  # noqa: F401 - registers its page
 
 # SQLite joins at most 500 queries into one.
 MAX_RUNS = 400
@@ -36,8 +38,12 @@ REASONS = {
     Status.CANCELLED: "The operator cancelled it before it was sent.",
     Status.FAILED: "The operator found that it cannot be sent.",
 }
-
-Selection = dict[Batch, list[int] | None]  # Each batch's chosen rows, or None for all of them.
+ONLY_WAITING = "A URL that has ended, or that a provider may have, is left as it is."
+EVEN_AT_PROVIDERS = (
+    "A URL that has ended is left as it is. So is one that its provider is being asked about this"
+    " moment: try again in a minute. A job that its provider has not confirmed can only be failed"
+    " whole, under Deliveries."
+)
 
 
 class EndForm(forms.Form):
@@ -47,6 +53,12 @@ class EndForm(forms.Form):
         help_text="The account sees this beside each URL.",
         widget=forms.TextInput({"class": "vLargeTextField"}),
     )
+    at_providers = forms.BooleanField(
+        required=False,
+        label="Even if a provider may have it",
+        help_text="For a job that its provider has lost. If the provider does have it, you pay for"
+        " a URL that you have refunded.",
+    )
 
     def __init__(self, request: HttpRequest, status: Status) -> None:
         ticked = request.POST.getlist(ACTION_CHECKBOX_NAME)
@@ -55,6 +67,30 @@ class EndForm(forms.Form):
         self.fields[ACTION_CHECKBOX_NAME] = forms.Field(
             widget=forms.MultipleHiddenInput, initial=ticked
         )
+        if status != Status.FAILED:
+            del self.fields["at_providers"]
+
+
+def _end(
+    model_admin: admin.ModelAdmin[Any], request: HttpRequest, selection: Selection, status: Status
+) -> HttpResponse | None:
+    form = EndForm(request, status)
+    total = sum(batch.total if ids is None else len(ids) for batch, ids in selection.items())
+    if not form.is_valid():
+        title = "Fail and refund" if status == Status.FAILED else "Cancel and refund"
+        return ask(model_admin, request, title, form, f"{total:,} URLs chosen. {ONLY_WAITING}")
+    reason, at_providers = form.cleaned_data["reason"], form.cleaned_data.get("at_providers", False)
+    ended = interventions.end(
+        selection, status, reason, operator(request), at_providers=at_providers
+    )
+    outcome = f"{status.label} and refunded {ended:,} of {total:,} URLs."
+    if ended < total:
+        messages.warning(
+            request, f"{outcome} {EVEN_AT_PROVIDERS if at_providers else ONLY_WAITING}"
+        )
+    else:
+        messages.success(request, outcome)
+    return None
 
 
 class EndingAdmin(OwnedTableAdmin[Any]):
@@ -65,33 +101,11 @@ class EndingAdmin(OwnedTableAdmin[Any]):
 
     @admin.action(description="Cancel what is waiting, with a refund")
     def cancel(self, request: HttpRequest, chosen: QuerySet[Any]) -> HttpResponse | None:
-        return self._end(request, self.selection(chosen), Status.CANCELLED, "Cancel")
+        return _end(self, request, self.selection(chosen), Status.CANCELLED)
 
-    @admin.action(description="Fail what is waiting, with a refund")
+    @admin.action(description="Fail what has not ended, with a refund")
     def fail(self, request: HttpRequest, chosen: QuerySet[Any]) -> HttpResponse | None:
-        return self._end(request, self.selection(chosen), Status.FAILED, "Fail")
-
-    def _end(
-        self, request: HttpRequest, selection: Selection, status: Status, verb: str
-    ) -> HttpResponse | None:
-        form = EndForm(request, status)
-        total = sum(batch.total if ids is None else len(ids) for batch, ids in selection.items())
-        rule = "A URL that has ended, or that a provider may have, is left as it is."
-        if not form.is_valid():
-            return ask(self, request, f"{verb} and refund", form, f"{total:,} URLs chosen. {rule}")
-        ended, reason = 0, form.cleaned_data["reason"]
-        for batch, ids in selection.items():
-            with transaction.atomic():
-                if count := ending.end_waiting(batch.account_id, [batch.pk], status, reason, ids):
-                    what = f"{status.label} and refunded {count:,} URLs of batch {batch.pk}"
-                    activity.record(batch.account, f"{what}: {reason}", operator(request))
-            ended += count
-        outcome = f"{status.label} and refunded {ended:,} of {total:,} URLs."
-        if ended < total:
-            messages.warning(request, f"{outcome} {rule}")
-        else:
-            messages.success(request, outcome)
-        return None
+        return _end(self, request, self.selection(chosen), Status.FAILED)
 
 
 @admin.register(Batch)
@@ -131,7 +145,7 @@ class SubmissionAdmin(EndingAdmin):
     more_fields = ["paid", "updated_at"]
     list_filter = ["status"]
     text_field = "url"
-    search_help_text = "A whole URL, an account's name, batch:12, a row's id, or text in a URL."
+    search_help_text = "A URL, an account's name, batch:12, a row's id, or text in a URL."
 
     paid = in_credits("price")
 
@@ -153,7 +167,13 @@ class SubmissionAdmin(EndingAdmin):
             return self.page(rows & batch.rows, before)
         if filters and not term:
             return self._merged(query, Tally.objects.all()) or super().find(query)
-        return super().find(query)
+        found = super().find(query)
+        if "." in term and not found.ids:
+            # Text is looked for only among the newest rows, and a URL among all.
+            with suppress(Refusal):
+                if ids := _newest(_with_url(rows, f"https://{term}"), before):
+                    return self.cut(ids)
+        return found
 
     def of_account(self, query: Query, account: Account) -> Found:
         found = self._merged(query, Tally.objects.filter(account=account))
@@ -181,10 +201,18 @@ class SubmissionAdmin(EndingAdmin):
         return self.cut([row_id for (row_id,) in sql.fetch_all(merged, [*values, limit])])
 
     def selection(self, chosen: QuerySet[Submission]) -> Selection:
-        ids: dict[int, list[int]] = defaultdict(list)
-        for row_id, batch_id in chosen.values_list("pk", "batch_id"):
-            ids[batch_id].append(row_id)
-        return {batch: ids[batch.pk] for batch in Batch.objects.filter(pk__in=ids)}
+        return _by_batch(chosen.values_list("pk", "batch_id"))
+
+    def render_change_form(
+        self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any
+    ) -> HttpResponse:
+        row = context["original"]
+        context["can_end"] = row.status in UNFINISHED
+        context["events"] = [
+            (event, link_to(event.link, event.link_label) if event.link else "")
+            for event in timeline.of(row)
+        ]
+        return super().render_change_form(request, context, *args, **kwargs)
 
 
 @admin.register(Delivery)
@@ -195,6 +223,22 @@ class DeliveryAdmin(LargeTableAdmin[Delivery]):
     list_filter = ["provider", ("closed_at", admin.EmptyFieldListFilter)]
     list_select_related = ["provider", "account"]
     search_help_text = "A delivery's id."
+    actions = ["fail"]
+
+    @admin.action(description="Fail the URLs that are still open, with a refund")
+    def fail(self, request: HttpRequest, chosen: QuerySet[Delivery]) -> HttpResponse | None:
+        ids = sql.integers(delivery.pk for delivery in chosen)
+        carried = parcels.read(f"delivery_id {sql.IN_INTEGERS}", [ids])
+        rows = ((row_id, parcel.batch_id) for parcel in carried for row_id in parcel.ids)
+        return _end(self, request, _by_batch(rows), Status.FAILED)
+
+
+def _by_batch(rows: Iterable[tuple[int, int]]) -> Selection:
+    """From the ids of each row and its batch."""
+    ids: dict[int, list[int]] = defaultdict(list)
+    for row_id, batch_id in rows:
+        ids[batch_id].append(row_id)
+    return {batch: ids[batch.pk] for batch in Batch.objects.filter(pk__in=ids)}
 
 
 def _named_id(term: str, prefix: str) -> int | None:
@@ -206,7 +250,8 @@ def _with_url(rows: QuerySet[Submission], text: str) -> QuerySet[Submission]:
         url = urls.normalize(text)
     except urls.InvalidUrl as error:
         raise Refusal(f"That is not a whole URL. {error}") from None
-    return rows.filter(pk__in=[row.id for row in screening.rows_with([url])])
+    found = screening.rows_with(spellings.as_people_quote(url))
+    return rows.filter(pk__in=[row.id for row in found])
 
 
 def _newest(few: QuerySet[Any], before: int | None) -> list[int]:

@@ -1,6 +1,7 @@
 """What can be done to a batch once it has been accepted."""
 
 from dataclasses import replace
+from datetime import UTC
 from typing import Any
 
 import orjson
@@ -13,7 +14,7 @@ from accounts.models import Account
 from core import options, tasks
 from core.errors import Refusal
 from providers.adapter import Action
-from submissions import ending, intake, pacing, parcels
+from submissions import ending, intake, interventions, pacing, parcels
 from submissions.models import REFUNDED, UNFINISHED, Batch, Resubmission, Status, Submission
 from submissions.orders import NoValidUrls, Order, Pace, Receipt
 
@@ -25,16 +26,21 @@ class NothingToResubmit(Refusal):
 @transaction.atomic
 def change(batch: Batch, actor: Account, name: str | None = None, pace: Pace | None = None) -> None:
     if pace:
+        begun_at = timezone.now()
         _change_pace(batch, pace)
+        deed = f"changed its batch's pace to {_in_words(pace)}"
+        interventions.record([batch.pk], actor, deed, begun_at)
     if name is not None:
         Batch.objects.filter(pk=batch.pk).update(name=name)
-    _record(batch, "Changed", actor)
+    _record(batch, "Changed the pace of" if pace else "Changed", actor)
 
 
 @transaction.atomic
 def cancel(batch: Batch, actor: Account) -> int:
     """Return how many rows were cancelled and refunded."""
+    begun_at = timezone.now()
     if count := ending.cancel(batch):
+        interventions.record([batch.pk], actor, "cancelled what waited in its batch", begun_at)
         _record(batch, "Cancelled", actor)
     return count
 
@@ -42,6 +48,15 @@ def cancel(batch: Batch, actor: Account) -> int:
 def _record(batch: Batch, deed: str, actor: Account) -> None:
     if actor.pk != batch.account_id:
         activity.record(batch.account, f"{deed} batch {batch.pk}", actor)
+
+
+def _in_words(pace: Pace) -> str:
+    parts = [
+        f"{pace.per_day:,} a day" if pace.per_day else "",
+        f"an even spread over {pace.days:,} days" if pace.days else "",
+        f"a start at {pace.start_at.astimezone(UTC):%Y-%m-%d %H:%M} UTC" if pace.start_at else "",
+    ]
+    return " and ".join(filter(None, parts)) or "all at once"
 
 
 def _change_pace(batch: Batch, pace: Pace) -> None:

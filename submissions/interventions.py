@@ -1,7 +1,7 @@
 """What people do to a batch's rows, kept so that each row's history can say who acted."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
 
 import orjson
@@ -21,7 +21,7 @@ Selection = dict[Batch, Collection[int] | None]  # Each batch's chosen rows, or 
 
 
 def record(
-    batch_id: int,
+    batch_ids: Iterable[int],
     actor: Account | None,
     deed: str,
     begun_at: datetime,
@@ -29,8 +29,9 @@ def record(
 ) -> None:
     """Without `row_ids`, it concerns the rows that had not ended by `begun_at`."""
     rows = "" if row_ids is None else orjson.dumps(row_ids).decode()
-    Intervention.objects.create(
-        batch_id=batch_id, actor=actor, deed=deed, row_ids=rows, created_at=begun_at
+    Intervention.objects.bulk_create(
+        Intervention(batch_id=batch_id, actor=actor, deed=deed, row_ids=rows, created_at=begun_at)
+        for batch_id in batch_ids
     )
 
 
@@ -72,7 +73,7 @@ def _end(chosen: Selection, status: Status, reason: str, actor: Account, at_prov
     for parcel in taken:
         ended[parcel.batch_id] += parcel.ids
     for batch_id, row_ids in ended.items():
-        record(batch_id, actor, f"{status.label.lower()} it", begun_at, row_ids)
+        record([batch_id], actor, f"{status.label.lower()} it", begun_at, row_ids)
         what = f"{status.label} and refunded {_named(row_ids)} of batch {batch_id}"
         activity.record(account, f"{what}: {reason}", actor)
     return sum(map(len, ended.values()))

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from typing import IO, Any
 
 import orjson
+from django.contrib.sessions.models import Session
 from django.core.management.sql import emit_post_migrate_signal
 from django.db import connection, transaction
 from django.db.migrations.executor import MigrationExecutor
@@ -17,13 +18,17 @@ from core.errors import Refusal
 from crawlme.backup import FORMAT
 from crawlme.backup.tables import Columns, column_list, latest_of, set_last_id, tables_at
 from crawlme.rotation import encrypt_again
+from submissions.restores import pause
 
 # PostgreSQL reads the others as the backup spells them.
 CONVERTED = {"BinaryField"} if sql.POSTGRES else {"BinaryField", "DateTimeField", "UUIDField"}
 
 
-def load(source: IO[bytes]) -> int:
-    """Return the number of rows. Credentials end up encrypted with this installation's secret."""
+def load(source: IO[bytes], *, is_current: bool = False) -> int:
+    """Return the number of rows. Credentials end up encrypted with this installation's secret.
+
+    Unless nothing has happened since the backup, deliveries are held and everyone is signed out.
+    """
     lines = _lines(source)
     header = next(lines, None)
     if not isinstance(header, dict) or header.get("format") != FORMAT:
@@ -42,6 +47,9 @@ def load(source: IO[bytes]) -> int:
         with also_reading(header["secrets"]):  # A migration may read a credential.
             _migrate_to_this_release()
         encrypt_again(old_secrets=header["secrets"])
+        if not is_current:
+            Session.objects.all().delete()
+            pause.begin(sql.aware(header["written_at"]))
     if sql.POSTGRES:
         sql.execute("ANALYZE")
     return rows

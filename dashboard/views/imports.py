@@ -149,7 +149,7 @@ def choose_columns(request: PageRequest, import_id: int) -> HttpResponse:
 
 @action
 def cancel(request: PageRequest, import_id: int) -> HttpResponse:
-    control.cancel(owned(request, Import.objects.all(), import_id).pk)
+    control.cancel(owned(request, Import.objects.all(), import_id).pk, request.actor)
     return redirect("import", import_id)
 
 

@@ -121,8 +121,13 @@ def test_the_embedded_store_moves_to_postgresql_unchanged(customer, new_stores, 
     with (tmp_path / "backup").open("wb") as target:
         dump(target)
     crawlme("restore", tmp_path / "backup", stores=embedded)
+    crawlme("release_deliveries", "--anyway", stores=embedded)
+    before = records(embedded)
     crawlme("move_to_postgresql", stores=new_stores)
-    assert records(new_stores) == records()
+    assert records(new_stores) == before
+    of_the_restore = ("submissions.restore", "accounts.alert")
+    assert [record for record in before if record["model"] not in of_the_restore] == records()
+    assert "not held" in crawlme("release_deliveries", stores=new_stores, check=False).stderr
     assert stored_key(new_stores) == CONFIG["api_key"]
     assert not (embedded.folder / "crawlme.sqlite3").exists()
 

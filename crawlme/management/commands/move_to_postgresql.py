@@ -32,7 +32,7 @@ class Command(OperatorCommand):
         ) as backup:
             assert backup.stdout
             try:
-                rows = load(backup.stdout)
+                rows = load(backup.stdout, is_current=True)
             finally:
                 backup.kill()
         # Started by mistake, the old store would send its queue again and take orders of its own.

@@ -7,10 +7,11 @@ from django.core.management import CommandError
 
 from core.commands import OperatorCommand
 from crawlme.backup.load import load
+from submissions.restores import pause, release
 
 
 class Command(OperatorCommand):
-    help = "Load a backup into an empty database or data folder."
+    help = "Load a backup into an empty database or data folder, with deliveries held."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("file", help="a backup, or - for standard input")
@@ -24,4 +25,4 @@ class Command(OperatorCommand):
                 rows = load(source)
         except OSError as error:
             raise CommandError(f"Cannot read {file}: {error.strerror}.") from None
-        self.stdout.write(f"Restored {rows:,} rows.")
+        self.stdout.write(f"Restored {rows:,} rows.\n\n{pause.briefing(release.held())}")

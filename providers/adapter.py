@@ -44,6 +44,7 @@ class Outcome:
     scope: Scope = Scope.URL
     untried: bool = False  # With RETRY: the URL was only held back, which costs it no attempt.
     advice: str = ""  # What to mend, for the credential's owner alone; then it is the reason.
+    throttled: bool = False  # We were told to slow down: `scope` waits, for longer each time.
 
 
 @dataclass(frozen=True)
@@ -165,6 +166,17 @@ class Adapter(ABC):
     def check(self) -> CredentialCheck:
         """Test the configuration with a call that costs nothing."""
         return CredentialCheck(True, "There is no credential to test.")
+
+    def identity(self) -> str:
+        """Equal for two secrets that open the same account at the provider."""
+        return "\n".join(str(self.config.get(s.name, "")) for s in self.settings if s.secret)
+
+    def knows_any(self, deliveries: Mapping[str, Mapping[str, Any]], deadline: float) -> bool:
+        """Whether the account behind this key has one of these deliveries, by name and state.
+
+        Where `bills` is set, a key that has none may not take over deliveries that are open.
+        """
+        return True
 
     def quota_left(self, site: str, deadline: float) -> int | None:
         """The URLs that the provider will still take for a site today, if it says."""

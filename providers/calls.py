@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Collection
 from dataclasses import replace
 from datetime import datetime, timedelta
+from functools import partial
 
 from django.db import transaction
 from django.db.models import Q
@@ -12,7 +13,7 @@ from django.utils import timezone
 from core import options, sql
 from providers import meters, rests
 from providers.adapter import Outcome, Report, Scope, Verdict
-from providers.models import Cause, Rest
+from providers.models import Cause, Provider, Rest
 from providers.registry import adapter_class
 from providers.routing import Route
 
@@ -60,6 +61,8 @@ def spend(route: Route, count: int, now: datetime) -> None:
 
 def admit_again(route: Route, now: datetime) -> datetime | None:
     """Count a call about URLs that are out already, or say when the rate next allows one."""
+    if later := rests.throttled_until(route.subjects.values(), now):
+        return later
     if route.calls_per_minute:
         calls = _hold_rate(route, route.calls_per_minute, now)
         if isinstance(calls, datetime):
@@ -96,7 +99,7 @@ def learn(
         if any(outcome.verdict in ANSWERED and outcome not in failures for outcome in counts):
             over = Rest.objects.filter(Q(until__lte=now) | Q(cause=Cause.REFUSED))
             # A poll is answered even when there is no balance for new URLs.
-            shown = over if first_call else over.filter(cause=Cause.FAULTS)
+            shown = over if first_call else over.filter(cause__in=rests.PASSING)
             rests.lift(shown.filter(pk__in=route.rests, failed_at__lte=sent_at))
         return _rest(route, failures, sent_at, now)
 
@@ -142,9 +145,21 @@ def _rest(
                 pauses = keeps_order and cause == Cause.FAULTS and outcome.verdict is Verdict.RETRY
                 noted = replace(outcome, until=outcome.until or pause) if pauses else outcome
                 struck[subject, cause] = rests.strike(subject, cause, noted, sent_at, now)
+                if cause == Cause.THROTTLED and scope is Scope.PROVIDER:
+                    transaction.on_commit(partial(_slow_twins, route, outcome, sent_at))
             if struck[subject, cause]:
                 rested.append(outcome)
     return rested
+
+
+def _slow_twins(route: Route, outcome: Outcome, sent_at: datetime) -> None:
+    """Our address is throttled for every provider that calls the same service, too."""
+    endpoints = {p.pk: p.connect().endpoint for p in Provider.objects.filter(kind=route.kind)}
+    own = endpoints.pop(route.provider_id, None)
+    for twin in (twin for twin, endpoint in endpoints.items() if endpoint == own):
+        with transaction.atomic():  # One at a time, so no two providers' locks are held.
+            lock_provider(twin)
+            rests.strike(rests.Subject(twin), Cause.THROTTLED, outcome, sent_at, timezone.now())
 
 
 def _reset(route: Route, moment: datetime) -> datetime:

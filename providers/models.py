@@ -210,6 +210,7 @@ class Site(models.Model):
 
 class Cause(models.TextChoices):
     FAULTS = "faults", "Failing"
+    THROTTLED = "throttled", "Asked to slow down"
     QUOTA = "quota", "Daily quota spent"
     BALANCE = "balance", "Out of balance"
     BROKEN = "broken", "Credential refused"

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from django.db.models import Q, QuerySet
 
-from accounts import alerts
 from core import options, sql
+from providers import alerting
 from providers.adapter import Outcome, Scope, Verdict
-from providers.models import Cause, Provider, Rest
+from providers.models import Cause, Rest
 
 STRIKES = 3  # Faults in a row before URLs go elsewhere.
 LONGEST = timedelta(minutes=15)
@@ -17,6 +17,7 @@ LONGEST = timedelta(minutes=15)
 AVOIDED = timedelta(minutes=1)
 # A provider that only asks for this much patience keeps its URLs.
 PATIENCE = timedelta(minutes=5)
+PASSING = (Cause.FAULTS, Cause.THROTTLED)  # Any good answer shows that these are over.
 
 
 class Subject(NamedTuple):
@@ -75,7 +76,14 @@ def of(*chosen: Subject) -> QuerySet[Rest]:
     return Rest.objects.filter(Q(*(Q(**s._asdict()) for s in chosen), _connector=Q.OR))
 
 
+def throttled_until(chosen: Collection[Subject], now: datetime) -> datetime | None:
+    waits = of(*chosen).filter(cause=Cause.THROTTLED, until__gt=now)
+    return max(waits.values_list("until", flat=True), default=None)
+
+
 def cause_of(outcome: Outcome) -> Cause | None:
+    if outcome.throttled:
+        return Cause.THROTTLED
     if outcome.verdict is Verdict.QUOTA_SPENT:
         return Cause.QUOTA if outcome.until else Cause.BALANCE
     if outcome.verdict in (Verdict.RETRY, Verdict.UNKNOWN):
@@ -93,13 +101,15 @@ def strike(
     """Note a failure, under the provider's lock. Say whether routing will now avoid it."""
     rest = of(subject).first() or Rest(**subject._asdict(), cause=cause, strikes=0, until=now)
     resting = rest.until > now and rest.cause != Cause.REFUSED
-    if cause == Cause.FAULTS and rest.cause != cause and resting:
+    if rest.cause != cause and resting and cause in PASSING and rest.cause != Cause.FAULTS:
         return True  # A poll that fails says nothing new of a spent quota or a refused key.
-    if rest.cause != cause:
+    if rest.cause != cause or (cause == Cause.THROTTLED and rest.until + LONGEST < now):
         rest.cause, rest.strikes, rest.until, resting = cause, 0, now, False
     if not resting:  # Calls that overlapped fail together, and count as one.
         rest.strikes += 1
-        rest.until = now + _length(cause, rest.strikes)
+        # A provider that says how long to wait is believed, until it has been wrong repeatedly.
+        believed = cause == Cause.THROTTLED and outcome.until and rest.strikes < STRIKES
+        rest.until = now if believed else now + _length(cause, rest.strikes)
     if outcome.until:
         rest.until = max(rest.until, outcome.until)
     # URLs that are queued later than a refused call get a call of their own.
@@ -111,10 +121,9 @@ def strike(
     rest.probing_until = None
     rest.save()
     down = cause != Cause.FAULTS or rest.strikes >= STRIKES
-    if down and cause != Cause.QUOTA and subject == Subject(subject.provider_id):
-        name = Provider.objects.get(pk=subject.provider_id).name
-        subject_line = f"{name}: {cause.label.lower()}"
-        alerts.alert(_alert_key(subject.provider_id, cause), subject_line, rest.detail)
+    routine = cause == Cause.QUOTA or (cause == Cause.THROTTLED and rest.until <= now + PATIENCE)
+    if down and not routine and subject == Subject(subject.provider_id):
+        alerting.provider_down(subject.provider_id, cause, rest.detail)
     return down or rest.until > now
 
 
@@ -129,7 +138,7 @@ def lift(rests: QuerySet[Rest]) -> bool:
 
 
 def clear_alerts(provider_id: int) -> None:
-    alerts.clear(*(_alert_key(provider_id, cause) for cause in Cause))
+    alerting.clear(provider_id, *Cause.values)
 
 
 def printable(words: str) -> str:
@@ -151,7 +160,3 @@ def _length(cause: Cause, strikes: int) -> timedelta:
         case _:
             seconds = max(1, first) * 2 ** min(strikes, 20)
     return min(LONGEST, timedelta(seconds=seconds))
-
-
-def _alert_key(provider_id: int, cause: Cause) -> str:
-    return f"provider:{provider_id}:{cause.value}"

@@ -1,6 +1,7 @@
 """Bing's URL Submission API, for sites verified in Bing Webmaster Tools."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 from urllib.parse import urlencode
 
@@ -16,7 +17,7 @@ from providers.adapter import (
     Scope,
     Verdict,
 )
-from providers.adapters import http
+from providers.adapters import http, sifting, spelling
 from providers.adapters.http import HttpAdapter, Response, Stop
 
 
@@ -32,15 +33,20 @@ class Bing(HttpAdapter):
 
     def send(self, handover: Handover) -> Report:
         site = handover.site or origin_of(handover.urls[0])
-        outcome = self._submit(site, handover.urls, handover.deadline)
-        if outcome.verdict is Verdict.QUOTA_SPENT:
+        submit = partial(self._submit, site, handover.deadline)
+        report = sifting.sift(handover.urls, submit, handover.deadline)
+        if report.default.verdict is Verdict.QUOTA_SPENT:
             # A batch over the quota is refused whole, though its start may fit.
+            left = [url for url in handover.urls if url not in report.outcomes]
             room = self.quota_left(site, handover.deadline) or 0
-            if 0 < room < len(handover.urls):
-                urls = handover.urls[:room]
-                sent = self._submit(site, urls, handover.deadline)
-                return Report(outcome, dict.fromkeys(urls, sent))
-        return Report(outcome)
+            if 0 < room < len(left):
+                start = sifting.sift(left[:room], submit, handover.deadline)
+                sent = {url: start.outcomes.get(url, start.default) for url in left[:room]}
+                # Refused URLs use no quota, so the rest need not wait for tomorrow.
+                spent = not any(map(sifting.refuses_urls, sent.values()))
+                others = report.default if spent else http.LEFT_OVER
+                return Report(others, {**report.outcomes, **sent})
+        return report
 
     def probe(self, deadline: float) -> CredentialCheck:
         response = self._ask("GetUserSites", deadline)
@@ -59,11 +65,14 @@ class Bing(HttpAdapter):
         figures = (response.at("d", "DailyQuota"), response.at("d", "MonthlyQuota"))
         return min((max(0, int(left)) for left in figures if http.is_number(left)), default=None)
 
-    def _submit(self, site: str, urls: Sequence[str], deadline: float) -> Outcome:
+    def _submit(self, site: str, deadline: float, urls: Sequence[str]) -> Outcome:
         response = self._ask("SubmitUrlBatch", deadline, {"siteUrl": site, "urlList": urls})
         if response.status == 200 and response.json == {"d": None}:
             return http.DONE
-        return self._failure(response)
+        outcome, escaped = self._failure(response), list(map(spelling.rfc3986, urls))
+        if sifting.refuses_urls(outcome) and escaped != list(urls):
+            return self._submit(site, deadline, escaped)
+        return outcome
 
     def _ask(self, method: str, deadline: float, body: Any = None, **query: str) -> Response:
         url = f"{self.endpoint}/{method}?{urlencode({**query, 'apikey': self.api_key})}"
@@ -82,8 +91,10 @@ class Bing(HttpAdapter):
             return response.not_owner(Verdict.CREDENTIAL_BROKEN, Scope.HOST)
         if code in (7, 8):
             return response.outcome(Verdict.REJECTED, http.REFUSED)
-        if code == 4 or response.status == 429:
+        if code == 4:
             return response.busy()
         if code == 5:
             return response.busy(Scope.HOST)
+        if code == 17 or response.status == 429:  # For our address, whichever key calls from it.
+            return response.busy(Scope.PROVIDER)
         return response.fault()

@@ -107,7 +107,7 @@ class Response:
 
     def busy(self, scope: Scope = Scope.CREDENTIAL, seconds: float | None = None) -> Outcome:
         until = self.retry_at or (after(seconds) if seconds else None)
-        return Outcome(Verdict.RETRY, BUSY, self.detail, until, scope, untried=not self.sent)
+        return Outcome(Verdict.RETRY, BUSY, self.detail, until, scope, untried=True, throttled=True)
 
     def bad_credential(self, advice: str = "") -> Outcome:
         outcome = self.outcome(Verdict.CREDENTIAL_BROKEN, BAD_CREDENTIAL, Scope.CREDENTIAL)
@@ -121,7 +121,8 @@ class Response:
 
     def doubt(self) -> Outcome:
         """For a failed call that leaves open whether the provider has the URLs."""
-        return self.outcome(Verdict.UNKNOWN, UNCONFIRMED, self._at_fault)
+        outcome = self.outcome(Verdict.UNKNOWN, UNCONFIRMED, self._at_fault)
+        return replace(outcome, throttled=self.status == 429)
 
     @property
     def _at_fault(self) -> Scope:
@@ -206,6 +207,16 @@ class HttpAdapter(Adapter):
 def _spellings(secret: str) -> set[str]:
     in_json = orjson.dumps(secret).decode()[1:-1]
     return {secret, in_json, in_json.replace("/", r"\/"), quote(secret), quote_plus(secret)}
+
+
+def in_doubt(outcome: Outcome) -> Outcome:
+    """A failed question about URLs that the provider may have leaves them where they are."""
+    return replace(outcome, verdict=Verdict.UNKNOWN, reason=UNCONFIRMED)
+
+
+def short_of_balance(refusal: Outcome, urls: int, price: str) -> Outcome:
+    waiting = "1 URL waits" if urls == 1 else f"{urls:,} URLs wait"
+    return replace(refusal, detail=f"At least {waiting} for a top-up of {price}. {refusal.detail}")
 
 
 def dig(value: Any, *path: str) -> Any:

@@ -1,84 +1,189 @@
 """IndexNow: one call tells Bing, Yandex, Naver, Seznam and Yep."""
 
+import time
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import ClassVar
 
 from core.urls import host_of, origin_of
 from providers import key_file
 from providers.adapter import Action, CredentialCheck, Handover, Outcome, Report, Scope, Verdict
-from providers.adapters.http import DONE, REFUSED, HttpAdapter, Response
+from providers.adapters import http, sifting
+from providers.adapters.http import DONE, REFUSED, HttpAdapter, Response, Stop
 from providers.adapters.memo import Memo
+from providers.adapters.spelling import rfc3986
 from providers.key_file import KeyFileState
 
 REMEMBER_SECONDS = 3600
+TRUST_SECONDS = 86400
+POLLS = 5  # An engine that still says 202 after this many will say nothing else.
+ROUNDS = 4  # How often every endpoint may refuse a key whose file is right.
+OTHER_ENDPOINT_SECONDS = 10
+NEW_KEY = (
+    "The key file {} is right, but the search engine refuses its key. Make a new key for the site"
+    " on the Sites page, publish its file, then submit again."
+)
 published: Memo[bool] = Memo()
+trusted_at: Memo[int] = Memo()  # The place in `endpoints` of the one that has accepted a key.
 
 
 class IndexNow(HttpAdapter):
     label = "IndexNow"
     default_endpoint = "https://api.indexnow.org"
+    # Each checks a key for itself, and shares what it takes with all the others.
+    other_endpoints: ClassVar[Sequence[str]] = (
+        "https://www.bing.com",
+        "https://yandex.com",
+        "https://searchadvisor.naver.com",
+        "https://search.seznam.cz",
+        "https://indexnow.yep.com",
+    )
     max_urls = 10_000
     actions = frozenset(Action)  # The engine learns from the page itself that it has gone.
     engines = ("Bing", "Yandex", "Naver", "Seznam", "Yep")
 
+    @property
+    def endpoints(self) -> Sequence[str]:
+        """An operator who names an endpoint means that one alone."""
+        first = self.endpoint.removesuffix("/indexnow")
+        return (first, *self.other_endpoints) if first == self.default_endpoint else (first,)
+
     def send(self, handover: Handover) -> Report:
-        origin = origin_of(handover.urls[0])
-        location = key_file.key_file_url(origin, handover.indexnow_key, handover.key_location)
-        if not handover.key_location:
-            return Report(self._announce(handover, handover.urls, location))
+        announcement = _Announcement(self, handover)
+        if not (location := handover.key_location):
+            return announcement.make(handover.urls)
         # An engine may drop the URLs that the file does not cover, and still answer 200.
         outside = Outcome(Verdict.REJECTED, f"The key file {location} covers only its own folder.")
         left_out = {url: outside for url in handover.urls if not key_file.covers(location, url)}
         urls = [url for url in handover.urls if url not in left_out]
-        return Report(self._announce(handover, urls, location) if urls else outside, left_out)
+        report = announcement.make(urls) if urls else Report(outside)
+        return replace(report, outcomes={**report.outcomes, **left_out})
+
+    def poll(self, handover: Handover) -> Report:
+        """The protocol has no question but to send the URLs again."""
+        report = self.send(handover)
+        if report.default.verdict is Verdict.RETRY and report.default is not http.LEFT_OVER:
+            return replace(report, default=http.in_doubt(report.default))
+        return report
 
     def probe(self, deadline: float) -> CredentialCheck:
         return CredentialCheck(True, "There is no credential to test: each site has a key file.")
 
-    def _announce(self, handover: Handover, urls: Sequence[str], location: str) -> Outcome:
-        key = handover.indexnow_key
-        doubt = ""
-        if not published.get((location, key)):
-            seconds = min(key_file.SECONDS, handover.seconds_left / 2)
-            file = key_file.check_key_file(origin_of(urls[0]), key, location, seconds=seconds)
-            if file.published:
-                published.put((location, key), True, REMEMBER_SECONDS)
-            elif file.state is KeyFileState.UNCONFIRMED:
-                doubt = file.message
-            elif file.state is KeyFileState.SITE_DOWN:
-                return Outcome(Verdict.RETRY, file.message, scope=Scope.HOST)
-            else:
-                return Outcome(Verdict.REJECTED, file.message, scope=Scope.HOST)
-        response = self.call(
-            "POST",
-            f"{self.endpoint.removesuffix('/indexnow')}/indexnow",
-            handover.deadline,
-            json={"host": host_of(urls[0]), "key": key, "keyLocation": location, "urlList": urls},
-        )
-        return self._translate(response, location, key, doubt)
 
-    def _translate(self, response: Response, location: str, key: str, doubt: str) -> Outcome:
-        is_page = response.body.lstrip().startswith(b"<")
+class _Announcement:
+    """One handover's calls. Between handovers, its state keeps how far the key has got.
+
+    `at` is the endpoint being asked, `waits` how often that one has said 202, and `rounds` how
+    often all have refused the key.
+    """
+
+    def __init__(self, adapter: IndexNow, handover: Handover) -> None:
+        self.adapter, self.handover, self.endpoints = adapter, handover, adapter.endpoints
+        self.origin, self.key = origin_of(handover.urls[0]), handover.indexnow_key
+        self.location = key_file.key_file_url(self.origin, self.key, handover.key_location)
+        self.trust = (adapter.endpoint, self.location, self.key)
+        state = handover.state
+        self.at: int = state.get("at", trusted_at.get(self.trust) or 0) % len(self.endpoints)
+        self.waits: int = state.get("waits", 0)
+        self.rounds: int = state.get("rounds", 0)
+        self.fetched = self.pending = False
+        self.doubt = ""  # Why we could not see the key file, though an engine may.
+
+    def make(self, urls: Sequence[str]) -> Report:
+        try:
+            if not published.get((self.location, self.key)):
+                self._fetch_key_file()
+        except Stop as stop:
+            return Report(stop.outcome)
+        report = sifting.sift(urls, self._submit, self.handover.deadline)
+        if not (self.pending or self.rounds or self.handover.state):
+            return report
+        state = {"at": self.at, "waits": self.waits + self.pending, "rounds": self.rounds}
+        return replace(report, state=state)
+
+    def _fetch_key_file(self) -> None:
+        self.fetched = True
+        seconds = min(key_file.SECONDS, self.handover.seconds_left / 2)
+        file = key_file.check_key_file(self.origin, self.key, self.location, seconds=seconds)
+        if file.published:
+            published.put((self.location, self.key), True, REMEMBER_SECONDS)
+        elif file.state is KeyFileState.UNCONFIRMED:
+            self.doubt = file.message
+        else:
+            verdict = Verdict.RETRY if file.state is KeyFileState.SITE_DOWN else Verdict.REJECTED
+            raise Stop(Outcome(verdict, file.message, scope=Scope.HOST))
+
+    def _submit(self, urls: Sequence[str]) -> Outcome:
+        body = {
+            "host": host_of(self.origin),
+            "key": self.key,
+            "keyLocation": rfc3986(self.location),
+            "urlList": list(map(rfc3986, urls)),
+        }
+        while True:
+            deadline = self.handover.deadline
+            if self.at:
+                deadline = min(deadline, time.monotonic() + OTHER_ENDPOINT_SECONDS)
+            url = f"{self.endpoints[self.at]}/indexnow"
+            response = self.adapter.call("POST", url, deadline, json=body)
+            if outcome := self._translate(response) or self._move_on(response):
+                return outcome
+
+    def _translate(self, response: Response) -> Outcome | None:
+        """None means that this endpoint will not take the key."""
         match response.status:
-            case 200 | 202 if not _is_receipt(response):
-                return response.fault()
-            case 202 if doubt:
-                reason = f"{doubt} No search engine has confirmed it yet."
-                return response.outcome(Verdict.RETRY, reason, Scope.HOST)
-            case 200 | 202:
-                return DONE
+            case 200 if _is_receipt(response):
+                return self._done()
+            case 202 if _is_receipt(response):
+                return self._still_checking(response)
             case 400 | 422:
                 return response.outcome(Verdict.REJECTED, REFUSED)
+            case _ if self.at:  # The trouble of a second choice must not rest the provider.
+                return None
             case 403 if response.at("errorCode") == "SiteVerificationNotCompleted":
-                reason = f"The search engine has not finished checking the key file {location}."
+                reason = f"The search engine has not finished checking {self.location}."
                 return response.outcome(Verdict.RETRY, reason, Scope.HOST)
-            case 403 if not is_page:  # A page comes from a proxy, and says nothing of the key.
-                published.forget((location, key))
-                advice = key_file.how_to_publish(location, key)
-                reason = f"The search engine did not accept the site's key file. {advice}"
-                return response.outcome(Verdict.CREDENTIAL_BROKEN, reason, Scope.HOST)
+            case 403 if not response.body.lstrip().startswith(b"<"):  # A page is a proxy's.
+                return None
             case 429:
                 return response.busy(Scope.PROVIDER)
         return response.fault()
+
+    def _done(self) -> Outcome:
+        trusted_at.put(self.trust, self.at, TRUST_SECONDS)
+        return DONE
+
+    def _still_checking(self, response: Response) -> Outcome:
+        if trusted_at.get(self.trust) == self.at:
+            return DONE
+        if self.waits < POLLS:
+            self.pending = True
+            return Outcome(Verdict.ACCEPTED, detail="HTTP 202: the key is being checked.")
+        if not self.doubt:
+            return self._done()
+        reason = f"{self.doubt} No search engine has confirmed it. Let robots fetch it."
+        return response.outcome(Verdict.REJECTED, reason, Scope.HOST)
+
+    def _move_on(self, response: Response) -> Outcome | None:
+        """Turn to the next endpoint, or say why there is no use in that."""
+        trusted_at.forget(self.trust)
+        try:
+            if not self.fetched:  # The file may have gone since we saw it.
+                published.forget((self.location, self.key))
+                self._fetch_key_file()
+        except Stop as stop:
+            return stop.outcome
+        self.at, self.waits, self.pending = (self.at + 1) % len(self.endpoints), 0, False
+        if self.at:
+            return None
+        self.rounds += 1
+        reason = NEW_KEY.format(self.location)
+        if self.doubt:
+            advice = key_file.how_to_publish(self.location, self.key)
+            reason = f"{self.doubt} The search engine did not accept it either. {advice}"
+        elif self.rounds < ROUNDS:
+            return response.outcome(Verdict.UNKNOWN, reason)
+        return response.outcome(Verdict.CREDENTIAL_BROKEN, reason, Scope.HOST)
 
 
 def _is_receipt(response: Response) -> bool:

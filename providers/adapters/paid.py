@@ -2,12 +2,13 @@
 
 from abc import abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
+from itertools import count
+from typing import Any, ClassVar
 
 from core import options
-from providers.adapter import Handover, Outcome, Report, Scope, Verdict
-from providers.adapters import http
+from providers.adapter import CredentialCheck, Handover, Outcome, Report, Scope, Verdict
+from providers.adapters import http, sifting
 from providers.adapters.http import HttpAdapter, Response, Stop
 
 DROPPED = Outcome(Verdict.REJECTED, "The indexing provider dropped the URL as not valid.")
@@ -32,6 +33,8 @@ class PaidAdapter(HttpAdapter):
     bills = True
     engines = ("Google",)
     max_in_flight = 4
+    price: ClassVar[int] = 1  # Of a URL, in the provider's `currency`.
+    currency: ClassVar[str] = "credit"
 
     @abstractmethod
     def create(self, name: str, urls: Sequence[str], deadline: float) -> str:
@@ -44,21 +47,38 @@ class PaidAdapter(HttpAdapter):
     @abstractmethod
     def progress(self, job: Job, handover: Handover) -> Report: ...
 
+    @abstractmethod
+    def balance(self, deadline: float) -> int:
+        """How many URLs it pays for."""
+
+    def probe(self, deadline: float) -> CredentialCheck:
+        balance = self.balance(deadline)
+        return CredentialCheck(True, f"It works, and pays for {balance:,} URLs.", (), balance)
+
     def send(self, handover: Handover) -> Report:
-        size = len(handover.urls)
+        """Start one job, with as many of the first URLs as the provider will take."""
+        urls, others = handover.urls, http.LEFT_OVER
+        size = len(urls)
         while True:
-            # A job with only the first URLs says so in its name, for `resume` to read.
-            name = handover.name if size == len(handover.urls) else f"{handover.name}x{size}"
             try:
-                job_id = self.create(name, handover.urls[:size], handover.deadline)
+                return self._start(handover, 0, size, others)
             except Stop as stop:
-                if not isinstance(stop, TooLarge) or size == 1:
-                    rejected = stop.outcome.verdict is Verdict.REJECTED
-                    left_over = handover.urls[size:] if rejected else ()
-                    return Report(stop.outcome, dict.fromkeys(left_over, http.LEFT_OVER))
-                size //= 2
+                refusal, too_large = stop.outcome, isinstance(stop, TooLarge)
+            if refusal.verdict is Verdict.QUOTA_SPENT:
+                paid_for = self._paid_for(size, handover.deadline)
+                unpaid = len(urls) - paid_for
+                price = f"{unpaid * self.price:,} {self.currency}{'s' * (unpaid * self.price > 1)}"
+                size, others = paid_for, http.short_of_balance(refusal, unpaid, price)
+                if not size:
+                    return Report(others)
+            elif not sifting.refuses_urls(refusal):
+                return Report(refusal)
+            elif size > 1:
+                size, others = size // 2, http.LEFT_OVER
+            elif too_large:
+                return Report(http.LEFT_OVER, {urls[0]: refusal})
             else:
-                return _accepted(Job(job_id, size), handover)
+                return self._start_with_another(handover, refusal)
 
     def resume(self, handover: Handover) -> Report:
         if "job" in handover.state:
@@ -70,11 +90,13 @@ class PaidAdapter(HttpAdapter):
                 jobs, more = self.jobs(page, handover.deadline)
             except Stop as stop:
                 # New jobs only push ours to a later page, so a long search can go on from here.
-                return Report(_in_doubt(stop), state={"looked": looked, "page": page})
+                return Report(http.in_doubt(stop.outcome), state={"looked": looked, "page": page})
             for name, job_id in jobs:
-                delivery, _, size = str(name).partition("x")
+                delivery, _, part = str(name).partition("x")
                 if delivery == handover.name:
-                    return _accepted(Job(str(job_id), int(size or len(handover.urls))), handover)
+                    size, _, first = part.partition("x")
+                    job = Job(str(job_id), int(size or len(handover.urls)))
+                    return _accepted(job, handover, int(first or 0), http.LEFT_OVER)
             page += 1
         if looked:
             return Report(Outcome(Verdict.RETRY, http.UNAVAILABLE, NOT_THERE, scope=Scope.PROVIDER))
@@ -86,7 +108,47 @@ class PaidAdapter(HttpAdapter):
         try:
             return self.progress(job_of(handover.state), handover)
         except Stop as stop:
-            return Report(_in_doubt(stop))
+            return Report(http.in_doubt(stop.outcome))
+
+    def knows_any(self, deliveries: Mapping[str, Mapping[str, Any]], deadline: float) -> bool:
+        for page in count():
+            jobs, more = self.jobs(page, deadline)
+            if any(str(name).partition("x")[0] in deliveries for name, _ in jobs):
+                return True
+            if not more:
+                break
+        return False
+
+    def _start(self, handover: Handover, first: int, size: int, others: Outcome) -> Report:
+        """A job with only some of the URLs says which in its name, for `resume` to read."""
+        part = f"x{size}" * (size < len(handover.urls)) + f"x{first}" * (first > 0)
+        urls = handover.urls[first : first + size]
+        job_id = self.create(handover.name + part, urls, handover.deadline)
+        return _accepted(Job(job_id, size), handover, first, others)
+
+    def _start_with_another(self, handover: Handover, refusal: Outcome) -> Report:
+        """The first URL is refused even alone. If others are too, the refusal is for them all."""
+        refused = {handover.urls[0]: refusal}
+        for place in filter(None, sifting.samples(handover.urls)):
+            try:
+                report = self._start(handover, place, 1, http.LEFT_OVER)
+            except Stop as stop:
+                if stop.outcome.verdict is Verdict.UNKNOWN:
+                    return Report(stop.outcome)  # `resume` counts places in the whole list.
+                if not sifting.refuses_urls(stop.outcome):
+                    return Report(stop.outcome, refused)
+                refused[handover.urls[place]] = stop.outcome
+            else:
+                return Report(report.default, {**report.outcomes, **refused}, report.state)
+        return Report(refusal, refused)
+
+    def _paid_for(self, refused_size: int, deadline: float) -> int:
+        """A smaller size that the balance covers, or 0."""
+        try:
+            balance = self.balance(deadline) if refused_size > 1 else 0
+        except Stop:
+            return 0
+        return balance if 0 < balance < refused_size else 0
 
 
 def job_of(state: Mapping[str, Any]) -> Job:
@@ -106,16 +168,11 @@ def unexplained(response: Response) -> Outcome:
     return response.fault() if response.turned_away else response.doubt()
 
 
-def handed_over(listed: Iterable[Any], urls: Sequence[str], others: Outcome) -> Report:
+def handed_over(listed: Iterable[str], others: Outcome) -> Report:
     """Done, for just the URLs that the provider lists."""
-    known = set(map(http.our_spelling, listed))
-    return Report(others, {url: http.DONE for url in urls if url in known})
+    return Report(others, dict.fromkeys(listed, http.DONE))
 
 
-def _accepted(job: Job, handover: Handover) -> Report:
-    left_over = dict.fromkeys(handover.urls[job.size :], http.LEFT_OVER)
-    return Report(http.ACCEPTED, left_over, {"job": job.id, "size": job.size})
-
-
-def _in_doubt(stop: Stop) -> Outcome:
-    return replace(stop.outcome, verdict=Verdict.UNKNOWN, reason=http.UNCONFIRMED)
+def _accepted(job: Job, handover: Handover, first: int, others: Outcome) -> Report:
+    left_out = dict.fromkeys([*handover.urls[:first], *handover.urls[first + job.size :]], others)
+    return Report(http.ACCEPTED, left_out, {"job": job.id, "size": job.size})

@@ -6,7 +6,6 @@ from typing import Any
 from urllib.parse import quote
 
 from providers.adapter import (
-    CredentialCheck,
     Finding,
     Handover,
     IndexReport,
@@ -14,7 +13,7 @@ from providers.adapter import (
     Report,
     Verdict,
 )
-from providers.adapters import http, paid
+from providers.adapters import http, paid, spelling
 from providers.adapters.http import Response, Stop
 from providers.adapters.paid import Job, PaidAdapter
 
@@ -58,7 +57,8 @@ class RapidUrlIndexer(PaidAdapter):
                 if isinstance(listed := project.at("urls"), list):
                     urls = [http.dig(entry, "url") or entry for entry in listed]
                     if all(isinstance(url, str) for url in urls):
-                        return paid.handed_over(urls, handover.urls, paid.DROPPED)
+                        kept = spelling.echoes(urls, handover.urls, loosely=True)
+                        return paid.handed_over(kept, paid.DROPPED)
                 elif paid.is_count(project.at("submitted_links"), job.size):
                     return Report(http.DONE)
         return Report(project.doubt())
@@ -72,19 +72,19 @@ class RapidUrlIndexer(PaidAdapter):
             return IndexReport(stop.outcome)
         if (rows := report.records("urls")) is None:
             return IndexReport(report.fault())
-        said = {http.our_spelling(row.get("url")): str(row.get("status")) for row in rows}
-        findings = {url: FINDINGS[said[url]] for url in handover.urls if said.get(url) in FINDINGS}
+        places = spelling.echoes((row.get("url") for row in rows), handover.urls, loosely=True)
+        said = {url: str(rows[place].get("status")) for url, place in places.items()}
+        findings = {url: FINDINGS[status] for url, status in said.items() if status in FINDINGS}
         # It keeps trying for 14 days, and until then a page may still get in.
         later = Outcome(Verdict.ACCEPTED, until=http.after(NEXT_REPORT_SECONDS))
         return IndexReport(http.DONE if final else later, findings)
 
-    def probe(self, deadline: float) -> CredentialCheck:
+    def balance(self, deadline: float) -> int:
         response = self._ask("credits/balance", deadline)
         try:
-            balance = int(response.at("credits"))
+            return int(response.at("credits"))
         except (TypeError, ValueError):
             raise Stop(response.fault()) from None
-        return CredentialCheck(True, f"It works, and pays for {balance:,} URLs.", (), balance)
 
     def _ask(self, path: str, deadline: float, body: Any = None) -> Response:
         response = self.call(

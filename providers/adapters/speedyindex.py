@@ -8,7 +8,6 @@ from typing import Any
 from django.utils import timezone
 
 from providers.adapter import (
-    CredentialCheck,
     Finding,
     Handover,
     IndexReport,
@@ -16,11 +15,9 @@ from providers.adapter import (
     Report,
     Verdict,
 )
-from providers.adapters import http, paid
+from providers.adapters import http, paid, spelling
 from providers.adapters.http import Response, Stop
 from providers.adapters.paid import Job, PaidAdapter
-
-TOKENS_PER_URL = 100
 
 
 class SpeedyIndex(PaidAdapter):
@@ -29,6 +26,8 @@ class SpeedyIndex(PaidAdapter):
     max_urls = 10_000
     calls_per_minute = 120
     report_after = timedelta(days=7)
+    price = 100
+    currency = "token"
 
     def authorization(self) -> Mapping[str, str]:
         return {"Authorization": self.api_key}
@@ -58,7 +57,8 @@ class SpeedyIndex(PaidAdapter):
         # Some URLs were dropped. Only the report names the rest, and it may fill up slowly.
         links = [link.get("url") for link, _ in self._links(job, handover.deadline)]
         whole = paid.is_count(task.get("size"), len(links))
-        return paid.handed_over(links, handover.urls, paid.DROPPED if whole else http.ACCEPTED)
+        kept = spelling.echoes(links, handover.urls)
+        return paid.handed_over(kept, paid.DROPPED if whole else http.ACCEPTED)
 
     def index_report(self, handover: Handover) -> IndexReport:
         job = paid.job_of(handover.state)
@@ -69,19 +69,17 @@ class SpeedyIndex(PaidAdapter):
             links = self._links(job, handover.deadline)
         except Stop as stop:
             return IndexReport(stop.outcome)
-        found = {
-            http.our_spelling(link.get("url")): Finding(indexed, _why(link.get("error_code")))
-            for link, indexed in links
-        }
-        return IndexReport(http.DONE, {url: found[url] for url in handover.urls if url in found})
+        found = [Finding(indexed, _why(link.get("error_code"))) for link, indexed in links]
+        places = spelling.echoes((link.get("url") for link, _ in links), handover.urls)
+        return IndexReport(http.DONE, {url: found[place] for url, place in places.items()})
 
-    def probe(self, deadline: float) -> CredentialCheck:
+    def balance(self, deadline: float) -> int:
         response = _checked(self.call("GET", f"{self.endpoint}/account", deadline))
         tokens, credits = response.at("balance", "tokens"), response.at("balance", "indexer")
-        balance = tokens // TOKENS_PER_URL if http.is_number(tokens) else credits
+        balance = tokens // self.price if http.is_number(tokens) else credits
         if not http.is_number(balance):
             raise Stop(response.fault())
-        return CredentialCheck(True, f"It works, and pays for {balance:,.0f} URLs.", (), balance)
+        return int(balance)
 
     def _status(self, job: Job, deadline: float) -> dict[str, Any]:
         response = self._task("status", deadline, {"task_ids": [job.id]})

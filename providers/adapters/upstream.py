@@ -1,11 +1,12 @@
 """Any service that speaks API v2, another installation of this one included."""
 
+import math
 import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from providers.adapter import CredentialCheck, Handover, Outcome, Report, Scope, Verdict
-from providers.adapters import http
+from providers.adapters import http, spelling
 from providers.adapters.http import HttpAdapter, Response, Stop
 from providers.adapters.memo import Memo
 
@@ -57,7 +58,7 @@ class Upstream(HttpAdapter):
             if pending and total - pending == state["read"]:
                 return Report(http.ACCEPTED)
             state |= {"page": 1, "target": total - pending}
-        unseen = set(handover.urls)
+        unseen = dict.fromkeys(handover.urls)
         outcomes: dict[str, Outcome] = {}
         while (state["page"] - 1) * PAGE_SIZE < total:
             page = self._ask(
@@ -65,10 +66,9 @@ class Upstream(HttpAdapter):
             )
             if (rows := page.records("data", "submissions")) is None:
                 return Report(_unanswered(page), outcomes, state)
-            for row in rows:
-                if (url := http.our_spelling(row.get("url"))) in unseen:
-                    unseen.remove(url)
-                    outcomes[url] = ENDINGS.get(str(row.get("status")), http.ACCEPTED)
+            for url, place in spelling.echoes((row.get("url") for row in rows), unseen).items():
+                del unseen[url]
+                outcomes[url] = ENDINGS.get(str(rows[place].get("status")), http.ACCEPTED)
             state["page"] += 1
         del state["page"]
         state["read"] = state.pop("target")
@@ -84,12 +84,25 @@ class Upstream(HttpAdapter):
             raise Stop(_refusal(response))
         return CredentialCheck(True, f"It works, and has {balance:,.2f} credits.", (), balance)
 
+    def knows_any(self, deliveries: Mapping[str, Mapping[str, Any]], deadline: float) -> bool:
+        """An account reads only its own batches."""
+        batches = [state["batch"] for state in deliveries.values() if "batch" in state]
+        if not batches:
+            return False
+        response = self._ask(f"batches/{max(batches)}", deadline)
+        if response.status not in (200, 404):
+            raise Stop(_refusal(response))
+        return http.is_number(response.at("data", "total"))
+
     def _submit(self, handover: Handover, resumed: bool) -> Report:
         urls = handover.urls
         response = self._post(handover, urls)
         limit = response.at("error", "details", "maximum_batch_size")
         if http.is_number(limit) and 0 < limit < len(urls):
             urls = urls[: int(limit)]
+            response = self._post(handover, urls)
+        while size := _affordable(response, len(urls)):
+            urls = urls[:size]
             response = self._post(handover, urls)
         code = response.at("error", "code")
         told = response.at("data") or response.at("error", "details")
@@ -106,7 +119,12 @@ class Upstream(HttpAdapter):
             absent = code in AFTER_REPLAY or http.dig(told, "minimum_batch_size")
         else:
             absent = response.turned_away or code in (*AFTER_REPLAY, "MAINTENANCE")
-        return Report(_refusal(response), skipped) if absent else Report(response.doubt())
+        if not absent:
+            return Report(response.doubt())
+        refusal = _refusal(response)
+        if refusal.verdict is Verdict.QUOTA_SPENT:
+            refusal = http.short_of_balance(refusal, len(handover.urls), "as many submissions")
+        return Report(refusal, skipped)
 
     def _post(self, handover: Handover, urls: Sequence[str]) -> Response:
         key = {"Idempotency-Key": handover.name}
@@ -131,9 +149,20 @@ def _accepted(batch: int, sent: int, others: Mapping[str, Outcome]) -> Report:
     return Report(http.ACCEPTED, others, {"batch": batch, "sent": sent, "read": 0})
 
 
+def _affordable(response: Response, size: int) -> int:
+    """After a refusal for credits, a smaller size to try, or 0. The price is not told."""
+    if response.at("error", "code") != "INSUFFICIENT_CREDITS" or size == 1:
+        return 0
+    balance = response.at("error", "details", "balance")
+    return (
+        max(0, math.ceil(balance)) if http.is_number(balance) and balance <= size - 1 else size // 2
+    )
+
+
 def _listed(entries: Any, urls: Sequence[str], outcome: Outcome) -> dict[str, Outcome]:
-    listed = set(map(http.our_spelling, entries)) if isinstance(entries, list) else ()
-    return {url: outcome for url in urls if url in listed}
+    return dict.fromkeys(
+        spelling.echoes(entries if isinstance(entries, list) else (), urls), outcome
+    )
 
 
 def _unanswered(response: Response) -> Outcome:

@@ -18,7 +18,7 @@ from providers.adapter import (
     Setting,
     Verdict,
 )
-from providers.adapters import http
+from providers.adapters import http, spelling
 from providers.adapters.http import HttpAdapter, Response, Stop
 from providers.adapters.memo import Memo
 
@@ -46,6 +46,9 @@ class Yandex(HttpAdapter):
         try:
             queue = self._queue(handover)
             response = self.call("POST", queue, handover.deadline, json={"url": url})
+            if response.at("error_code") == "INVALID_URL" and spelling.rfc3986(url) != url:
+                url = spelling.rfc3986(url)
+                response = self.call("POST", queue, handover.deadline, json={"url": url})
             task: Any = None
             if response.status == 202:
                 task = response.at("task_id")
@@ -66,7 +69,7 @@ class Yandex(HttpAdapter):
         try:
             task = f"{self._queue(handover)}/{quote(handover.state['task'], safe='')}"
         except Stop as stop:
-            return Report(Outcome(Verdict.UNKNOWN, http.UNCONFIRMED, stop.outcome.detail))
+            return Report(http.in_doubt(stop.outcome))
         response = self.call("GET", task, handover.deadline)
         match response.status, response.at("state"):
             case 200, "DONE":
@@ -121,9 +124,9 @@ class Yandex(HttpAdapter):
             response = self.call("GET", f"{queue}?offset={offset}&limit={PAGE_SIZE}", deadline)
             if (tasks := response.records("tasks")) is None:
                 raise Stop(self._failure(response))
-            for task in tasks:
-                if task.get("state") == "IN_PROGRESS" and http.our_spelling(task.get("url")) == url:
-                    return task.get("task_id")
+            still_open = [task for task in tasks if task.get("state") == "IN_PROGRESS"]
+            if found := spelling.echoes((task.get("url") for task in still_open), [url]):
+                return still_open[found[url]].get("task_id")
             if len(tasks) < PAGE_SIZE:
                 break
         return None

@@ -102,7 +102,7 @@ def test_a_reply_cut_off_in_the_middle_is_never_done(case):
 @every_kind
 def test_nonsense_in_answer_to_a_submission_is_never_taken_for_a_yes(case):
     for answer in NONSENSE:
-        handover = case.handover()
+        handover = case.handover(1)  # Several that are refused would be sent again, apart.
         case.provider.answer_next(answer)
         for outcome in outcomes(case.adapter.send(handover), handover.urls):
             assert outcome.verdict not in (Verdict.DONE, Verdict.ACCEPTED), answer

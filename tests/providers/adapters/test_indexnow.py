@@ -8,6 +8,7 @@ from django.utils import timezone
 
 from providers.adapter import Scope, Verdict
 from providers.key_file import KeyFileState, check_key_file
+from tests.providers.adapters.cases import Case
 from tests.providers.adapters.helpers import adapter_for, handover, verdicts
 from tests.support.providers.indexnow import CustomerSite, IndexNowEngine
 from tests.support.stand_in import Answer, StandIn
@@ -35,9 +36,7 @@ def send(engine, site, key):
     return lambda: adapter_for(engine).send(handover(site.urls(2), indexnow_key=key)).default
 
 
-@pytest.mark.parametrize("status", [200, 202])
-def test_a_match_is_remembered_for_a_while(send, engine, site, status):
-    engine.status = status
+def test_a_match_is_remembered_for_a_while(send, engine, site):
     assert [send().verdict, send().verdict] == [Verdict.DONE] * 2
     assert (engine.taken, len(site.calls)) == (site.urls(2) * 2, 1)
     with time_machine.travel(timezone.now() + timedelta(hours=2)):
@@ -91,9 +90,11 @@ def test_a_site_that_hangs_is_given_up_on(started, key):
 )
 def test_behind_a_firewall_only_the_engines_200_counts(send, engine, site, key, page):
     site.pages[f"/{key}.txt"] = page
-    assert send().verdict is Verdict.DONE
     engine.status = 202
-    assert send().verdict is Verdict.RETRY
+    case = Case(engine, f"{site.origin()}/", {"indexnow_key": key})
+    assert {o.verdict for o in case.follow(case.handover(), calls=9)} == {Verdict.REJECTED}
+    engine.status = 200
+    assert send().verdict is Verdict.DONE
 
 
 def test_a_redirect_is_followed_but_another_host_proves_nothing(site, key):
@@ -127,15 +128,16 @@ def test_a_key_location_covers_only_its_folder(engine, site, key):
     [
         (Answer(200, {"success": True}), Verdict.DONE, Scope.URL),
         (Answer(200, {"success": False}), Verdict.RETRY, Scope.PROVIDER),
+        (Answer(202), Verdict.ACCEPTED, Scope.URL),
         (Answer(400), Verdict.REJECTED, Scope.URL),
         (Answer(403, {"errorCode": "SiteVerificationNotCompleted"}), Verdict.RETRY, Scope.HOST),
-        (Answer(403), Verdict.CREDENTIAL_BROKEN, Scope.HOST),
+        (Answer(403), Verdict.UNKNOWN, Scope.URL),
         (Answer(422), Verdict.REJECTED, Scope.URL),
         (Answer(429), Verdict.RETRY, Scope.PROVIDER),
     ],
 )
 def test_each_answer_of_the_engine(send, engine, answer, verdict, scope):
-    engine.answer_next(answer)
+    engine.answer_next(answer, answer, answer)
     outcome = send()
     assert (outcome.verdict, outcome.scope) == (verdict, scope)
 
@@ -144,7 +146,8 @@ def test_a_key_that_the_engine_refuses_is_checked_again(send, engine, site, key)
     send()
     site.pages.clear()
     engine.refused_keys.add(key)
-    assert [send().verdict, send().verdict] == [Verdict.CREDENTIAL_BROKEN, Verdict.REJECTED]
+    outcome = send()
+    assert (outcome.verdict, "Publish" in outcome.reason) == (Verdict.REJECTED, True)
 
 
 def test_the_endpoint_may_be_given_with_its_path(engine, site, key):

@@ -54,6 +54,7 @@ TABLES = {
         (bing.error(14), NOT_OWNER),
         *((bing.error(code), OWN_FAULT) for code in (1, 2)),
         (bing.error(4), SLOW_DOWN),
+        (bing.error(17), (Verdict.RETRY, Scope.PROVIDER)),
         (bing.error(5), (Verdict.RETRY, Scope.HOST)),
         *((bing.error(code), FAIL) for code in (7, 8)),
         (bing.error(7, "Invalid: https://shop.example.com/quota"), FAIL),

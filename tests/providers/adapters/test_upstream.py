@@ -85,7 +85,7 @@ def test_a_refusal_on_resuming_frees_the_urls_only_if_a_replay_would_have_come_f
         (refusal(402, "INSUFFICIENT_CREDITS"), Verdict.QUOTA_SPENT),
     ]:
         case.provider.answer_next(answer)
-        assert case.adapter.resume(case.handover()).default.verdict is verdict
+        assert case.adapter.resume(case.handover(1)).default.verdict is verdict
 
 
 def test_a_large_batch_is_read_within_a_small_rate_limit(case):

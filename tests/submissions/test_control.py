@@ -1,8 +1,10 @@
 from datetime import timedelta
 from functools import partial
+from importlib import import_module
 
 import pytest
 import time_machine
+from django.apps import apps
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
@@ -360,3 +362,14 @@ def test_each_batch_announces_its_end_once(api):
         api.data(batch, include="details") for batch in (cancelled, paced)
     ]
     assert [event["data"]["refunded"] for event in events] == [1, 1]
+
+
+def test_an_upgrade_reads_a_running_drips_pace_from_its_shares(api):
+    submit(api, pages(7), per_day=3)
+    submit(api, pages(3, "sparse"), spread_days=12)
+    submit(api, pages(3, "later"), start_at=str(timezone.now() + timedelta(2)))
+    Batch.objects.update(daily_rate=0)
+
+    import_module("submissions.migrations.0006_rates_of_running_drips").read_rates(apps, None)
+
+    assert [batch.daily_rate for batch in Batch.objects.order_by("pk")] == [3, 0.25, 0]

@@ -7,6 +7,7 @@ from django.utils import timezone
 
 from accounts import ledger
 from accounts.models import Account, Purpose
+from accounts.tenants import slow_request
 from core import options, tasks
 from core.errors import Refusal
 from core.jobs.leases import FREE
@@ -84,8 +85,9 @@ def foreseen_refusal(job: Import, engines: int = 0) -> Refusal | None:
 def _check_engines(job: Import, engines: int) -> None:
     promises.check(job.account_id, Action.UPDATE, engines)
     if engines and not Reach(job.account_id).tells_everywhere(Action.UPDATE, engines):
-        for _, urls in chunks.read(job.pk, Chunk.Kind.URLS):
-            promises.check(job.account_id, Action.UPDATE, engines, urls.decode().split("\n"))
+        with slow_request(job.account_id):
+            for _, urls in chunks.read(job.pk, Chunk.Kind.URLS):
+                promises.check(job.account_id, Action.UPDATE, engines, urls.decode().split("\n"))
 
 
 def _check(job: Import, max_cost: int | None = None) -> ledger.Payer:

@@ -136,7 +136,7 @@ def confirm(request: PageRequest, import_id: int) -> HttpResponse:
     if job.state == State.READY:
         return _show(request, job.pk, form)
     for error in form.non_field_errors():  # Its page has no form any more.
-        messages.error(request, error)
+        messages.error(request, str(error))
     return redirect("import", job.pk)
 
 

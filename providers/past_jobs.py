@@ -32,9 +32,9 @@ class ListsJobs(Adapter, ABC):
     def past_jobs(self, page: int, deadline: float) -> tuple[Sequence[PastJob], bool]:
         """One page, from page 0 and newest first, and whether another follows."""
 
+    @abstractmethod
     def contents(self, job: PastJob, deadline: float) -> JobContents | None:
         """None if the provider does not list all the job's URLs yet."""
-        raise NotImplementedError
 
     @abstractmethod
     def job_id(self, state: Mapping[str, Any]) -> str:

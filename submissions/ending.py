@@ -1,11 +1,12 @@
 """The one way to change a row's status, and so the one way to end and refund it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Container, Iterable, Sequence
 from datetime import date, datetime
 from typing import NamedTuple
 
 from django.db import transaction
+from django.db.models import Q
 from django.utils import timezone
 
 from accounts import ledger
@@ -13,7 +14,7 @@ from core import sql
 from core.urls import host_of
 from submissions import batches, counters, parcels
 from submissions.batches import Summary
-from submissions.models import REFUNDED, UNFINISHED, Batch, Status
+from submissions.models import REFUNDED, UNFINISHED, Batch, Delivery, Parcel, Status
 from submissions.parcels import Packed
 from webhooks.events import EventType, emit
 
@@ -74,6 +75,31 @@ def take_waiting(account_id: int, batch_ids: Collection[int]) -> list[Packed]:
     # Looking again finds what a claim, which we waited for, has split or moved meanwhile.
     while sql.fetch_one(f"SELECT 1 FROM submissions_parcel WHERE {waiting} LIMIT 1", params):
         taken += parcels.take(f"{waiting} ORDER BY id", params)
+    return taken
+
+
+def take_back(batch_ids: Collection[int], wanted: Container[int], now: datetime) -> list[Packed]:
+    """Take rows out of open deliveries, leaving those whose call is in flight.
+
+    A delivery that the provider has not confirmed goes whole or not at all, since it is resumed by
+    the places of its URLs.
+    """
+    carrying = Parcel.objects.filter(batch__in=batch_ids, delivery__isnull=False)
+    idle = Delivery.objects.filter(
+        Q(leased=False) | Q(due_at__lte=now),
+        pk__in=set(carrying.values_list("delivery_id", flat=True)),
+        closed_at=None,
+    )
+    taken = []
+    for delivery in idle.select_for_update(no_key=True).order_by("pk"):
+        chosen, kept = parcels.part(parcels.read("delivery_id = %s", [delivery.pk]), wanted)
+        if chosen and (delivery.accepted or not kept):
+            parcels.take("delivery_id = %s", [delivery.pk])
+            parcels.attach(kept, delivery.pk)
+            closing = {} if kept else {"due_at": None, "closed_at": now}
+            # With its lease gone, a worker that wakes late settles nothing.
+            Delivery.objects.filter(pk=delivery.pk).update(leased=False, **closing)
+            taken += chosen
     return taken
 
 

@@ -6,14 +6,12 @@ from datetime import datetime
 
 import orjson
 from django.db import transaction
-from django.db.models import Q
 from django.utils import timezone
 
 from accounts import activity
 from accounts.models import Account
 from submissions import ending, parcels
-from submissions.models import UNFINISHED, Batch, Delivery, Intervention, Parcel, Status, Submission
-from submissions.parcels import Packed
+from submissions.models import UNFINISHED, Batch, Intervention, Status, Submission
 
 URLS_NAMED = 5
 
@@ -51,7 +49,7 @@ def end(
 ) -> int:
     """The operator ends and refunds rows. Return how many there were.
 
-    With `at_providers`, also those that a provider may have, as far as `_take_back` can.
+    With `at_providers`, also those that a provider may have, as far as `ending.take_back` can.
     """
     accounts: dict[int, Selection] = defaultdict(dict)
     for batch, row_ids in selection.items():
@@ -64,7 +62,7 @@ def _end(chosen: Selection, status: Status, reason: str, actor: Account, at_prov
     begun_at, batches = timezone.now(), {batch.pk: batch for batch in chosen}
     account = next(iter(chosen)).account
     wanted = {n for batch, ids in chosen.items() for n in (batch.row_ids if ids is None else ids)}
-    taken = _take_back(batches, wanted, begun_at) if at_providers else []
+    taken = ending.take_back(batches, wanted, begun_at) if at_providers else []
     waiting, kept = parcels.part(ending.take_waiting(account.pk, batches), wanted)
     taken += waiting
     ending.apply([ending.Change(parcel, status, reason) for parcel in taken])
@@ -77,31 +75,6 @@ def _end(chosen: Selection, status: Status, reason: str, actor: Account, at_prov
         what = f"{status.label} and refunded {_named(row_ids)} of batch {batch_id}"
         activity.record(account, f"{what}: {reason}", actor)
     return sum(map(len, ended.values()))
-
-
-def _take_back(batch_ids: Collection[int], wanted: set[int], now: datetime) -> list[Packed]:
-    """Take rows out of open deliveries, leaving those whose call is in flight.
-
-    A delivery that the provider has not confirmed goes whole or not at all, since it is resumed by
-    the places of its URLs.
-    """
-    carrying = Parcel.objects.filter(batch__in=batch_ids, delivery__isnull=False)
-    idle = Delivery.objects.filter(
-        Q(leased=False) | Q(due_at__lte=now),
-        pk__in=set(carrying.values_list("delivery_id", flat=True)),
-        closed_at=None,
-    )
-    taken = []
-    for delivery in idle.select_for_update(no_key=True).order_by("pk"):
-        chosen, kept = parcels.part(parcels.read("delivery_id = %s", [delivery.pk]), wanted)
-        if chosen and (delivery.accepted or not kept):
-            parcels.take("delivery_id = %s", [delivery.pk])
-            parcels.attach(kept, delivery.pk)
-            closing = {} if kept else {"due_at": None, "closed_at": now}
-            # With its lease gone, a worker that wakes late settles nothing.
-            Delivery.objects.filter(pk=delivery.pk).update(leased=False, **closing)
-            taken += chosen
-    return taken
 
 
 def _named(row_ids: list[int]) -> str:

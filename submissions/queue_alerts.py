@@ -12,8 +12,8 @@ STUCK, STRANDED = "queue stuck", "queue stranded"
 def review() -> None:
     _review_movement()
     _review_stranded()
-    if restore := pause.current():
-        pause.announce(restore)
+    if pause.current():
+        pause.announce()
     else:
         alerts.clear(pause.ALERT)
 
@@ -24,7 +24,7 @@ def _review_movement() -> None:
         return
     alerts.alert(
         STUCK,
-        "URLs are due, but none is being sent.",
+        "URLs are due, but none is being sent",
         f"No delivery has moved since {since:%Y-%m-%d %H:%M} UTC. See whether the deliveries worker"
         " runs, and read its log. Restarting it loses nothing.",
         reverse("admin:index"),
@@ -41,7 +41,7 @@ def _review_stranded() -> None:
     )
     alerts.alert(
         STRANDED,
-        f"{total:,} {'URL waits' if total == 1 else 'URLs wait'} with nowhere to go.",
+        f"{total:,} {'URL waits' if total == 1 else 'URLs wait'} with nowhere to go",
         f"{causes}\n\nSwitch a provider on, or add one that reaches the same engines, and they go"
         " at once. Otherwise each fails, with a refund, after queue_limit_seconds.",
         reverse("admin:providers_provider_changelist"),

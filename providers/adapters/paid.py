@@ -1,20 +1,24 @@
 """Providers that bill for each job and take no idempotency key, so a job is known by its name."""
 
+import re
 from abc import abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import count
 from typing import Any, ClassVar
+from uuid import UUID
 
 from core import options
 from providers.adapter import CredentialCheck, Handover, Outcome, Report, Scope, Verdict
 from providers.adapters import http, sifting
 from providers.adapters.http import HttpAdapter, Response, Stop
+from providers.past_jobs import JobContents, ListsJobs, PastJob
 
 DROPPED = Outcome(Verdict.REJECTED, "The indexing provider dropped the URL as not valid.")
 NOT_THERE = "No job has this delivery's name."
 # Behind a gateway that has timed out, a provider can go on making a large job for minutes.
 POLLS_BETWEEN_LOOKS = 10
+_OUR_NAME = re.compile("([0-9a-f]{32})(?:x[0-9]+)*")
 
 
 class TooLarge(Stop):
@@ -27,7 +31,7 @@ class Job:
     size: int  # How many URLs it was sent.
 
 
-class PaidAdapter(HttpAdapter):
+class PaidAdapter(HttpAdapter, ListsJobs):
     settings = (http.API_KEY,)
     one_origin = False
     bills = True
@@ -42,7 +46,7 @@ class PaidAdapter(HttpAdapter):
 
     @abstractmethod
     def jobs(self, page: int, deadline: float) -> tuple[Iterable[tuple[Any, Any]], bool]:
-        """One page of (name, id), from page 0, and whether another follows."""
+        """One page of (name, id), from page 0 and newest first, and whether another follows."""
 
     @abstractmethod
     def progress(self, job: Job, handover: Handover) -> Report: ...
@@ -119,6 +123,17 @@ class PaidAdapter(HttpAdapter):
                 break
         return False
 
+    def past_jobs(self, page: int, deadline: float) -> tuple[Sequence[PastJob], bool]:
+        jobs, more = self.jobs(page, deadline)
+        named = ((_OUR_NAME.fullmatch(str(name)), job_id) for name, job_id in jobs)
+        return [PastJob(str(job_id), UUID(name[1])) for name, job_id in named if name], more
+
+    def contents(self, job: PastJob, deadline: float) -> JobContents | None:
+        raise Stop(Outcome(Verdict.UNKNOWN, detail="This adapter cannot read a job's URLs."))
+
+    def job_id(self, state: Mapping[str, Any]) -> str:
+        return str(state.get("job", ""))
+
     def _start(self, handover: Handover, first: int, size: int, others: Outcome) -> Report:
         """A job with only some of the URLs says which in its name, for `resume` to read."""
         part = f"x{size}" * (size < len(handover.urls)) + f"x{first}" * (first > 0)
@@ -149,6 +164,10 @@ class PaidAdapter(HttpAdapter):
         except Stop:
             return 0
         return balance if 0 < balance < refused_size else 0
+
+
+def contents(job: PastJob, urls: Sequence[str]) -> JobContents:
+    return JobContents(urls, {"job": job.id, "size": len(urls)})
 
 
 def job_of(state: Mapping[str, Any]) -> Job:

@@ -16,6 +16,7 @@ from providers.adapter import (
 from providers.adapters import http, paid, spelling
 from providers.adapters.http import Response, Stop
 from providers.adapters.paid import Job, PaidAdapter
+from providers.past_jobs import JobContents, PastJob
 
 FINDINGS = {"indexed": Finding(True), "not_indexed": Finding(False)}
 NEXT_REPORT_SECONDS = 2 * 86400
@@ -43,6 +44,8 @@ class RapidUrlIndexer(PaidAdapter):
         projects = response.records("projects")
         if projects is None or not all("name" in project for project in projects):
             raise Stop(response.doubt())
+        # The list has no stated order, and ids are numbers that rise.
+        projects.sort(key=lambda project: str(project.get("id")).zfill(20), reverse=True)
         return [(project.get("name"), project.get("id")) for project in projects], False
 
     def progress(self, job: Job, handover: Handover) -> Report:
@@ -54,14 +57,17 @@ class RapidUrlIndexer(PaidAdapter):
                 return Report(project.outcome(Verdict.REJECTED, http.REFUSED))
             case "submitted" | "completed" | "refunded":
                 # It drops the URLs that it finds invalid, and says nothing of them.
-                if isinstance(listed := project.at("urls"), list):
-                    urls = [http.dig(entry, "url") or entry for entry in listed]
-                    if all(isinstance(url, str) for url in urls):
-                        kept = spelling.echoes(urls, handover.urls, loosely=True)
-                        return paid.handed_over(kept, paid.DROPPED)
-                elif paid.is_count(project.at("submitted_links"), job.size):
+                if (urls := _urls_of(project)) is not None:
+                    kept = spelling.echoes(urls, handover.urls, loosely=True)
+                    return paid.handed_over(kept, paid.DROPPED)
+                is_listed = isinstance(project.at("urls"), list)
+                if not is_listed and paid.is_count(project.at("submitted_links"), job.size):
                     return Report(http.DONE)
         return Report(project.doubt())
+
+    def contents(self, job: PastJob, deadline: float) -> JobContents | None:
+        urls = _urls_of(self._ask(_path(Job(job.id, 0)), deadline))
+        return None if urls is None else paid.contents(job, urls)
 
     def index_report(self, handover: Handover) -> IndexReport:
         path = _path(paid.job_of(handover.state))
@@ -106,6 +112,13 @@ class RapidUrlIndexer(PaidAdapter):
             case 429:
                 raise Stop(response.busy())
         raise Stop(paid.unexplained(response))
+
+
+def _urls_of(project: Response) -> list[str] | None:
+    if not isinstance(listed := project.at("urls"), list):
+        return None
+    urls = [http.dig(entry, "url") or entry for entry in listed]
+    return urls if all(isinstance(url, str) for url in urls) else None
 
 
 def _path(job: Job) -> str:

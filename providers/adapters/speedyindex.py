@@ -18,6 +18,7 @@ from providers.adapter import (
 from providers.adapters import http, paid, spelling
 from providers.adapters.http import Response, Stop
 from providers.adapters.paid import Job, PaidAdapter
+from providers.past_jobs import JobContents, PastJob
 
 
 class SpeedyIndex(PaidAdapter):
@@ -59,6 +60,12 @@ class SpeedyIndex(PaidAdapter):
         whole = paid.is_count(task.get("size"), len(links))
         kept = spelling.echoes(links, handover.urls)
         return paid.handed_over(kept, paid.DROPPED if whole else http.ACCEPTED)
+
+    def contents(self, job: PastJob, deadline: float) -> JobContents | None:
+        task = Job(job.id, 0)
+        urls = [str(link.get("url")) for link, _ in self._links(task, deadline)]
+        whole = paid.is_count(self._status(task, deadline).get("size"), len(urls))
+        return paid.contents(job, urls) if whole else None
 
     def index_report(self, handover: Handover) -> IndexReport:
         job = paid.job_of(handover.state)

@@ -1,14 +1,17 @@
 """Any service that speaks API v2, another installation of this one included."""
 
+import itertools
 import math
 import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from core import sql
 from providers.adapter import CredentialCheck, Handover, Outcome, Report, Scope, Verdict
 from providers.adapters import http, spelling
 from providers.adapters.http import HttpAdapter, Response, Stop
 from providers.adapters.memo import Memo
+from providers.past_jobs import JobContents, ListsJobs, PastJob
 
 PAGE_SIZE = 100
 WINDOW_SECONDS = 60
@@ -22,7 +25,7 @@ AFTER_REPLAY = ("NO_VALID_URLS", "INSUFFICIENT_CREDITS", "PROVIDER_UNAVAILABLE")
 rate_resets: Memo[float] = Memo()
 
 
-class Upstream(HttpAdapter):
+class Upstream(HttpAdapter, ListsJobs):
     label = "API v2 upstream"
     settings = (http.API_KEY,)
     max_urls = 1000
@@ -77,6 +80,33 @@ class Upstream(HttpAdapter):
         # A replay does not list what was skipped. If the count fits, it is the URLs with no row.
         skipped = len(unseen) == state["sent"] - total
         return Report(SKIPPED if skipped else UNLISTED, outcomes, state)
+
+    def past_jobs(self, page: int, deadline: float) -> tuple[Sequence[PastJob], bool]:
+        """API v2 lists rows and not batches, so one batch can come on several pages."""
+        listing, rows = self._rows("submissions", page + 1, deadline)
+        try:
+            made = {str(row["batch_id"]): sql.aware(str(row["submitted_at"])) for row in rows}
+        except (KeyError, ValueError):
+            raise Stop(listing.fault()) from None
+        return [PastJob(batch, made_at=at) for batch, at in made.items()], len(rows) == PAGE_SIZE
+
+    def contents(self, job: PastJob, deadline: float) -> JobContents | None:
+        urls: list[str] = []
+        for page in itertools.count(1):
+            _, rows = self._rows(f"batches/{job.id}/submissions", page, deadline)
+            urls += [str(row.get("url")) for row in rows]
+            if len(rows) < PAGE_SIZE:
+                break
+        return JobContents(urls, {"batch": job.id, "sent": len(urls), "read": 0})
+
+    def job_id(self, state: Mapping[str, Any]) -> str:
+        return str(state.get("batch", ""))
+
+    def _rows(self, path: str, page: int, deadline: float) -> tuple[Response, list[dict[str, Any]]]:
+        listing = self._ask(f"{path}?per_page={PAGE_SIZE}&page={page}", deadline)
+        if (rows := listing.records("data", "submissions")) is None:
+            raise Stop(_refusal(listing))
+        return listing, rows
 
     def probe(self, deadline: float) -> CredentialCheck:
         response = self._ask("balance", deadline)

@@ -73,14 +73,16 @@ def _waiting_rows(listed: Sequence[str]) -> dict[int, Rows]:
 
 def _take(rows: Rows, reached: int, due_by: datetime) -> list[Packed]:
     among, origins = sql.among({origin_of(url) for _, url in rows.values()})
-    batch_ids = sql.integers({batch_id for batch_id, _ in rows.values()})
+    batch_ids = {batch_id for batch_id, _ in rows.values()}
+    # A delivery that the backup has in doubt may have come to nothing, and been sent anew.
+    in_doubt = ending.take_back(batch_ids, rows, timezone.now())
     useful, kept = [], []
-    for parcel in parcels.take(
-        f"batch_id {sql.IN_INTEGERS} AND delivery_id IS NULL AND origin {among} AND action = %s"
+    for parcel in in_doubt + parcels.take(
+        f"batch_id {sql.IN_INTEGERS} AND delivery_id IS NULL AND origin {among}"
         " AND since <= %s ORDER BY id",
-        [batch_ids, origins, Action.UPDATE.value, due_by],
+        [sql.integers(batch_ids), origins, due_by],
     ):
-        if engines.less(parcel.owed, reached) == parcel.owed:
+        if engines.less(parcel.owed, reached) == parcel.owed or parcel.action != Action.UPDATE:
             kept.append(parcel)
         else:
             useful.append(parcel)

@@ -81,15 +81,17 @@ def begin(backed_up_at: datetime) -> Restore:
     restore.search_due_at, restore.release_asked_at, restore.released_by = now, None, None
     restore.save()
     transaction.on_commit(options.forget)
-    announce(restore)
+    announce()
     return restore
 
 
-def announce(restore: Restore) -> None:
+def announce() -> None:
     alerts.alert(
         ALERT,
-        "Deliveries are held after a restore, until you release them.",
-        briefing(restore),
+        "Deliveries are held after a restore, until you release them",
+        "Queued URLs may have gone out since the backup, and could be paid for twice. Keys and"
+        " passwords that were revoked or changed since then work again. Restores, in the admin,"
+        " says what to do.",
         reverse("admin:submissions_restore_changelist"),
     )
 

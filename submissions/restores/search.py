@@ -165,10 +165,8 @@ class _Search:
         sql.release()
         try:
             return question(time.monotonic() + CALL_SECONDS)
-        except NotImplementedError:
-            raise Unfinished(NO_LIST) from None
         except Stop as stop:
-            raise Unfinished(f"It answered: {in_plain_words(stop.outcome.detail)}") from None
+            raise Unfinished(f"{in_plain_words(stop.outcome.detail).rstrip('.')}.") from None
 
     def _seconds_ahead_of_rate(self) -> float:
         if not (rate := self.provider.calls_per_minute or self.adapter.calls_per_minute):

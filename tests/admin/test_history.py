@@ -210,7 +210,7 @@ def test_the_history_and_the_release_in_a_browser(operator, api, paid, serve, br
 
     tab.page.goto("/admin/")
     tab.inspect("admin-held")
-    tab.follow("Deliveries are held after a restore, until you release them.")
+    tab.follow("Deliveries are held after a restore, until you release them")
     tab.inspect("admin-release")
     tab.page.get_by_label("Skip the search").check()
     tab.press("Release deliveries")

@@ -50,7 +50,7 @@ def test_due_work_that_does_not_move_is_noticed_until_it_does(api, paid, client,
     api.submit(URLS)
     assert look(client) == ([], [])
     clock.shift(timedelta(minutes=5))
-    assert look(client) == (["queue"], ["URLs are due, but none is being sent."])
+    assert look(client) == (["queue"], ["URLs are due, but none is being sent"])
     work()
     assert look(client) == ([], [])
 
@@ -80,7 +80,7 @@ def test_urls_that_wait_for_a_switched_off_provider_raise_an_alert(api, paid, cl
     switch(on=False)
     clock.shift(timedelta(minutes=3))
     work()
-    assert look(client) == ([], ["2 URLs wait with nowhere to go."])
+    assert look(client) == ([], ["2 URLs wait with nowhere to go"])
     assert "Switched off: Rapid (2 waiting)" in open_alerts().get().message
     assert scrape(client)["crawlme_queue_stranded_urls",] == 2
     switch(on=True)

@@ -34,7 +34,8 @@ class PaidStandIn(ProviderStandIn):
             return None
         self.balance -= len(urls)
         self.taken += urls
-        self.jobs.append({"id": len(self.jobs) + 1, "name": name, "urls": urls})
+        made_at = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(time.time()))
+        self.jobs.append({"id": len(self.jobs) + 1, "name": name, "urls": urls, "at": made_at})
         return self.jobs[-1]
 
     def job(self, job_id):
@@ -182,15 +183,24 @@ class UpstreamService(PaidStandIn):
                 return self.ok(balance=float(self.balance))
             case "POST", ["api", "v2", "submissions"] if "Idempotency-Key" in call.headers:
                 return self.submit(call.headers["Idempotency-Key"], call.json["urls"])
+            case "GET", ["api", "v2", "submissions"]:
+                rows = [
+                    {"batch_id": job["id"], "url": url, "submitted_at": job["at"]}
+                    for job in reversed(self.jobs)
+                    for url in job["urls"]
+                ]
+                return self.page_of(rows, call)
             case "GET", ["api", "v2", "batches", number]:
                 rows = self.rows(number)
                 pending = sum(row["status"] == "PROCESSING" for row in rows)
                 return self.ok(total=len(rows), pending=pending)
             case "GET", ["api", "v2", "batches", number, "submissions"]:
-                size = min(int(call.query["per_page"]), 100)
-                rows = self.rows(number)[(int(call.query["page"]) - 1) * size :][:size]
-                return self.ok(submissions=rows)
+                return self.page_of(self.rows(number), call)
         return self.breach("no such call", refusal(404, "NOT_FOUND"))
+
+    def page_of(self, rows, call):
+        size = min(int(call.query["per_page"]), 100)
+        return self.ok(submissions=rows[(int(call.query["page"]) - 1) * size :][:size])
 
     def submit(self, key, urls):
         if len(urls) > self.max_urls:

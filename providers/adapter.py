@@ -152,6 +152,13 @@ class Adapter(ABC):
     @abstractmethod
     def send(self, handover: Handover) -> Report: ...
 
+    def vet(self, handover: Handover) -> Outcome | None:
+        """Fetch what `send` needs from the customer's site. An outcome stands for all the URLs.
+
+        It is called before a notice, which meanwhile takes none of the provider's calls at once.
+        """
+        return None
+
     def resume(self, handover: Handover) -> Report:
         """An earlier `send` may have landed.
 

@@ -10,6 +10,7 @@ from django.utils import timezone
 
 from accounts import activity
 from accounts.models import Account
+from accounts.tenants import slow_request
 from core import rate_limit, tasks, urls
 from core.errors import Forbidden, NotFound, RateLimited, Refusal
 from providers import calls, checks, setup
@@ -97,7 +98,8 @@ def change(
 
 def retest(credential: Credential) -> CredentialCheck:
     count_test(credential.account_id)
-    return checks.test(credential)
+    with slow_request(credential.account_id):
+        return checks.test(credential)
 
 
 @transaction.atomic
@@ -132,7 +134,7 @@ def check_sites_soon(account_id: int, hosts: Iterable[str]) -> None:
 
 
 def count_test(account_id: int) -> None:
-    """A test holds a web thread while it calls out."""
+    """Each is a call to a provider, or to the customer's site."""
     if not (allowance := rate_limit.hit(f"tests:{account_id}", TESTS_PER_MINUTE)).allowed:
         raise RateLimited(allowance.retry_after)
 
@@ -141,7 +143,8 @@ def _try(credential: Credential, secret: Any) -> CredentialCheck:
     setting = secret_setting(credential.provider.adapter_class)
     credential.config = {setting.name: _as_text(secret, setting)}
     count_test(credential.account_id)
-    result = checks.ask(credential)
+    with slow_request(credential.account_id):
+        result = checks.ask(credential)
     if not result.conclusive:
         raise ProviderSilent(f"{result.message} Nothing was saved; try again in a moment.")
     if not result.works:

@@ -11,6 +11,8 @@ from django.db import transaction
 from django.utils import timezone
 
 from core import tasks
+from core.jobs.leases import Lease
+from core.jobs.runner import Kind
 from core.urls import host_of, origin_of
 from providers import engines, index_status, inspections
 from providers.adapter import Action
@@ -20,7 +22,6 @@ from providers.routing import Route
 
 TASK = "follow_up"
 NOTIFY_TASK = "notify"
-AT_ONCE = 100
 
 
 def note(
@@ -46,19 +47,15 @@ def note(
         tasks.wake(TASK)
 
 
-def arrange_due() -> None:
-    for _ in range(AT_ONCE):
-        # Looking first, outside a transaction, means that an idle SQLite takes no lock.
-        if tasks.stopping.is_set() or not (FollowUp.objects.exists() and _arrange_next()):
-            return
-    tasks.wake(TASK)
+def _arrange_all(lease: Lease[FollowUp]) -> None:
+    reach = Reach(lease.job.account_id)
+    for item in lease.jobs:
+        with transaction.atomic():
+            lease.of(item).delete()
+            _arrange(item, reach)
 
 
-@transaction.atomic
-def _arrange_next() -> bool:
-    if (item := FollowUp.objects.select_for_update(skip_locked=True).first()) is None:
-        return False
-    reach = Reach(item.account_id)
+def _arrange(item: FollowUp, reach: Reach) -> None:
     _queue_notices(item, reach)
     if item.action == Action.DELETE:
         index_status.forget(item.account_id, item.done)
@@ -74,8 +71,6 @@ def _arrange_next() -> bool:
                 urls=item.done,
                 due_at=timezone.now() + wait,
             )
-    item.delete()
-    return True
 
 
 def _queue_notices(item: FollowUp, reach: Reach) -> None:
@@ -108,3 +103,8 @@ def _to_tell(reach: Reach, base: str, item: FollowUp) -> list[int]:
         if offer.also_notify and not offer.adapter.bills and engines.less(offer.reaches, item.told):
             chosen.setdefault(offer.kind if offer.adapter.needs_site else offer.id, offer.id)
     return [provider_id for provider_id in chosen.values() if provider_id != item.provider_id]
+
+
+# One at a time for an account, so that a removal is not overtaken by the update before it.
+ARRANGING = Kind(TASK, FollowUp.objects.all, _arrange_all, threads=4, share=1, batch=20)
+arrange_due = ARRANGING.run_due

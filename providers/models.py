@@ -7,6 +7,7 @@ from django.utils import timezone
 
 from accounts.models import Account
 from core.encryption import decrypt, encrypt
+from core.jobs.leases import Job
 from providers.adapter import Adapter
 from providers.registry import SANDBOX, adapter_class
 
@@ -26,7 +27,7 @@ class LastAnswer(models.TextChoices):
     FAILED_TEST = "failed_test"
 
 
-class Connection(models.Model):
+class Connection(Job):
     """What it takes to call a provider, and what the last test of that found."""
 
     encrypted_config = models.TextField(editable=False)
@@ -184,7 +185,7 @@ class Loan(models.Model):
         return adapter.engines[0] if adapter.engines else adapter.label
 
 
-class Site(models.Model):
+class Site(Job):
     """What an account has told us about one host. It holds for either scheme and any port."""
 
     account = models.ForeignKey(Account, models.PROTECT, related_name="sites", db_index=False)
@@ -286,7 +287,7 @@ class Rate(models.Model):
         return self.key
 
 
-class FollowUp(models.Model):
+class FollowUp(Job):
     """URLs that a provider has just taken, kept until what follows from that is arranged."""
 
     account = models.ForeignKey(Account, models.DO_NOTHING, **UNCHECKED)
@@ -297,12 +298,13 @@ class FollowUp(models.Model):
     told = models.SmallIntegerField(db_default=0, help_text="The engines that need no notice.")
     taken = models.JSONField(help_text="To tell the other engines about.")
     done = models.JSONField(help_text="To learn the index status of.")
+    due_at = models.DateTimeField(default=timezone.now, db_index=True)
 
     def __str__(self) -> str:
         return self.name
 
 
-class Notice(models.Model):
+class Notice(Job):
     """URLs to tell an `also_notify` provider about. No status or credit depends on it."""
 
     account = models.ForeignKey(Account, models.DO_NOTHING, **UNCHECKED)
@@ -311,7 +313,9 @@ class Notice(models.Model):
     base = models.TextField()
     urls = models.JSONField()
     failures = models.IntegerField(default=0)
-    leased = models.BooleanField(default=False)
+    leased = models.BooleanField(
+        default=False, help_text="Its lease has one of the provider's calls."
+    )
     due_at = models.DateTimeField(db_index=True)
     created_at = models.DateTimeField()
 
@@ -343,7 +347,7 @@ class IndexCounts(models.Model):
         return self.indexed + self.not_indexed + self.unknown
 
 
-class IndexedHost(IndexCounts):
+class IndexedHost(Job, IndexCounts):
     """An account's pages on one host. Its row is locked to write them, and holds their turn."""
 
     account = models.ForeignKey(Account, models.DO_NOTHING, **UNCHECKED)
@@ -405,7 +409,7 @@ class IndexRecord(models.Model):
         return self.url
 
 
-class AwaitedReport(models.Model):
+class AwaitedReport(Job):
     """A finished delivery whose provider will later say which of its URLs got indexed."""
 
     account = models.ForeignKey(Account, models.DO_NOTHING, **UNCHECKED)

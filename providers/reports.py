@@ -6,7 +6,8 @@ from datetime import datetime, timedelta
 from django.db import transaction
 from django.utils import timezone
 
-from core import options, tasks
+from core.jobs.leases import Lease
+from core.jobs.runner import Kind
 from providers import checks, index_status, meters, routing
 from providers.adapter import Action, Handover, IndexReport, Outcome, Verdict
 from providers.models import AwaitedReport
@@ -15,32 +16,20 @@ from providers.reach import meter_name
 GIVE_UP_AFTER = timedelta(days=30)
 AFTER_FAULT = timedelta(hours=6)
 SOONEST = timedelta(minutes=1)
-SLICE_SECONDS = 30
 CALLS_PER_REPORT = 2
 FAULT = IndexReport(Outcome(Verdict.RETRY, detail="The adapter raised"))
 
 
-def fetch_due() -> None:
-    ends = time.monotonic() + SLICE_SECONDS
-    while time.monotonic() < ends and not tasks.stopping.is_set():
-        now = timezone.now()
-        due = AwaitedReport.objects.filter(due_at__lte=now)
-        if (awaited := due.select_related("provider").order_by("due_at").first()) is None:
-            return
-        lease = timedelta(seconds=options.current().lease_seconds)
-        if due.filter(pk=awaited.pk).update(due_at=now + lease):
-            _fetch(awaited, time.monotonic() + lease.seconds * routing.SEND_SHARE_OF_LEASE)
-
-
-def _fetch(awaited: AwaitedReport, deadline: float) -> None:
-    row, provider = AwaitedReport.objects.filter(pk=awaited.pk), awaited.provider
+def _fetch(lease: Lease[AwaitedReport]) -> None:
+    awaited, provider = lease.job, lease.job.provider
+    deadline = time.monotonic() + lease.seconds * routing.SEND_SHARE_OF_LEASE
     if limit := provider.calls_per_minute or provider.adapter_class.calls_per_minute:
         meter = meter_name(provider.kind, provider.pk, 0, provider.quota_holder)
         with transaction.atomic():
             # Half of the rate is always left for deliveries.
             room = meters.hold_rate(meter, max(1, limit // 2), timezone.now())
             if isinstance(room, datetime):
-                row.update(due_at=room)
+                lease.release(room)
                 return
             meters.use_rate(meter, CALLS_PER_REPORT, timezone.now())
     handover = Handover(awaited.name, awaited.urls, deadline, Action.UPDATE, state=awaited.state)
@@ -51,6 +40,10 @@ def _fetch(awaited: AwaitedReport, deadline: float) -> None:
         index_status.store_report(awaited.account_id, findings)
         final = report.outcome.verdict in (Verdict.DONE, Verdict.REJECTED)
         if final or now > awaited.created_at + GIVE_UP_AFTER:
-            row.delete()
+            lease.delete()
         else:
-            row.update(due_at=max(report.outcome.until or now + AFTER_FAULT, now + SOONEST))
+            lease.release(max(report.outcome.until or now + AFTER_FAULT, now + SOONEST))
+
+
+FETCHING = Kind("fetch_index_reports", AwaitedReport.objects.all, _fetch, threads=8, share=1)
+fetch_due = FETCHING.run_due

@@ -1,8 +1,8 @@
 from core.tasks import Queue, register
 from providers import checks, follow_ups, inspections, reports, sites
 
-register(follow_ups.TASK, follow_ups.arrange_due, queue=Queue.DELIVERIES, every=10)
+follow_ups.ARRANGING.register(Queue.DELIVERIES, every=10)
 register(inspections.TASK, inspections.inspect_due, queue=Queue.JOBS, every=60, at_once=2)
-register("fetch_index_reports", reports.fetch_due, queue=Queue.JOBS, every=60)
+reports.FETCHING.register(Queue.JOBS, every=60)
 register("check_credentials", checks.check_due, queue=Queue.JOBS, every=60)
 register(checks.SITES_TASK, sites.check_due, queue=Queue.JOBS, every=60, at_once=2)

@@ -1,14 +1,13 @@
 from core.tasks import Queue, register
-from providers.follow_ups import NOTIFY_TASK
 from submissions import gate, queue_alerts
-from submissions.dispatch.notify import notify_due
+from submissions.dispatch.notify import NOTIFYING
 from submissions.dispatch.worker import deliver_due
 from submissions.purge import purge
 from submissions.restores.release import searches
 
 # Its only bound on runs at once is the worker's number of threads.
 register("deliver", deliver_due, queue=Queue.DELIVERIES, every=1, at_once=10_000)
-register(NOTIFY_TASK, notify_due, queue=Queue.DELIVERIES, every=5, at_once=8)
+NOTIFYING.register(Queue.DELIVERIES, every=5)
 gate.expire.register(every=60)
 purge.register(every=60)
 searches.register(Queue.JOBS, every=10)

@@ -59,6 +59,9 @@ class IndexNow(HttpAdapter):
         report = announcement.make(urls) if urls else Report(outside)
         return replace(report, outcomes={**report.outcomes, **left_out})
 
+    def vet(self, handover: Handover) -> Outcome | None:
+        return _Announcement(self, handover).objection()
+
     def poll(self, handover: Handover) -> Report:
         """The protocol has no question but to send the URLs again."""
         report = self.send(handover)
@@ -89,12 +92,18 @@ class _Announcement:
         self.fetched = self.pending = False
         self.doubt = ""  # Why we could not see the key file, though an engine may.
 
-    def make(self, urls: Sequence[str]) -> Report:
+    def objection(self) -> Outcome | None:
+        """Why the site's key file lets nothing be sent, if it does not."""
         try:
             if not published.get((self.location, self.key)):
                 self._fetch_key_file()
         except Stop as stop:
-            return Report(stop.outcome)
+            return stop.outcome
+        return None
+
+    def make(self, urls: Sequence[str]) -> Report:
+        if objection := self.objection():
+            return Report(objection)
         report = sifting.sift(urls, self._submit, self.handover.deadline)
         if not (self.pending or self.rounds or self.handover.state):
             return report

@@ -71,10 +71,10 @@ def _turn_to_claim() -> Iterator[None]:
 def has_room(route: Route, now: datetime, *, for_notice: bool = False) -> bool:
     """Locks the provider, so that the cap holds across workers. Notices get at most half of it."""
     calls.lock_provider(route.provider_id)
-    count = "(SELECT count(*) FROM {} AND provider_id = %s AND leased AND due_at > %s)".format
+    count = "(SELECT count({}) FROM {} AND provider_id = %s AND leased AND due_at > %s)".format
     deliveries, notices = sql.fetch_one(
-        f"SELECT {count('submissions_delivery WHERE NOT follows')},"
-        f" {count('providers_notice WHERE true')}",
+        f"SELECT {count('*', 'submissions_delivery WHERE NOT follows')},"
+        f" {count('DISTINCT lease', 'providers_notice WHERE true')}",
         [route.provider_id, now] * 2,
     )
     if for_notice and 2 * notices >= route.max_in_flight:

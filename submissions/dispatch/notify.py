@@ -1,99 +1,185 @@
-"""Notify-only deliveries. They are best effort, and no row or credit depends on them."""
+"""Notify-only deliveries. They are best effort, and no row or credit depends on them.
+
+A lease holds many notices of one account. What has to be fetched from their sites is fetched
+first, so that a slow site takes none of the provider's calls in flight.
+"""
 
 import time
 import uuid
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Callable
 from datetime import datetime, timedelta
 
 from django.db import transaction
 from django.utils import timezone
 
-from core import options, tasks
+from core import options, sql, tasks
+from core.jobs.leases import FREE, Lease
+from core.jobs.runner import Kind
+from core.urls import host_of
 from providers import calls, checks, follow_ups, rests, routing
-from providers.adapter import Outcome, Report, Verdict
+from providers.adapter import Adapter, Handover, Outcome, Report, Scope, Verdict
 from providers.models import Cause, Notice
 from providers.routing import Route, Router, Wait
 from submissions.dispatch.claim import has_room
 from submissions.dispatch.settle import back_off
 from submissions.dispatch.sorting import CONTENDED
-from submissions.dispatch.worker import SLICE_SECONDS
 
 LIFE = timedelta(days=2)  # Long enough to see a quota's reset.
 MAX_FAILURES = 5
 FAULT = Report(Outcome(Verdict.UNKNOWN, detail="The adapter raised"))
+STAGE_SECONDS = 1  # After this, a stage begins no further notice.
+WAITS_FOR_ROOM = (0.02, 0.05, 0.1, 0.2, 0.4, 0.8)
 
 
-@dataclass(frozen=True)
-class Turn:
-    notice: Notice
-    route: Route
-    count: int
-    started_at: datetime
-    deadline: float
+def _notify(lease: Lease[Notice]) -> None:
+    router = Router(lease.job.account_id, timezone.now())
+    router.load(host_of(notice.base) for notice in lease.jobs)
+    by_provider: dict[int, list[Notice]] = defaultdict(list)
+    for notice in lease.jobs:
+        by_provider[notice.provider_id].append(notice)
+    for notices in by_provider.values():
+        _Run(lease, router).tell(notices)
 
 
-def notify_due() -> None:
-    slice_ends = time.monotonic() + SLICE_SECONDS
-    busy: set[int] = set()
-    while not tasks.stopping.is_set():
-        due = Notice.objects.filter(due_at__lte=timezone.now()).exclude(provider_id__in=busy)
-        if not due.exists():  # Outside a transaction, so an idle SQLite takes no lock.
+class _Run:
+    """One provider's notices, sent one after another."""
+
+    def __init__(self, lease: Lease[Notice], router: Router) -> None:
+        self.lease, self.router = lease, router
+        self.adapters: dict[int, Adapter] = {}
+        self.ended: list[int] = []
+        self.wait = 0.0  # For those that this run does not get to.
+        self.routes_hold = True
+
+    def tell(self, notices: list[Notice]) -> None:
+        mine = self.lease.of(*notices)
+        try:
+            ready = self._vet(notices)
+            if ready and self.routes_hold and self._take_call(mine, ready[0][1]):
+                ends = time.monotonic() + STAGE_SECONDS
+                for notice, route in ready:
+                    self._send(notice, route)
+                    if not self.routes_hold or time.monotonic() > ends:
+                        break
+        finally:
+            due_at = timezone.now() + timedelta(seconds=self.wait)
+            with transaction.atomic():
+                mine.held.filter(pk__in=self.ended).delete()
+                mine.held.update(lease=FREE, leased=False, due_at=due_at)
+
+    def _vet(self, notices: list[Notice]) -> list[tuple[Notice, Route]]:
+        ready, ends = [], time.monotonic() + STAGE_SECONDS
+        for notice in notices:
+            candidates = self.router.reach.candidates(notice.base, notice.action)
+            route = self.router.choose([c for c in candidates if c.offer.id == notice.provider_id])
+            if route is None or self.router.now > notice.created_at + LIFE:
+                self.ended.append(notice.pk)
+            elif isinstance(route, Wait):
+                self.lease.of(notice).release(route.until)
+            else:
+                began = timezone.now()
+                if report := self._call(notice, route, notice.urls, _objection):
+                    self._settle(notice, route, notice.urls, report, began, spent=False)
+                else:
+                    ready.append((notice, route))
+            if time.monotonic() > ends:
+                break
+        return ready
+
+    def _take_call(self, mine: Lease[Notice], route: Route) -> bool:
+        for seconds in WAITS_FOR_ROOM:
+            self.lease.pulse()
+            with transaction.atomic():
+                if has_room(route, timezone.now(), for_notice=True):
+                    mine.update(leased=True)
+                    return True
+            sql.release()
+            tasks.stopping.wait(seconds)
+        self.wait = max(1, options.current().retry_seconds)
+        return False
+
+    def _send(self, notice: Notice, route: Route) -> None:
+        now = timezone.now()
+        count = _admit(route, len(notice.urls), now)
+        if isinstance(count, datetime):
+            self.lease.of(notice).release(count, leased=False)
             return
-        with transaction.atomic():
-            locked = due.select_for_update(skip_locked=True).order_by("due_at")
-            if (notice := locked.first()) is None:
-                return
-            turn = _claim(notice, busy)
-        if turn:
-            tasks.wake(follow_ups.NOTIFY_TASK)
-            _tell(turn)
-            busy.clear()
-        if time.monotonic() > slice_ends:
-            tasks.wake(follow_ups.NOTIFY_TASK)
+        urls = notice.urls[:count]
+        report = self._call(notice, route, urls, lambda adapter, call: adapter.send(call))
+        self._settle(notice, route, urls, report or FAULT, now, spent=True)
+
+    def _call(
+        self,
+        notice: Notice,
+        route: Route,
+        urls: list[str],
+        method: Callable[[Adapter, Handover], Report | None],
+    ) -> Report | None:
+        self.lease.pulse()
+        deadline = time.monotonic() + self.lease.seconds * routing.SEND_SHARE_OF_LEASE
+        handover = route.handover(uuid.uuid4().hex, urls, deadline, notice.action)
+
+        def call() -> Report | None:
+            if route.credential_id not in self.adapters:
+                self.adapters[route.credential_id] = routing.connect(route)
+            return method(self.adapters[route.credential_id], handover)
+
+        return checks.guarded(call, FAULT)
+
+    def _settle(
+        self,
+        notice: Notice,
+        route: Route,
+        urls: list[str],
+        report: Report,
+        sent_at: datetime,
+        *,
+        spent: bool,
+    ) -> None:
+        report = route.with_advice(report)
+        rested = calls.learn(route, report, urls, sent_at, first_call=spent)
+        if any(outcome.scope is not Scope.HOST for outcome in rested):
+            self.routes_hold = False
+        outcomes = {url: report.outcomes.get(url, report.default) for url in urls}
+        again = [url for url, outcome in outcomes.items() if outcome.verdict not in calls.ANSWERED]
+        stuck, tried = len(again) == len(urls), not all(each.untried for each in outcomes.values())
+        failures = notice.failures + tried if stuck else 0
+        left = again + notice.urls[len(urls) :]
+        if rests.cause_of(report.default) == Cause.REFUSED or failures >= MAX_FAILURES or not left:
+            self.ended.append(notice.pk)
             return
-
-
-def _claim(notice: Notice, busy: set[int]) -> Turn | None:
-    now, started = timezone.now(), time.monotonic()
-    row = Notice.objects.filter(pk=notice.pk)
-    router = Router(notice.account_id, now)
-    candidates = router.reach.candidates(notice.base, notice.action)
-    route = router.choose([c for c in candidates if c.offer.id == notice.provider_id])
-    if route is None or now > notice.created_at + LIFE:
-        row.delete()
-        return None
-    if isinstance(route, Wait):
-        row.update(leased=False, due_at=route.until)
-        return None
-    if not has_room(route, now, for_notice=True):
-        busy.add(route.provider_id)
-        return None
-    room = calls.admit(route, now)
-    if isinstance(room, datetime) or not room:
-        row.update(leased=False, due_at=room or now + CONTENDED)
-        return None
-    count, seconds = min(room, len(notice.urls)), options.current().lease_seconds
-    calls.spend(route, count, now)
-    notice.due_at = now + timedelta(seconds=seconds)
-    row.update(leased=True, due_at=notice.due_at)
-    return Turn(notice, route, count, now, started + seconds * routing.SEND_SHARE_OF_LEASE)
-
-
-def _tell(turn: Turn) -> None:
-    notice, route = turn.notice, turn.route
-    urls, rest = notice.urls[: turn.count], notice.urls[turn.count :]
-    handover = route.handover(uuid.uuid4().hex, urls, turn.deadline, notice.action)
-    report = route.with_advice(checks.guarded(lambda: routing.connect(route).send(handover), FAULT))
-    calls.learn(route, report, urls, turn.started_at, first_call=True)
-    outcomes = {url: report.outcomes.get(url, report.default) for url in urls}
-    again = [url for url, outcome in outcomes.items() if outcome.verdict not in calls.ANSWERED]
-    failures = notice.failures + 1 if len(again) == len(urls) else 0
-    site_refused = rests.cause_of(report.default) == Cause.REFUSED
-    mine = Notice.objects.filter(pk=notice.pk, due_at=notice.due_at)
-    if site_refused or failures >= MAX_FAILURES or not (again or rest):
-        mine.delete()
-    else:
-        wait = back_off(options.current().retry_seconds, failures - 1) if failures else timedelta()
-        mine.update(
-            urls=again + rest, failures=failures, leased=False, due_at=timezone.now() + wait
+        wait = back_off(options.current().retry_seconds, max(0, failures - 1)) * stuck
+        self.lease.of(notice).release(
+            timezone.now() + wait, urls=left, failures=failures, leased=False
         )
+
+
+def _objection(adapter: Adapter, handover: Handover) -> Report | None:
+    outcome = adapter.vet(handover)
+    return Report(outcome) if outcome else None
+
+
+def _admit(route: Route, wanted: int, now: datetime) -> int | datetime:
+    """How many URLs may go now, or when to ask again."""
+    if not (route.calls_per_minute or route.quota_key or route.probes):
+        return min(wanted, route.max_urls)
+    with transaction.atomic():
+        calls.lock_provider(route.provider_id)
+        room = calls.admit(route, now)
+        if isinstance(room, datetime) or not room:
+            return room or now + CONTENDED
+        calls.spend(route, count := min(room, wanted), now)
+    return count
+
+
+NOTIFYING = Kind(
+    follow_ups.NOTIFY_TASK,
+    Notice.objects.all,
+    _notify,
+    threads=32,
+    share=3,  # Fewer than the four calls that notices get of a provider's usual eight.
+    batch=50,
+    on_claim={"leased": False},
+)
+notify_due = NOTIFYING.run_due

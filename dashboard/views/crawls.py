@@ -61,7 +61,8 @@ class CrawlForm(forms.Form):
     output_format = forms.ChoiceField(
         label="Store each page as", required=False, choices=[("", "Nothing"), *OutputFormat.choices]
     )
-    render = forms.ChoiceField(
+    # Django takes fields out of the class, so this hides no method.
+    render = forms.ChoiceField(  # type: ignore[assignment]
         label="Run the site's JavaScript",
         required=False,
         choices=Render.choices,

@@ -10,7 +10,10 @@ NO_TEXT = 50  # In characters: "Loading" and a link to skip it.
 LITTLE_TEXT = 200  # A menu and a footer.
 
 _RUNNABLE = ("", "module", "text/javascript", "application/javascript")
-_MOUNT_POINTS = "#root,#app,#__next,#__nuxt,#___gatsby,#svelte,app-root,main,[ng-view],[ui-view]"
+_MOUNT_IDS = {"root", "app", "__next", "__nuxt", "___gatsby", "svelte"}
+# A selector that names one tag is looked up in an index. A list of them walks the whole tree.
+_MOUNT_POINTS = ("main", "app-root", "div[ng-view]", "div[ui-view]")
+_NAMES_TAGS = re.compile(r"""rel["']?\s*[=:,]\s*["'`]?canonical|noindex""")
 _CHANGES_TAGS = re.compile(r"createElement|querySelector|getElement|insertAdjacent|\.write\(|\$\(")
 
 
@@ -25,12 +28,12 @@ def sign_of(document: turbohtml.Document, links: int) -> str:
     """Every plain page passes through here, so the cheap questions come first."""
     scripts = [
         script
-        for script in document.iter_elements("script")
+        for script in document.select("script")
         if (script.attr("type") or "").strip().lower() in _RUNNABLE
     ]
     if not scripts:
         return ""
-    if any(map(_is_vacant, document.select(_MOUNT_POINTS))):
+    if any(map(_is_vacant, _mount_points(document))):
         shell = text_length(document) < LITTLE_TEXT
         return (Sign.SHELL if shell else Sign.EMPTY_MOUNT_POINT).value
     if links < FEW_LINKS:
@@ -54,9 +57,18 @@ def _characters(text: str) -> int:
     return sum(map(len, text.split()))
 
 
+def _mount_points(document: turbohtml.Document) -> list[turbohtml.Element]:
+    found = [div for div in document.select("div[id]") if div.attr("id") in _MOUNT_IDS]
+    for selector in _MOUNT_POINTS:
+        found += document.select(selector)
+    return found
+
+
 def _is_vacant(element: turbohtml.Element) -> bool:
     return element.select_one("a[href],img,form,h1") is None and _characters(element.text) < NO_TEXT
 
 
 def _sets_tags(source: str) -> bool:
-    return ("canonical" in source or "noindex" in source) and bool(_CHANGES_TAGS.search(source))
+    if "canonical" not in source and "noindex" not in source:
+        return False
+    return bool(_NAMES_TAGS.search(source) and _CHANGES_TAGS.search(source))

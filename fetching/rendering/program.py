@@ -16,7 +16,7 @@ INSTALL_COMMAND = "sudo apt-get install chromium-headless-shell chromium-sandbox
 
 # No name or address resolves, not even the proxy's, and nothing may go round the proxy.
 _NO_NETWORK = (
-    "--host-resolver-rules=MAP * ~NOTFOUND",
+    "--host-resolver-rules=MAP * ^NOTFOUND",
     "--proxy-server=http://nowhere.invalid",
     "--proxy-bypass-list=<-loopback>",
     "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",

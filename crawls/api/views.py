@@ -152,7 +152,8 @@ def _engines(given: Any) -> int:
     if isinstance(given, list) and len(given) <= MAX_ENGINES and set(map(type, given)) <= {str}:
         with suppress(Refusal):
             return engines.parse(given)
-    raise InvalidParameter("engines", f"must be an array of these: {', '.join(engines.NAMES)}")
+    known = ", ".join(engines.NAMES)
+    raise InvalidParameter("engines", f"must be an array of at most {MAX_ENGINES} of: {known}")
 
 
 def _max_cost(given: Any) -> int | None:

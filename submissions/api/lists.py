@@ -34,7 +34,7 @@ class ListedBatchSerializer(schema.BatchSerializer):
 
 
 class EndedBatchSerializer(ListedBatchSerializer):
-    by_engine = schema.EngineCountSerializer(many=True)
+    by_engine = schema.EngineCountSerializer(many=True)  # type: ignore[assignment]
 
 
 class BatchFilterSerializer(PeriodFilterSerializer):

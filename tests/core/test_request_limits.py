@@ -167,7 +167,7 @@ def test_a_large_body_waits_for_room_and_gives_it_back(agency):
     answers = []
     sender = threading.Thread(target=lambda: answers.append(agency.post("index-status", padded)))
 
-    with budget.BUDGET.room_for(budget.LARGEST_BYTES):
+    with budget.FOR_LARGE.room_for(budget.LARGEST_BYTES):
         sender.start()
         sender.join(0.3)
         assert not answers
@@ -178,4 +178,11 @@ def test_a_large_body_waits_for_room_and_gives_it_back(agency):
     upload = Client().post("/api/v2/imports", {"file": file}, **agency.defaults)
 
     assert (answers[0].status_code, upload.status_code) == (422, 202)
-    assert budget.BUDGET.free == budget.TOTAL_BYTES
+    assert budget.FOR_LARGE.taken == budget.FOR_ORDINARY.taken == {}
+
+
+def test_a_slow_request_does_not_keep_its_room(agency, monkeypatch):
+    monkeypatch.setattr(budget.FOR_LARGE, "seconds", 0.1)
+
+    with budget.FOR_LARGE.room_for(budget.LARGEST_BYTES):
+        assert agency.post("index-status", "{}" + " " * 2**20).status_code == 422

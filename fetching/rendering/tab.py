@@ -17,6 +17,7 @@ from fetching.throttle import Postponed
 PAGE_SECONDS = 15.0  # Without the time that its requests wait for a host that asked us to.
 LONGEST_SECONDS = 120.0  # With that time.
 ANSWER_SECONDS = 5.0  # For what a tab that is not stuck does at once.
+FIRST_ANSWER_SECONDS = 30.0  # A new tab has a process to start.
 MAX_REQUESTS = 300
 REQUESTS_AT_ONCE = 12
 MAX_LOADED_BYTES = 64 * 2**20
@@ -109,12 +110,13 @@ class Tab:
         return outcome
 
     async def _wait_for(self, load: _Load) -> None:
+        held_back = self.resources.fetcher.throttles.holds_back
         left, give_up_at = PAGE_SECONDS, time.monotonic() + LONGEST_SECONDS
         while left > 0 and not load.ended.done():
             await asyncio.wait([load.ended], timeout=_CLOCK_SECONDS)
             if time.monotonic() > give_up_at:
                 load.end(RenderFailed(_TOO_SLOW))
-            elif not any(map(self.resources.fetcher.throttles.holds_back, load.open.values())):
+            elif load.shown.is_set() and not any(map(held_back, load.open.values())):
                 left -= _CLOCK_SECONDS
 
     async def _cut_short(self, load: _Load) -> Rendering:
@@ -143,7 +145,7 @@ class Tab:
     async def _navigate(self, load: _Load) -> None:
         try:
             # The last page can hang the tab as it leaves.
-            async with asyncio.timeout(ANSWER_SECONDS if self.pages > 1 else None):
+            async with asyncio.timeout(ANSWER_SECONDS if self.pages > 1 else FIRST_ANSWER_SECONDS):
                 await self.devtools.call("Page.navigate", self.session, url=load.reply.url)
                 await load.shown.wait()
         except (TimeoutError, CallRefused):

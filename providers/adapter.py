@@ -130,6 +130,7 @@ class Adapter(ABC):
     each_url_is_a_call: ClassVar[bool] = False  # Whether a batch's parts count toward that rate.
     one_origin: ClassVar[bool] = True  # Whether a handover's URLs must share their origin.
     needs_site: ClassVar[bool] = False  # Whether it serves only sites that its credential covers.
+    joins_twins: ClassVar[bool] = False  # Whether a site may stand for its `twins.prefixes`.
     bills: ClassVar[bool] = False  # Whether sending a URL twice costs twice.
     actions: ClassVar[frozenset[Action]] = frozenset({Action.UPDATE})
     engines: ClassVar[Sequence[str]] = ()  # The search engines that it reaches, where known.

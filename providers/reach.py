@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from core import sql
 from core.errors import Refusal
 from core.urls import host_of, origin_of, with_parents
-from providers import engines, key_file, marks
+from providers import engines, key_file, marks, twins
 from providers.adapter import Action, Adapter
 from providers.models import Provider
 from providers.registry import INDEXNOW, SANDBOX, adapter_class
@@ -364,7 +364,8 @@ class Reach:
         by_host: dict[str, list[Covered]] = defaultdict(list)
         if not any(offer.adapter.needs_site for offer in self.set_up):
             return by_host
-        condition, names = sql.among(list(hosts))
+        joining = {offer.id for offer in self.set_up if offer.adapter.joins_twins}
+        condition, names = sql.among([*hosts, *(map(twins.other_host, hosts) if joining else ())])
         rows = sql.fetch_all(
             "SELECT v.provider_id, coalesce(c.id, 0), site, host, prefix, can_submit, daily_quota,"
             " coalesce(quota_holder, ''), owner, owner > 0 AND (owner <> %s OR confined)"
@@ -374,7 +375,14 @@ class Reach:
             " ORDER BY length(prefix) DESC, v.id",
             [self.account_id, names, self.account_id, self.agency_id],
         )
-        for covered in map(Covered._make, rows):
+        listed = list(map(Covered._make, rows))
+        guessed = [
+            covered._replace(host=host_of(prefix), prefix=prefix)
+            for covered in listed
+            if covered.provider_id in joining
+            for prefix in twins.prefixes(covered.prefix)
+        ]
+        for covered in listed + guessed:
             by_host[covered.host].append(covered)
         return by_host
 

@@ -1,6 +1,7 @@
 """Bing's URL Submission API, for sites verified in Bing Webmaster Tools."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 from urllib.parse import urlencode
@@ -27,6 +28,7 @@ class Bing(HttpAdapter):
     settings = (http.API_KEY,)
     max_urls = 500
     needs_site = True
+    joins_twins = True
     customers_connect = True
     engines = ("Bing",)
     quota_per_site = True
@@ -46,6 +48,10 @@ class Bing(HttpAdapter):
                 spent = not any(map(sifting.refuses_urls, sent.values()))
                 others = report.default if spent else http.LEFT_OVER
                 return Report(others, {**report.outcomes, **sent})
+        is_twin = not handover.urls[0].startswith(http.our_spelling(site))
+        if is_twin and all(map(sifting.refuses_urls, (report.default, *report.outcomes.values()))):
+            refusal = replace(report.default, reason=http.SITE_REFUSED, scope=Scope.HOST)
+            return Report(replace(refusal, advice=http.NOT_OWNER))
         return report
 
     def probe(self, deadline: float) -> CredentialCheck:

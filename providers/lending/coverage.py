@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from core.urls import origin_of, with_parents
+from providers import twins
 from providers.models import Coverage, Credential
 
 
@@ -23,6 +24,9 @@ def of_hosts(credential: Credential, hosts: Iterable[str]) -> dict[str, list[Cov
     listed: dict[str, list[Coverage]] = defaultdict(list)
     for entry in credential.coverage.all():
         listed[entry.host].append(entry)
+    if credential.provider.adapter_class.joins_twins:
+        for host, entries in list(listed.items()):
+            listed.setdefault(other := twins.other_host(host), [_on(other, e) for e in entries])
     found = {
         host: [
             entry
@@ -33,6 +37,11 @@ def of_hosts(credential: Credential, hosts: Iterable[str]) -> dict[str, list[Cov
         for host in hosts
     }
     return {host: entries for host, entries in found.items() if entries}
+
+
+def _on(host: str, entry: Coverage) -> Coverage:
+    prefix = entry.prefix.replace(entry.host, host, 1)
+    return Coverage(site=entry.site, host=host, prefix=prefix, can_submit=entry.can_submit)
 
 
 def origin_for(host: str, entries: list[Coverage]) -> str:

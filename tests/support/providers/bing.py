@@ -1,3 +1,4 @@
+import re
 from collections import Counter
 
 from tests.support.providers.base import ProviderStandIn
@@ -8,8 +9,16 @@ def error(code, message="ERROR!!!"):
     return Answer(400, {"ErrorCode": code, "Message": message})
 
 
+def bare(url):
+    return url.partition("://")[2].removeprefix("www.")
+
+
 class BingWebmaster(ProviderStandIn):
-    """`sites` are the verified ones, such as `https://shop.example.com/`."""
+    """`sites` are the verified ones, such as `https://shop.example.com/`.
+
+    A site stands for its other scheme and its `www` twin while `joins_twins` is set. A call is
+    refused whole if it holds a URL in `refused`, or a bar or bracket.
+    """
 
     kind = "bing"
 
@@ -17,6 +26,8 @@ class BingWebmaster(ProviderStandIn):
         self.sites = list(sites)
         self.quota = quota
         self.used = Counter()
+        self.joins_twins = True
+        self.refused = set()
         super().__init__()
 
     def serve(self, call):
@@ -41,8 +52,12 @@ class BingWebmaster(ProviderStandIn):
             return error(14, "ERROR!!! NotAuthorized")
         if not 1 <= len(urlList) <= 500:
             return self.breach("wrong number of URLs", error(8))
-        if not all(url.startswith(siteUrl) for url in urlList):
+        if not all(bare(url).startswith(bare(siteUrl)) for url in urlList):
             return self.breach("URL outside the site", error(7))
+        if not (self.joins_twins or all(url.startswith(siteUrl) for url in urlList)):
+            return error(7, "ERROR!!! InvalidUrl")
+        if any(url in self.refused or re.search(r"[\[\]|]", url) for url in urlList):
+            return error(7, "ERROR!!! InvalidUrl")
         if len(urlList) > (left := self.quota - self.used[siteUrl]):
             return error(2, f"ERROR!!! Quota remaining for today: {left}")
         self.used[siteUrl] += len(urlList)

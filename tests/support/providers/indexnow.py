@@ -7,13 +7,17 @@ FIELDS = {"host", "key", "keyLocation", "urlList"}
 
 
 class IndexNowEngine(ProviderStandIn):
-    """Answers `status` to a well-formed call. A key in `refused_keys` gets 403."""
+    """Answers `status` to a well-formed call. A key in `refused_keys` gets 403.
+
+    A call gets 422 if it holds a URL in `refused`.
+    """
 
     kind = "indexnow"
 
     def __init__(self, status=200):
         self.status = status
         self.refused_keys = set()
+        self.refused = set()
         super().__init__()
 
     @property
@@ -40,6 +44,10 @@ class IndexNowEngine(ProviderStandIn):
             return self.breach("URL outside the key file's host or folder", Answer(422))
         if body["key"] in self.refused_keys:
             return Answer(403, {"errorCode": "UserForbiddedToAccessSite"})
+        if any(re.search(r"[\[\]|^{}`]", url) for url in body["urlList"]):
+            return self.breach("URL not as RFC 3986 has it", Answer(400))
+        if self.refused.intersection(body["urlList"]):
+            return Answer(422)
         if self.status in (200, 202):
             self.taken += body["urlList"]
         return Answer(self.status)

@@ -1,7 +1,8 @@
 """The providers that bill. Each counts in `billed` how often it charged for a URL.
 
 `balance` is in URLs. A job stays open while `working` is set. URLs in `dropped` are left out of
-their job in silence, and reports find those in `indexed`.
+their job in silence, one in `refused` makes the whole job be refused, and reports find those in
+`indexed`.
 """
 
 import re
@@ -20,6 +21,7 @@ class PaidStandIn(ProviderStandIn):
         self.jobs = []
         self.working = False
         self.dropped = set()
+        self.refused = set()
         self.indexed = set()
         super().__init__()
 
@@ -66,6 +68,8 @@ class SpeedyIndexService(PaidStandIn):
                     return self.breach("malformed task", Answer(200, {"code": 2}))
                 if len(call.json["urls"]) > self.body_limit:
                     return Answer(413, "<html>Too large</html>")
+                if self.refused.intersection(call.json["urls"]):
+                    return Answer(200, {"code": 2})
                 job = self.bill(call.json.get("title"), call.json["urls"])
                 return self.ok(task_id=str(job["id"])) if job else Answer(200, {"code": 1})
             case "POST", ["status"]:
@@ -122,6 +126,8 @@ class RapidService(PaidStandIn):
             case "POST", ["projects"]:
                 if not self.is_well_formed(call):
                     return self.breach("malformed project", Answer(400, {"message": "Invalid"}))
+                if self.refused.intersection(call.json["urls"]):
+                    return Answer(400, {"message": "Invalid URLs"})
                 name = re.sub(r"[^A-Za-z0-9 ]", "", call.json["project_name"])
                 if job := self.bill(name, call.json["urls"]):
                     return Answer(201, {"project_id": job["id"]})
@@ -181,6 +187,8 @@ class UpstreamService(PaidStandIn):
         match call.method, call.path.split("/")[1:]:
             case "GET", ["api", "v2", "balance"]:
                 return self.ok(balance=float(self.balance))
+            case "GET", ["api", "v2", "batches", number, *_] if not self.job(number):
+                return refusal(404, "NOT_FOUND")
             case "POST", ["api", "v2", "submissions"] if "Idempotency-Key" in call.headers:
                 return self.submit(call.headers["Idempotency-Key"], call.json["urls"])
             case "GET", ["api", "v2", "submissions"]:
@@ -217,7 +225,7 @@ class UpstreamService(PaidStandIn):
         if not set(urls) - self.dropped - self.recent:
             return refusal(422, "NO_VALID_URLS", **skipped)
         if not (job := self.bill(key, [url for url in urls if url not in self.recent])):
-            return refusal(402, "INSUFFICIENT_CREDITS")
+            return refusal(402, "INSUFFICIENT_CREDITS", balance=self.balance)
         job["request"] = urls
         return self.ok(201, batch_id=job["id"], replayed=False, **skipped)
 

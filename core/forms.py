@@ -8,6 +8,13 @@ from django import forms
 SEEN = "seen"
 
 
+class SeenField(forms.CharField):
+    widget = forms.HiddenInput
+
+    def has_changed(self, initial: Any, data: Any) -> bool:
+        return False
+
+
 class RefusesStale(forms.Form):
     """A page that was left open must not undo what has been changed since.
 
@@ -15,7 +22,7 @@ class RefusesStale(forms.Form):
     with today's value in that field and what was typed in the others, ready to be sent again.
     """
 
-    seen = forms.CharField(widget=forms.HiddenInput, required=False, max_length=2000)
+    seen = SeenField(required=False, max_length=2000)
 
     def get_initial_for_field(self, field: forms.Field, field_name: str) -> Any:
         if field_name == SEEN:

@@ -1,10 +1,11 @@
 from collections.abc import Iterable
+from copy import copy
 from functools import partial
 from typing import Any
 
 from django import forms
 from django.contrib import admin, messages
-from django.db import transaction
+from django.db import connection, transaction
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.shortcuts import get_object_or_404
@@ -13,8 +14,11 @@ from django.utils import timezone
 from django.utils.html import format_html, format_html_join
 from django.views.decorators.http import require_POST
 
-from core.admin_tools import ReadOnly, ask, list_url
-from providers import alerting, checks, rests
+from accounts import activity
+from accounts.admin.operations import operator
+from core.admin_tools import ExplainsKeeping, Kept, ReadOnly, as_id, ask, list_url
+from providers import alerting, calls, checks, engines, rests, setup, sites
+from providers.adapter import CredentialCheck
 from providers.forms import form_for
 from providers.health import health
 from providers.models import Cause, Credential, Provider, Quota, Site
@@ -23,7 +27,16 @@ from providers.registry import SANDBOX, adapter_class, kinds
 from providers.signals import announce_change
 
 LISTED = 10
-STATE = ["state", "last_test", "quota_use", "upstream_balance", "resting", "recent_deliveries"]
+STATE = ["state", "reaches", "last_test", "quota_use", "upstream_balance", "resting"]
+STATE += ["recent_deliveries"]
+RETIRING = (
+    "A provider that is only switched off still sets which search engines new URLs are promised,"
+    " so they wait for it. Once it is retired, the next provider in the order sets that, and may"
+    " reach other engines at the same price.",
+    "URLs that have their promise keep it: they go to another provider that reaches the same"
+    " engines, or else fail with a refund at the queue's time limit. Its history stays, and"
+    " switching it on again brings it back.",
+)
 
 
 class KindForm(forms.Form):
@@ -34,8 +47,8 @@ class KindForm(forms.Form):
 
 
 @admin.register(Provider)
-class ProviderAdmin(admin.ModelAdmin[Provider]):
-    list_display = ["name", "kind", "position", "is_active", "also_notify", "state"]
+class ProviderAdmin(ExplainsKeeping[Provider]):
+    list_display = ["name", "kind", "reaches", "position", "is_active", "also_notify", "state"]
     list_display += ["quota_use", "upstream_balance"]
     ordering = ["also_notify", "position", "id"]  # As URLs are routed.
     autocomplete_fields = ["accounts"]
@@ -48,8 +61,22 @@ class ProviderAdmin(admin.ModelAdmin[Provider]):
         return {"test": super().get_actions(request)["test"]}
 
     def get_urls(self) -> list[URLPattern]:
-        view = self.admin_site.admin_view(require_POST(self.test_view))
-        return [path("<id:pk>/test/", view, name="providers_provider_test"), *super().get_urls()]
+        guarded = self.admin_site.admin_view
+        return [
+            path(
+                "<id:pk>/test/",
+                guarded(require_POST(self.test_view)),
+                name="providers_provider_test",
+            ),
+            path("<id:pk>/retire/", guarded(self.retire_view), name="providers_provider_retire"),
+            *super().get_urls(),
+        ]
+
+    def get_object(self, request: HttpRequest, object_id: str, from_field: Any = None) -> Any:
+        """Locked while its form is checked and saved, so that no other change comes between."""
+        if request.method == "POST" and connection.in_atomic_block and (pk := as_id(object_id)):
+            calls.lock_provider(pk)
+        return super().get_object(request, object_id, from_field)
 
     def add_view(
         self, request: HttpRequest, form_url: str = "", extra_context: Any = None
@@ -64,7 +91,9 @@ class ProviderAdmin(admin.ModelAdmin[Provider]):
     def get_form(
         self, request: HttpRequest, obj: Provider | None = None, change: bool = False, **kwargs: Any
     ) -> Any:
-        return super().get_form(request, obj, change, form=self._form(request, obj), **kwargs)
+        form = self._form(request, obj)
+        form.only_shown = getattr(request.resolver_match, "url_name", "").endswith("_test")
+        return super().get_form(request, obj, change, form=form, **kwargs)
 
     def get_fieldsets(self, request: HttpRequest, obj: Provider | None = None) -> Any:
         form = self._form(request, obj)
@@ -95,6 +124,7 @@ class ProviderAdmin(admin.ModelAdmin[Provider]):
         return super().formfield_for_dbfield(db_field, request, **kwargs)
 
     def save_model(self, request: HttpRequest, obj: Provider, form: Any, change: bool) -> None:
+        obj.retired = obj.retired and not obj.is_active
         super().save_model(request, obj, form, change)
         if not obj.is_active:
             alerting.clear_all(obj.pk)
@@ -107,9 +137,48 @@ class ProviderAdmin(admin.ModelAdmin[Provider]):
         super().delete_model(request, obj)
         announce_change()
 
+    def why_kept(self, row: Provider) -> Kept | None:
+        holders = {
+            "its deliveries are the history of customers' URLs": row.deliveries,
+            "customers have connected credentials to it": row.credentials,
+        }
+        if not (reasons := [words for words, rows in holders.items() if rows.exists()]):
+            return None
+        reason = f"It is kept because {' and '.join(reasons)}."
+        if row.retired:
+            return Kept(f"{reason} It is retired, so it gets no new URLs.")
+        return Kept(f"{reason} Retire it instead.", (_page(row, "retire"), "Retire it"))
+
+    def retire_view(self, request: HttpRequest, pk: int) -> HttpResponse:
+        provider = get_object_or_404(self.get_queryset(request), pk=pk)
+        if request.method != "POST":
+            title = f"Retire {provider}"
+            return ask(self, request, title, forms.Form(), *RETIRING, original=provider)
+        setup.retire(provider)
+        self.log_change(request, provider, "Retired it.")
+        messages.success(request, f"{provider} is retired.")
+        return HttpResponseRedirect(_page(provider))
+
     def test_view(self, request: HttpRequest, pk: int) -> HttpResponse:
-        self._test(request, get_object_or_404(self.get_queryset(request), pk=pk))
-        return HttpResponseRedirect(reverse("admin:providers_provider_change", args=[pk]))
+        """The button sends the whole form. What is typed there is tested, and nothing is saved."""
+        provider = get_object_or_404(self.get_queryset(request), pk=pk)
+        form = self.get_form(request, provider, True)(
+            request.POST, request.FILES, instance=copy(provider)
+        )
+        typed = set(form.changed_data) if "name" in request.POST else set()
+        if typed.isdisjoint(form.connection_fields):
+            self._test(request, provider)
+        elif form.errors:
+            messages.error(request, "Nothing was tested, because the form has an error.")
+        else:
+            result = checks.ask(form.instance)
+            _tell(request, provider, "the settings that you typed", result)
+        if not typed:
+            return HttpResponseRedirect(_page(provider))
+        again = " Give the new credential again first." * bool(typed & form.secrets)
+        messages.warning(request, f"Your changes are not saved until you press Save.{again}")
+        shown = None if form.errors else {"errors": []}
+        return self.changeform_view(request, str(pk), _page(provider), shown)
 
     @admin.action(description="Test the selected providers")
     def test(self, request: HttpRequest, queryset: QuerySet[Provider]) -> None:
@@ -119,13 +188,21 @@ class ProviderAdmin(admin.ModelAdmin[Provider]):
     @admin.display(description="Health")
     def state(self, provider: Provider) -> str:
         word, _, detail = health(provider)
-        return format_html("<strong>{}</strong> {}", word, detail)
+        shown = format_html("<strong>{}</strong> {}", word, detail)
+        if provider.is_active or provider.retired:
+            return shown
+        return format_html('{} <a href="{}">Retire it</a>', shown, _page(provider, "retire"))
+
+    @admin.display(description="Reaches")
+    def reaches(self, provider: Provider) -> str:
+        stated = provider.adapter_class.engines
+        return ", ".join(stated) or engines.in_words(provider.engines) or "Not stated"
 
     def last_test(self, provider: Provider) -> str:
         found = "None yet."
         if provider.checked_at:
             found = f"{_time(provider.checked_at)}: {provider.check_message}"
-        url = reverse("admin:providers_provider_test", args=[provider.pk])
+        url = _page(provider, "test")
         # Enter presses a form's first button, and testing would drop what was typed.
         save = '<button name="_continue" hidden>Save</button>'
         button = '<button class="button" formaction="{}" formnovalidate>Test now</button>'
@@ -155,7 +232,7 @@ class ProviderAdmin(admin.ModelAdmin[Provider]):
                     rest.place or (f"Credential {rest.credential}" if rest.credential else "All"),
                     rest.get_cause_display(),
                     _time(rest.until),
-                    rest.detail or rest.reason,
+                    alerting.in_plain_words(rest.detail) or rest.reason,
                 ]
                 for rest in now_resting[:LISTED]
             ),
@@ -186,12 +263,10 @@ class ProviderAdmin(admin.ModelAdmin[Provider]):
     def _test(self, request: HttpRequest, provider: Provider) -> None:
         result = checks.test(provider)
         # The admin has looked into it, so the next URLs need not wait for a probe.
-        if result.works and rests.lift(
-            rests.of(rests.Subject(provider.pk)).filter(cause=Cause.FAULTS)
-        ):
+        faults = rests.of(rests.Subject(provider.pk)).filter(cause=Cause.FAULTS)
+        if result.works and not isinstance(result, checks.Untested) and rests.lift(faults):
             announce_change()
-        level = messages.SUCCESS if result.works else messages.ERROR
-        messages.add_message(request, level, f"{provider}: {result.message}")
+        _tell(request, provider, "its saved settings", result)
 
 
 @admin.register(Credential)
@@ -202,10 +277,36 @@ class CredentialAdmin(ReadOnly, admin.ModelAdmin[Credential]):
 
 
 @admin.register(Site)
-class SiteAdmin(ReadOnly, admin.ModelAdmin[Site]):
+class SiteAdmin(ExplainsKeeping[Site]):
     list_display = ["origin", "account", "key_file_state", "marked_paths", "checked_at"]
     list_select_related = ["account"]
     search_fields = ["host", "account__name"]
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return False
+
+    def has_change_permission(self, request: HttpRequest, obj: Site | None = None) -> bool:
+        return False
+
+    def why_kept(self, row: Site) -> None:
+        return None
+
+    def delete_model(self, request: HttpRequest, obj: Site) -> None:
+        sites.remove(obj)
+        activity.record(obj.account, f"Removed the site {obj}", operator(request))
+
+
+def _tell(request: HttpRequest, provider: Provider, tested: str, result: CredentialCheck) -> None:
+    said = alerting.in_plain_words(result.message)
+    if isinstance(result, checks.Untested):
+        messages.warning(request, f"{provider}: {said} No call was made, so nothing was tested.")
+    else:
+        level = messages.SUCCESS if result.works else messages.ERROR
+        messages.add_message(request, level, f"{provider}: {said} This tested {tested}.")
+
+
+def _page(provider: Provider, name: str = "change") -> str:
+    return reverse(f"admin:providers_provider_{name}", args=[provider.pk])
 
 
 def _time(moment: Any) -> str:

@@ -8,15 +8,24 @@ from datetime import timedelta
 from typing import TypeVar
 
 from django.db import transaction
-from django.db.models import Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from core import sql, tasks
 from core.urls import host_of
 from providers import alerting, calls, meters, rests
-from providers.adapter import CredentialCheck, Outcome, Verdict
-from providers.adapters.http import BAD_CREDENTIAL
-from providers.models import Cause, Coverage, Credential, Provider, Rest, Site
+from providers.adapter import Adapter, CredentialCheck, Outcome, Verdict
+from providers.adapters.http import BAD_CREDENTIAL, HttpAdapter
+from providers.models import (
+    Cause,
+    Coverage,
+    Credential,
+    LastAnswer,
+    Provider,
+    Rest,
+    Site,
+    SiteRefusal,
+)
 from providers.reach import Candidate, meter_name
 from providers.registry import SANDBOX, kinds
 from providers.signals import announce_change
@@ -34,6 +43,13 @@ QUOTA_SECONDS = 5
 LOW_QUOTA_SHARE = 0.1
 
 
+class Untested(CredentialCheck):
+    """No call was made, so it shows nothing of the provider."""
+
+
+CUSTOMERS_OWN = Untested(True, "Customers connect their own credentials.")
+
+
 def guarded(call: Callable[[], Result], otherwise: Result) -> Result:
     """An adapter's exception could quote a key, so only its type and place are logged."""
     sql.release()
@@ -46,13 +62,23 @@ def guarded(call: Callable[[], Result], otherwise: Result) -> Result:
 
 
 def ask(holder: Provider | Credential) -> CredentialCheck:
+    if isinstance(holder, Provider) and holder.for_customers:
+        return CUSTOMERS_OWN
     failed = CredentialCheck(False, "The test failed on our side.", conclusive=False)
-    return guarded(lambda: holder.connect().check(), failed)
+    return guarded(lambda: _check(holder.connect()), failed)
+
+
+def _check(adapter: Adapter) -> CredentialCheck:
+    result = adapter.check()
+    has_own_check = type(adapter).check not in (Adapter.check, HttpAdapter.check)
+    if result.works and not (adapter.calls_made or has_own_check):
+        return Untested(**vars(result))
+    return result
 
 
 def test(holder: Provider | Credential) -> CredentialCheck:
     if isinstance(holder, Provider) and holder.for_customers:
-        return CredentialCheck(True, "It has no credential: customers connect their own.")
+        return CUSTOMERS_OWN
     result = ask(holder)
     record(holder, result)
     return result
@@ -64,10 +90,12 @@ def record(holder: Provider | Credential, result: CredentialCheck) -> None:
     calls.lock_provider(subject.provider_id)
     interval = CUSTOMER_INTERVAL if subject.owner else PROVIDER_INTERVAL
     found = {
-        "check_message": rests.printable(result.message),
+        "check_message": alerting.in_plain_words(rests.printable(result.message)),
         "checked_at": now,
         "next_check_at": now + (interval if result.conclusive else UNSETTLED_INTERVAL),
     }
+    if called := not isinstance(result, Untested):
+        found["last_answer"] = LastAnswer.GOOD if result.works else LastAnswer.FAILED_TEST
     if result.works:
         found |= {"sites_known": True, "quota_holder": result.quota_holder}
         found |= {} if subject.owner else {"balance": result.balance}
@@ -77,7 +105,7 @@ def record(holder: Provider | Credential, result: CredentialCheck) -> None:
     vars(holder).update(found)
     if result.works:
         mended = [Cause.BROKEN, *([Cause.BALANCE] if result.balance else [])]
-        lifted = rests.lift(rests.of(subject).filter(cause__in=mended))
+        lifted = called and rests.lift(rests.of(subject).filter(cause__in=mended))
         if _store_sites(subject, result) | lifted | first:
             announce_change(subject.owner or None)
         if isinstance(holder, Provider):
@@ -125,6 +153,9 @@ def check_due() -> None:
     forgotten = Q(failed_at__lt=timezone.now() - timedelta(days=2)) & ~Q(host="")
     if (old := Rest.objects.filter(forgotten, until__lt=timezone.now())).exists():
         old.delete()
+    removed = ~Exists(Credential.objects.filter(pk=OuterRef("credential")))
+    if (orphans := SiteRefusal.objects.filter(removed, credential__gt=0)).exists():
+        orphans.delete()
 
 
 def each_due(rows: QuerySet[Due], check: Callable[[Due], object]) -> None:
@@ -149,8 +180,15 @@ def _store_sites(subject: rests.Subject, result: CredentialCheck) -> bool:
         else (rests.printable(site.id), site.prefix, "", site.can_submit)
         for site in result.sites
     }
-    if sites == set(stored.values_list(*names)):
+    if sites == (before := set(stored.values_list(*names))):
         return False
+    # A site that the provider has come to list again is its word against an older refusal.
+    regained = {site for site, *_, can_submit in sites - before if can_submit}
+    refusals = SiteRefusal.objects.filter(
+        provider_id=subject.provider_id, credential=subject.credential
+    )
+    lifted = [pk for pk, place in refusals.values_list("pk", "place") if place in regained]
+    SiteRefusal.objects.filter(pk__in=lifted).delete()
     stored.delete()
     Coverage.objects.bulk_create(
         Coverage(**owner, owner=subject.owner, **dict(zip(names, site, strict=True)))

@@ -6,8 +6,9 @@ from typing import Any
 from django import forms
 
 from core.errors import Refusal
+from core.forms import RefusesStale
 from core.urls import host_of
-from providers import setup, sites
+from providers import engines, setup, sites
 from providers.adapter import Setting
 from providers.credentials import MAX_SECRET_LENGTH
 from providers.models import Provider
@@ -37,8 +38,9 @@ def field_for(setting: Setting, **options: Any) -> forms.Field:
     return shape(label=setting.label, max_length=MAX_SECRET_LENGTH, **options)
 
 
-class ProviderForm(forms.ModelForm[Provider]):
+class ProviderForm(RefusesStale, forms.ModelForm[Provider]):
     kind = ""
+    only_shown = False  # What was typed is shown again, and not saved.
     instance: Provider
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
@@ -49,10 +51,21 @@ class ProviderForm(forms.ModelForm[Provider]):
             **self.initial,
             **{name: value for name, value in self.stored.items() if name not in self.secrets},
             **({} if self.instance.pk else setup.defaults(self.kind, for_customers=False)),
+            "engines": engines.names(self.instance.engines),
         }
         for name in self.fields.keys() & {"max_in_flight", "calls_per_minute", "daily_quota"}:
             usual = getattr(adapter_class(self.kind), name)
             self.fields[name].help_text = f"Empty: {usual or 'no limit of ours'}."
+
+    @property
+    def connection_fields(self) -> list[str]:
+        return ["endpoint", *(setting.name for setting in adapter_class(self.kind).settings)]
+
+    def is_valid(self) -> bool:
+        return super().is_valid() and not self.only_shown
+
+    def clean_engines(self) -> int:
+        return engines.parse(self.cleaned_data["engines"])
 
     def clean_hosts(self) -> str:
         entries = (
@@ -70,8 +83,7 @@ class ProviderForm(forms.ModelForm[Provider]):
         if self.errors:
             return
         provider, adapter, given = self.instance, adapter_class(self.kind), self.cleaned_data
-        names = ["endpoint", *(setting.name for setting in adapter.settings)]
-        config = {name: given[name] for name in names if given.get(name)}
+        config = {name: given[name] for name in self.connection_fields if given.get(name)}
         kept = {n: v for n, v in self.stored.items() if n in self.secrets and n not in config}
         if config.get("endpoint", "") != (self.stored.get("endpoint") or ""):
             if kept:  # Or the stored secret could be read at an address of the admin's choice.
@@ -92,6 +104,8 @@ class ProviderForm(forms.ModelForm[Provider]):
             twins = Provider.objects.filter(kind=self.kind, for_customers=True)
             if provider.for_customers and twins.exists():
                 raise forms.ValidationError("Give a credential: customers' own have a provider.")
+            usual = setup.defaults(self.kind, provider.for_customers)
+            given |= {n: usual[n] for n in usual.keys() & given.keys() - set(self.changed_data)}
         provider.config = config
 
 
@@ -106,7 +120,10 @@ def form_for(kind: str, provider: Provider | None) -> type[ProviderForm]:
         if not setting.secret:
             fields[setting.name] = field_for(setting, required=setting.required)
         elif provider is None:
-            optional = "Empty: it serves with customers' own credentials."
+            optional = (
+                "Empty: it serves with customers' own credentials. The name and routing that you"
+                " leave unchanged then become the usual ones for that."
+            )
             fields[setting.name] = field_for(
                 setting,
                 required=setting.required and not adapter.customers_connect,
@@ -115,6 +132,15 @@ def form_for(kind: str, provider: Provider | None) -> type[ProviderForm]:
         elif not provider.for_customers:
             kept = "It is stored encrypted. Leave this empty to keep it."
             fields[setting.name] = field_for(setting, required=False, help_text=kept)
+    if not adapter.engines:
+        fields["engines"] = forms.MultipleChoiceField(
+            label="Search engines",
+            choices=engines.CHOICES,
+            required=False,
+            widget=forms.CheckboxSelectMultiple,
+            help_text="Those that it tells. With none, it serves no order that names engines, and"
+            " it neither stands in for another provider nor has one stand in for it.",
+        )
     return type("ProviderForm", (ProviderForm,), fields)
 
 

@@ -62,7 +62,10 @@ def schedule(account_id: int, urls: Collection[str]) -> None:
 def ask_for(account_id: int, urls: Collection[str]) -> None:
     with _writing(account_id, urls) as records:
         for url in urls:
-            records[url] = records.get(url, Record())._replace(due_at=ASKED_FOR)
+            old = records.get(url, Record())
+            records[url] = Record(
+                old.known if old.known.checked_at else Status(), old.checks, ASKED_FOR
+            )
 
 
 def forget(account_id: int, urls: Collection[str]) -> None:
@@ -72,9 +75,12 @@ def forget(account_id: int, urls: Collection[str]) -> None:
         records.update(dict.fromkeys(recorded, Record()))
 
 
-def drop_inspections(account_id: int, urls: Collection[str]) -> None:
+def drop_inspections(account_id: int, urls: Collection[str], reason: str) -> None:
+    """`reason` shows for the pages of which nothing is known."""
     with _writing(account_id, urls) as records:
-        records.update({url: record._replace(due_at=None) for url, record in records.items()})
+        for url, old in records.items():
+            known = old.known if old.known.checked_at else Status(reason=reason)
+            records[url] = Record(known, old.checks)
 
 
 def store_inspections(account_id: int, findings: Mapping[str, Finding]) -> None:

@@ -12,10 +12,10 @@ from django.utils import timezone
 
 from core import options, tasks, urls
 from core.errors import Refusal
-from providers import checks, index_status, meters, routing
+from providers import alerting, checks, index_status, meters, rests, routing
 from providers.adapter import Action, IndexReport, Outcome, Verdict
 from providers.index_status import ASKED_FOR
-from providers.models import Cause, IndexedHost, IndexRecord
+from providers.models import Cause, Credential, IndexedHost, IndexRecord
 from providers.reach import Candidate, Reach
 from providers.routing import Router
 
@@ -25,12 +25,31 @@ SCHEDULED_SHARE = 0.9  # The rest of a day's quota is kept for checks on demand.
 MAX_WAITING = 20_000  # On demand, for one host.
 AFTER_FAULT = timedelta(minutes=5)
 SLICE_SECONDS = 30
-FAULT = IndexReport(Outcome(Verdict.RETRY, detail="The adapter raised"))
+FAULT = IndexReport(Outcome(Verdict.RETRY, detail="it failed on our side"))
+KEY_REFUSED = "The search engine refuses the credential."
+MEND_KEY = "Replace it on the Sites page, or test it again."
+IF_IT_LASTS = "If this lasts, check the credential's access to the site."
+QUOTA_SPENT = "Today's inspections for this site are used up. The rest need not be asked for again."
+SHARE_SPENT = "Today's scheduled inspections are used up. You can still ask about single pages."
+NOT_COVERED = "It was not inspected, because no connected credential covers it any more."
 
 
 class Asked(NamedTuple):
     queued: list[str]
     not_connected: list[str]
+
+
+class Pause(NamedTuple):
+    until: datetime
+    reason: str = ""  # For the customer. Empty for the short waits of ordinary work.
+
+
+def delay(host: IndexedHost) -> Pause | None:
+    """What keeps the host's due inspections from being made, and when they are next tried."""
+    now = timezone.now()
+    if not (host.held_up_by and host.next_at and host.next_at <= now):
+        return None
+    return Pause(max(now, now if host.leased else host.paused_until or now), host.held_up_by)
 
 
 def ask(account_id: int, pages: Sequence[str]) -> Asked:
@@ -46,7 +65,7 @@ def ask(account_id: int, pages: Sequence[str]) -> Asked:
             raise Refusal(f"Over {MAX_WAITING:,} pages of {host} await a check. Ask again later.")
     with transaction.atomic():
         index_status.ask_for(account_id, queued)
-        hosts.filter(leased=False).update(paused_until=None)
+        hosts.filter(leased=False).update(paused_until=None, held_up_by="")
         tasks.wake(TASK)
     return Asked(queued, sorted(set(pages) - set(queued)))
 
@@ -63,9 +82,9 @@ def inspect_due() -> None:
     while not tasks.stopping.is_set() and (host := _claim()):
         tasks.wake(TASK)  # Another thread can start on another host.
         # Hosts take turns: the one that was served longest ago goes next.
-        paused_until = _inspect(host) or timezone.now()
+        pause = _inspect(host) or Pause(timezone.now())
         mine = IndexedHost.objects.filter(pk=host.pk, paused_until=host.paused_until)
-        mine.update(leased=False, paused_until=paused_until)
+        mine.update(leased=False, paused_until=pause.until, held_up_by=pause.reason)
         if time.monotonic() > ends:
             tasks.wake(TASK)
             return
@@ -83,23 +102,22 @@ def _claim() -> IndexedHost | None:
     return None
 
 
-def _inspect(host: IndexedHost) -> datetime | None:
-    """Return the time until which the host should be left alone, if any."""
+def _inspect(host: IndexedHost) -> Pause | None:
     now, started = timezone.now(), time.monotonic()
     router = Router(host.account_id, now)
     records = IndexRecord.objects.filter(host=host, due_at__lte=now).order_by("due_at", "id")
     due = dict(records.values_list("url", "due_at")[:AT_ONCE])
     inspectors = {url: _inspector(router, url) for url in due}
     if orphans := [url for url in due if not router.reach.inspectors(url)]:
-        index_status.drop_inspections(host.account_id, orphans)
+        index_status.drop_inspections(host.account_id, orphans, NOT_COVERED)
         return None
     first = next(iter(due), "")
     if not (candidate := inspectors.get(first)):
-        return now + AFTER_FAULT
+        return Pause(now + AFTER_FAULT, f"{KEY_REFUSED} {MEND_KEY}" if first else "")
     asked_for = due[first] == ASKED_FOR
     pages = [u for u in due if inspectors[u] == candidate and (due[u] == ASKED_FOR) == asked_for]
     granted = _reserve(candidate, len(pages), asked_for, now)
-    if isinstance(granted, datetime):
+    if isinstance(granted, Pause):
         return granted
     route = router.route_to(candidate)
     deadline = started + options.current().lease_seconds * routing.SEND_SHARE_OF_LEASE
@@ -109,7 +127,21 @@ def _inspect(host: IndexedHost) -> datetime | None:
     index_status.store_inspections(host.account_id, findings)
     if (unused := granted - len(findings) - 1) > 0:  # The one that failed may have counted.
         meters.use_quota(quota_key(candidate), -unused, candidate.offer.adapter.quota_reset(now))
-    return report.outcome.until or (None if findings else timezone.now() + AFTER_FAULT)
+    outcome = report.outcome
+    if outcome.verdict is Verdict.CREDENTIAL_BROKEN:  # So that its own page says so too.
+        Credential.objects.filter(pk=candidate.credential_id).update(next_check_at=now)
+    until = outcome.until or (None if findings else timezone.now() + AFTER_FAULT)
+    return Pause(until, _explain(outcome)) if until else None
+
+
+def _explain(outcome: Outcome) -> str:
+    """The credential is the customer's own, so it may read what the engine answered."""
+    if outcome.verdict is Verdict.QUOTA_SPENT:
+        return QUOTA_SPENT
+    if outcome.verdict is Verdict.CREDENTIAL_BROKEN:
+        return f"{KEY_REFUSED} {outcome.advice or MEND_KEY}"
+    answer = alerting.in_plain_words(rests.printable(outcome.detail)).rstrip(".")
+    return f"The search engine did not make the inspection{answer and f': {answer}'}. {IF_IT_LASTS}"
 
 
 def quota_key(candidate: Candidate) -> str:
@@ -127,15 +159,15 @@ def _inspector(router: Router, url: str) -> Candidate | None:
 
 
 @transaction.atomic
-def _reserve(candidate: Candidate, wanted: int, asked_for: bool, now: datetime) -> int | datetime:
+def _reserve(candidate: Candidate, wanted: int, asked_for: bool, now: datetime) -> int | Pause:
     adapter, key = candidate.offer.adapter, quota_key(candidate)
     room = meters.hold_rate(key, adapter.inspections_per_minute or AT_ONCE, now)
     if isinstance(room, datetime):
-        return room
+        return Pause(room)
     limit = int(adapter.inspections_per_day * (1 if asked_for else SCHEDULED_SHARE))
     resets_at = adapter.quota_reset(now)
     if not (count := min(wanted, room, meters.hold_quota(key, limit, now, resets_at).left or 0)):
-        return resets_at
+        return Pause(resets_at, QUOTA_SPENT if asked_for else SHARE_SPENT)
     meters.use_rate(key, count, now)
     meters.use_quota(key, count, resets_at)
     return count

@@ -7,13 +7,16 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from enum import StrEnum
+from functools import cache
 from typing import NamedTuple
 
+from django.db.models import Q
 from django.utils import timezone
 
-from providers import inspections, key_file, marks, meters
+from providers import health, inspections, key_file, marks, meters
 from providers.adapter import Action
-from providers.models import Cause, Credential, IndexedHost, Site
+from providers.models import Cause, Credential, IndexedHost, Provider, Site, SiteRefusal
 from providers.reach import Candidate
 from providers.registry import INDEXNOW
 from providers.routing import Router
@@ -24,11 +27,36 @@ BAD_KEY_FILE = ("missing", "wrong", "unreachable", "site_down")
 SANDBOX = "A sandbox account reaches no search engine."
 NOWHERE = "No search engine is reached. Connect a credential that covers this site."
 
+HELD_UP = "It cannot be reached just now."
+UNTIL_TAKEN = "This shows until it next takes a URL."
+
+
+class State(StrEnum):
+    """How an engine stands for a site's URLs. Where several ways lead to it, the first counts."""
+
+    REACHED = "reached"
+    WAITING = "waiting"  # For something that passes, or that the operator must mend.
+    NEEDS_FIX = "needs_fix"
+    ON_REQUEST = "on_request"  # Only for an order that names it.
+    NOT_REACHED = "not_reached"
+
 
 class Engine(NamedTuple):
     name: str
+    state: State
     reached: bool
-    paths: list[str]  # Empty for the whole site.
+    paths: list[str]  # Where it is reached. Empty for the whole site.
+    promised: bool
+    promised_paths: list[str]
+    reason: str
+
+
+class Way(NamedTuple):
+    """One candidate for one part of a site."""
+
+    candidate: Candidate
+    state: State
+    reason: str = ""
 
 
 class Allowance(NamedTuple):
@@ -51,58 +79,86 @@ class Standing:
     counts: IndexedHost
 
     @property
-    def reached(self) -> list[Engine]:
-        return [engine for engine in self.engines if engine.reached]
+    def shown(self) -> list[Engine]:
+        """In a list, which has no room for those that were never in question."""
+        return [e for e in self.engines if e.reached or e.promised or e.state is State.WAITING]
+
+    @property
+    def inspection_delay(self) -> inspections.Pause | None:
+        return inspections.delay(self.counts)
 
     @property
     def id(self) -> int:
         return self.site.pk
 
 
+class Facts:
+    """What is known of an account's ways to the engines, read once for all the sites shown."""
+
+    def __init__(self, account_id: int, hosts: list[str]) -> None:
+        self.router = Router(account_id, timezone.now())
+        self.router.load(hosts)
+        reach = self.router.reach
+        in_use = {covered.credential_id for host in hosts for covered in reach.covered(host)}
+        credentials = Credential.objects.filter(Q(account_id=account_id) | Q(pk__in=in_use))
+        self.credentials = credentials.defer("encrypted_config").in_bulk()
+        self.own = {pk: c for pk, c in self.credentials.items() if c.account_id == account_id}
+        self.providers = Provider.objects.defer("encrypted_config").in_bulk()
+        self.refusals: dict[str, list[SiteRefusal]] = defaultdict(list)
+        for refusal in SiteRefusal.objects.filter(account_id=account_id, host__in=hosts):
+            self.refusals[refusal.host].append(refusal)
+        self.usage = cache(lambda key, limit: meters.usage(key, limit, self.router.now))
+
+    def judge(self, candidate: Candidate, site: Site) -> health.Judgement:
+        found = self.router.rests_of(candidate)
+        if candidate.offer.kind == INDEXNOW and (checked_at := site.checked_at):
+            found = [r for r in found if r.cause != Cause.REFUSED or r.failed_at > checked_at]
+        asked = (candidate.offer.id, candidate.credential_id, candidate.place)
+        refusals = self.refusals[site.host]
+        return health.judge(
+            self.credentials.get(candidate.credential_id) or self.providers[candidate.offer.id],
+            found,
+            self.router.now,
+            next((r for r in refusals if (r.provider_id, r.credential, r.place) == asked), None),
+            self.usage(key, candidate.daily_quota) if (key := candidate.quota_key) else None,
+        )
+
+
 def standings(account_id: int, sites: Sequence[Site]) -> list[Standing]:
-    router, hosts = Router(account_id, timezone.now()), [site.host for site in sites]
-    router.load(hosts)
+    hosts = [site.host for site in sites]
+    facts = Facts(account_id, hosts)
     counts = {h.host: h for h in IndexedHost.objects.filter(account_id=account_id, host__in=hosts)}
-    own = {
-        c.pk: c for c in Credential.objects.filter(account_id=account_id).defer("encrypted_config")
-    }
-    return [_standing(site, router, own, counts.get(site.host, IndexedHost())) for site in sites]
+    return [_standing(site, facts, counts.get(site.host, IndexedHost())) for site in sites]
 
 
 def standing(site: Site) -> Standing:
     return standings(site.account_id, [site])[0]
 
 
-def _standing(
-    site: Site, router: Router, own: dict[int, Credential], counts: IndexedHost
-) -> Standing:
-    reach = router.reach
+def _standing(site: Site, facts: Facts, counts: IndexedHost) -> Standing:
+    reach = facts.router.reach
     bases = sorted(reach.bases(site.origin))
-    paths: dict[str, list[str]] = defaultdict(list)
-    fixes: list[str] = []
-    usable: list[Candidate] = []
-    for base in [] if reach.sandbox else bases:
-        here: list[Candidate] = []
-        for candidate in reach.candidates(base, Action.UPDATE):
-            if fault := _fault(candidate, site, router, own):
-                fixes.append(fault)
-            elif not here or candidate.offer.also_notify:
-                here.append(candidate)
-        usable += here
-        engines = (name for c in here for name in c.offer.adapter.engines or [UNNAMED_ENGINES])
-        for name in dict.fromkeys(engines):
-            paths[name].append(base.removeprefix(site.origin))
+    ways = {
+        base: [_way(c, site, facts) for c in reach.candidates(base, Action.UPDATE)]
+        for base in ([] if reach.sandbox else bases)
+    }
+    promised = {base: _promised(here) for base, here in ways.items()}
+    every = [way for here in ways.values() for way in here]
+    usable = [way.candidate for way in every if way.state is not State.NEEDS_FIX]
+    fixes = [way.reason for way in every if way.state is State.NEEDS_FIX]
     if site.key_file_state == "unconfirmed" and any(c.offer.kind == INDEXNOW for c in usable):
         fixes.append(f"{site.key_file_message} Check that search engines can fetch it there.")
-    fixes += _unused_credentials(site, router, own)
-    if not (paths or fixes):
+    fixes += _lost_sites(site, facts)
+    fixes += _unused_credentials(site, facts.router, facts.own)
+    if not (every or fixes):
         fixes.append(SANDBOX if reach.sandbox else NOWHERE)
     inspectors = [c for base in bases for c in reach.inspectors(base)[:1]]
     key = site.indexnow_key or reach.indexnow_key
+    names = (*MAIN_ENGINES, *(name for way in every for name in _names(way.candidate)))
     return Standing(
         site,
-        [_engine(name, paths[name], bases) for name in dict.fromkeys((*MAIN_ENGINES, *paths))],
-        list(_quotas(usable, inspectors, router)),
+        [_engine(name, site, ways, promised) for name in dict.fromkeys(names)],
+        list(_quotas(usable, inspectors, facts.router)),
         list(dict.fromkeys(fixes)),
         key_file.key_file_url(site.origin, key, site.key_location),
         any(offer.kind == INDEXNOW for offer in reach.offers_for(site.host)),
@@ -111,18 +167,55 @@ def _standing(
     )
 
 
-def _engine(name: str, paths: list[str], bases: list[str]) -> Engine:
-    return Engine(name, bool(paths), [] if len(paths) == len(bases) else marks.as_written(paths))
+def _names(candidate: Candidate) -> Sequence[str]:
+    return candidate.offer.adapter.engines or [UNNAMED_ENGINES]
 
 
-def _fault(candidate: Candidate, site: Site, router: Router, own: dict[int, Credential]) -> str:
-    """What keeps this candidate from the site, if the customer can mend it."""
-    name = own.get(candidate.credential_id)
-    for rest in router.rests_of(candidate):
-        if name and rest.cause == Cause.BROKEN:
-            return f"The credential “{name}” was refused. Replace it, or test it again."
-        if rest.cause == Cause.REFUSED and rest.until > router.now:
-            return f"“{name}”: {rest.reason}" if name else rest.reason
+def _promised(ways: list[Way]) -> Sequence[str]:
+    return _names(ways[0].candidate) if ways else []
+
+
+def _engine(
+    name: str, site: Site, ways: dict[str, list[Way]], promised: dict[str, Sequence[str]]
+) -> Engine:
+    def paths(bases: list[str]) -> list[str]:
+        some = [base.removeprefix(site.origin) for base in bases]
+        return [] if len(bases) == len(ways) else marks.as_written(some)
+
+    def rank(way: Way) -> int:
+        return list(State).index(way.state)
+
+    best: dict[str, Way] = {}
+    for base, here in ways.items():
+        leading = [way for way in here if name in _names(way.candidate)]
+        if name not in promised[base]:
+            leading = [
+                way if way.candidate.offer.also_notify else Way(way.candidate, State.ON_REQUEST)
+                for way in leading
+            ]
+        if leading:
+            best[base] = min(leading, key=rank)
+    reached = [base for base, way in best.items() if way.state is State.REACHED]
+    bought = [base for base in ways if name in promised[base]]
+    state = min(best.values(), key=rank).state if best else State.NOT_REACHED
+    reason = next((way.reason for way in best.values() if way.state is State.WAITING), "")
+    return Engine(name, state, bool(reached), paths(reached), bool(bought), paths(bought), reason)
+
+
+def _way(candidate: Candidate, site: Site, facts: Facts) -> Way:
+    found, own = facts.judge(candidate, site), facts.own.get(candidate.credential_id)
+    if own and found.cause == Cause.BROKEN:
+        fix = f"The credential “{own}” was refused. Replace it, or test it again."
+    elif not (fix := _key_file_fault(candidate, site)) and found.cause == Cause.REFUSED:
+        fix = f"“{own}”: " * bool(own) + found.reason + f" {UNTIL_TAKEN}" * (not found.rest_id)
+    if fix:
+        return Way(candidate, State.NEEDS_FIX, fix)
+    if found.well:
+        return Way(candidate, State.REACHED)
+    return Way(candidate, State.WAITING, (own and found.reason) or HELD_UP)
+
+
+def _key_file_fault(candidate: Candidate, site: Site) -> str:
     if candidate.offer.kind != INDEXNOW:
         return ""
     if candidate.indexnow_key == site.indexnow_key or not site.indexnow_key:
@@ -132,6 +225,14 @@ def _fault(candidate: Candidate, site: Site, router: Router, own: dict[int, Cred
     url = key_file.key_file_url(site.origin, candidate.indexnow_key)
     advice = key_file.how_to_publish(url, candidate.indexnow_key)
     return f"The site's own key covers only {key_file.folder(site.key_location)}. {advice}"
+
+
+def _lost_sites(site: Site, facts: Facts) -> Iterator[str]:
+    """An engine that has refused a site may also have taken it off the credential's list."""
+    listed = {c.credential_id for c in facts.router.reach.covered(site.host) if c.can_submit}
+    for refusal in facts.refusals[site.host]:
+        if refusal.credential not in listed and (own := facts.own.get(refusal.credential)):
+            yield f"“{own}”: {refusal.reason} Then press Check now."
 
 
 def _unused_credentials(site: Site, router: Router, own: dict[int, Credential]) -> Iterator[str]:

@@ -6,7 +6,7 @@ from django.db import IntegrityError, transaction
 
 from core import urls
 from core.errors import Refusal
-from providers import checks
+from providers import alerting, checks
 from providers.models import Provider
 from providers.registry import INDEXNOW, SANDBOX, adapter_class
 from providers.signals import announce_change
@@ -58,6 +58,8 @@ def defaults(kind: str, for_customers: bool) -> dict[str, Any]:
 def add_provider(kind: str, config: dict[str, Any] | None = None, **fields: Any) -> Provider:
     config = config or {}
     check_config(kind, config)
+    if fields.get("engines") and (stated := adapter_class(kind).engines):
+        raise Refusal(f"{kind} states its engines itself: {', '.join(stated)}.", field="engines")
     provider = Provider(kind=kind, **defaults(kind, is_for_customers(kind, config)) | fields)
     provider.config = config
     try:
@@ -72,6 +74,13 @@ def add_provider(kind: str, config: dict[str, Any] | None = None, **fields: Any)
         checks.test(provider)  # It serves nothing until we know its sites.
     announce_change()
     return provider
+
+
+def retire(provider: Provider) -> None:
+    """Switch it off for good: it no longer sets what URLs are promised."""
+    Provider.objects.filter(pk=provider.pk).update(is_active=False, retired=True)
+    alerting.clear_all(provider.pk)
+    announce_change()
 
 
 def provider_for_customers(kind: str) -> Provider:

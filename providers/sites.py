@@ -6,6 +6,7 @@ from datetime import timedelta
 from typing import Any
 
 from django.db import IntegrityError, transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from core import tasks, urls
@@ -13,13 +14,15 @@ from core.errors import NotFound, Refusal
 from providers import checks, credentials, key_file, rests
 from providers.adapter import Action
 from providers.key_file import KeyFileState
-from providers.models import Cause, Rest, Site
+from providers.models import Cause, Credential, Rest, Site, SiteRefusal
 from providers.reach import Reach
+from providers.registry import INDEXNOW
 from providers.signals import announce_change
 
 MAX_SITES = 10_000
 MAX_MARKS = 100
 MAX_HOST_LENGTH = 253
+MAX_RETESTS = 3  # Each holds the web thread that checks a site.
 INTERVAL = timedelta(hours=12)
 INDEXNOW_KEY = r"[A-Za-z0-9-]{8,128}"
 _BETWEEN_ENTRIES = re.compile(r"[\r\n\t]|[,;]\s|[,;\s](?=[\"']?(?:/|https?://))", re.IGNORECASE)
@@ -44,6 +47,8 @@ def add(account_id: int, address: str, **settings: Any) -> Site:
 def change(site: Site, **settings: Any) -> None:
     names = _apply(site, **settings)
     Site.objects.filter(pk=site.pk).update(**{name: getattr(site, name) for name in names})
+    if "indexnow_key" in names:  # What was refused was the old key.
+        refusals(site).filter(provider__kind=INDEXNOW).delete()
     tasks.wake(checks.SITES_TASK)
     announce_change(site.account_id)
 
@@ -51,6 +56,7 @@ def change(site: Site, **settings: Any) -> None:
 def remove(site: Site) -> None:
     """Its index status stays, and shows again if the site is added again."""
     site.delete()
+    refusals(site).filter(credential=0).delete()  # Deliveries keep these current only for sites.
     announce_change(site.account_id)
 
 
@@ -60,10 +66,20 @@ def owned(account_id: int, site_id: int) -> Site:
     return site
 
 
+def refusals(site: Site) -> QuerySet[SiteRefusal]:
+    return SiteRefusal.objects.filter(account_id=site.account_id, host=site.host)
+
+
 def recheck(site: Site) -> None:
     credentials.count_test(site.account_id)
+    own_credentials = Credential.objects.filter(
+        account_id=site.account_id, provider__is_active=True
+    )
+    refusing = refusals(site).values("credential")
+    for credential in own_credentials.filter(pk__in=refusing)[:MAX_RETESTS]:
+        checks.test(credential)
     check(site)
-    # Whatever refused the site gets another try.
+    # Whatever refused the site gets another try, and its refusal shows until then.
     own = Rest.objects.filter(owner=site.account_id, host=site.host)
     rests.lift(own.filter(cause=Cause.REFUSED))
     announce_change(site.account_id)
@@ -84,6 +100,8 @@ def check(site: Site) -> None:
         "checked_at": now,
         "next_check_at": now + INTERVAL,
     }
+    if file.state is KeyFileState.UNCONFIRMED and site.key_file_state == "published":
+        del found["key_file_state"], found["key_file_message"]  # We learnt nothing new.
     same_key = {"indexnow_key": site.indexnow_key, "key_location": site.key_location}
     if Site.objects.filter(pk=site.pk, **same_key).update(**found):
         vars(site).update(found)

@@ -135,9 +135,11 @@ def detail(request: PageRequest, site_id: int) -> HttpResponseBase:
             _inspect(request, site.account_id, pages)
             return redirect("site", site.pk)
     rows = paging.paginate_with(request, fetch, attrgetter("pk"))
+    standing = overview.standing(site)
     context = {
         "site": site,
-        "standing": overview.standing(site),
+        "standing": standing,
+        "delay": standing.inspection_delay,
         "form": form,
         "rows": rows,
         "pages": list(map(present_page, rows)),
@@ -145,7 +147,8 @@ def detail(request: PageRequest, site_id: int) -> HttpResponseBase:
         "statuses": IndexState.choices,
         **_chart(site),
     }
-    context["inspecting"] = any(row.due_at == index_status.ASKED_FOR for row in rows)
+    asked_for = any(row.due_at == index_status.ASKED_FOR for row in rows)
+    context["inspecting"] = asked_for and not context["delay"]
     return render(request, "dashboard/sites/detail.html", context)
 
 
@@ -162,8 +165,11 @@ def _chart(site: Site) -> dict[str, Any]:
 
 @action
 def check(request: PageRequest, site_id: int) -> HttpResponse:
-    sites.recheck(sites.owned(request.account.pk, site_id))
-    messages.success(request, "The site is checked.")
+    sites.recheck(site := sites.owned(request.account.pk, site_id))
+    if overview.standing(site).fixes:
+        messages.warning(request, "The site is checked, and there is something to fix.")
+    else:
+        messages.success(request, "The site is checked.")
     return redirect("site", site_id)
 
 

@@ -11,6 +11,7 @@ from core.urls import MAX_ENTRY_LENGTH, MAX_LENGTH
 from providers.credentials import MAX_DAILY_QUOTA, MAX_SECRET_LENGTH
 from providers.key_file import KeyFileState
 from providers.models import IndexState
+from providers.overview import State
 from providers.sites import MAX_MARKS
 
 MAX_PAGES = 1000
@@ -91,8 +92,19 @@ class NewSiteSerializer(SiteChangeSerializer):
 
 class EngineSerializer(Shape):
     name = fields.CharField()
-    reached = fields.BooleanField()
+    state = fields.ChoiceField([state.value for state in State])
+    reached = fields.BooleanField(help_text="Whether URLs go to it now.")
     paths = fields.ListField(child=fields.CharField(), help_text="Empty for the whole site.")
+    promised = fields.BooleanField(help_text="Whether a URL succeeds only once it is told.")
+    promised_paths = fields.ListField(
+        child=fields.CharField(), help_text="Empty for the whole site."
+    )
+    reason = fields.CharField(allow_blank=True, help_text="Why URLs for it wait, if any do.")
+
+
+class InspectionDelaySerializer(Shape):
+    reason = fields.CharField()
+    until = fields.DateTimeField(help_text="When they are next tried.")
 
 
 class AllowanceSerializer(Shape):
@@ -114,6 +126,7 @@ class SiteSerializer(Shape):
     engines = EngineSerializer(many=True)
     quotas = AllowanceSerializer(many=True, help_text="Today's, for your own credentials.")
     fixes = fields.ListField(child=fields.CharField(), help_text="What to do; empty if nothing.")
+    inspection_delay = InspectionDelaySerializer(allow_null=True)
     index = IndexCountsSerializer()
     checked_at = fields.DateTimeField(allow_null=True)
     created_at = fields.DateTimeField()

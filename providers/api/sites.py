@@ -23,7 +23,7 @@ ONE_SITE = answers({200: schema.SiteSerializer}, 404)
 
 
 def present_site(standing: Standing) -> dict[str, Any]:
-    site = standing.site
+    site, delay = standing.site, standing.inspection_delay
     return {
         "id": site.pk,
         "url": site.origin,
@@ -35,6 +35,7 @@ def present_site(standing: Standing) -> dict[str, Any]:
         "engines": [engine._asdict() for engine in standing.engines],
         "quotas": [quota._asdict() for quota in standing.quotas],
         "fixes": standing.fixes,
+        "inspection_delay": delay and delay._asdict(),
         "index": {state: getattr(standing.counts, state) for state in IndexState.values},
         "checked_at": site.checked_at,
         "created_at": site.created_at,
@@ -142,7 +143,7 @@ class SiteHistoryView(KeyedView):
         summary="Count a site's indexed pages, day by day",
         tags=["Index status"],
         parameters=[OpenApiParameter("days", int, description="From 1 to 730; 30 if left out.")],
-        responses=answers({200: schema.IndexHistorySerializer}, 404),
+        responses=answers({200: schema.IndexHistorySerializer}, 404, 422),
     )
     def get(self, request: Request, site_id: int) -> HttpResponseBase:
         site = sites.owned(self.caller.id, site_id)

@@ -7,10 +7,11 @@ from django.core.management import CommandError, call_command
 from lxml import html
 
 from accounts.alerts import open_alerts
-from providers import checks
+from providers import checks, sites
 from providers.models import Provider
 from providers.registry import kinds
 from submissions.dispatch.worker import deliver_due
+from tests.admin.support import fill_in, form_of
 from tests.providers.support import SHOP, pages
 from tests.support.accounts import AccountFactory
 from tests.support.dispatch import drain
@@ -18,6 +19,7 @@ from tests.support.pages import signed_in, text_of
 from tests.support.providers.bing import BingWebmaster
 from tests.support.providers.google import GoogleApis
 from tests.support.providers.paid import RapidService
+from tests.support.stand_in import StandIn
 
 LIST = "/admin/providers/provider/"
 BASICS = {"name": "Mine", "is_active": "on", "position": 0, "low_balance": 100}
@@ -145,3 +147,104 @@ def test_the_command_tests_a_paid_key_and_refuses_a_mangled_one(start):
 
     assert "pays for 250 URLs" in said.getvalue()
     assert Provider.objects.count() == 1
+
+
+def change_page(provider):
+    return f"{LIST}{provider.pk}/change/"
+
+
+def test_a_provider_for_customers_gets_the_defaults_of_the_command(operator):
+    fields = ("name", "position", "also_notify", "for_customers")
+    call_command("add_provider", "bing", stdout=StringIO())
+    by_command = Provider.objects.values(*fields).get()
+    Provider.objects.all().delete()
+
+    fill_in(operator, f"{LIST}add/?kind=bing")
+    fill_in(operator, f"{LIST}add/?kind=yandex", position=3)
+
+    assert Provider.objects.values(*fields).get(kind="bing") == by_command
+    assert Provider.objects.get(kind="yandex").position == 3
+
+
+def test_a_form_left_open_does_not_undo_a_change(operator, offer, account):
+    page = change_page(offer(RapidService()).provider)
+    old = form_of(operator.get(page))
+    newer = old | {"daily_quota": 50, "accounts": account.pk}
+    del newer["is_active"]
+    operator.post(page, newer)
+
+    refused = operator.post(page, old | {"name": "Renamed"})
+    assert "Nothing was saved, because “Active”" in text_of(refused)
+    operator.post(page, form_of(refused))
+
+    saved = Provider.objects.values_list("name", "is_active", "daily_quota", "accounts").get()
+    assert saved == ("Renamed", False, 50, account.pk)
+
+
+def test_a_typed_key_is_tested_and_not_saved(operator, offer):
+    paid = offer(RapidService())
+    typed = form_of(operator.get(change_page(paid.provider))) | {"name": "Typed"}
+
+    page = operator.post(f"{LIST}{paid.provider.pk}/test/", typed | {"api_key": "mistyped"})
+
+    assert "refused the credential" in text_of(page)
+    assert "This tested the settings that you typed" in text_of(page)
+    assert (form_of(page)["name"], b"mistyped" in page.content) == ("Typed", False)
+    assert html.fromstring(page.text).get_element_by_id("provider_form").action.endswith("change/")
+    assert (Provider.objects.get().config, list(open_alerts())) == (paid.config, [])
+    assert Provider.objects.get().name != "Typed"
+
+
+def test_a_test_that_makes_no_call_says_so_and_mends_nothing(operator, indexnow, website, api):
+    indexnow.status = 500
+    api.submit(website.urls(1))
+    deliver_due()
+
+    page = operator.post(f"{LIST}{indexnow.provider.pk}/test/", follow=True)
+
+    assert [message.level_tag for message in page.context["messages"]] == ["warning"]
+    assert "No call was made, so nothing was tested" in text_of(page)
+    assert "Health: Last call failed HTTP 500" in text_of(page)
+
+
+def test_a_provider_with_history_is_retired_and_one_without_is_deleted(operator, offer, api):
+    used, unused = offer(RapidService()).provider, offer(BingWebmaster(f"{SHOP}/"), position=1)
+    api.submit(pages(1))
+    drain()
+
+    kept = operator.get(f"{LIST}{used.pk}/delete/")
+    assert "its deliveries are the history of customers' URLs. Retire it instead" in text_of(kept)
+    assert "Health: Retired" in text_of(fill_in(operator, f"{LIST}{used.pk}/retire/"))
+    operator.post(f"{LIST}{unused.provider.pk}/delete/", {"post": "yes"})
+    assert Provider.objects.values_list("is_active", "retired").get() == (False, True)
+
+    fill_in(operator, change_page(used), is_active="on")
+    assert Provider.objects.values_list("is_active", "retired").get() == (True, False)
+
+
+def test_a_site_is_deleted_and_an_account_is_not(operator, account):
+    site = sites.add(account.pk, SHOP)
+
+    operator.post(f"/admin/providers/site/{site.pk}/delete/", {"post": "yes"})
+    kept = operator.get(f"/admin/accounts/account/{account.pk}/delete/")
+
+    assert str(account.activity.latest("pk")) == "Removed the site shop.example.com"
+    assert not account.sites.exists()
+    assert "kept for ever, so it is suspended instead" in text_of(kept)
+    assert f"/{account.pk}/do/suspend/" in kept.text
+
+
+def test_the_operator_states_the_engines_of_a_kind_that_states_none(operator, start):
+    config = json.dumps({"endpoint": start(StandIn()).url, "api_key": "key"})
+    for kind, named, said in [("crawlme", "gogle", "no engine"), ("bing", "google", "itself")]:
+        with pytest.raises(CommandError, match=said):
+            call_command("add_provider", kind, config=config, engines=named)
+
+    call_command(
+        "add_provider", "crawlme", config=config, engines="Google, bing", stdout=StringIO()
+    )
+    page = change_page(Provider.objects.get())
+    assert "Reaches: Google and Bing" in text_of(operator.get(page))
+
+    assert "Reaches: Yandex" in text_of(fill_in(operator, page, engines="yandex", _continue="1"))
+    assert "engines" not in operator.get(f"{LIST}add/?kind=bing").context["adminform"].form.fields

@@ -136,7 +136,7 @@ def test_nothing_tells_a_customer_which_of_the_operators_providers_serves(api, o
     answers += [
         browser.get(path) for path in ("/sites", f"/sites/{site['id']}", f"/batches/{batch}")
     ]
-    assert reached(api.data(f"sites/{site['id']}")) == {"Google": []}
+    assert reached(api.data(f"sites/{site['id']}")) == {}
     for answer in answers:
         assert answer.status_code == 200
         assert not any(word in answer.content.lower() for word in (b"rapid", b"supplier"))

@@ -6,6 +6,7 @@ from django.core.management import CommandError
 
 from core.commands import OperatorCommand
 from providers import checks
+from providers.engines import parse
 from providers.setup import add_provider
 
 
@@ -15,15 +16,21 @@ class Command(OperatorCommand):
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("kind")
         parser.add_argument("--config", default="{}", metavar="JSON")
+        parser.add_argument(
+            "--engines",
+            default="",
+            metavar="NAMES",
+            help="The engines that it reaches, such as google,bing, if its kind states none.",
+        )
 
-    def handle(self, *, kind: str, config: str, **_: Any) -> None:
+    def handle(self, *, kind: str, config: str, engines: str, **_: Any) -> None:
         try:
             settings = json.loads(config)
         except ValueError as error:
             raise CommandError(f"--config is not valid JSON: {error}.") from None
         if not isinstance(settings, dict):
             raise CommandError("--config must be a JSON object.")
-        provider = add_provider(kind, settings)
+        provider = add_provider(kind, settings, engines=parse(engines.replace(",", " ").split()))
         self.stdout.write(f"Added provider {provider.pk}: {provider}.")
         if provider.adapter_class.bills:
             checks.test(provider)

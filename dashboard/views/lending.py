@@ -42,7 +42,10 @@ class LendForm(forms.Form):
     """The table's ticked hosts come with it, as `hosts`."""
 
     customer = forms.ModelChoiceField(
-        Account.objects.none(), label="Lend the ticked sites to", required=False
+        Account.objects.none(),
+        label="Lend the ticked sites to",
+        required=False,
+        empty_label="Choose a customer",
     )
     pasted = forms.CharField(
         label="More sites (optional)",

@@ -33,9 +33,7 @@ class KeyShared(Refusal):
 
 def digest_of(credential: Credential) -> str:
     """No secret of ours goes into it, so it outlasts a rotation and a restore."""
-    (secret,) = credential.config.values()
-    identify = getattr(credential.connect(), "identity", lambda: secret)
-    identity = f"{credential.provider.kind}\n{identify()}"
+    identity = f"{credential.provider.kind}\n{credential.connect().identity()}"
     return hashlib.sha256(identity.encode()).hexdigest()
 
 

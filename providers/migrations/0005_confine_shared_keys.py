@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections import defaultdict
+from typing import Any
 
 from cryptography.fernet import InvalidToken
 from django.db import migrations
@@ -11,7 +12,7 @@ from core.encryption import check_marker, decrypt
 from core.urls import trim, with_parents
 
 
-def key_digest(credential):
+def key_digest(credential: Any) -> str:
     """Empty for a key that cannot be read, which serves nobody."""
     kind = credential.provider.kind
     try:
@@ -23,9 +24,9 @@ def key_digest(credential):
     return hashlib.sha256(f"{kind}\n{identity}".encode()).hexdigest()
 
 
-def hosts_in_use(apps, credential):
+def hosts_in_use(apps: Any, credential: Any) -> list[str]:
     """Those that it covers, and that its account has added or submitted."""
-    wanted = set()
+    wanted: set[str] = set()
     for model in ("providers.Site", "submissions.Usage"):
         rows = apps.get_model(model).objects.filter(account_id=credential.account_id)
         wanted.update(rows.order_by().values_list("host", flat=True).distinct())
@@ -34,7 +35,7 @@ def hosts_in_use(apps, credential):
     return sorted(h for h in wanted if h in listed or domains.intersection(with_parents(h)))
 
 
-def confine(apps, credential):
+def confine(apps: Any, credential: Any) -> None:
     Loan = apps.get_model("providers.Loan")
     Loan.objects.bulk_create(
         Loan(credential=credential, account_id=credential.account_id, host=host)
@@ -46,7 +47,7 @@ def confine(apps, credential):
     credential.save(update_fields=["confined", "check_message"])
 
 
-def confine_shared_keys(apps, schema_editor):
+def confine_shared_keys(apps: Any, schema_editor: Any) -> None:
     # With the wrong secret no key could be read, and all would stay as open as they were.
     for check in apps.get_model("core.SecretCheck").objects.all():
         check_marker(check.encrypted_marker)

@@ -1,10 +1,11 @@
 from itertools import pairwise
+from typing import Any
 
 from django.db import migrations
 from django.db.models import Sum
 
 
-def read_rates(apps, schema_editor):
+def read_rates(apps: Any, schema_editor: Any) -> None:
     """A drip's pace was kept only in the dates of its waiting shares."""
     batches = apps.get_model("submissions", "Batch").objects
     for batch in list(batches.filter(paced=True, queued__gt=0, daily_rate=0)):

@@ -79,13 +79,13 @@ def _attempts(row: Submission) -> Iterator[Event]:
 def _pauses(row: Submission) -> Iterator[Event]:
     during = Restore.objects.filter(Q(released_at=None) | Q(released_at__gte=row.submitted_at))
     for restore in during.select_related("released_by"):
-        moments = [(max(restore.created_at, row.submitted_at), "Held after a restore", None)]
+        events = [Event(max(restore.created_at, row.submitted_at), "Held after a restore")]
         if restore.released_at:
             actor = restore.released_by
-            moments.append((restore.released_at, f"Released by {actor or 'a command'}", actor))
-        for at, what, actor in moments:
-            if row.status in UNFINISHED or at <= row.updated_at:
-                yield Event(at, what, "", actor)
+            events += [Event(restore.released_at, f"Released by {actor or 'a command'}", "", actor)]
+        for event in events:
+            if row.status in UNFINISHED or (event.at and event.at <= row.updated_at):
+                yield event
 
 
 def _deeds(row: Submission) -> Iterator[Event]:

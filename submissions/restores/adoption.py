@@ -52,8 +52,8 @@ def adopt(provider: Provider, job: PastJob, contents: JobContents, restore: Rest
             delivery.accepted, delivery.leased, delivery.due_at = True, False, router.now
             delivery.save()
             ending.apply([ending.Change(parcel, Status.PROCESSING) for parcel in taken])
-            at_provider = {"status": Status.PROCESSING.value, "reason": "", "gated": False}
-            parcels.attach([parcel._replace(**at_provider) for parcel in taken], delivery.pk)
+            status = Status.PROCESSING.value
+            parcels.attach([p._replace(status=status, reason="") for p in taken], delivery.pk)
             return delivery.size
     return 0
 

@@ -135,7 +135,7 @@ class _Search:
         names, job_ids = self._known()
         jobs: dict[str, PastJob] = {}
         for job in self._listed():
-            made_at = job.made_at or (job.name and delivery_names.made_at(job.name))
+            made_at = job.made_at or (delivery_names.made_at(job.name) if job.name else None)
             if job.id in job_ids or (made_at and made_at < self.restore.backed_up_at - MARGIN):
                 return list(jobs.values()), []
             if job.name not in names:

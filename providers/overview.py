@@ -14,7 +14,7 @@ from typing import NamedTuple
 from django.db.models import Q
 from django.utils import timezone
 
-from providers import health, inspections, key_file, marks, meters
+from providers import engines, health, inspections, key_file, marks, meters
 from providers.adapter import Action
 from providers.models import Cause, Credential, IndexedHost, Provider, Site, SiteRefusal
 from providers.reach import Candidate
@@ -57,6 +57,10 @@ class Way(NamedTuple):
     candidate: Candidate
     state: State
     reason: str = ""
+
+    @property
+    def engines(self) -> Sequence[str]:
+        return _names(self.candidate.offer.reaches)
 
 
 class Allowance(NamedTuple):
@@ -139,10 +143,10 @@ def _standing(site: Site, facts: Facts, counts: IndexedHost) -> Standing:
     reach = facts.router.reach
     bases = sorted(reach.bases(site.origin))
     ways = {
-        base: [_way(c, site, facts) for c in reach.candidates(base, Action.UPDATE)]
+        base: [_way(c, site, facts) for c in reach.candidates(base, Action.UPDATE, even_off=True)]
         for base in ([] if reach.sandbox else bases)
     }
-    promised = {base: _promised(here) for base, here in ways.items()}
+    promised = {base: _names(reach.promise(base, Action.UPDATE)) for base in ways}
     every = [way for here in ways.values() for way in here]
     usable = [way.candidate for way in every if way.state is not State.NEEDS_FIX]
     fixes = [way.reason for way in every if way.state is State.NEEDS_FIX]
@@ -154,7 +158,7 @@ def _standing(site: Site, facts: Facts, counts: IndexedHost) -> Standing:
         fixes.append(SANDBOX if reach.sandbox else NOWHERE)
     inspectors = [c for base in bases for c in reach.inspectors(base)[:1]]
     key = site.indexnow_key or reach.indexnow_key
-    names = (*MAIN_ENGINES, *(name for way in every for name in _names(way.candidate)))
+    names = (*MAIN_ENGINES, *(name for way in every for name in way.engines))
     return Standing(
         site,
         [_engine(name, site, ways, promised) for name in dict.fromkeys(names)],
@@ -167,12 +171,8 @@ def _standing(site: Site, facts: Facts, counts: IndexedHost) -> Standing:
     )
 
 
-def _names(candidate: Candidate) -> Sequence[str]:
-    return candidate.offer.adapter.engines or [UNNAMED_ENGINES]
-
-
-def _promised(ways: list[Way]) -> Sequence[str]:
-    return _names(ways[0].candidate) if ways else []
+def _names(reached: int) -> Sequence[str]:
+    return [UNNAMED_ENGINES] if reached < 0 else [name.title() for name in engines.names(reached)]
 
 
 def _engine(
@@ -187,11 +187,12 @@ def _engine(
 
     best: dict[str, Way] = {}
     for base, here in ways.items():
-        leading = [way for way in here if name in _names(way.candidate)]
+        leading = [way for way in here if name in way.engines]
         if name not in promised[base]:
             leading = [
                 way if way.candidate.offer.also_notify else Way(way.candidate, State.ON_REQUEST)
                 for way in leading
+                if way.candidate.offer.is_active and way.candidate.offer.reaches > 0
             ]
         if leading:
             best[base] = min(leading, key=rank)
@@ -210,7 +211,7 @@ def _way(candidate: Candidate, site: Site, facts: Facts) -> Way:
         fix = f"“{own}”: " * bool(own) + found.reason + f" {UNTIL_TAKEN}" * (not found.rest_id)
     if fix:
         return Way(candidate, State.NEEDS_FIX, fix)
-    if found.well:
+    if found.well and candidate.offer.is_active:
         return Way(candidate, State.REACHED)
     return Way(candidate, State.WAITING, (own and found.reason) or HELD_UP)
 

@@ -6,17 +6,19 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import path, reverse
 
+from core.forms import RefusesStale
 from dashboard.access import PageRequest, action, form_page, refusals_to, switch
 from providers import checks, credentials
 from providers.adapter import Adapter
 from providers.forms import field_for
+from providers.health import of_credentials
 from providers.lending import copies, coverage
 from providers.models import Credential, Site
 
 REMOVAL = "Remove this credential?{} URLs that nothing else can serve will fail and be refunded."
 
 
-class CredentialForm(forms.Form):
+class CredentialForm(RefusesStale):
     name = forms.CharField(required=False, max_length=100, help_text="To tell it from others.")
     daily_quota = forms.IntegerField(
         required=False, min_value=1, max_value=credentials.MAX_DAILY_QUOTA
@@ -99,6 +101,7 @@ def detail(request: PageRequest, credential_id: int) -> HttpResponse:
     covered = [(site, added.get(site.host)) for site in coverage.shown(credential)]
     context = {"credential": credential, "form": form, "covered": covered}
     # A confined credential's quota counts what other customers send.
+    [context["health"]] = of_credentials([credential])
     context["usage"] = None if credential.confined else checks.daily_usage(credential)
     lent = not credential.confined and credential.loans.all()
     context["removal"] = REMOVAL.format(" Your customers lose the sites lent." if lent else "")

@@ -17,7 +17,7 @@ from core import options, sql, tasks
 from core.jobs.leases import FREE, Lease
 from core.jobs.runner import Kind
 from core.urls import host_of
-from providers import calls, checks, follow_ups, rests, routing
+from providers import answers, calls, checks, follow_ups, rests, routing
 from providers.adapter import Adapter, Handover, Outcome, Report, Scope, Verdict
 from providers.models import Cause, Notice
 from providers.routing import Route, Router, Wait
@@ -49,6 +49,7 @@ class _Run:
         self.lease, self.router = lease, router
         self.adapters: dict[int, Adapter] = {}
         self.ended: list[int] = []
+        self.heard: list[tuple[Route, Report]] = []
         self.wait = 0.0  # For those that this run does not get to.
         self.routes_hold = True
 
@@ -67,6 +68,7 @@ class _Run:
             with transaction.atomic():
                 mine.held.filter(pk__in=self.ended).delete()
                 mine.held.update(lease=FREE, leased=False, due_at=due_at)
+        answers.keep(self.heard)
 
     def _vet(self, notices: list[Notice]) -> list[tuple[Notice, Route]]:
         ready, ends = [], time.monotonic() + STAGE_SECONDS
@@ -138,6 +140,7 @@ class _Run:
         spent: bool,
     ) -> None:
         report = route.with_advice(report)
+        self.heard.append((route, report))
         rested = calls.learn(route, report, urls, sent_at, first_call=spent)
         if any(outcome.scope is not Scope.HOST for outcome in rested):
             self.routes_hold = False

@@ -10,7 +10,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from core import tasks
-from providers import calls, rests, routing
+from providers import answers, calls, rests, routing
 from providers.adapter import Outcome, Report, Scope, Verdict
 from submissions import parcels
 from submissions.dispatch import metrics, runs
@@ -60,6 +60,7 @@ def deliver(lease: Lease) -> None:
                 )
     if made and not settle(*made):
         logger.warning("Delivery %s outlived its lease, and will be resumed", lease.delivery)
+    answers.keep((call.route, call.report) for call in made if call.report and call.sent_at)
 
 
 def _send_in_a_row(lease: Lease) -> list[Call]:

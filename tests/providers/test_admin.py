@@ -6,7 +6,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.core.management import CommandError, call_command
 from lxml import html
 
-from accounts.alerts import open_alerts
+from accounts.alerts import mail_alerts, open_alerts
 from providers import checks, sites
 from providers.models import Provider
 from providers.registry import kinds
@@ -19,7 +19,7 @@ from tests.support.pages import signed_in, text_of
 from tests.support.providers.bing import BingWebmaster
 from tests.support.providers.google import GoogleApis
 from tests.support.providers.paid import RapidService
-from tests.support.stand_in import StandIn
+from tests.support.stand_in import Answer, StandIn
 
 LIST = "/admin/providers/provider/"
 BASICS = {"name": "Mine", "is_active": "on", "position": 0, "low_balance": 100}
@@ -53,8 +53,9 @@ def test_a_provider_is_added_tested_and_its_secret_never_shown(operator, start):
     page = f"{LIST}{provider.pk}/change/"
     saved = operator.post(page, form | {"name": "Renamed"}, follow=True)
 
-    assert "Mine: It works, and covers 1 verified site." in text_of(added)
-    assert "Renamed: It works" in text_of(saved)
+    assert "Mine: The key is accepted, and covers 1 verified site." in text_of(added)
+    assert "approved the project for its Indexing API cannot be seen from here" in text_of(added)
+    assert "Renamed: The key is accepted" in text_of(saved)
     assert provider.hosts.split() == ["b.example", "example.com"]
     for shown in (added, operator.get(page), operator.get(page.replace("change", "history"))):
         assert not any(secret.encode() in shown.content for secret in google.secrets)
@@ -205,6 +206,24 @@ def test_a_test_that_makes_no_call_says_so_and_mends_nothing(operator, indexnow,
     assert [message.level_tag for message in page.context["messages"]] == ["warning"]
     assert "No call was made, so nothing was tested" in text_of(page)
     assert "Health: Last call failed HTTP 500" in text_of(page)
+
+
+def test_an_alert_says_what_happened_and_what_to_do(operator, offer, api, settings, mailoutbox):
+    settings.MAIL_ENABLED = True
+    AccountFactory(role="admin", email="operator@example.com")
+    paid = offer(RapidService(), name="Supplier")
+    paid.answer_next(Answer(401, {"code": "rest_forbidden", "message": "Invalid API key"}))
+    api.submit(pages(1))
+    deliver_due()
+
+    mail_alerts()
+
+    [mail], home = mailoutbox, operator.get("/admin/")
+    for text in (mail.body, text_of(home)):
+        assert "Give it a valid one on its page" in text
+        assert "HTTP 401, “Invalid API key”" in text
+        assert "{" not in text
+    assert change_page(paid.provider) in mail.body
 
 
 def test_a_provider_with_history_is_retired_and_one_without_is_deleted(operator, offer, api):

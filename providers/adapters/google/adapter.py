@@ -36,6 +36,11 @@ NOTICES = {Action.UPDATE: "URL_UPDATED", Action.DELETE: "URL_DELETED"}
 INDEXED = {"PASS": True, "NEUTRAL": False, "FAIL": False}
 INDEXING_OFF = "To submit, enable the Web Search Indexing API in the account's project."
 CONSOLE_OFF = "Enable the Google Search Console API in the account's project."
+APPROVAL = (
+    "Whether Google has approved the project for its Indexing API cannot be seen from here. Real"
+    " use needs that approval, which Google gives only for job and livestream pages: ask for it at"
+    " https://developers.google.com/search/apis/indexing-api/v3/quota-pricing."
+)
 OUTSIDE = Finding(None, "The page is outside the property, or the credential has no access to it.")
 MINUTE = 60
 tokens: Memo[str] = Memo()
@@ -126,7 +131,8 @@ class Google(HttpAdapter):
         elif self._indexing_is_off(owned[0], deadline):
             note = INDEXING_OFF
             sites = [replace(site, can_submit=False) for site in sites]
-        return http.sites_found(sites, note, quota_holder=self.account.project)
+        found = http.sites_found(sites, note or APPROVAL, quota_holder=self.account.project)
+        return replace(found, message=found.message.replace("It works", "The key is accepted", 1))
 
     def _publish(self, urls: Sequence[str], handover: Handover) -> dict[str, Response]:
         notices = [{"url": url, "type": NOTICES[handover.action]} for url in urls]
@@ -183,6 +189,8 @@ class Google(HttpAdapter):
             return OUTSIDE
         if response.status == 400 and response.json:
             return Finding(None, "The search engine does not take the URL as valid.")
+        if _is_api_off(response):
+            raise Stop(response.bad_credential(CONSOLE_OFF))
         raise Stop(self._failure(response))
 
     def _indexing_is_off(self, site: CoveredSite, deadline: float) -> bool:

@@ -62,7 +62,8 @@ class Preview:
     @classmethod
     def restored(cls, stored: dict[str, Any]) -> "Preview":
         reasons = {group["reason"]: group for group in stored.get("reasons", ())}
-        return cls(**stored | {"reasons": reasons})
+        values: dict[str, Any] = stored | {"reasons": reasons}
+        return cls(**values)
 
     def stored(self) -> dict[str, Any]:
         """All but `seen`, for a later slice of reading."""

@@ -5,13 +5,16 @@ import time
 import traceback
 from collections.abc import Callable
 from datetime import timedelta
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from django.db import transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
-from core import sql, tasks
+from core import sql
+from core.jobs.leases import FREE, Lease, Row
+from core.jobs.purging import Purge, Steps, in_pieces
+from core.jobs.runner import Kind
 from core.urls import host_of
 from providers import alerting, calls, meters, rests
 from providers.adapter import Adapter, CredentialCheck, Outcome, Verdict
@@ -23,7 +26,6 @@ from providers.models import (
     LastAnswer,
     Provider,
     Rest,
-    Site,
     SiteRefusal,
 )
 from providers.reach import Candidate, meter_name
@@ -32,13 +34,13 @@ from providers.signals import announce_change
 
 logger = logging.getLogger(__name__)
 Result = TypeVar("Result")
-Due = TypeVar("Due", Provider, Credential, Site)
+
 
 SITES_TASK = "check_sites"
 PROVIDER_INTERVAL = timedelta(minutes=15)
 CUSTOMER_INTERVAL = timedelta(hours=6)
 UNSETTLED_INTERVAL = timedelta(minutes=1)
-SLICE_SECONDS = 30
+LEASE_SECONDS = 900  # A check cannot stop to renew its lease.
 QUOTA_SECONDS = 5
 LOW_QUOTA_SHARE = 0.1
 
@@ -145,28 +147,33 @@ def ask_quota(candidate: Candidate) -> None:
             meters.report_quota(candidate.quota_key, left, now, resets_at)
 
 
-def check_due() -> None:
-    providers = Provider.objects.filter(is_active=True, for_customers=False, kind__in=kinds())
-    each_due(providers.exclude(kind=SANDBOX), test)
-    credentials = Credential.objects.filter(provider__is_active=True, account__is_active=True)
-    each_due(credentials.select_related("provider"), test)
+@Purge
+def forget_old_failures() -> Steps:
     forgotten = Q(failed_at__lt=timezone.now() - timedelta(days=2)) & ~Q(host="")
-    if (old := Rest.objects.filter(forgotten, until__lt=timezone.now())).exists():
-        old.delete()
+    yield from in_pieces(Rest.objects.filter(forgotten, until__lt=timezone.now()))
     removed = ~Exists(Credential.objects.filter(pk=OuterRef("credential")))
-    if (orphans := SiteRefusal.objects.filter(removed, credential__gt=0)).exists():
-        orphans.delete()
+    yield from in_pieces(SiteRefusal.objects.filter(removed, credential__gt=0))
 
 
-def each_due(rows: QuerySet[Due], check: Callable[[Due], object]) -> None:
-    ends = time.monotonic() + SLICE_SECONDS
-    while time.monotonic() < ends and not tasks.stopping.is_set():
-        now = timezone.now()
-        if (row := rows.filter(next_check_at__lte=now).order_by("next_check_at").first()) is None:
-            return
-        mine = rows.model.objects.filter(pk=row.pk, next_check_at=row.next_check_at)
-        if mine.update(next_check_at=now + PROVIDER_INTERVAL):
-            check(row)
+def scheduled(
+    name: str, rows: Callable[[], QuerySet[Row]], check: Callable[[Row], object], **sizes: Any
+) -> Kind[Row]:
+    """A kind of check. Each stores its own next time, since a request can make one too."""
+
+    def work(lease: Lease[Row]) -> None:
+        check(lease.job)
+        lease.update(lease=FREE)
+
+    return Kind(name, rows, work, clock="next_check_at", least_lease_seconds=LEASE_SECONDS, **sizes)
+
+
+def _providers() -> QuerySet[Provider]:
+    active = Provider.objects.filter(is_active=True, for_customers=False, kind__in=kinds())
+    return active.exclude(kind=SANDBOX)
+
+
+def _credentials() -> QuerySet[Credential]:
+    return Credential.objects.filter(provider__is_active=True, account__is_active=True)
 
 
 def _store_sites(subject: rests.Subject, result: CredentialCheck) -> bool:
@@ -216,3 +223,9 @@ def _warn_if_low(provider: Provider) -> None:
         alerting.raise_about(provider, alerting.LOW_QUOTA, "the daily quota is low", message)
     else:
         alerting.clear(provider.pk, alerting.LOW_QUOTA)
+
+
+CHECKING_PROVIDERS = scheduled(
+    "check_providers", _providers, test, threads=8, share=4, account=None
+)
+CHECKING_CREDENTIALS = scheduled("check_credentials", _credentials, test, threads=16, share=2)

@@ -7,11 +7,12 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from django.db import transaction
-from django.db.models import F, Q
 from django.utils import timezone
 
 from core import options, tasks, urls
 from core.errors import Refusal
+from core.jobs.leases import FREE, Lease
+from core.jobs.runner import Kind
 from providers import alerting, checks, index_status, meters, rests, routing
 from providers.adapter import Action, IndexReport, Outcome, Verdict
 from providers.index_status import ASKED_FOR
@@ -24,7 +25,6 @@ AT_ONCE = 20
 SCHEDULED_SHARE = 0.9  # The rest of a day's quota is kept for checks on demand.
 MAX_WAITING = 20_000  # On demand, for one host.
 AFTER_FAULT = timedelta(minutes=5)
-SLICE_SECONDS = 30
 FAULT = IndexReport(Outcome(Verdict.RETRY, detail="it failed on our side"))
 KEY_REFUSED = "The search engine refuses the credential."
 MEND_KEY = "Replace it on the Sites page, or test it again."
@@ -49,7 +49,7 @@ def delay(host: IndexedHost) -> Pause | None:
     now = timezone.now()
     if not (host.held_up_by and host.next_at and host.next_at <= now):
         return None
-    return Pause(max(now, now if host.leased else host.paused_until or now), host.held_up_by)
+    return Pause(max(now, now if host.lease else host.paused_until), host.held_up_by)
 
 
 def ask(account_id: int, pages: Sequence[str]) -> Asked:
@@ -65,7 +65,7 @@ def ask(account_id: int, pages: Sequence[str]) -> Asked:
             raise Refusal(f"Over {MAX_WAITING:,} pages of {host} await a check. Ask again later.")
     with transaction.atomic():
         index_status.ask_for(account_id, queued)
-        hosts.filter(leased=False).update(paused_until=None, held_up_by="")
+        hosts.filter(lease=FREE).update(paused_until=ASKED_FOR, held_up_by="")
         tasks.wake(TASK)
     return Asked(queued, sorted(set(pages) - set(queued)))
 
@@ -77,29 +77,10 @@ def inspectable(reach: Reach, pages: Sequence[str]) -> list[str]:
     return [url for url in dict.fromkeys(pages) if reach.inspectors(url)]
 
 
-def inspect_due() -> None:
-    ends = time.monotonic() + SLICE_SECONDS
-    while not tasks.stopping.is_set() and (host := _claim()):
-        tasks.wake(TASK)  # Another thread can start on another host.
-        # Hosts take turns: the one that was served longest ago goes next.
-        pause = _inspect(host) or Pause(timezone.now())
-        mine = IndexedHost.objects.filter(pk=host.pk, paused_until=host.paused_until)
-        mine.update(leased=False, paused_until=pause.until, held_up_by=pause.reason)
-        if time.monotonic() > ends:
-            tasks.wake(TASK)
-            return
-
-
-def _claim() -> IndexedHost | None:
-    now = timezone.now()
-    free = Q(paused_until=None) | Q(paused_until__lte=now)
-    due = IndexedHost.objects.filter(free, next_at__lte=now)
-    lease_ends = now + timedelta(seconds=options.current().lease_seconds)
-    while host := due.order_by(F("paused_until").asc(nulls_first=True)).first():
-        if due.filter(pk=host.pk).update(leased=True, paused_until=lease_ends):
-            host.paused_until = lease_ends
-            return host
-    return None
+def _take_turn(lease: Lease[IndexedHost]) -> None:
+    """The host that was served longest ago goes next."""
+    pause = _inspect(lease.job) or Pause(timezone.now())
+    lease.release(pause.until, held_up_by=pause.reason)
 
 
 def _inspect(host: IndexedHost) -> Pause | None:
@@ -171,3 +152,13 @@ def _reserve(candidate: Candidate, wanted: int, asked_for: bool, now: datetime) 
     meters.use_rate(key, count, now)
     meters.use_quota(key, count, resets_at)
     return count
+
+
+INSPECTING = Kind(
+    TASK,
+    lambda: IndexedHost.objects.filter(next_at__lte=timezone.now()),
+    _take_turn,
+    threads=16,
+    share=2,
+    clock="paused_until",
+)

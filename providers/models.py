@@ -1,3 +1,4 @@
+from datetime import UTC, datetime
 from typing import Any
 
 from django.core.validators import MinValueValidator
@@ -354,9 +355,9 @@ class IndexedHost(Job, IndexCounts):
     host = models.TextField()
     next_at = models.DateTimeField(null=True, db_index=True)
     paused_until = models.DateTimeField(
-        null=True, help_text="A lease's end, a wait, or its last turn."
+        db_default=datetime(1970, 1, 1, tzinfo=UTC),
+        help_text="A lease's end, a wait, or its last turn.",
     )
-    leased = models.BooleanField(db_default=False)
     held_up_by = models.TextField(
         blank=True, db_default="", help_text="Why its inspections wait, for the customer."
     )

@@ -9,6 +9,7 @@ from django.db import IntegrityError, transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from accounts.tenants import slow_request
 from core import tasks, urls
 from core.errors import NotFound, Refusal
 from providers import checks, credentials, key_file, rests
@@ -76,9 +77,10 @@ def recheck(site: Site) -> None:
         account_id=site.account_id, provider__is_active=True
     )
     refusing = refusals(site).values("credential")
-    for credential in own_credentials.filter(pk__in=refusing)[:MAX_RETESTS]:
-        checks.test(credential)
-    check(site)
+    with slow_request(site.account_id):
+        for credential in own_credentials.filter(pk__in=refusing)[:MAX_RETESTS]:
+            checks.test(credential)
+        check(site)
     # Whatever refused the site gets another try, and its refusal shows until then.
     own = Rest.objects.filter(owner=site.account_id, host=site.host)
     rests.lift(own.filter(cause=Cause.REFUSED))
@@ -110,10 +112,6 @@ def check(site: Site) -> None:
     )
     for candidate in {c.quota_key: c for c in candidates if c.credential_id}.values():
         checks.ask_quota(candidate)
-
-
-def check_due() -> None:
-    checks.each_due(Site.objects.filter(account__is_active=True), check)
 
 
 def read_address(text: str, field: str) -> str:
@@ -187,3 +185,12 @@ def _on_site(site: Site, entry: str, field: str) -> str:
     if urls.host_of(url) != site.host:
         raise Refusal(f"{url} is not on {site.host}.", field=field)
     return url
+
+
+CHECKING = checks.scheduled(
+    checks.SITES_TASK,
+    lambda: Site.objects.filter(account__is_active=True),
+    check,
+    threads=32,
+    share=4,
+)

@@ -127,7 +127,8 @@ class _Run:
                 self.adapters[route.credential_id] = routing.connect(route)
             return method(self.adapters[route.credential_id], handover)
 
-        return checks.guarded(call, FAULT)
+        report: Report | None = checks.guarded(call, FAULT)
+        return report
 
     def _settle(
         self,

@@ -127,7 +127,7 @@ def test_admins_are_alerted_when_a_provider_runs_low(offer, api):
     api.submit(pages(9))
     deliver_due()
 
-    checks.check_due()
+    checks.CHECKING_PROVIDERS.run_due()
     assert {alert.subject.partition(": ")[2] for alert in open_alerts()} == {
         "the balance is low",
         "the daily quota is low",

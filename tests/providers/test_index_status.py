@@ -40,11 +40,11 @@ def test_a_page_is_inspected_after_success_and_that_outlives_the_purge(clock, ap
     site = sites.add(api.account.pk, SHOP)
     batch = api.submit([*URLS, "https://blog.example/backlink"]).json()["data"]["batch_id"]
     drain()
-    inspections.inspect_due()
+    inspections.INSPECTING.run_due()
     assert google.inspected.total() == 0
 
     clock.shift(timedelta(hours=49))
-    inspections.inspect_due()
+    inspections.INSPECTING.run_due()
 
     rows = api.data(f"batches/{batch}/submissions", include="details")["submissions"]
     assert [(row["index"]["status"], row["index"]["reason"]) for row in rows] == [
@@ -70,12 +70,12 @@ def test_a_page_is_inspected_after_success_and_that_outlives_the_purge(clock, ap
 def test_a_page_is_inspected_again_until_it_is_in_and_the_chart_follows(clock, api, google):
     site = sites.add(api.account.pk, SHOP)
     api.post("index-checks", {"urls": URLS[:2]})
-    inspections.inspect_due()
+    inspections.INSPECTING.run_due()
     google.index[URLS[1]] = INDEXED
 
     for _ in range(3):
         clock.shift(timedelta(days=1, minutes=1))
-        inspections.inspect_due()
+        inspections.INSPECTING.run_due()
 
     days = api.data(f"sites/{site.pk}/index-history", days=5)["days"]
     counts = [(day["indexed"], day["not_indexed"]) for day in days]
@@ -91,7 +91,7 @@ def test_inspections_keep_within_the_quota_and_leave_some_for_demand(
     set_option("index_check_hours", 0)
     index_status.schedule(api.account.pk, pages(40, first=3))
 
-    race(*[inspections.inspect_due] * 3)
+    race(*[inspections.INSPECTING.run_due] * 3)
     assert google.inspected.total() == 27
 
     asked = api.post("index-checks", {"urls": [*URLS, *pages(2, first=50), "https://a.example/"]})
@@ -99,11 +99,11 @@ def test_inspections_keep_within_the_quota_and_leave_some_for_demand(
         202,
         ["https://a.example/"],
     )
-    inspections.inspect_due()
+    inspections.INSPECTING.run_due()
     assert (google.inspected.total(), known(api, URLS[:1])) == (30, ["indexed"])
 
     clock.move_to(Google.quota_reset(timezone.now()))
-    inspections.inspect_due()
+    inspections.INSPECTING.run_due()
     assert google.inspected.total() == 45
 
 
@@ -112,7 +112,7 @@ def test_the_engines_own_cap_pauses_a_site(clock, api, google):
     api.post("index-checks", {"urls": URLS})
 
     for _ in range(3):
-        inspections.inspect_due()
+        inspections.INSPECTING.run_due()
 
     assert known(api, URLS) == ["indexed", "unknown", "unknown"]
     assert sum("inspect" in call.path for call in google.calls) == 2

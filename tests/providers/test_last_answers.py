@@ -78,7 +78,7 @@ def test_a_site_that_is_listed_yet_refused_is_reached_once_a_url_is_taken(api, o
 def test_deliveries_keep_the_key_files_state_current(clock, api, indexnow, website, account):
     website.pages.clear()
     site = sites.add(account.pk, website.origin())
-    sites.check_due()
+    sites.CHECKING.run_due()
     assert "key file is missing" in page_of(site)
 
     website.publish(account.indexnow_key)
@@ -87,24 +87,24 @@ def test_deliveries_keep_the_key_files_state_current(clock, api, indexnow, websi
     shown = api.data(f"sites/{site.pk}")
     assert (shown["key_file_state"], shown["fixes"]) == ("published", [])
 
-    sites.check_due()
+    sites.CHECKING.run_due()
     website.pages.clear()
     indexnow.refused_keys.add(account.indexnow_key)
     for url in website.urls(3)[1:]:
         api.submit([url])
         drain()
-    sites.check_due()
+    sites.CHECKING.run_due()
     assert api.data(f"sites/{site.pk}")["key_file_state"] == "missing"
 
 
 def test_a_key_file_behind_a_firewall_is_in_place_once_it_is_accepted(api, indexnow, website):
     website.pages[f"/{api.account.indexnow_key}.txt"] = Answer(403)
     site = sites.add(api.account.pk, website.origin())
-    sites.check_due()
+    sites.CHECKING.run_due()
 
     api.submit(website.urls(1))
     drain()
-    sites.check_due()
+    sites.CHECKING.run_due()
 
     site.refresh_from_db()
     assert (api.data(f"sites/{site.pk}")["fixes"], site.verified) == ([], False)
@@ -185,7 +185,7 @@ def test_an_inspection_that_is_held_up_says_why(clock, api, own, site, answer, s
     api.post("index-checks", {"urls": pages(1)})
     assert "Asked for" in page_of(site)
 
-    inspections.inspect_due()
+    inspections.INSPECTING.run_due()
 
     delay, shown = api.data(f"sites/{site.pk}")["inspection_delay"], page_of(site)
     assert said in delay["reason"]
@@ -194,7 +194,7 @@ def test_an_inspection_that_is_held_up_says_why(clock, api, own, site, answer, s
     del google.inspect
     clock.move_to(delay["until"])
     clock.shift(timedelta(seconds=1))
-    inspections.inspect_due()
+    inspections.INSPECTING.run_due()
     assert api.data(f"sites/{site.pk}")["inspection_delay"] is None
     assert "URL is unknown to Google" in page_of(site)
 
@@ -204,6 +204,6 @@ def test_an_inspection_that_has_lost_its_credential_says_so(api, own, site):
     api.post("index-checks", {"urls": pages(1)})
     credentials.disconnect(google.credential)
 
-    inspections.inspect_due()
+    inspections.INSPECTING.run_due()
 
     assert "no connected credential covers it any more" in page_of(site)

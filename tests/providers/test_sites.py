@@ -81,7 +81,7 @@ def test_a_site_shows_its_engines_its_quota_and_what_to_fix(api, own, indexnow, 
     origin = website.origin()
     website.pages.clear()
     path = f"sites/{created(api.post('sites', {'url': origin, 'marked_paths': ['/jobs/']}))['id']}"
-    sites.check_due()
+    sites.CHECKING.run_due()
     site = api.data(path)
     assert (reached(site), site["key_file_state"]) == ({}, "missing")
     assert f"{origin}/{account.indexnow_key}.txt" in site["fixes"][0]
@@ -240,7 +240,7 @@ def test_a_site_verified_later_is_found_by_the_next_round(api, own):
     bing.sites.append(f"{SHOP}/")
     Credential.objects.update(next_check_at=bing.credential.created_at)
 
-    checks.check_due()
+    checks.CHECKING_CREDENTIALS.run_due()
     api.submit(pages(1))
     deliver_due()
 

@@ -31,7 +31,7 @@ from tests.support.stand_in import Answer, StandIn
 from tests.support.stores import wait_until
 from webhooks import endpoints
 
-OPERATORS_OWN = {"crawlme.audit", "restores.search"}
+OPERATORS_OWN = {"crawlme.audit", "restores.search", "check_providers"}
 JOBS = {}  # By kind: makes one job for an account, and whether that waits on the account's host.
 
 
@@ -73,6 +73,7 @@ class World(StandIn):
         return google
 
     def connect_google(self, account):
+        Credential.objects.update(key_digest="")  # The stand-in has one key, to play everyone's.
         secret = self.google.config["service_account"]
         return credentials.connect(account, self.google.kind, secret)
 

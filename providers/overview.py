@@ -28,6 +28,8 @@ SANDBOX = "A sandbox account reaches no search engine."
 NOWHERE = "No search engine is reached. Connect a credential that covers this site."
 
 HELD_UP = "It cannot be reached just now."
+BORROWED = "The credential that your agency lends"
+ASK_AGENCY = "Ask the agency to mend that."
 UNTIL_TAKEN = "This shows until it next takes a URL."
 
 
@@ -207,6 +209,9 @@ def _way(candidate: Candidate, site: Site, facts: Facts) -> Way:
     found, own = facts.judge(candidate, site), facts.own.get(candidate.credential_id)
     if own and found.cause == Cause.BROKEN:
         fix = f"The credential “{own}” was refused. Replace it, or test it again."
+    elif candidate.lender_id and not own and found.cause in (Cause.BROKEN, Cause.REFUSED):
+        refused = "was refused" if found.cause == Cause.BROKEN else "was refused for this site"
+        fix = f"{BORROWED} {refused}. {ASK_AGENCY}"
     elif not (fix := _key_file_fault(candidate, site)) and found.cause == Cause.REFUSED:
         fix = f"“{own}”: " * bool(own) + found.reason + f" {UNTIL_TAKEN}" * (not found.rest_id)
     if fix:
@@ -240,16 +245,19 @@ def _unused_credentials(site: Site, router: Router, own: dict[int, Credential]) 
     offers = {offer.id: offer for offer in router.reach.offers_for(site.host)}
     covering = [c for c in router.reach.covered(site.host) if c.provider_id in offers]
     for covered in covering:
-        if not (credential := own.get(covered.credential_id)):
+        if not covered.credential_id:
             continue
+        credential = own.get(covered.credential_id)
+        name = f"“{credential}”" if credential else BORROWED
         if covered.prefix and not covered.prefix.startswith(f"{site.origin}/"):
             if not any(
                 c.provider_id == covered.provider_id and c.holds(f"{site.origin}/")
                 for c in covering
             ):
-                yield f"“{credential}” covers {covered.prefix}, which is not {site.origin}/."
+                yield f"{name} covers {covered.prefix}, which is not {site.origin}/."
         elif site.marked_paths and not covered.can_submit:
-            yield f"“{credential}” may only inspect this site. {credential.check_message}"
+            advice = credential.check_message if credential else ASK_AGENCY
+            yield f"{name} may only inspect this site. {advice}"
     marked_reached = any(offers[c.provider_id].adapter.marked_only for c in covering)
     if site.marked_paths and not (marked_reached or router.reach.sandbox):
         yield "To send the marked pages to Google, connect a service account that owns this site."
@@ -264,8 +272,18 @@ def _quotas(
         used, limit = meters.usage(candidate.quota_key, candidate.daily_quota, now)
         if any(r.cause == Cause.QUOTA and r.until > now for r in router.rests_of(candidate)):
             used = limit = max(used, limit or 0)
-        yield Allowance(adapter.engines[0], "submissions", used, limit, adapter.quota_reset(now))
+        found = Allowance(adapter.engines[0], "submissions", used, limit, adapter.quota_reset(now))
+        yield from _as_shown(found, candidate, adapter.quota_per_site)
     for key, candidate in {inspections.quota_key(c): c for c in inspectors}.items():
         adapter = candidate.offer.adapter
         used, limit = meters.usage(key, adapter.inspections_per_day, now)
-        yield Allowance(adapter.engines[0], "inspections", used, limit, adapter.quota_reset(now))
+        found = Allowance(adapter.engines[0], "inspections", used, limit, adapter.quota_reset(now))
+        yield from _as_shown(found, candidate, per_site=True)
+
+
+def _as_shown(quota: Allowance, candidate: Candidate, per_site: bool) -> Iterator[Allowance]:
+    """Of a lent quota that counts other customers' sites too, only that it is spent."""
+    if not candidate.lender_id or (per_site and candidate.covered and candidate.covered.prefix):
+        yield quota
+    elif quota.limit is not None and quota.used >= quota.limit:
+        yield quota._replace(used=0, limit=0)

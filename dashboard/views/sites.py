@@ -17,6 +17,7 @@ from dashboard.charts import Series
 from imports import pasting
 from providers import credentials, index_status, inspections, overview, sites
 from providers.api.sites import present_page
+from providers.lending import loans
 from providers.models import IndexState, Site
 from submissions import screening
 from submissions.models import Batch
@@ -84,6 +85,7 @@ def listing(request: PageRequest) -> HttpResponse:
         "text": text,
         "standings": overview.standings(account.pk, shown.rows),
         "credentials": credentials.of(account.pk),
+        "borrowed": loans.count_borrowed(account),
     }
     return render(request, "dashboard/sites/list.html", context)
 

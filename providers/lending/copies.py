@@ -5,6 +5,7 @@ that is there already is confined: it serves only the hosts that it has loans fo
 """
 
 import hashlib
+import re
 
 from django.db.models import Q, QuerySet
 
@@ -14,8 +15,6 @@ from core.errors import Refusal
 from providers.lending import coverage
 from providers.models import Credential, Loan, Site
 from providers.signals import announce_change, hosts_wanted
-
-CONFINED = "It works, and is limited to the sites listed."
 
 
 class KeyShared(Refusal):
@@ -35,6 +34,11 @@ def digest_of(credential: Credential) -> str:
     """No secret of ours goes into it, so it outlasts a rotation and a restore."""
     identity = f"{credential.provider.kind}\n{credential.connect().identity()}"
     return hashlib.sha256(identity.encode()).hexdigest()
+
+
+def without_count(message: str) -> str:
+    """A test's message counts all of the key's sites."""
+    return re.sub(r"covers \S+ verified sites?", "is limited to the sites listed", message)
 
 
 def with_key(agency_id: int, key_digest: str) -> QuerySet[Credential]:
@@ -72,7 +76,8 @@ def _confine(copy: Credential, actor: Account) -> None:
         Loan(credential=copy, account=copy.account, host=host)
         for host in sorted(coverage.of_hosts(copy, hosts))
     )
-    Credential.objects.filter(pk=copy.pk).update(confined=True, check_message=CONFINED)
+    message = without_count(copy.check_message)
+    Credential.objects.filter(pk=copy.pk).update(confined=True, check_message=message)
     deed = f"Limited the credential {copy} to the sites added or submitted so far"
     activity.record(copy.account, deed, actor)
     announce_change(copy.account_id)

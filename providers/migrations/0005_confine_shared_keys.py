@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections import defaultdict
 from typing import Any
 
@@ -42,8 +43,9 @@ def confine(apps: Any, credential: Any) -> None:
         for host in hosts_in_use(apps, credential)
     )
     credential.confined = True
-    if credential.check_message.startswith("It works"):  # It counts the agency's sites.
-        credential.check_message = "It works, and is limited to the sites listed."
+    credential.check_message = re.sub(
+        r"covers \S+ verified sites?", "is limited to the sites listed", credential.check_message
+    )
     credential.save(update_fields=["confined", "check_message"])
 
 

@@ -20,6 +20,7 @@ urlpatterns = [
     path("", include("dashboard.views.settings")),
     path("", include("dashboard.views.sign_in")),
     path("", include("dashboard.views.sites")),
+    path("", include("dashboard.views.key_files")),
     path("", include("dashboard.views.submissions")),
     path("", include("dashboard.views.submit")),
     path("", include("dashboard.views.switching")),

@@ -8,7 +8,7 @@ from django import forms
 from core.errors import Refusal
 from core.forms import RefusesStale
 from core.urls import host_of
-from providers import engines, setup, sites
+from providers import engines, key_changes, setup, sites
 from providers.adapter import Setting
 from providers.credentials import MAX_SECRET_LENGTH
 from providers.models import Provider
@@ -96,6 +96,8 @@ class ProviderForm(RefusesStale, forms.ModelForm[Provider]):
         config |= kept
         try:
             setup.check_config(self.kind, config)
+            if provider.pk:
+                key_changes.check_takeover(provider, config)
         except Refusal as refusal:
             raise forms.ValidationError(refusal.message) from None
         if not provider.pk:

@@ -12,7 +12,7 @@ from accounts.models import ApiKey
 from accounts.tenants import slow_request
 from core import options, rate_limit, urls
 from core.errors import Refusal
-from dashboard.access import PageRequest, action, form_page, page, public_url, refusals_to
+from dashboard.access import PageRequest, action, form_page, public_url, refusals_to
 from providers.key_file import KeyFileState, check_key_file
 
 CHECKS_PER_MINUTE = 10
@@ -86,17 +86,9 @@ def revoke_key(request: PageRequest) -> HttpResponse:
     return redirect("api-access")
 
 
-@page
-def key_file(request: PageRequest) -> HttpResponse:
-    key = request.account.indexnow_key
-    headers = {"Content-Disposition": f'attachment; filename="{key}.txt"'}
-    return HttpResponse(key, content_type="text/plain; charset=utf-8", headers=headers)
-
-
 urlpatterns = [
     path("api-access", api_access, name="api-access"),
     path("api-access/request", request_access, name="api-access-request"),
     path("api-access/key", issue_key, name="key-issue"),
     path("api-access/key/revoke", revoke_key, name="key-revoke"),
-    path("api-access/indexnow-key-file", key_file, name="key-file"),
 ]

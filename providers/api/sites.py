@@ -13,7 +13,7 @@ from core.api.params import clamped
 from core.api.responses import success
 from core.api.schema import answers
 from core.api.views import validated, validated_changes
-from providers import index_status, overview, sites
+from providers import index_status, key_changes, overview, sites
 from providers.api import schema
 from providers.models import IndexRecord, IndexState, Site
 from providers.overview import Standing
@@ -119,6 +119,21 @@ class SiteCheckView(KeyedView):
     def post(self, request: Request, site_id: int) -> HttpResponseBase:
         site = sites.owned(self.caller.id, site_id)
         sites.recheck(site)
+        return site_answer(site)
+
+
+class SiteNewKeyView(KeyedView):
+    @extend_schema(
+        operation_id="make_site_key",
+        summary="Give a site a new IndexNow key",
+        tags=TAGS,
+        request=None,
+        responses=ONE_SITE,
+    )
+    def post(self, request: Request, site_id: int) -> HttpResponseBase:
+        """Publish `indexnow_key` at `key_file_url`, or IndexNow takes none of the site's URLs."""
+        site = sites.owned(self.caller.id, site_id)
+        key_changes.renew_site_key(site)
         return site_answer(site)
 
 

@@ -6,6 +6,7 @@ urlpatterns = [
     path("sites", sites.SitesView.as_view()),
     path("sites/<id:site_id>", sites.SiteView.as_view()),
     path("sites/<id:site_id>/check", sites.SiteCheckView.as_view()),
+    path("sites/<id:site_id>/new-key", sites.SiteNewKeyView.as_view()),
     path("sites/<id:site_id>/pages", sites.SitePagesView.as_view()),
     path("sites/<id:site_id>/index-history", sites.SiteHistoryView.as_view()),
     path("credentials", credentials.CredentialsView.as_view()),

@@ -277,6 +277,10 @@ class Tour(Recorder):
     def removals(self):
         self.ask("DELETE customers/{customer_id}/key", who="agency")
         self.ask("DELETE sites/{site_id}", who="owner")
+        fresh = ("indexnow_key", "key_file_url", "checked_at", "key_file_state", "fixes", "engines")
+        again = self.ask("POST sites", "again", {"url": self.at("")}, who="owner", varies=fresh)
+        self.ids["site_id"] = again["id"]
+        self.ask("POST sites/{site_id}/new-key", who="owner", varies=fresh)
         self.ask("DELETE credentials/{credential_id}", who="owner")
         self.ask("DELETE watches/{watch_id}", who="shop")
         self.ask("DELETE webhooks/{endpoint_id}", who="shop", varies=("last_attempt_at",))

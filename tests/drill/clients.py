@@ -13,6 +13,7 @@ from tests.support.concurrency import race
 
 PATIENCE_SECONDS = 120
 HOSTS = [f"shop{number}.example.com" for number in range(6)]
+CAMPAIGN_ORDERS, CAMPAIGN_SECONDS = 3, 60
 
 
 @dataclass
@@ -31,6 +32,7 @@ class Client:
         self.world, self.receipts, self.account = world, receipts, account
         self.random = Random(f"{seed} {name}")
         self.names = (f"{name}-{number}" for number in itertools.count())
+        self.next_campaign = 0
 
     def submit(self):
         name = next(self.names)
@@ -45,6 +47,18 @@ class Client:
         assert len(batch_ids) == 1, f"Order {name} was given the batches {batch_ids}"
         self.receipts.batches[batch_ids.pop()] = urls
         time.sleep(self.random.uniform(0.1, 0.5))
+
+    def submit_backlinks(self):
+        """A wide backlog: over 2,000 new hosts at once, with a URL or two each."""
+        if time.monotonic() < self.next_campaign:
+            time.sleep(0.5)
+            return
+        self.next_campaign = time.monotonic() + CAMPAIGN_SECONDS
+        for name in itertools.islice(self.names, CAMPAIGN_ORDERS):
+            label = name.replace("_", "-")
+            urls = self._at(name, [f"{label}-{n % 800}.example.com" for n in range(1000)])
+            answer = self.call("POST", "/api/v2/submissions", name, json={"urls": urls})
+            self.receipts.batches[answer["data"]["batch_id"]] = urls
 
     def import_file(self):
         name = next(self.names)
@@ -80,7 +94,9 @@ class Client:
         raise AssertionError(f"{method} {path} was never answered")
 
     def _urls(self, name, count):
-        hosts = self.random.choices([*HOSTS, KEYLESS_HOST], k=count)
+        return self._at(name, self.random.choices([*HOSTS, KEYLESS_HOST], k=count))
+
+    def _at(self, name, hosts):
         urls = [f"{self.world.site.origin(host)}/{name}/{n}" for n, host in enumerate(hosts)]
         self.receipts.urls |= dict.fromkeys(urls, self.account.pk)
         return urls

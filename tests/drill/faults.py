@@ -88,6 +88,13 @@ def lose_provider_reply(world, random):
     _await_recovery(world)
 
 
+def empty_paid_balance(world, random):
+    balance, world.paid.balance = world.paid.balance, random.choice([0, 5])
+    time.sleep(LEASE_SECONDS)
+    world.paid.balance = balance
+    _await_recovery(world)
+
+
 def _await_recovery(world):
     """Faults that piled up would each meet a probe, and double the provider's rest without end."""
     providers = (world.engine, world.paid)
@@ -128,6 +135,7 @@ EVERYWHERE = {
     freeze_worker_in_paid_call: "freeze",
     hang_provider: "provider",
     lose_provider_reply: "provider",
+    empty_paid_balance: "provider",
 }
 IN_PRODUCTION = {
     wipe_redis: "redis",

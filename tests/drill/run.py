@@ -18,6 +18,7 @@ def drill(fault_count, seed, program, postgres, redis):
         north, south = world.customers
         jobs = [
             (world.direct, Client.submit),
+            (world.direct, Client.submit_backlinks),
             (world.direct, Client.crawl),
             (north, Client.submit),
             (south, Client.submit),

@@ -15,9 +15,11 @@ from core.broker import broker_settings
 from core.tasks import Queue
 from crawls.models import Crawl
 from imports.models import Import
+from providers import engines
 from providers.models import Rest
 from submissions.models import UNFINISHED, Batch, Delivery, Lane, Status, Submission
 from tests.drill.world import CREDITS, KEYLESS_HOST, PAGES
+from tests.support.providers.indexnow import SHARED
 from webhooks.models import Message
 
 STALL_SECONDS = 90
@@ -63,6 +65,7 @@ def losses(world, receipts):
     yield from audit.breaches()
     yield from _orders(receipts)
     yield from _deliveries(world, receipts)
+    yield from _promises(world, receipts)
     yield from _crawls(receipts)
     yield from _balances(world, receipts)
     yield from _webhooks(world, receipts)
@@ -114,14 +117,23 @@ def _should_fail(world, url, account_id):
 def _deliveries(world, receipts):
     billed = world.paid.billed
     yield from (f"{url} was billed {count} times" for url, count in billed.items() if count > 1)
-    taken = billed.keys() | set(world.engine.taken)
     for url, status, reason in Submission.objects.values_list("url", "status", "reason"):
         fails = _should_fail(world, url, receipts.urls.get(url))
         if status != (Status.FAILED if fails else Status.SUCCESS):
             yield f"{url} is {Status(status).name}. {reason}"
-        elif not fails and url not in taken:
-            yield f"{url} succeeded, but no provider took it"
     yield from world.paid.breaches + world.engine.breaches
+
+
+def _promises(world, receipts):
+    """Who was told is judged by what the stand-ins received."""
+    reached = [(set(world.engine.taken), SHARED), (set(world.paid.taken), {"google"})]
+    for row in Submission.objects.filter(status=Status.SUCCESS).iterator():
+        bought = SHARED if receipts.urls.get(row.url) == world.direct.pk else {"google"}
+        told = {engine for taken, names in reached if row.url in taken for engine in names}
+        if untold := bought - told:
+            yield f"{row.url} succeeded, but these engines were not told: {sorted(untold)}"
+        if not bought == set(engines.names(row.promised)) <= set(engines.names(row.told)) <= told:
+            yield f"{row.url} shows other engines than were bought and told"
 
 
 def _crawls(receipts):

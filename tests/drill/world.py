@@ -44,7 +44,10 @@ class Site(CustomerSite):
 
 
 class World(ExitStack):
-    """`direct` sends to IndexNow; the agency's two customers share a pool and a paid provider."""
+    """`direct` sends to IndexNow; the agency's two customers share a pool and a paid provider.
+
+    IndexNow would take their URLs too, and must never stand in for the paid one.
+    """
 
     def __init__(self, program, postgres, redis):
         super().__init__()
@@ -60,12 +63,12 @@ class World(ExitStack):
         self.direct, self.agency = account("direct"), account("agency", role=Role.RESELLER)
         self.customers = [account(name, reseller=self.agency) for name in ("north", "south")]
         self.keys = {caller: issue_key(caller) for caller in (self.direct, *self.customers)}
-        self.site = self.enter_context(Site(self.direct.indexnow_key))
+        self.site = self.enter_context(Site(*(caller.indexnow_key for caller in self.keys)))
         self.engine = self.enter_context(IndexNowEngine())
         self.paid = self.enter_context(SpeedyIndexService())
-        for stand_in, served in ((self.engine, self.direct), (self.paid, self.agency)):
-            provider = add_provider(stand_in.kind, stand_in.config, calls_per_minute=1_000_000)
-            provider.accounts.add(served)
+        add = partial(add_provider, calls_per_minute=1_000_000)
+        add(self.engine.kind, self.engine.config)
+        add(self.paid.kind, self.paid.config).accounts.add(self.agency)
         self.receiver = self.enter_context(Receiver())
         create_endpoint(self.direct, self.receiver.address)
         create_endpoint(self.agency, self.receiver.address, include_customers=True)

@@ -9,7 +9,7 @@ from tests.support.service import ROOT
 
 
 def test_a_short_drill_with_every_kind_of_fault_loses_nothing():
-    store, faults = ("production", "12") if sql.POSTGRES else ("embedded", "8")
+    store, faults = ("production", "13") if sql.POSTGRES else ("embedded", "9")
     command = [sys.executable, "-m", "tests.drill", "--store", store, "--faults", faults]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr

@@ -12,10 +12,9 @@ from providers.models import Provider
 from providers.signals import announce_change
 from tests.providers.adapters.cases import KEYED, KINDS, OWNED, PAID
 from tests.support.dispatch import drain, work
-from tests.support.providers.indexnow import IndexNowEngine
+from tests.support.providers.indexnow import SHARED, IndexNowEngine
 from tests.support.stand_in import Answer
 
-SHARED = {"bing", "yandex", "naver", "seznam", "yep"}
 REACHED = {"indexnow": SHARED, "bing": {"bing"}, "yandex": {"yandex"}}
 GOOGLE = engines.parse(["google"])
 

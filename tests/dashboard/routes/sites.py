@@ -15,6 +15,8 @@ ROUTES = [
     Route("site", OWNER, query="status=indexed&format=ndjson"),
     Route("site", OWNER, post={"urls": "https://shop.example.com/a"}),
     Route("site-edit", OWNER),
+    Route("site-key-file", OWNER),
+    Route("site-new-key", OWNER, post={}),
     Route("site-edit", OWNER, post={"marked_paths": "/live/"}),
     Route("credential-connect", SIGNED_IN),
     Route("credential", OWNER),

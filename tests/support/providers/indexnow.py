@@ -4,6 +4,7 @@ from tests.support.providers.base import ProviderStandIn
 from tests.support.stand_in import Answer, StandIn
 
 FIELDS = {"host", "key", "keyLocation", "urlList"}
+SHARED = {"bing", "yandex", "naver", "seznam", "yep"}  # The engines that one call tells.
 
 
 class IndexNowEngine(ProviderStandIn):

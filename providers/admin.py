@@ -139,10 +139,10 @@ class ProviderAdmin(ExplainsKeeping[Provider]):
 
     def why_kept(self, row: Provider) -> Kept | None:
         holders = {
-            "its deliveries are the history of customers' URLs": row.deliveries,
-            "customers have connected credentials to it": row.credentials,
+            "its deliveries are the history of customers' URLs": row.deliveries.exists(),
+            "customers have connected credentials to it": row.credentials.exists(),
         }
-        if not (reasons := [words for words, rows in holders.items() if rows.exists()]):
+        if not (reasons := [words for words, holds in holders.items() if holds]):
             return None
         reason = f"It is kept because {' and '.join(reasons)}."
         if row.retired:
@@ -177,7 +177,7 @@ class ProviderAdmin(ExplainsKeeping[Provider]):
             return HttpResponseRedirect(_page(provider))
         again = " Give the new credential again first." * bool(typed & form.secrets)
         messages.warning(request, f"Your changes are not saved until you press Save.{again}")
-        shown = None if form.errors else {"errors": []}
+        shown: dict[str, Any] | None = None if form.errors else {"errors": []}
         return self.changeform_view(request, str(pk), _page(provider), shown)
 
     @admin.action(description="Test the selected providers")

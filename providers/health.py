@@ -70,7 +70,7 @@ def health(provider: Provider) -> Health:
     now, subject = timezone.now(), checks.subject_of(provider)
     own = [rest for about, rest in rests.read(0, []).items() if about == subject]
     found = judge(provider, own, now, usage=checks.daily_usage(provider))
-    if rest := Rest.objects.filter(pk=found.rest_id).first():
+    if rest := Rest.objects.filter(pk=found.rest_id or 0).first():
         again = f"Next try from {rest.until:%Y-%m-%d %H:%M:%S} UTC." * (rest.until > now)
         return Health(found.word, found.well, f"{in_plain_words(rest.detail)} {again}".strip())
     if not found.well:

@@ -10,7 +10,7 @@ from accounts.models import Alert
 @admin.register(Alert)
 class AlertAdmin(admin.ModelAdmin[Alert]):
     list_display = ["subject", "message", "page", "raised_at", "seen_at", "cleared_at"]
-    fields = [*list_display, "mailed_at"]
+    fields = ["subject", "message", "page", "raised_at", "seen_at", "cleared_at", "mailed_at"]
     list_filter = [("cleared_at", admin.EmptyFieldListFilter)]
     actions = ["dismiss"]
 

@@ -126,10 +126,10 @@ class SiteSerializer(Shape):
     engines = EngineSerializer(many=True)
     quotas = AllowanceSerializer(many=True, help_text="Today's, for your own credentials.")
     fixes = fields.ListField(child=fields.CharField(), help_text="What to do; empty if nothing.")
-    inspection_delay = InspectionDelaySerializer(allow_null=True)
     index = IndexCountsSerializer()
     checked_at = fields.DateTimeField(allow_null=True)
     created_at = fields.DateTimeField()
+    inspection_delay = InspectionDelaySerializer(allow_null=True)
 
 
 _SECRET = "The API key or OAuth token; for Google, the service account's key file, as text or JSON."

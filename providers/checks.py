@@ -4,6 +4,7 @@ import logging
 import time
 import traceback
 from collections.abc import Callable
+from dataclasses import replace
 from datetime import timedelta
 from typing import Any, TypeVar
 
@@ -19,6 +20,7 @@ from core.urls import host_of
 from providers import alerting, calls, meters, rests
 from providers.adapter import Adapter, CredentialCheck, Outcome, Verdict
 from providers.adapters.http import BAD_CREDENTIAL, HttpAdapter
+from providers.lending import copies
 from providers.models import (
     Cause,
     Coverage,
@@ -67,7 +69,10 @@ def ask(holder: Provider | Credential) -> CredentialCheck:
     if isinstance(holder, Provider) and holder.for_customers:
         return CUSTOMERS_OWN
     failed = CredentialCheck(False, "The test failed on our side.", conclusive=False)
-    return guarded(lambda: _check(holder.connect()), failed)
+    result = guarded(lambda: _check(holder.connect()), failed)
+    if result.works and isinstance(holder, Credential) and holder.confined:
+        return replace(result, message=copies.without_count(result.message))
+    return result
 
 
 def _check(adapter: Adapter) -> CredentialCheck:

@@ -28,6 +28,7 @@ AFTER_FAULT = timedelta(minutes=5)
 FAULT = IndexReport(Outcome(Verdict.RETRY, detail="it failed on our side"))
 KEY_REFUSED = "The search engine refuses the credential."
 MEND_KEY = "Replace it on the Sites page, or test it again."
+ASK_AGENCY = "The search engine did not make the inspection. If this lasts, tell your agency."
 IF_IT_LASTS = "If this lasts, check the credential's access to the site."
 QUOTA_SPENT = "Today's inspections for this site are used up. The rest need not be asked for again."
 SHARE_SPENT = "Today's scheduled inspections are used up. You can still ask about single pages."
@@ -94,7 +95,10 @@ def _inspect(host: IndexedHost) -> Pause | None:
         return None
     first = next(iter(due), "")
     if not (candidate := inspectors.get(first)):
-        return Pause(now + AFTER_FAULT, f"{KEY_REFUSED} {MEND_KEY}" if first else "")
+        if not first:
+            return Pause(now + AFTER_FAULT)
+        borrowed = all(_is_borrowed(c, host) for c in router.reach.inspectors(first))
+        return Pause(now + AFTER_FAULT, ASK_AGENCY if borrowed else f"{KEY_REFUSED} {MEND_KEY}")
     asked_for = due[first] == ASKED_FOR
     pages = [u for u in due if inspectors[u] == candidate and (due[u] == ASKED_FOR) == asked_for]
     granted = _reserve(candidate, len(pages), asked_for, now)
@@ -112,13 +116,19 @@ def _inspect(host: IndexedHost) -> Pause | None:
     if outcome.verdict is Verdict.CREDENTIAL_BROKEN:  # So that its own page says so too.
         Credential.objects.filter(pk=candidate.credential_id).update(next_check_at=now)
     until = outcome.until or (None if findings else timezone.now() + AFTER_FAULT)
-    return Pause(until, _explain(outcome)) if until else None
+    return Pause(until, _explain(outcome, _is_borrowed(candidate, host))) if until else None
 
 
-def _explain(outcome: Outcome) -> str:
-    """The credential is the customer's own, so it may read what the engine answered."""
+def _is_borrowed(candidate: Candidate, host: IndexedHost) -> bool:
+    return candidate.lender_id not in (0, host.account_id)
+
+
+def _explain(outcome: Outcome, borrowed: bool) -> str:
+    """Only the credential's owner may read what the engine answered."""
     if outcome.verdict is Verdict.QUOTA_SPENT:
         return QUOTA_SPENT
+    if borrowed:
+        return ASK_AGENCY
     if outcome.verdict is Verdict.CREDENTIAL_BROKEN:
         return f"{KEY_REFUSED} {outcome.advice or MEND_KEY}"
     answer = alerting.in_plain_words(rests.printable(outcome.detail)).rstrip(".")

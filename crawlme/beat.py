@@ -8,7 +8,7 @@ from typing import Any
 from celery import beat
 from django.db import DatabaseError, close_old_connections
 
-from core import heartbeat, tasks
+from core.jobs import heartbeat, tasks
 
 logger = logging.getLogger(__name__)
 

@@ -5,8 +5,8 @@ from typing import Any
 from celery import Celery
 from django.conf import settings
 
-from core import tasks
-from core.broker import broker_settings
+from core.jobs import tasks
+from core.jobs.broker import broker_settings
 
 
 def build_app() -> Celery:

@@ -7,7 +7,7 @@ from prometheus_client import Metric
 from prometheus_client.core import GaugeMetricFamily as Gauge
 
 from accounts import alerts
-from core import heartbeat
+from core.jobs import heartbeat
 from crawlme import readiness
 from crawlme.models import AuditSchedule
 from submissions import backlog

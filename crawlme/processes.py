@@ -21,8 +21,7 @@ from granian.log import LogLevels
 from granian.server import Server
 from granian.server.mp import WorkerProcess
 
-from core import tasks
-from core.jobs import runner
+from core.jobs import runner, tasks
 from crawlme import metrics, wsgi
 from crawlme.beat import Scheduler
 from crawlme.celery import build_app

@@ -4,7 +4,8 @@ import redis
 from django.conf import settings
 from django.db import DatabaseError
 
-from core import heartbeat, rate_limit
+from core import rate_limit
+from core.jobs import heartbeat
 from submissions import backlog
 
 

@@ -9,7 +9,8 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from accounts import alerts
-from core import audit, tasks
+from core import audit
+from core.jobs import tasks
 from core.jobs.leases import FREE, Interrupted, Lease
 from core.jobs.runner import Kind
 from crawlme.models import AuditSchedule

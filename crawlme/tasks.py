@@ -1,7 +1,7 @@
 from functools import partial
 
-from core import heartbeat
-from core.tasks import Queue, register
+from core.jobs import heartbeat
+from core.jobs.tasks import Queue, register
 from crawlme import scheduled_audit
 
 scheduled_audit.AUDITING.register(Queue.JOBS, every=600)

@@ -11,8 +11,9 @@ from django.utils import timezone
 from accounts import ledger
 from accounts.models import Account, Purpose
 from accounts.tenants import slow_request
-from core import addresses, options, tasks
+from core import addresses, options
 from core.errors import Forbidden
+from core.jobs import tasks
 from core.urls import host_of
 from crawls.errors import InvalidStartUrl, KeyReused, TooManyCrawls
 from crawls.models import Crawl, Found, Plan, Status

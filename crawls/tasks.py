@@ -2,7 +2,7 @@ from django.db.models import F
 
 from core.jobs.leases import Lease
 from core.jobs.runner import Kind
-from core.tasks import Queue
+from core.jobs.tasks import Queue
 from crawls.models import Crawl
 from crawls.purge import purge
 from crawls.starting import TASK

@@ -8,8 +8,9 @@ from django.utils import timezone
 from accounts import ledger
 from accounts.models import Account, Purpose
 from accounts.tenants import slow_request
-from core import options, tasks
+from core import options
 from core.errors import Refusal
+from core.jobs import tasks
 from core.jobs.leases import FREE
 from core.money import as_number, format_credits
 from imports import chunks, feeding, lifecycle

@@ -8,7 +8,7 @@ from itertools import islice
 from django.db.models import Exists, Max, OuterRef, Q
 from django.utils import timezone
 
-from core import tasks
+from core.jobs import tasks
 from core.jobs.leases import Lease
 from core.jobs.runner import Kind
 from imports import chunks, lifecycle
@@ -118,4 +118,3 @@ def _finish(lease: Lease[Import], state: State = State.FINISHED) -> None:
 ADVANCING = Kind(
     TASK, lambda: Import.objects.filter(_HAS_WORK, state__in=RUNNING), _advance, threads=4, share=1
 )
-advance_due = ADVANCING.run_due

@@ -9,8 +9,8 @@ from django.utils import timezone
 
 from accounts import ledger
 from accounts.models import Account
-from core import tasks
 from core.errors import Forbidden, IdempotencyConflict, Refusal
+from core.jobs import tasks
 from core.jobs.leases import FREE
 from imports import describing
 from imports.models import Import, Source, State

@@ -14,8 +14,9 @@ from typing import Any
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from core import options, tasks
+from core import options
 from core.errors import Refusal
+from core.jobs import tasks
 from core.jobs.leases import Interrupted, Lease
 from fetching.sitemaps.reader import Walk
 from imports import chunks, lifecycle

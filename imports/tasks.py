@@ -1,7 +1,7 @@
 from functools import partial
 
 from core.jobs.runner import Kind
-from core.tasks import Queue
+from core.jobs.tasks import Queue
 from imports import feeding, lifecycle, purge, staging
 from imports.files.reader import read_upload
 from imports.models import Source

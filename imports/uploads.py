@@ -10,8 +10,9 @@ from typing import IO
 from django.db import transaction
 from django.utils import timezone
 
-from core import options, tasks
+from core import options
 from core.errors import PayloadTooLarge, Refusal
+from core.jobs import tasks
 from core.jobs.leases import FREE, Lease, LeaseLost
 from imports import chunks, lifecycle
 from imports.files.reader import MAX_COLUMNS, pick

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from django.utils import timezone
 
-from core import sql, tasks
+from core import sql
+from core.jobs import tasks
 from providers import checks, key_file, rests
 from providers.adapter import Outcome, Report, Scope, Verdict
 from providers.models import Credential, LastAnswer, Provider, Site, SiteRefusal

@@ -11,8 +11,9 @@ from django.utils import timezone
 from accounts import activity
 from accounts.models import Account
 from accounts.tenants import slow_request
-from core import rate_limit, tasks, urls
+from core import rate_limit, urls
 from core.errors import Forbidden, NotFound, RateLimited, Refusal
+from core.jobs import tasks
 from providers import calls, checks, setup
 from providers.adapter import Adapter, CredentialCheck, Setting
 from providers.lending import copies

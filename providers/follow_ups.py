@@ -10,7 +10,7 @@ from typing import Any
 from django.db import transaction
 from django.utils import timezone
 
-from core import tasks
+from core.jobs import tasks
 from core.jobs.leases import Lease
 from core.jobs.runner import Kind
 from core.urls import host_of, origin_of
@@ -107,4 +107,3 @@ def _to_tell(reach: Reach, base: str, item: FollowUp) -> list[int]:
 
 # One at a time for an account, so that a removal is not overtaken by the update before it.
 ARRANGING = Kind(TASK, FollowUp.objects.all, _arrange_all, threads=4, share=1, batch=20)
-arrange_due = ARRANGING.run_due

@@ -9,8 +9,9 @@ from typing import NamedTuple
 from django.db import transaction
 from django.utils import timezone
 
-from core import options, tasks, urls
+from core import options, urls
 from core.errors import Refusal
+from core.jobs import tasks
 from core.jobs.leases import FREE, Lease
 from core.jobs.runner import Kind
 from providers import alerting, checks, index_status, meters, rests, routing

@@ -46,4 +46,3 @@ def _fetch(lease: Lease[AwaitedReport]) -> None:
 
 
 FETCHING = Kind("fetch_index_reports", AwaitedReport.objects.all, _fetch, threads=8, share=1)
-fetch_due = FETCHING.run_due

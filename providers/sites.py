@@ -10,8 +10,9 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from accounts.tenants import slow_request
-from core import tasks, urls
+from core import urls
 from core.errors import NotFound, Refusal
+from core.jobs import tasks
 from providers import checks, credentials, key_file, rests
 from providers.adapter import Action
 from providers.key_file import KeyFileState

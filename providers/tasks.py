@@ -1,4 +1,4 @@
-from core.tasks import Queue
+from core.jobs.tasks import Queue
 from providers import checks, follow_ups, inspections, reports, sites
 
 follow_ups.ARRANGING.register(Queue.DELIVERIES, every=10)

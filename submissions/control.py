@@ -11,8 +11,9 @@ from django.utils import timezone
 
 from accounts import activity
 from accounts.models import Account
-from core import options, tasks
+from core import options
 from core.errors import Refusal
+from core.jobs import tasks
 from providers.adapter import Action
 from submissions import ending, intake, interventions, pacing, parcels
 from submissions.models import REFUNDED, UNFINISHED, Batch, Resubmission, Status, Submission

@@ -7,7 +7,8 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from core import options, sql, tasks
+from core import options, sql
+from core.jobs import tasks
 from core.jobs.purging import Purge, Steps
 from submissions import drips, ending, parcels
 from submissions.models import Parcel, Status

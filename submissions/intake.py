@@ -12,8 +12,9 @@ from django.utils import timezone
 from accounts import ledger
 from accounts.ledger import Payer
 from accounts.models import Purpose
-from core import options, sql, tasks
+from core import options, sql
 from core.errors import Forbidden, IdempotencyConflict, Refusal
+from core.jobs import tasks
 from core.money import format_credits
 from core.urls import host_of, origin_of, trim
 from providers import index_status, reach

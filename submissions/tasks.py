@@ -1,4 +1,4 @@
-from core.tasks import Queue, register
+from core.jobs.tasks import Queue, register
 from submissions import gate, queue_alerts
 from submissions.dispatch.notify import NOTIFYING
 from submissions.dispatch.worker import deliver_due

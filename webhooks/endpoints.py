@@ -12,9 +12,10 @@ from django.utils import timezone
 from accounts import activity, ledger
 from accounts.models import Account, Role
 from accounts.tenants import slow_request
-from core import addresses, tasks, urls
+from core import addresses, urls
 from core.encryption import encrypt
 from core.errors import NotFound, Refusal
+from core.jobs import tasks
 from core.jobs.leases import FREE
 from core.money import MAX_AMOUNT
 from core.paging import owned_by

@@ -1,4 +1,4 @@
-from core.tasks import Queue
+from core.jobs.tasks import Queue
 from webhooks.purge import purge
 from webhooks.sending import SENDING
 

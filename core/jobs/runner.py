@@ -19,7 +19,8 @@ from django.db.models import BigIntegerField, Count, Expression, F, Max, Q, Quer
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 
-from core import options, tasks
+from core import options
+from core.jobs import tasks
 from core.jobs.leases import Interrupted, Lease, LeaseLost, Row
 from core.jobs.shares import Shares
 

@@ -12,9 +12,9 @@ from functools import partial
 
 from django.db import Error as DatabaseError
 
-from core import options, tasks
+from core import options
+from core.jobs import tasks
 from core.jobs.leases import Lease, LeaseLost
-from core.jobs.runner import KINDS
 from core.urls import origin_of
 from crawls import ending
 from crawls.ending import Verdict
@@ -25,7 +25,7 @@ from crawls.engine.frontier import Changes, Frontier
 from crawls.engine.surcharges import Surcharges
 from crawls.engine.visits import Entry, Page, Visitor
 from crawls.models import Crawl, ErrorCode, Outcome, Status
-from crawls.starting import FIRST_BLOCK, TASK
+from crawls.starting import FIRST_BLOCK
 from fetching import loop
 from fetching.fetcher import MAX_REDIRECTS, Fetcher
 from fetching.loop import in_database
@@ -43,10 +43,6 @@ SAVE_WEIGHT = 8 * 2**20
 LARGEST_BLOCK = 5000
 MAX_TRIES = 3
 MAX_FALSE_STARTS = 5
-
-
-def run_due() -> None:
-    KINDS[TASK].run_due()
 
 
 def run(lease: Lease[Crawl]) -> None:

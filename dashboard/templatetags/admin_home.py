@@ -6,7 +6,8 @@ from django.utils import timezone
 
 from accounts import alerts
 from accounts.models import Account, Activity
-from core import heartbeat, options
+from core import options
+from core.jobs import heartbeat
 from fetching.rendering import program
 from providers.health import health
 from providers.models import Provider

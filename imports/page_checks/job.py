@@ -12,7 +12,8 @@ from typing import NamedTuple
 
 from django.db.models import Min, QuerySet
 
-from core import options, sql, tasks
+from core import options, sql
+from core.jobs import tasks
 from core.jobs.leases import Lease
 from core.jobs.runner import Kind
 from core.urls import origin_of
@@ -179,4 +180,3 @@ CHECKING = Kind(
     turn_seconds=SLICE_SECONDS,
     slice_seconds=SLICE_SECONDS,
 )
-check_due = CHECKING.run_due

@@ -10,8 +10,8 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from accounts import ledger
-from core import tasks
 from core.errors import NotFound, Refusal
+from core.jobs import tasks
 from core.jobs.leases import FREE
 from fetching.sitemaps.reader import start_url
 from imports.lifecycle import MAX_NAME_LENGTH

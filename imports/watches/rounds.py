@@ -166,4 +166,3 @@ WATCHING = Kind(
     on_claim={"running": True},
     turn_seconds=3,
 )
-run_due = WATCHING.run_due

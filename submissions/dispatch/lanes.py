@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 from django.dispatch import receiver
 from django.utils import timezone
 
-from core import options, sql, tasks
+from core import options, sql
+from core.jobs import tasks
 from providers.signals import routes_changed
 from submissions import parcels
 from submissions.models import Lane

@@ -13,7 +13,8 @@ from datetime import datetime, timedelta
 from django.db import transaction
 from django.utils import timezone
 
-from core import options, sql, tasks
+from core import options, sql
+from core.jobs import tasks
 from core.jobs.leases import FREE, Lease
 from core.jobs.runner import Kind
 from core.urls import host_of
@@ -186,4 +187,3 @@ NOTIFYING = Kind(
     batch=50,
     on_claim={"leased": False},
 )
-notify_due = NOTIFYING.run_due

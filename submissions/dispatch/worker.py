@@ -9,7 +9,7 @@ from functools import cache, partial
 from django.db import transaction
 from django.utils import timezone
 
-from core import tasks
+from core.jobs import tasks
 from providers import answers, calls, rests, routing
 from providers.adapter import Outcome, Report, Scope, Verdict
 from submissions import parcels

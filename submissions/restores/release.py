@@ -5,8 +5,9 @@ from django.utils import timezone
 
 from accounts import alerts
 from accounts.models import Account
-from core import options, tasks
+from core import options
 from core.errors import Refusal
+from core.jobs import tasks
 from core.jobs.leases import FREE, Lease
 from core.jobs.runner import Kind
 from submissions.models import Restore

@@ -11,8 +11,9 @@ from uuid import UUID
 
 from django.db import transaction
 
-from core import sql, tasks
+from core import sql
 from core.errors import Refusal
+from core.jobs import tasks
 from providers.adapters.http import Stop
 from providers.alerting import in_plain_words
 from providers.models import Provider

@@ -101,9 +101,9 @@ def test_the_history_and_the_log_say_who_acted(staff, api, paid):
 
 def test_whoever_cancels_an_import_is_named(staff, account, paid):
     control.confirm(previewed(account, numbered(2)).pk, spread_days=2)
-    feeding.advance_due()
+    feeding.ADVANCING.run_due()
     act(staff, "imports/import", "cancel", Import.objects.all())
-    feeding.advance_due()
+    feeding.ADVANCING.run_due()
     in_order(history(staff, rows()[0]), "root cancelled import", "CANCELLED", "Refunded")
 
 

@@ -32,7 +32,7 @@ def furnished(api, account):
     api.submit(["https://example.com/a", "https://example.com/fail"])
     drain()
     control.confirm(previewed(account, numbered(3), "<script>").pk)
-    feeding.advance_due()
+    feeding.ADVANCING.run_due()
 
 
 def test_records_can_be_read_but_never_added_edited_or_deleted(staff, furnished):

@@ -2,7 +2,7 @@
 
 import json
 
-from crawls.engine.slices import run_due
+from crawls.tasks import CRAWLING
 
 
 class Crawler:
@@ -26,7 +26,7 @@ class Crawler:
 
     def run(self, path="/", **body):
         crawl_id = self.start(path, **body)
-        run_due()
+        CRAWLING.run_due()
         return self.read(crawl_id, include="details", limit=10_000)
 
     def act(self, crawl_id, action, **body):

@@ -9,8 +9,8 @@ from accounts.models import Account
 from core.options import set_option
 from crawls import starting
 from crawls.api import base
-from crawls.engine.slices import run_due
 from crawls.models import Crawl
+from crawls.tasks import CRAWLING
 from tests.crawls.client import Crawler, problem
 from tests.crawls.site import HTML, page, tree
 from tests.support.accounts import AccountFactory, Api
@@ -43,7 +43,7 @@ def test_a_crawl_from_start_to_end_has_exactly_the_documented_fields(crawler, ap
         "duplicates_removed": 0,
         "created_at": started["created_at"],
     }
-    run_due()
+    CRAWLING.run_due()
     ended = api.get(response["Location"]).json()
     assert TIME.fullmatch(ended.pop("finished_at"))
     assert ended == started | {
@@ -205,7 +205,7 @@ def test_a_cursor_returns_each_url_once_and_only_for_its_crawl(crawler, api, sit
     crawl_id = crawler.start()
     cursor = crawler.read(crawl_id)["next_cursor"]
     assert crawler.read(crawl_id, cursor=cursor)["next_cursor"] == cursor
-    run_due()
+    CRAWLING.run_due()
 
     reads = []
     while cursor:

@@ -13,7 +13,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from core import addresses
-from crawls.engine.slices import run_due
+from crawls.tasks import CRAWLING
 from fetching import fetcher, robots
 from tests.crawls.site import HTML, Site, page, redirect
 from tests.support.stand_in import Answer
@@ -134,7 +134,7 @@ def test_a_page_with_100_000_links(crawler, site):
     site.pages = {"/": page(*(f"/{n}" for n in range(100_001)))}
     crawl_id = crawler.start(depth=1, max_items=100_000)
 
-    run_due()
+    CRAWLING.run_due()
 
     crawl = crawler.read(crawl_id, limit=10_000)
     assert (crawl.ending, crawl["coverage"]["items_found"]) == (("completed", "max_items"), 100_000)
@@ -220,7 +220,7 @@ def test_a_name_that_turns_private_after_the_check_is_not_reached(crawler, site,
     monkeypatch.setattr(addresses, "pinned_address", lambda host: None)
     monkeypatch.setattr(socket, "getaddrinfo", lambda *_, **__: [(2, 1, 6, "", ("127.0.0.1", 0))])
 
-    run_due()
+    CRAWLING.run_due()
 
     assert "not a public address" in crawler.read(crawl_id)["error"]["detail"]
     assert site.calls == []

@@ -11,11 +11,11 @@ from django.utils import timezone
 from accounts import ledger
 from accounts.lifecycle import set_active
 from accounts.models import Role
-from core import audit, tasks
+from core import audit
+from core.jobs import tasks
 from core.jobs.shares import Shares
 from core.options import set_option
 from crawls.engine import frontier, scope, slices
-from crawls.engine.slices import run_due
 from crawls.models import Content, Crawl, Found, Visit
 from crawls.purge import purge
 from crawls.tasks import CRAWLING
@@ -33,7 +33,7 @@ from webhooks.models import Endpoint, Message
 def worker(*stalls):
     def work():
         try:
-            run_due()
+            CRAWLING.run_due()
         finally:
             connection.close()
 
@@ -260,7 +260,7 @@ def test_exactly_enough_credits_are_enough_and_the_price_is_fixed_at_the_start(a
     crawl_id = crawler.start()
     set_option("crawl_page_price", 5)
 
-    run_due()
+    CRAWLING.run_due()
 
     assert (crawler.read(crawl_id).ending, crawler.api.balance) == (("completed", None), 0)
 
@@ -308,7 +308,7 @@ def test_a_stopped_crawl_whose_worker_died_is_made_final(crawler):
     crawler.act(crawl_id, "stop")
     make_due()
 
-    run_due()
+    CRAWLING.run_due()
 
     crawl = crawler.read(crawl_id)
     assert (crawl.ending, crawl["next_cursor"], crawler.spent) == (("stopped", "user"), None, 0)
@@ -323,7 +323,7 @@ def test_a_worker_that_lost_its_lease_saves_nothing(crawler, site):
         wait_until(lambda: crawler.read(crawl_id).pages == (3, 0))
         site.pages["/3"] = page("/real")
         make_due()
-        run_due()
+        CRAWLING.run_due()
 
     crawl = crawler.read(crawl_id)
     assert (crawl.paths, crawl.pages, crawler.spent) == (["/1", "/2", "/3", "/real"], (5, 1), 5)
@@ -373,7 +373,7 @@ def test_a_worker_that_shuts_down_hands_the_crawl_back(crawler, site, monkeypatc
         tasks.stopping.set()
         thread.join()
     tasks.stopping.clear()
-    run_due()
+    CRAWLING.run_due()
 
     assert (crawler.read(crawl_id).pages, crawler.spent) == ((2, 0), 2)
 
@@ -388,7 +388,7 @@ def test_a_long_retry_after_frees_the_worker_and_is_tried_three_times(crawler, s
     for _ in range(2):
         Host.objects.all().delete()
         make_due()
-        run_due()
+        CRAWLING.run_due()
     assert (crawler.read(crawl.id).pages, site.requested.count("/busy")) == ((2, 1), 3)
 
 
@@ -399,11 +399,11 @@ def test_a_long_crawl_delay_holds_between_slices_and_within_redirects(crawler, s
 
     crawl = crawler.run(depth=1)
     make_due()
-    run_due()
+    CRAWLING.run_due()
     assert site.requested == ["/"]
     Host.objects.all().delete()
     make_due()
-    run_due()
+    CRAWLING.run_due()
 
     assert (crawler.read(crawl.id).paths, site.requested) == (["/a"], ["/", "/home"])
 
@@ -416,7 +416,7 @@ def test_a_crawl_that_keeps_failing_on_our_side_ends_refunded(crawler, monkeypat
     for _ in range(slices.MAX_FALSE_STARTS + 1):
         assert crawler.read(crawl_id).ending == ("running", None)
         make_due()
-        run_due()
+        CRAWLING.run_due()
 
     assert (crawler.read(crawl_id).ending, crawler.spent) == (("failed", "internal_error"), 0)
 
@@ -466,7 +466,7 @@ def test_suspending_an_account_stops_its_crawl(crawler, account, site):
     crawler.start()
     set_active(account, False)
 
-    run_due()
+    CRAWLING.run_due()
 
     assert (Crawl.objects.get().status, site.calls, crawler.spent) == ("stopped", [], 0)
 

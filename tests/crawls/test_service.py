@@ -5,8 +5,8 @@ import pytest
 from zenrows.crawl import CrawlAPIError, ZenRowsCrawlClient
 
 from core.options import set_option
-from crawls.engine.slices import run_due
 from crawls.models import Crawl
+from crawls.tasks import CRAWLING
 from tests.crawls.site import Stall, page, tree
 from tests.support.stand_in import Answer
 from tests.support.stores import wait_until
@@ -65,7 +65,7 @@ def test_a_crawl_whose_worker_is_killed_goes_on_in_another(crawler, site, serve)
         process.kill()
     slow.release.set()
     site.calls.clear()
-    wait_until(lambda: run_due() or not Crawl.objects.filter(status="running").exists())
+    wait_until(lambda: CRAWLING.run_due() or not Crawl.objects.filter(status="running").exists())
 
     after = crawler.read(crawl_id, cursor=before["next_cursor"])
     assert sorted(["/", *before.paths, *after.paths]) == sorted(site.pages)

@@ -2,8 +2,8 @@ import csv
 
 import pytest
 
-from crawls.engine.slices import run_due
 from crawls.models import Crawl
+from crawls.tasks import CRAWLING
 from submissions.models import Submission
 from tests.crawls.site import Site, Stall, page, tree
 from tests.support.accounts import AccountFactory
@@ -24,7 +24,7 @@ def site():
 def crawl(client, site, **fields):
     form = {"url": site.at(), "max_pages": 500, "max_items": 500, "token": "t", **fields}
     address = client.post("/crawls/new", form)["Location"]
-    run_due()
+    CRAWLING.run_due()
     return address
 
 

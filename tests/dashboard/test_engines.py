@@ -96,7 +96,7 @@ def test_an_import_names_engines(account, user, tmp_path):
     assert not Charge.objects.exists()
 
     press(user, page, "Submit for 2 credits", engines="bing")
-    feeding.advance_due()
+    feeding.ADVANCING.run_due()
     assert (promised(), api.data(f"imports/{job.pk}")["engines"]) == ({"Bing"}, ["bing"])
     assert api.post(confirm, {"engines": ["yandex"]}).status_code == 409
 
@@ -121,7 +121,7 @@ def test_a_watch_names_engines(account, user):
         assert NO_GOOGLE in text_of(press(user, page, "Start watching", engines="google", **watch))
         assert api.post("watches", watch | {"engines": ["google"]}).status_code == 422
         press(user, page, "Start watching", engines="bing", **watch)
-        rounds.run_due()
+        rounds.WATCHING.run_due()
 
     path = f"watches/{Watch.objects.get().pk}"
     assert api.patch(path, {"engines": ["google"]}, "application/json").status_code == 422

@@ -11,8 +11,8 @@ from django.utils import timezone
 
 from accounts.models import Account
 from core import audit
-from core.broker import broker_settings
-from core.tasks import Queue
+from core.jobs.broker import broker_settings
+from core.jobs.tasks import Queue
 from crawls.models import Crawl
 from imports.models import Import
 from providers import engines

@@ -79,13 +79,13 @@ def test_a_file_becomes_named_batches_with_one_progress_and_one_event(api, accou
 
     assert api.post(f"{path}/confirm").json()["data"]["progress"]["waiting"] == 2101
     assert api.balance == 2899
-    feeding.advance_due()
+    feeding.ADVANCING.run_due()
     assert api.data(path)["status"] == "QUEUED"
     assert [batch["total"] for batch in api.data(f"{path}/batches")["batches"]] == [101, 1000, 1000]
     assert set(Batch.objects.values_list("name", flat=True)) == {"Spring"}
 
     drain()
-    feeding.advance_due()
+    feeding.ADVANCING.run_due()
     done = api.data("imports")["imports"][0]
     assert (done["status"], api.balance) == ("FINISHED", 2900)
     assert [done["progress"][n] for n in ("successful", "failed", "waiting")] == [2100, 1, 0]
@@ -187,7 +187,7 @@ def test_racing_confirmations_and_workers_charge_once(api, account, small_chunks
     job = previewed(account, numbered(55))
 
     assert sorted(race(*[lambda: control.confirm(job.pk)] * 3)) == [False, False, True]
-    race(*[feeding.advance_due] * 3)
+    race(*[feeding.ADVANCING.run_due] * 3)
 
     assert (api.balance, Submission.objects.count()) == (4945, 55)
     assert api.post(f"imports/{job.pk}/confirm").status_code == 200
@@ -201,7 +201,7 @@ def test_nobody_pays_more_than_the_preview_showed(api, account, new_price, charg
     set_option("url_price", new_price)
     control.confirm(job.pk)
     set_option("url_price", 7)
-    feeding.advance_due()
+    feeding.ADVANCING.run_due()
 
     assert api.balance == 5000 - charged
 
@@ -214,7 +214,7 @@ def test_urls_under_way_are_free_before_and_after_the_preview(api, account, smal
 
     api.submit(numbered(15).split()[2:])
     control.confirm(job.pk)
-    feeding.advance_due()
+    feeding.ADVANCING.run_due()
 
     progress = api.data(f"imports/{job.pk}")["progress"]
     assert (progress["skipped"], progress["waiting"], api.balance) == (13, 5, 4980)
@@ -224,7 +224,7 @@ def test_an_import_is_spread_evenly_over_days(api, account, small_chunks, monkey
     monkeypatch.setattr("submissions.feeding.BATCHES_AT_ONCE", 2)
     job = previewed(account, numbered(21))
     api.post(f"imports/{job.pk}/confirm", {"spread_days": 3})
-    feeding.advance_due()
+    feeding.ADVANCING.run_due()
     job.refresh_from_db()
 
     by_day = [0, 0, 0]
@@ -245,7 +245,7 @@ def test_cancelling_midway_refunds_all_that_was_not_sent(api, account, small_chu
 
     assert api.post(f"imports/{job.pk}/cancel").json()["data"]["status"] == "CANCELLING"
     feeding.ADVANCING.run(overtaken)
-    feeding.advance_due()
+    feeding.ADVANCING.run_due()
 
     shown = api.data(f"imports/{job.pk}")
     assert (shown["status"], api.balance) == ("CANCELLED", 4990)
@@ -258,8 +258,8 @@ def test_cancelling_races_with_feeding(api, account, small_chunks):
     control.confirm(job.pk)
     one_slice()
 
-    race(feeding.advance_due, lambda: control.cancel(job.pk), feeding.advance_due)
-    feeding.advance_due()
+    race(feeding.ADVANCING.run_due, lambda: control.cancel(job.pk), feeding.ADVANCING.run_due)
+    feeding.ADVANCING.run_due()
 
     assert (Import.objects.get().state, api.balance) == (State.CANCELLED, 5000)
 
@@ -275,7 +275,7 @@ def test_a_worker_that_lost_its_lease_queues_nothing_twice(api, account, small_c
         one_slice()
         feeding.ADVANCING.run(frozen)
         assert Submission.objects.count() == 10
-        feeding.advance_due()
+        feeding.ADVANCING.run_due()
 
     assert (
         list(Submission.objects.order_by("pk").values_list("url", flat=True))
@@ -288,11 +288,11 @@ def test_a_step_that_fails_is_tried_again(api, account, small_chunks, monkeypatc
     control.confirm(job.pk)
     with monkeypatch.context() as patch:
         patch.setattr("imports.chunks.remove", lambda _: 1 / 0)
-        feeding.advance_due()
+        feeding.ADVANCING.run_due()
     assert not Submission.objects.exists()
 
     with later(seconds=6):
-        feeding.advance_due()
+        feeding.ADVANCING.run_due()
     assert (Submission.objects.count(), api.balance) == (15, 4985)
 
 
@@ -319,11 +319,11 @@ def test_a_suspended_accounts_import_pauses(account, small_chunks):
     held = feeding.ADVANCING.claim(state=State.QUEUEING)
     Account.objects.update(is_active=False)
     feeding.ADVANCING.run(held)
-    feeding.advance_due()
+    feeding.ADVANCING.run_due()
     assert Submission.objects.count() == 10
 
     Account.objects.update(is_active=True)
-    feeding.advance_due()
+    feeding.ADVANCING.run_due()
     assert Submission.objects.count() == 25
 
 
@@ -349,7 +349,7 @@ def test_a_paced_import_that_was_suspended_while_queueing_keeps_its_pace(
         clock.shift(timedelta(days=days - 1))
         deliver_due()
         set_active(account, True)
-        feeding.advance_due()
+        feeding.ADVANCING.run_due()
         sent += [sent_on_a_day() for _ in range(5)]
 
     assert (max(sent), sum(sent)) == (15, 60)

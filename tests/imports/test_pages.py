@@ -46,9 +46,9 @@ def test_a_file_is_uploaded_previewed_paid_for_once_and_cancelled(account):
     account.refresh_from_db()
     assert ("Paid 3 credits for 3 URLs" in text_of(paid), account.balance) == (True, 997_00)
 
-    feeding.advance_due()
+    feeding.ADVANCING.run_due()
     send(client, paid, "cancel")
-    feeding.advance_due()
+    feeding.ADVANCING.run_due()
     account.refresh_from_db()
     assert ("Cancelled" in text_of(client.get("/imports")), account.balance) == (True, 1000_00)
 

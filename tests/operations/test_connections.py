@@ -25,7 +25,8 @@ print(*(sql.fetch_one("SELECT current_setting(%s)", [name])[0] for name in names
 """
 USE_EACH_CLIENT = """
 from celery import Celery
-from core import broker, rate_limit
+from core import rate_limit
+from core.jobs import broker
 from crawlme import celery, readiness
 publisher = Celery(set_as_current=False)
 publisher.conf.update(broker.broker_settings(max_retries=0))

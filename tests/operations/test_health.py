@@ -11,7 +11,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from accounts.alerts import open_alerts
 from accounts.models import Account
-from core import heartbeat, tasks
+from core.jobs import heartbeat, tasks
 from crawlme import logs, scheduled_audit
 from crawlme.models import AuditSchedule
 from submissions.models import Batch

@@ -5,7 +5,7 @@ import time_machine
 from django.utils import timezone
 
 from accounts.alerts import open_alerts
-from core import heartbeat
+from core.jobs import heartbeat
 from providers.models import Provider
 from providers.setup import add_provider
 from providers.signals import routes_changed

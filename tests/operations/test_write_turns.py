@@ -5,7 +5,7 @@ import threading
 import pytest
 from django.db import OperationalError, connection, transaction
 
-from core import heartbeat
+from core.jobs import heartbeat
 from core.models import Option
 from tests.support.concurrency import race
 from tests.support.service import environment

@@ -131,12 +131,12 @@ def test_a_paid_providers_report_gives_the_status(clock, api, offer, service):
     paid.indexed = {URLS[0]}
     api.submit(URLS[:2])
     drain()
-    reports.fetch_due()
+    reports.FETCHING.run_due()
     assert known(api, URLS[:2]) == ["unknown", "unknown"]
 
     for _ in range(5):
         clock.shift(timedelta(days=8))
-        reports.fetch_due()
+        reports.FETCHING.run_due()
 
     assert known(api, URLS[:2]) == ["indexed", "not_indexed"]
     assert not AwaitedReport.objects.exists()

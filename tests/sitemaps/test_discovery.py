@@ -3,8 +3,8 @@ import threading
 import pytest
 from django.urls import reverse
 
-from core import tasks
-from crawls.engine.slices import run_due
+from core.jobs import tasks
+from crawls.tasks import CRAWLING
 from tests.crawls.client import Crawler
 from tests.sitemaps.documents import urlset
 from tests.support.concurrency import race
@@ -44,7 +44,7 @@ def test_the_form_offers_it_and_the_page_shows_its_warnings(crawler, site, accou
     browser = signed_in(account)
     form = {"url": site.at("/"), "max_pages": 9, "max_items": 9, "discovery": "on"}
     address = browser.post(reverse("crawl-start"), form).url
-    run_due()
+    CRAWLING.run_due()
     text = text_of(browser.get(address))
     assert site.at("/orphan") in text
     assert "/pages.xml could not be fetched" in text
@@ -90,12 +90,12 @@ def test_a_slow_sitemap_delays_neither_a_stop_nor_a_shutdown(crawler, site, caus
         return crawler.act(crawl_id, "stop") if cause == "stop" else tasks.stopping.set()
 
     try:
-        race(run_due, interrupt)
+        race(CRAWLING.run_due, interrupt)
     finally:
         tasks.stopping.clear()
         over.set()
     site["/posts.xml"] = whole
-    run_due()
+    CRAWLING.run_due()
     crawl = crawler.read(crawl_id)
     expected = ("stopped", False) if cause == "stop" else ("completed", True)
     assert (crawl["status"], "/beyond" in crawl.paths) == expected

@@ -64,7 +64,7 @@ def test_pages_not_worth_sending_are_refunded_with_their_reasons(api, site):
     submit(api, [site.at(path) for path in cases])
     assert (api.balance, in_queue()) == (1000 - len(cases), 0)
 
-    job.check_due()
+    job.CHECKING.run_due()
 
     for (_, expected), reason in zip(cases.values(), reasons(), strict=True):
         assert expected in reason if expected else reason == ""
@@ -77,7 +77,7 @@ def test_a_page_that_does_not_load_is_tried_again_and_then_refunded(api, site):
     site["/flaky"] = in_turn(Answer(502), page())
     site["/down"] = Answer(500)
     submit(api, [site.at("/flaky"), site.at("/down"), f"{site.url}/private"])
-    job.check_due()
+    job.CHECKING.run_due()
     flaky, down, private = reasons()
     assert (flaky, "HTTP 500" in down, "not a public address" in private) == ("", True, True)
     assert [len(site.requests_for(path)) for path in ("/down", "/private")] == [3, 0]
@@ -88,7 +88,7 @@ def test_a_failing_robots_txt_is_asked_once_a_try_not_once_a_page(api, site):
     set_option("retry_seconds", 0)
     site["/robots.txt"] = Answer(500)
     submit(api, [site.at(f"/{number}") for number in range(50)])
-    job.check_due()
+    job.CHECKING.run_due()
     assert (len(site.calls), api.balance) == (3, 1000)
 
 
@@ -96,7 +96,7 @@ def test_a_site_that_asks_us_to_wait_holds_up_no_other_and_ends_refunded(api, si
     site["/busy"] = Answer(429, headers={"Retry-After": "3000"})
     site["/good"] = page()
     submit(api, [site.at("/busy"), site.at("/good", "other.example.com")])
-    job.check_due()
+    job.CHECKING.run_due()
     assert (in_queue(), len(site.requests_for("/busy"))) == (1, 1)
     with time_machine.travel(timezone.now() + timedelta(days=1, minutes=1)):
         gate.expire()
@@ -108,7 +108,7 @@ def test_rows_beyond_one_slice_all_get_checked_once(api, site, monkeypatch):
     monkeypatch.setattr(job, "SITES_AT_ONCE", 2)
     for batch in range(2):
         submit(api, [site.at(f"/{batch}/{n}", f"s{n % 3}.example.com") for n in range(9)])
-    job.check_due()
+    job.CHECKING.run_due()
     assert (api.balance, len(site.calls) - len(site.requests_for("/robots.txt"))) == (1000, 18)
 
 
@@ -122,7 +122,7 @@ def test_a_batch_cancelled_during_its_check_is_refunded_once(api, site):
         ending.cancel(Batch.objects.get())
         cancelled.set()
 
-    race(job.check_due, cancel)
+    race(job.CHECKING.run_due, cancel)
     assert (Submission.objects.get().status, api.balance) == (Status.CANCELLED, 1000)
 
 
@@ -130,10 +130,10 @@ def test_a_dead_workers_rows_are_taken_over(api, site):
     site["/a"] = page()
     submit(api, [site.at("/a")])
     dead = job.CHECKING.claim()
-    job.check_due()
+    job.CHECKING.run_due()
     assert site.calls == []
     with time_machine.travel(timezone.now() + timedelta(minutes=2)):
-        job.check_due()
+        job.CHECKING.run_due()
     assert in_queue() == 1
     with pytest.raises(leases.LeaseLost):
         dead.renew()
@@ -144,8 +144,8 @@ def test_a_watch_can_ask_for_the_check(api, site):
     site["/good"] = page()
     settings = {"url": site.at("/s.xml"), "submit_existing": True, "check_pages": True}
     watch = api.post("watches", settings).json()["data"]
-    rounds.run_due()
-    job.check_due()
+    rounds.WATCHING.run_due()
+    job.CHECKING.run_due()
     assert (in_queue(), api.data(f"watches/{watch['id']}")["spent"]) == (1, 1)
 
 

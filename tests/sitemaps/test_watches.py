@@ -40,7 +40,7 @@ class Watched:
         return self.run_due()
 
     def run_due(self):
-        rounds.run_due()
+        rounds.WATCHING.run_due()
         rows = list(Submission.objects.filter(pk__gt=self.last_row).order_by("pk"))
         self.last_row = rows[-1].pk if rows else self.last_row
         return [row.url.removeprefix(self.site.origin()) for row in rows]
@@ -375,7 +375,7 @@ def test_a_name_keeps_its_joiners_but_no_control_characters(watch):
 def test_workers_that_race_run_one_round(site, watch):
     site.lists("/s.xml", "/a", "/b", "/c")
     watched = watch(submit_existing=True, spending_cap=2)
-    race(*[rounds.run_due] * 4)
+    race(*[rounds.WATCHING.run_due] * 4)
     assert (watched.run_due(), Round.objects.count()) == (["/a", "/b"], 1)
 
 

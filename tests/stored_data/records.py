@@ -12,8 +12,9 @@ from django.utils import timezone
 
 from accounts import alerts, brands, invitations, statements
 from accounts.models import Account, Role
-from core import heartbeat, schema, tasks
+from core import schema
 from core.encryption import check_secret
+from core.jobs import heartbeat, tasks
 from core.jobs.runner import KINDS
 from core.options import set_option
 from crawlme import metrics, scheduled_audit
@@ -151,9 +152,9 @@ def _finished_orders(api, site):
                 purge()
     _ok(api.post(f"batches/{order['batch_id']}/resubmit", {}))
     drain()
-    follow_ups.arrange_due()
+    follow_ups.ARRANGING.run_due()
     with time_machine.travel(timezone.now() + timedelta(days=10)):
-        reports.fetch_due()
+        reports.FETCHING.run_due()
     return replays
 
 
@@ -171,7 +172,7 @@ def _discovery(api, site):
     _ok(api.submit([site.at("/missing")], check_pages=True))
     _run_tasks(tasks.Queue.JOBS)
     drain()
-    follow_ups.arrange_due()
+    follow_ups.ARRANGING.run_due()
     return [f"/v1/crawls/{crawl['crawl_id']}"]
 
 
@@ -179,7 +180,7 @@ def _work_under_way(api, site, paid):
     """Return the id of a batch whose two URLs wait."""
     _ok(api.submit([site.at("/at-the-provider")]))
     deliver_due()
-    follow_ups.arrange_due()
+    follow_ups.ARRANGING.run_due()
     _ok(api.submit([site.at("/just-taken")]))
     deliver_due()
     paid.answer_next(Answer(429, headers={"Retry-After": 3600}))

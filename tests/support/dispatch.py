@@ -4,10 +4,10 @@ import time_machine
 from django.db.models import Min
 from django.utils import timezone
 
-from providers.follow_ups import arrange_due
+from providers.follow_ups import ARRANGING
 from providers.models import Notice
 from submissions.dispatch.claim import claim
-from submissions.dispatch.notify import notify_due
+from submissions.dispatch.notify import NOTIFYING
 from submissions.dispatch.worker import deliver, deliver_due
 from submissions.models import Delivery, Lane
 
@@ -30,8 +30,8 @@ def deliver_as_own_worker():
 def work():
     """Do all that is due now."""
     deliver_due()
-    arrange_due()
-    notify_due()
+    ARRANGING.run_due()
+    NOTIFYING.run_due()
 
 
 def drain(rounds=200):

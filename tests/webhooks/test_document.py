@@ -4,7 +4,7 @@ import jsonschema
 import pytest
 
 from core.api.document import openapi
-from crawls.engine.slices import run_due
+from crawls.tasks import CRAWLING
 from imports.watches import control, rounds
 from tests.imports.support import previewed
 from tests.support.accounts import AccountFactory, Api
@@ -25,9 +25,9 @@ def test_every_event_is_as_the_openapi_document_describes_it(audited):
     previewed(account, "No URL here")
     with StandIn(lambda _: Answer(404)) as site:
         control.create(account.pk, f"{site.origin()}/sitemap.xml")
-        rounds.run_due()
+        rounds.WATCHING.run_due()
         api.post("/v1/crawls", json.dumps({"url": site.origin()}))
-        run_due()
+        CRAWLING.run_due()
 
     document = json.loads(openapi())
     for schema in document["components"]["schemas"].values():

@@ -107,7 +107,7 @@ def test_an_agencys_week(agency, engine, site, receiver, serve):
             clock.shift(timedelta(days=1))
             deliver_due()
         clock.shift(timedelta(minutes=10))
-        feeding.advance_due()
+        feeding.ADVANCING.run_due()
         send_webhooks()
         assert heard("import.ended", "Catalogue")["progress"]["successful"] == 12_000
     assert sorted(engine.taken) == sorted(site.catalogue + site.articles)

@@ -3,7 +3,7 @@ from typing import Any
 
 from django.core.management import BaseCommand, CommandError
 
-from core.heartbeat import NAMES
+from core.jobs.heartbeat import NAMES
 from crawlme import readiness
 
 

@@ -14,9 +14,9 @@ from django.core.management import CommandError
 from django.urls import get_resolver
 
 from core import schema, sql
-from core.broker import empty_file_queues
 from core.commands import OperatorCommand
-from core.tasks import Queue
+from core.jobs.broker import empty_file_queues
+from core.jobs.tasks import Queue
 from crawlme import data_folder, first_start, only_web, processes
 from crawlme.supervisor import supervise
 

@@ -9,9 +9,9 @@ from typing import Any
 from django.db import connection
 
 from accounts.lifecycle import account_named
-from core import tasks
 from core.commands import OperatorCommand
 from core.errors import Refusal
+from core.jobs import tasks
 from core.jobs.runner import Kind
 from core.money import format_credits
 from imports import control, feeding, sitemaps, uploads

@@ -1,5 +1,5 @@
 from crawls import parameters, starting
-from crawls.engine.slices import run_due
+from crawls.tasks import CRAWLING
 from tests.crawls.site import Site, page, redirect
 from tests.dashboard.walk import FAMILY, HOSTILE, OWNER, PRIVATE, SIGNED_IN, Route
 from tests.support.concurrency import race
@@ -29,5 +29,5 @@ def furnish(account):
     with Site(pages) as site:
         asked = {"url": site.at(f"/{PRIVATE}"), "max_pages": 6, "output_format": "html"}
         crawl = starting.start(account.pk, parameters.read(asked | {"exclude_patterns": [HOSTILE]}))
-        race(run_due)  # On a thread, since Playwright keeps an event loop on this one.
+        race(CRAWLING.run_due)  # On a thread, since Playwright keeps an event loop on this one.
     return {"crawl_id": crawl.pk, "number": 1}

@@ -5,7 +5,7 @@ import time
 import pytest
 
 from core.options import set_option
-from crawls.engine.slices import run_due
+from crawls.tasks import CRAWLING
 from fetching import pages
 from fetching.rendering import browser, renderer, tab
 from tests.crawls.site import HTML, Stall, page, redirect
@@ -241,7 +241,7 @@ def test_a_page_that_is_open_at_a_stop_is_finished_and_billed(crawler, site):
     source = "await fetch('/stop'); show(await (await fetch('/data')).text())"
     site.pages = {"/": shell(source), "/stop": stop, "/data": Answer(200, "/found")}
     crawl_id = crawler.start()
-    run_due()
+    CRAWLING.run_due()
 
     crawl = crawler.read(crawl_id)
     assert (crawl.ending, crawl.paths, crawler.spent) == (("stopped", "user"), ["/found"], 1)

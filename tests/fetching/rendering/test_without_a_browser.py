@@ -2,8 +2,8 @@ import pytest
 
 from accounts import alerts
 from core.options import set_option
-from crawls.engine.slices import run_due
 from crawls.models import Crawl
+from crawls.tasks import CRAWLING
 from fetching.html import shells
 from fetching.html.document import Html
 from fetching.links import Resolver
@@ -99,7 +99,7 @@ def test_the_dashboard_takes_render_and_marks_a_shell(account, site):
 
     for render in ("never", "auto"):
         started = user.post("/crawls/new", form | {"render": render})
-        run_due()
+        CRAWLING.run_due()
         assert ("Not rendered" in user.get(started["Location"]).text) == (render == "auto")
 
 

@@ -10,7 +10,7 @@ from enum import StrEnum
 from celery import Celery
 from django.db import close_old_connections, transaction
 
-from core.broker import broker_settings
+from core.jobs.broker import broker_settings
 
 logger = logging.getLogger(__name__)
 

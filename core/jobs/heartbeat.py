@@ -9,8 +9,8 @@ from typing import NamedTuple
 from django.utils import timezone
 
 from core import sql
+from core.jobs.tasks import Queue
 from core.models import Heartbeat
-from core.tasks import Queue
 
 INTERVAL_SECONDS = 15
 SILENT_AFTER = timedelta(seconds=90)

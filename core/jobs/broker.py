@@ -34,7 +34,7 @@ def broker_settings(**redis_options: Any) -> dict[str, Any]:
         }
     return {
         "broker_url": "filesystem://localhost",
-        "broker_transport": "core.broker:FileTransport",
+        "broker_transport": "core.jobs.broker:FileTransport",
         "broker_transport_options": {"polling_interval": 0},
     }
 

@@ -35,10 +35,10 @@ def present_site(standing: Standing) -> dict[str, Any]:
         "engines": [engine._asdict() for engine in standing.engines],
         "quotas": [quota._asdict() for quota in standing.quotas],
         "fixes": standing.fixes,
-        "inspection_delay": delay and delay._asdict(),
         "index": {state: getattr(standing.counts, state) for state in IndexState.values},
         "checked_at": site.checked_at,
         "created_at": site.created_at,
+        "inspection_delay": delay and delay._asdict(),
     }
 
 

@@ -9,7 +9,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from accounts.models import Account, Alert, Role
-from core import sql
+from core.db import sql
 from core.jobs import tasks
 
 logger = logging.getLogger(__name__)

@@ -3,7 +3,7 @@ from typing import Any
 from django.apps import AppConfig
 from django.db.models.signals import post_migrate
 
-from core import sql
+from core.db import sql
 
 
 def guard_ledger(**_: Any) -> None:

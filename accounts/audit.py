@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from accounts.models import Account, Charge, LedgerEntry
-from core import audit, sql
+from core import audit
+from core.db import sql
 
 
 @audit.check

@@ -15,7 +15,7 @@ from prometheus_client import Counter
 
 from accounts import activity
 from accounts.models import Account, Charge, EntryKind, Purpose
-from core import sql
+from core.db import sql
 from core.errors import InsufficientCredits, NotFound, Refusal
 from core.money import MAX_AMOUNT, as_number, format_credits
 

@@ -7,7 +7,8 @@ from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.db.models import Count, Q, QuerySet, Sum
 
-from accounts import keys, ledger, lifecycle
+from accounts import ledger, lifecycle
+from accounts.access import keys
 from accounts.models import Account, ApiKey, Grant
 from core.errors import IdempotencyConflict, NotFound, Refusal
 

@@ -12,8 +12,8 @@ from django.db.models import Count, Max, Min, Q, QuerySet, Sum
 from django.db.models.functions import TruncMonth
 
 from accounts.models import EntryKind, LedgerEntry, LedgerSummary
+from core.db.paging import owned_by
 from core.errors import Refusal
-from core.paging import owned_by
 
 # A summary is stored again once this many entries have come after it.
 SUMMARY_STEP = 100

@@ -36,7 +36,8 @@ def hanging_provider(installation: Installation) -> Iterator[tuple[StandIn, thre
 
     with StandIn(answer) as server:
         set_up = (
-            "from providers.models import Provider; from providers.setup import add_provider;"
+            "from providers.models import Provider;"
+            " from providers.connections.setup import add_provider;"
             "Provider.objects.update(hosts='example.com');"
             f"add_provider('indexnow', {{'endpoint': '{server.url}'}}, hosts='test')"
         )
@@ -160,7 +161,7 @@ def web_side(*, with_sites: bool) -> Iterator[tuple[int, list[str]]]:
             stack.enter_context(stand_in)
         keys = funded_keys(product)
         script = (
-            "from accounts.models import Account; from providers import setup, sites\n"
+            "from accounts.models import Account; from providers.connections import setup, sites\n"
             f"for kind, config in {[(each.kind, each.config) for each in stand_ins]}:\n"
             "    setup.add_provider(kind, config)\n"
             "for account in Account.objects.all():\n"

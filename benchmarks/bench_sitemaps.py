@@ -20,8 +20,8 @@ import psycopg
 import requests
 
 from benchmarks.harness import Installation, print_table
-from tests.sitemaps.documents import index, urlset
 from tests.support.service import ROOT, environment
+from tests.support.sitemaps.documents import index, urlset
 from tests.support.stores import free_port, wait_until
 
 URLS = 500_000
@@ -143,7 +143,7 @@ def _ours(normalize: bool) -> Any:
 
     django.setup()
     from fetching.sitemaps import reader
-    from imports.watches import memory, rounds
+    from watches import memory, rounds
 
     def read(url: str) -> int:
         count = 0

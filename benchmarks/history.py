@@ -16,10 +16,10 @@ from django.contrib import admin
 from django.db import connection
 from django.urls import reverse
 
-from accounts.keys import issue_key
+from accounts.access.keys import issue_key
 from accounts.models import Account
-from core import schema
-from providers.setup import add_provider
+from core.db import schema
+from providers.connections.setup import add_provider
 from tests.dashboard import walk
 from tests.support.accounts import AccountFactory
 from tests.support.pages import signed_in

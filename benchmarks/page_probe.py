@@ -19,13 +19,15 @@ from django.db import connection, transaction
 from django.urls import reverse
 from django.utils import timezone
 
-from accounts.keys import issue_key
+from accounts.access.keys import issue_key
 from accounts.models import Account
-from core import options, schema, sql
-from providers.setup import add_provider
-from submissions import ending, intake, parcels
+from core import options
+from core.db import schema, sql
+from providers.connections.setup import add_provider
+from submissions import ending, intake
 from submissions.models import Status
-from submissions.orders import Order
+from submissions.ordering.orders import Order
+from submissions.queue import parcels
 from tests.dashboard import walk
 from tests.support.accounts import AccountFactory
 from tests.support.pages import signed_in

@@ -4,7 +4,7 @@ from django.apps import AppConfig
 from django.db.models.signals import post_migrate
 from django.utils.module_loading import autodiscover_modules
 
-from core import sql
+from core.db import sql
 
 
 def install_functions(**_: Any) -> None:

@@ -25,7 +25,7 @@ def breaches() -> Iterator[str]:
 def id_ranges(model: type[Model], size: int) -> Iterator[tuple[int, int]]:
     """Inclusive ranges that cover the table, to keep each statement short.
 
-    Between two, it rests as long as the first took, to leave room for requests.
+    Between two, it pauses as long as the first took, to leave room for requests.
     """
     bounds = model._default_manager.aggregate(low=Min("pk"), high=Max("pk"))
     if bounds["low"] is not None:

@@ -3,7 +3,7 @@ from typing import Any
 from django.core.management import BaseCommand, CommandError
 from django.db import OperationalError
 
-from core import schema
+from core.db import schema
 from core.encryption import check_secret
 from core.errors import Refusal
 

@@ -11,8 +11,8 @@ from typing import Any
 
 from django.http import StreamingHttpResponse
 
-from core import sql
 from core.api.responses import to_json
+from core.db import sql
 from core.errors import Refusal
 
 MEDIA = {"csv": "text/csv; charset=utf-8", "ndjson": "application/x-ndjson"}

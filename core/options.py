@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from django.db import transaction
 
-from core import sql
+from core.db import sql
 from core.errors import Refusal
 from core.models import Option
 from core.money import parse_credits

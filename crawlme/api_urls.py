@@ -2,17 +2,17 @@
 
 from django.urls import include, path, re_path
 
-from accounts.api import UnknownEndpointView
+from accounts.api.authentication import UnknownEndpointView
 from crawlme.views import health, openapi_document, prometheus_metrics, ready
 
 urlpatterns = [
-    path("api/v2/", include("accounts.api")),
+    path("api/v2/", include("accounts.api.balance")),
     path("api/v2/", include("submissions.api.urls")),
-    path("api/v2/", include("accounts.reseller_api")),
+    path("api/v2/", include("accounts.api.customers")),
     path("api/v2/", include("webhooks.api")),
     path("api/v2/", include("providers.api.urls")),
-    path("api/v2/", include("imports.api")),
-    path("api/v2/", include("imports.watches.api")),
+    path("api/v2/", include("imports.api.views")),
+    path("api/v2/", include("watches.api")),
     path("api/v2/openapi.json", openapi_document),
     path("", include("crawls.api.views")),
     path("healthz", health),

@@ -8,9 +8,9 @@ from rest_framework import serializers
 
 from core.api.schema import Shape
 from crawls.api.schema import CrawlSerializer
-from imports.models import Outcome
-from imports.shapes import ImportSummarySerializer
+from imports.api.shapes import ImportSummarySerializer
 from submissions.api.lists import EndedBatchSerializer
+from watches.models import Outcome
 from webhooks.models import EventType
 
 

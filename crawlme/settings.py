@@ -7,8 +7,9 @@ import django_stubs_ext
 from environ import Env
 from platformdirs import user_data_path
 
-from crawlme import secret, variables
-from crawlme.backends.postgresql.reconnecting import RECONNECTING
+from core.db.backends.postgresql.reconnecting import RECONNECTING
+from crawlme import variables
+from crawlme.ops.secrets import secret
 
 django_stubs_ext.monkeypatch()
 
@@ -26,7 +27,7 @@ PINNED_NAMES = variables.pinned_names("CRAWLME_RESOLVE")
 
 DATABASES: dict[str, dict[str, Any]] = {}
 if database_url := variables.server_address("DATABASE_URL", ["postgres", "postgresql"]):
-    DATABASES["default"] = Env.db_url_config(database_url, "crawlme.backends.postgresql")
+    DATABASES["default"] = Env.db_url_config(database_url, "core.db.backends.postgresql")
     given = DATABASES["default"].get("OPTIONS", {})
     DATABASES["default"]["OPTIONS"] = {
         "pool": {"min_size": 1, "max_size": 8, "timeout": 10, **RECONNECTING},
@@ -39,7 +40,7 @@ if database_url := variables.server_address("DATABASE_URL", ["postgres", "postgr
     }
 else:
     DATABASES["default"] = {
-        "ENGINE": "crawlme.backends.sqlite3",
+        "ENGINE": "core.db.backends.sqlite3",
         "NAME": EMBEDDED_STORE,
         "CONN_MAX_AGE": None,
         "OPTIONS": {
@@ -81,10 +82,12 @@ DEFAULT_FROM_EMAIL = (
 INSTALLED_APPS = [
     "crawlme",
     "dashboard",
+    "watches",
     "imports",
     "crawls",
     "submissions",
     "providers",
+    "sites",
     "fetching",
     "webhooks",
     "accounts",
@@ -107,7 +110,7 @@ MIDDLEWARE = [
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
-    "dashboard.middleware.PageRules",
+    "dashboard.shared.middleware.PageRules",
     "axes.middleware.AxesMiddleware",
 ]
 ROOT_URLCONF = "crawlme.urls"
@@ -121,7 +124,7 @@ TEMPLATES = [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
-                "dashboard.branding.context",
+                "dashboard.shared.branding.context",
             ],
             "builtins": ["dashboard.templatetags.components", "dashboard.templatetags.formats"],
         },
@@ -141,7 +144,7 @@ AUTHENTICATION_BACKENDS = [
 ]
 LOGIN_URL, LOGIN_REDIRECT_URL = "sign-in", "overview"
 PASSWORD_RESET_TIMEOUT = 3600
-CSRF_FAILURE_VIEW = "dashboard.views.errors.stale_form"
+CSRF_FAILURE_VIEW = "dashboard.shared.errors.stale_form"
 # By name and address together, so that nobody can lock another out from afar.
 AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
 AXES_FAILURE_LIMIT = 5
@@ -151,8 +154,8 @@ AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
 AXES_DISABLE_ACCESS_LOG = True
 AXES_ENABLE_ADMIN = False
 AXES_USERNAME_FORM_FIELD = "username"
-AXES_USERNAME_CALLABLE = "dashboard.views.sign_in.attempted_name"
-AXES_LOCKOUT_CALLABLE = "dashboard.views.errors.locked_out"
+AXES_USERNAME_CALLABLE = "dashboard.sign_in.views.attempted_name"
+AXES_LOCKOUT_CALLABLE = "dashboard.shared.errors.locked_out"
 
 TIME_ZONE = "UTC"
 USE_I18N = False
@@ -185,8 +188,8 @@ LOGGING: dict[str, Any] = {
     "version": 1,
     "disable_existing_loggers": False,
     "formatters": {
-        "json": {"()": "crawlme.logs.JsonFormatter"},
-        "text": {"()": "crawlme.logs.TextFormatter"},
+        "json": {"()": "crawlme.ops.monitoring.logs.JsonFormatter"},
+        "text": {"()": "crawlme.ops.monitoring.logs.TextFormatter"},
     },
     "handlers": {
         "stderr": {

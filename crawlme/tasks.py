@@ -2,7 +2,7 @@ from functools import partial
 
 from core.jobs import heartbeat
 from core.jobs.tasks import Queue, register
-from crawlme import scheduled_audit
+from crawlme.ops import scheduled_audit
 
 scheduled_audit.AUDITING.register(Queue.JOBS, every=600)
 

@@ -6,7 +6,7 @@ urlpatterns = [
     path("", include("dashboard.urls")),
 ]
 
-handler400 = "dashboard.views.errors.bad_request"
-handler403 = "dashboard.views.errors.forbidden"
-handler404 = "dashboard.views.errors.not_found"
-handler500 = "dashboard.views.errors.server_error"
+handler400 = "dashboard.shared.errors.bad_request"
+handler403 = "dashboard.shared.errors.forbidden"
+handler404 = "dashboard.shared.errors.not_found"
+handler500 = "dashboard.shared.errors.server_error"

@@ -4,11 +4,11 @@ from django.http import HttpRequest, HttpResponse
 from django.utils.crypto import constant_time_compare
 from prometheus_client import CONTENT_TYPE_LATEST
 
-from core import sql
 from core.api.document import openapi
 from core.api.responses import failure, json_response
+from core.db import sql
 from core.errors import Forbidden, MethodNotAllowed, NotFound
-from crawlme import metrics, readiness
+from crawlme.ops.monitoring import metrics, readiness
 
 
 def health(request: HttpRequest) -> HttpResponse:

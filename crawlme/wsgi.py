@@ -17,9 +17,9 @@ from granian.utils.proxies import wrap_wsgi_with_proxy_headers
 from prometheus_client import Histogram
 
 from core.api import body, budget, gateway
-from crawlme import logs
-from crawlme.key_flood import KeyFloodGuard
-from imports.uploads import MAX_FORM_BYTES
+from crawlme.ops.monitoring import logs
+from crawlme.ops.serve.key_flood import KeyFloodGuard
+from imports.sources.uploads import MAX_FORM_BYTES
 
 logger = logging.getLogger("crawlme.requests")
 

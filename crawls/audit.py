@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from core import audit, sql
+from core import audit
+from core.db import sql
 from crawls.models import BILLED, NOT_LOADED, Crawl, Outcome
 
 

@@ -5,7 +5,8 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, fields
 from typing import Any
 
-from core import addresses, urls
+from core import urls
+from core.http import addresses
 from crawls.errors import InvalidParameter, InvalidStartUrl, UnknownParameter
 from crawls.models import OutputFormat
 from fetching.rendering.modes import Render

@@ -6,7 +6,8 @@ from datetime import timedelta
 from django.db import transaction
 from django.utils import timezone
 
-from core import options, sql
+from core import options
+from core.db import sql
 from core.jobs.purging import ROWS_AT_ONCE, Purge, Steps, in_pieces
 from crawls.models import Crawl, CrawlSubmission
 from fetching.models import Host

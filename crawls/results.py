@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from enum import Enum
 from typing import NamedTuple
 
-from core import packing, sql
+from core.db import packing, sql
 from crawls.errors import ContentNotFound, CrawlNotFound
 from crawls.models import BROKEN, Content, Crawl, Found, Outcome, Plan
 

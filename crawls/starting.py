@@ -9,10 +9,11 @@ from django.db import transaction
 from django.utils import timezone
 
 from accounts import ledger
+from accounts.access.tenants import slow_request
 from accounts.models import Account, Purpose
-from accounts.tenants import slow_request
-from core import addresses, options
+from core import options
 from core.errors import Forbidden
+from core.http import addresses
 from core.jobs import tasks
 from core.urls import host_of
 from crawls.errors import InvalidStartUrl, KeyReused, TooManyCrawls

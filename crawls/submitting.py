@@ -11,9 +11,10 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from accounts import ledger
+from accounts.access.tenants import slow_request
 from accounts.models import Purpose
-from accounts.tenants import slow_request
-from core import options, packing
+from core import options
+from core.db import packing
 from core.errors import Refusal
 from core.jobs.leases import Lease, LeaseLost
 from core.jobs.runner import Kind
@@ -26,9 +27,10 @@ from crawls.models import Crawl, CrawlSubmission, Outcome
 from crawls.results import Result, Which
 from fetching.links import key_of, without_tracking
 from providers.adapter import Action
-from submissions import feeding, intake, promises
-from submissions.batches import Summary
-from submissions.orders import Order
+from submissions import feeding, intake
+from submissions.ordering import promises
+from submissions.ordering.orders import Order
+from submissions.reports.batches import Summary
 
 REASONS = {
     "media": "Images and video",

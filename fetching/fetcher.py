@@ -29,8 +29,8 @@ from django.utils.http import parse_http_date_safe
 from protego import Protego
 from yarl import URL
 
-from core import addresses
-from core.outbound import REDIRECTS, USER_AGENT, tls_context
+from core.http import addresses
+from core.http.outbound import REDIRECTS, USER_AGENT, tls_context
 from core.urls import host_of, origin_of
 from fetching.links import resolve
 from fetching.robots import KnownRules

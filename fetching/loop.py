@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import uvloop
 from django.db import close_old_connections
 
-from core import sql
+from core.db import sql
 
 Result = TypeVar("Result")
 

@@ -4,7 +4,6 @@ from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.utils.html import format_html
 
-import imports.watches.admin  # noqa: F401 - registers it
 from accounts import activity
 from accounts.admin.lists import OwnedTableAdmin
 from accounts.admin.operations import operator

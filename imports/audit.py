@@ -1,12 +1,10 @@
-"""Every hold of an import has a job that will close it, and pays for that job's batches alone.
-
-A watch's counters equal its rows.
-"""
+"""Every hold of an import has a job that will close it, and pays for that job's batches alone."""
 
 from collections.abc import Iterator
 
-from core import audit, sql
-from imports.models import Import, Watch
+from core import audit
+from core.db import sql
+from imports.models import Import
 
 
 @audit.check
@@ -35,19 +33,3 @@ def imports_equal_their_holds() -> Iterator[str]:
             bounds,
         ):
             yield f"Import {import_id} disagrees with its hold or its batches."
-
-
-@audit.check
-def watches_count_their_urls() -> Iterator[str]:
-    for bounds in audit.id_ranges(Watch, 20):
-        for watch_id, known, held, rows, waiting in sql.fetch_all(
-            "SELECT w.id, w.known, w.held, count(u.id), count(u.waiting) FROM imports_watch AS w"
-            " LEFT JOIN imports_watchedurl AS u ON u.watch_id = w.id"
-            " WHERE w.id BETWEEN %s AND %s AND w.deleted_at IS NULL GROUP BY w.id",
-            bounds,
-        ):
-            if (known, held) != (rows, waiting):
-                yield (
-                    f"Watch {watch_id} counts {known} URLs, {held} of them held back,"
-                    f" but has {rows} and {waiting}."
-                )

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from django.db.models import Max
 
-from core import sql
+from core.db import sql
 from imports.models import Chunk
 
 DISCARD_AT_ONCE = 50

@@ -6,8 +6,8 @@ from django.db import transaction
 from django.utils import timezone
 
 from accounts import ledger
+from accounts.access.tenants import slow_request
 from accounts.models import Account, Purpose
-from accounts.tenants import slow_request
 from core import options
 from core.errors import Refusal
 from core.jobs import tasks
@@ -15,12 +15,12 @@ from core.jobs.leases import FREE
 from core.money import as_number, format_credits
 from imports import chunks, feeding, lifecycle
 from imports.lifecycle import WrongState
-from imports.models import Chunk, Import, State
-from imports.models.job import RUNNING, UNCONFIRMED
+from imports.models import RUNNING, UNCONFIRMED, Chunk, Import, State
 from providers.adapter import Action
-from providers.reach import Reach
-from submissions import intake, interventions, promises
-from submissions.orders import NoValidUrls
+from providers.routing.eligible_providers import EligibleProviders
+from submissions import intake, interventions
+from submissions.ordering import promises
+from submissions.ordering.orders import NoValidUrls
 
 MAX_SPREAD_DAYS = 365
 
@@ -85,7 +85,7 @@ def foreseen_refusal(job: Import, engines: int = 0) -> Refusal | None:
 
 def _check_engines(job: Import, engines: int) -> None:
     promises.check(job.account_id, Action.UPDATE, engines)
-    if engines and not Reach(job.account_id).tells_everywhere(Action.UPDATE, engines):
+    if engines and not EligibleProviders(job.account_id).tells_everywhere(Action.UPDATE, engines):
         with slow_request(job.account_id):
             for _, urls in chunks.read(job.pk, Chunk.Kind.URLS):
                 promises.check(job.account_id, Action.UPDATE, engines, urls.decode().split("\n"))

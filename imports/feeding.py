@@ -12,12 +12,11 @@ from core.jobs import tasks
 from core.jobs.leases import Lease
 from core.jobs.runner import Kind
 from imports import chunks, lifecycle
-from imports.models import Chunk, Import, State
-from imports.models.job import RUNNING
+from imports.models import RUNNING, Chunk, Import, State
 from submissions import ending, feeding
-from submissions.batches import Summary
 from submissions.models import Batch, Parcel
-from submissions.orders import Order, Pace
+from submissions.ordering.orders import Order, Pace
+from submissions.reports.batches import Summary
 
 TASK = "imports.advance"
 LOOK_AGAIN_SECONDS = 2

@@ -13,8 +13,7 @@ from core.errors import Forbidden, IdempotencyConflict, Refusal
 from core.jobs import tasks
 from core.jobs.leases import FREE
 from imports import describing
-from imports.models import Import, Source, State
-from imports.models.job import UNCONFIRMED
+from imports.models import UNCONFIRMED, Import, Source, State
 from imports.preview import storable
 from webhooks import events
 from webhooks.models import EventType

@@ -9,8 +9,7 @@ from django.utils import timezone
 from core import options
 from core.jobs.purging import Purge, Steps, in_pieces
 from imports import chunks, lifecycle
-from imports.models import Chunk, Import, State
-from imports.models.job import PREVIEW_LIFE, UNCONFIRMED
+from imports.models import PREVIEW_LIFE, UNCONFIRMED, Chunk, Import, State
 
 
 @Purge

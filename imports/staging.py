@@ -23,7 +23,7 @@ from imports import chunks, lifecycle
 from imports.models import Chunk, Import, Source, State
 from imports.preview import Entries, Preview, storable
 from providers.adapter import Action
-from submissions import screening
+from submissions.ordering import screening
 
 __all__ = ["Entries", "Question", "Reader", "read"]
 

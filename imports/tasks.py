@@ -5,10 +5,7 @@ from core.jobs.tasks import Queue
 from imports import feeding, lifecycle, purge, staging
 from imports.files.reader import read_upload
 from imports.models import Source
-from imports.page_checks.job import CHECKING
-from imports.sitemaps import read_sitemap
-from imports.watches import purge as watch_purge
-from imports.watches import rounds
+from imports.sources.sitemaps import read_sitemap
 
 # Few, since each can keep a million URLs in mind, and none waits on a host.
 READING_FILES = Kind(
@@ -31,7 +28,4 @@ READING_SITEMAPS = Kind(
 READING_FILES.register(Queue.JOBS, every=5)
 READING_SITEMAPS.register(Queue.JOBS, every=5)
 feeding.ADVANCING.register(Queue.JOBS, every=2)
-rounds.WATCHING.register(Queue.JOBS, every=5)
-CHECKING.register(Queue.JOBS, every=1)
 purge.tidy.register(every=30)
-watch_purge.purge.register(every=60)

@@ -27,7 +27,7 @@ class Verdict(Enum):
 
 
 class Scope(Enum):
-    """What a retry, a spent quota or a broken credential is about, and so what may rest."""
+    """What a retry, a spent quota or a broken credential is about, and so what cools down."""
 
     URL = auto()
     HOST = auto()

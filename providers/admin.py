@@ -17,14 +17,18 @@ from django.views.decorators.http import require_POST
 from accounts import activity
 from accounts.admin.operations import operator
 from core.admin_tools import ExplainsKeeping, Kept, ReadOnly, as_id, ask, list_url
-from providers import alerting, calls, checks, engines, rests, setup, sites
+from providers import engines
 from providers.adapter import CredentialCheck
-from providers.forms import form_for
-from providers.health import health
-from providers.models import Cause, Credential, Provider, Quota, Site
-from providers.reach import meter_name
+from providers.admin_forms import form_for
+from providers.connections import checks, setup, sites
+from providers.models import Cause, Credential, Provider, Quota
+from providers.monitoring import alerting
+from providers.monitoring.health import health
 from providers.registry import SANDBOX, adapter_class, kinds
+from providers.routing import calls, cooldowns
+from providers.routing.eligible_providers import counter_name
 from providers.signals import announce_change
+from sites.models import Site
 
 LISTED = 10
 STATE = ["state", "reaches", "last_test", "quota_use", "upstream_balance", "resting"]
@@ -214,7 +218,7 @@ class ProviderAdmin(ExplainsKeeping[Provider]):
             return f"Each of {provider.credentials.count():,} credentials has its own"
         if usage := checks.daily_usage(provider):
             return f"{usage.used:,} of {usage.limit:,}"
-        name = meter_name(provider.kind, provider.pk, 0, provider.quota_holder)
+        name = counter_name(provider.kind, provider.pk, 0, provider.quota_holder)
         today = Quota.objects.filter(key__startswith=f"{name} ", resets_at__gt=timezone.now())
         if used := list(today.values_list("used", flat=True)):
             return f"{sum(used):,} on {len(used):,} of its sites"
@@ -224,17 +228,18 @@ class ProviderAdmin(ExplainsKeeping[Provider]):
         return "–" if provider.balance is None else f"{provider.balance:,.0f}"
 
     def resting(self, provider: Provider) -> str:
-        now_resting = provider.rests.filter(until__gt=timezone.now()).order_by("-failed_at")
+        now_cooling = provider.cooldowns.filter(until__gt=timezone.now()).order_by("-failed_at")
         return _table(
             ["What", "Why", "Until", "It said"],
             (
                 [
-                    rest.place or (f"Credential {rest.credential}" if rest.credential else "All"),
-                    rest.get_cause_display(),
-                    _time(rest.until),
-                    alerting.in_plain_words(rest.detail) or rest.reason,
+                    cooldown.place
+                    or (f"Credential {cooldown.credential}" if cooldown.credential else "All"),
+                    cooldown.get_cause_display(),
+                    _time(cooldown.until),
+                    alerting.in_plain_words(cooldown.detail) or cooldown.reason,
                 ]
-                for rest in now_resting[:LISTED]
+                for cooldown in now_cooling[:LISTED]
             ),
         )
 
@@ -263,8 +268,8 @@ class ProviderAdmin(ExplainsKeeping[Provider]):
     def _test(self, request: HttpRequest, provider: Provider) -> None:
         result = checks.test(provider)
         # The admin has looked into it, so the next URLs need not wait for a probe.
-        faults = rests.of(rests.Subject(provider.pk)).filter(cause=Cause.FAULTS)
-        if result.works and not isinstance(result, checks.Untested) and rests.lift(faults):
+        faults = cooldowns.of(cooldowns.Subject(provider.pk)).filter(cause=Cause.FAULTS)
+        if result.works and not isinstance(result, checks.Untested) and cooldowns.lift(faults):
             announce_change()
         _tell(request, provider, "its saved settings", result)
 

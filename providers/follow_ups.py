@@ -1,4 +1,4 @@
-"""What follows a handover: other engines are told, and the index status is looked into.
+"""What follows a provider request: other engines are told, and the index status is looked into.
 
 Settling only notes the URLs, since it holds the locks that intake needs.
 """
@@ -14,11 +14,13 @@ from core.jobs import tasks
 from core.jobs.leases import Lease
 from core.jobs.runner import Kind
 from core.urls import host_of, origin_of
-from providers import engines, index_status, inspections
+from providers import engines
 from providers.adapter import Action
+from providers.index_checks import inspections
 from providers.models import AwaitedReport, FollowUp, Notice
-from providers.reach import Reach, base_among
-from providers.routing import Route
+from providers.routing.eligible_providers import EligibleProviders, base_among
+from providers.routing.router import Route
+from sites import index_status
 
 TASK = "follow_up"
 NOTIFY_TASK = "notify"
@@ -48,19 +50,19 @@ def note(
 
 
 def _arrange_all(lease: Lease[FollowUp]) -> None:
-    reach = Reach(lease.job.account_id)
+    eligible = EligibleProviders(lease.job.account_id)
     for item in lease.jobs:
         with transaction.atomic():
             lease.of(item).delete()
-            _arrange(item, reach)
+            _arrange(item, eligible)
 
 
-def _arrange(item: FollowUp, reach: Reach) -> None:
-    _queue_notices(item, reach)
+def _arrange(item: FollowUp, eligible: EligibleProviders) -> None:
+    _queue_notices(item, eligible)
     if item.action == Action.DELETE:
         index_status.forget(item.account_id, item.done)
     elif item.done:
-        if pages := inspections.inspectable(reach, item.done):
+        if pages := inspections.inspectable(eligible, item.done):
             index_status.schedule(item.account_id, pages)
         if wait := item.provider.adapter_class.report_after:
             AwaitedReport.objects.create(
@@ -73,10 +75,10 @@ def _arrange(item: FollowUp, reach: Reach) -> None:
             )
 
 
-def _queue_notices(item: FollowUp, reach: Reach) -> None:
+def _queue_notices(item: FollowUp, eligible: EligibleProviders) -> None:
     origins = set(map(origin_of, item.taken))
-    reach.load(map(host_of, origins))
-    bases = {origin: reach.bases(origin) for origin in origins}
+    eligible.load(map(host_of, origins))
+    bases = {origin: eligible.bases(origin) for origin in origins}
     by_base: dict[str, list[str]] = defaultdict(list)
     for url in item.taken:
         by_base[base_among(bases[origin_of(url)], url)].append(url)
@@ -90,18 +92,24 @@ def _queue_notices(item: FollowUp, reach: Reach) -> None:
     if Notice.objects.bulk_create(
         Notice(**shared, provider_id=provider_id, base=base, urls=urls)
         for base, urls in by_base.items()
-        for provider_id in _to_tell(reach, base, item)
+        for provider_id in _to_tell(eligible, base, item)
     ):
         tasks.wake(NOTIFY_TASK)
 
 
-def _to_tell(reach: Reach, base: str, item: FollowUp) -> list[int]:
+def _to_tell(eligible: EligibleProviders, base: str, item: FollowUp) -> list[int]:
     """An engine that goes by credential hears of a URL once, through the first of them."""
     chosen: dict[object, int] = {item.provider.kind: item.provider_id}
-    for candidate in reach.candidates(base, item.action):
-        offer = candidate.offer
-        if offer.also_notify and not offer.adapter.bills and engines.less(offer.reaches, item.told):
-            chosen.setdefault(offer.kind if offer.adapter.needs_site else offer.id, offer.id)
+    for candidate in eligible.candidates(base, item.action):
+        provider = candidate.provider
+        if (
+            provider.also_notify
+            and not provider.adapter.bills
+            and engines.less(provider.reaches, item.told)
+        ):
+            chosen.setdefault(
+                provider.kind if provider.adapter.needs_site else provider.id, provider.id
+            )
     return [provider_id for provider_id in chosen.values() if provider_id != item.provider_id]
 
 

@@ -1,4 +1,3 @@
-from datetime import UTC, datetime
 from typing import Any
 
 from django.core.validators import MinValueValidator
@@ -7,13 +6,11 @@ from django.db.models import Q
 from django.utils import timezone
 
 from accounts.models import Account
+from core.db.keys import UNCHECKED
 from core.encryption import decrypt, encrypt
 from core.jobs.leases import Job
 from providers.adapter import Adapter
 from providers.registry import SANDBOX, adapter_class
-
-# For rows that are written beside traffic: checking the key would lock the row that it names.
-UNCHECKED: dict[str, Any] = {"db_constraint": False, "db_index": False, "related_name": "+"}
 
 
 def _limit(name: str, help_text: str) -> "models.PositiveIntegerField[int | None, int | None]":
@@ -186,30 +183,6 @@ class Loan(models.Model):
         return adapter.engines[0] if adapter.engines else adapter.label
 
 
-class Site(Job):
-    """What an account has told us about one host. It holds for either scheme and any port."""
-
-    account = models.ForeignKey(Account, models.PROTECT, related_name="sites", db_index=False)
-    host = models.TextField()
-    origin = models.TextField()
-    marked_paths = models.TextField(blank=True, help_text="Job and livestream pages, one a line.")
-    indexnow_key = models.CharField("IndexNow key", max_length=128, blank=True)
-    key_location = models.TextField(blank=True)
-    key_file_state = models.CharField(max_length=20, blank=True)
-    key_file_message = models.TextField(blank=True)
-    verified = models.BooleanField(default=False, help_text="It publishes the account's own key.")
-    checked_at = models.DateTimeField(null=True)
-    next_check_at = models.DateTimeField(default=timezone.now, db_index=True)
-    created_at = models.DateTimeField(default=timezone.now)
-
-    class Meta:
-        ordering = ["host"]
-        constraints = [models.UniqueConstraint(fields=["account", "host"], name="one_site")]
-
-    def __str__(self) -> str:
-        return self.host
-
-
 class Cause(models.TextChoices):
     FAULTS = "faults", "Failing"
     THROTTLED = "throttled", "Asked to slow down"
@@ -219,16 +192,16 @@ class Cause(models.TextChoices):
     REFUSED = "refused", "Site refused"
 
 
-class Rest(models.Model):
+class Cooldown(models.Model):
     """Something that failed and is left alone for a while. Zero and empty stand for "all"."""
 
-    provider = models.ForeignKey(Provider, models.CASCADE, related_name="rests")
+    provider = models.ForeignKey(Provider, models.CASCADE, related_name="cooldowns")
     credential = models.BigIntegerField()
     owner = models.BigIntegerField(help_text="The account, where only one is affected.")
     host = models.TextField(blank=True)
     place = models.TextField(blank=True, help_text="The site, key file or origin on that host.")
     cause = models.CharField(max_length=10, choices=Cause)
-    strikes = models.IntegerField()
+    failures = models.IntegerField()
     failed_at = models.DateTimeField(db_index=True)
     until = models.DateTimeField()
     probing_until = models.DateTimeField(null=True)
@@ -236,6 +209,7 @@ class Rest(models.Model):
     detail = models.TextField(help_text="For the operator.")
 
     class Meta:
+        db_table = "providers_rest"
         constraints = [
             models.UniqueConstraint(
                 fields=["owner", "host", "provider", "credential", "place"], name="one_rest"
@@ -247,7 +221,7 @@ class Rest(models.Model):
 
 
 class SiteRefusal(models.Model):
-    """A provider's last answer about a host was to refuse it. Unlike a rest, it does not lapse."""
+    """A provider's last answer about a host was to refuse it. Unlike a cooldown, it stays."""
 
     account = models.ForeignKey(Account, models.DO_NOTHING, **UNCHECKED)
     host = models.TextField()
@@ -327,87 +301,6 @@ class Notice(Job):
 
     def __str__(self) -> str:
         return self.base
-
-
-class IndexState(models.TextChoices):
-    INDEXED = "indexed"
-    NOT_INDEXED = "not_indexed", "Not indexed"
-    UNKNOWN = "unknown"
-
-
-class IndexCounts(models.Model):
-    indexed = models.IntegerField(default=0)
-    not_indexed = models.IntegerField(default=0)
-    unknown = models.IntegerField(default=0)
-
-    class Meta:
-        abstract = True
-
-    @property
-    def total(self) -> int:
-        return self.indexed + self.not_indexed + self.unknown
-
-
-class IndexedHost(Job, IndexCounts):
-    """An account's pages on one host. Its row is locked to write them, and holds their turn."""
-
-    account = models.ForeignKey(Account, models.DO_NOTHING, **UNCHECKED)
-    host = models.TextField()
-    next_at = models.DateTimeField(null=True, db_index=True)
-    paused_until = models.DateTimeField(
-        db_default=datetime(1970, 1, 1, tzinfo=UTC),
-        help_text="A lease's end, a wait, or its last turn.",
-    )
-    held_up_by = models.TextField(
-        blank=True, db_default="", help_text="Why its inspections wait, for the customer."
-    )
-
-    class Meta:
-        constraints = [models.UniqueConstraint(fields=["account", "host"], name="one_indexed_host")]
-
-    def __str__(self) -> str:
-        return self.host
-
-
-class IndexDay(IndexCounts):
-    """A host's counts at the end of a day on which they changed."""
-
-    host = models.ForeignKey(IndexedHost, models.CASCADE, related_name="days", db_index=False)
-    day = models.DateField()
-
-    class Meta:
-        constraints = [models.UniqueConstraint(fields=["host", "day"], name="one_index_day")]
-
-    def __str__(self) -> str:
-        return str(self.day)
-
-
-class IndexRecord(models.Model):
-    """What is known of one URL in the index. The purge leaves it alone."""
-
-    account = models.ForeignKey(Account, models.DO_NOTHING, **UNCHECKED)
-    host = models.ForeignKey(IndexedHost, models.DO_NOTHING, **UNCHECKED)
-    url = models.TextField("URL")
-    digest = models.BigIntegerField()
-    status = models.CharField(max_length=11, choices=IndexState)
-    reason = models.TextField(blank=True)
-    checked_at = models.DateTimeField(null=True)
-    checks = models.IntegerField(help_text="Inspections since it was last submitted.")
-    due_at = models.DateTimeField(null=True, help_text="Its next inspection.")
-
-    class Meta:
-        constraints = [models.UniqueConstraint(fields=["digest", "account"], name="one_record")]
-        indexes = [
-            models.Index(fields=["host", "status", "id"], name="records_by_status"),
-            models.Index(
-                fields=["host", "due_at", "id"],
-                condition=Q(due_at__isnull=False),
-                name="records_due",
-            ),
-        ]
-
-    def __str__(self) -> str:
-        return self.url
 
 
 class AwaitedReport(Job):

@@ -1,5 +1,7 @@
 from core.jobs.tasks import Queue
-from providers import checks, follow_ups, inspections, reports, sites
+from providers import follow_ups
+from providers.connections import checks, sites
+from providers.index_checks import inspections, reports
 
 follow_ups.ARRANGING.register(Queue.DELIVERIES, every=10)
 inspections.INSPECTING.register(Queue.JOBS, every=60)

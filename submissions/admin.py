@@ -15,7 +15,7 @@ from django.utils.html import format_html
 from accounts.admin.lists import OwnedTableAdmin
 from accounts.admin.operations import operator
 from accounts.models import Account
-from core import sql, urls
+from core import urls
 from core.admin_tools import (
     Found,
     LargeTableAdmin,
@@ -26,11 +26,15 @@ from core.admin_tools import (
     link_to,
     list_url,
 )
+from core.db import sql
 from core.errors import NotFound, Refusal
-from submissions import interventions, listing, parcels, screening, spellings, timeline
+from submissions import interventions
 from submissions.interventions import Selection
-from submissions.models import UNFINISHED, Batch, Delivery, Status, Submission, Tally
-from submissions.restores import admin as restores_admin  # noqa: F401 - registers its page
+from submissions.models import UNFINISHED, Batch, Delivery, Status, StatusCounts, Submission
+from submissions.ordering import screening
+from submissions.queue import parcels
+from submissions.queue.restores import admin as restores_admin  # noqa: F401 - registers its page
+from submissions.reports import listing, spellings, timeline
 
 # SQLite joins at most 500 queries into one.
 MAX_RUNS = 400
@@ -166,7 +170,7 @@ class SubmissionAdmin(EndingAdmin):
                 raise NotFound(f"There is no batch {batch_id}.")
             return self.page(rows & batch.rows, before)
         if filters and not term:
-            return self._merged(query, Tally.objects.all()) or super().find(query)
+            return self._merged(query, StatusCounts.objects.all()) or super().find(query)
         found = super().find(query)
         if "." in term and not found.ids:
             # Text is looked for only among the newest rows, and a URL among all.
@@ -176,16 +180,16 @@ class SubmissionAdmin(EndingAdmin):
         return found
 
     def of_account(self, query: Query, account: Account) -> Found:
-        found = self._merged(query, Tally.objects.filter(account=account))
+        found = self._merged(query, StatusCounts.objects.filter(account=account))
         return found or self.scan(query.rows.filter(account=account), query.before)
 
-    def _merged(self, query: Query, tallies: QuerySet[Tally]) -> Found | None:
+    def _merged(self, query: Query, status_counts: QuerySet[StatusCounts]) -> Found | None:
         """The index holds a run of ids for each account and status. None if it cannot serve."""
         statuses = [s for s in Status if query.filters in ({}, {"status__exact": [str(s.value)]})]
         runs = [
             (account_id, status.value)
             for status in statuses
-            for account_id in tallies.filter(
+            for account_id in status_counts.filter(
                 of_customers=False, **{f"{status.name.lower()}__gt": 0}
             ).values_list("account_id", flat=True)[: MAX_RUNS + 1]
         ]

@@ -8,7 +8,7 @@ from django.db.models.signals import post_migrate
 
 def promise_queued_rows(**_: Any) -> None:
     """It takes routing, and so the newest tables, which a migration itself cannot count on."""
-    from submissions import promises
+    from submissions.ordering import promises
 
     executor = MigrationExecutor(connection)
     if not executor.migration_plan(executor.loader.graph.leaf_nodes()):

@@ -6,10 +6,11 @@ from collections.abc import Iterator
 import orjson
 
 from accounts.models import Account, Charge
-from core import audit, sql
-from submissions import batches
-from submissions.batches import Summary
+from core import audit
+from core.db import sql
 from submissions.models import Batch, Parcel, Usage
+from submissions.reports import batches
+from submissions.reports.batches import Summary
 
 _ROWS_OF_BATCH = "s.id BETWEEN b.first_id AND b.first_id + b.total - 1"
 
@@ -99,14 +100,14 @@ def parcels_can_be_reached() -> Iterator[str]:
 
 @audit.check
 def totals_equal_batches() -> Iterator[str]:
-    """Tallies and usage are compared with the batches, which are compared with the rows."""
+    """Status counts and usage are compared with the batches, which are compared with the rows."""
     sums = (
         "coalesce(sum({}), 0), coalesce(sum({}), 0), coalesce(sum({}), 0), coalesce(sum({}), 0)"
     ).format
     kept = sums(
         "queued", "processing", "successful - purged + purged_failed", "failed - purged_failed"
     )
-    tallied = sums("pending", "processing", "success", "failed + cancelled")
+    counted = sums("pending", "processing", "success", "failed + cancelled")
     ever = sums("total", "successful", "failed", "unit_price * (total - failed)")
     used = sums("submitted", "successful", "failed", "spent")
     usage_differs = " OR ".join(
@@ -122,10 +123,10 @@ def totals_equal_batches() -> Iterator[str]:
         for (account_id,) in sql.fetch_all(
             "SELECT id FROM accounts_account a WHERE id BETWEEN %s AND %s AND ("
             f" EXISTS (SELECT {kept} FROM submissions_batch WHERE account_id = a.id EXCEPT"
-            f"  SELECT {tallied} FROM submissions_tally"
+            f"  SELECT {counted} FROM submissions_tally"
             "  WHERE account_id = a.id AND NOT of_customers)"
             f" OR EXISTS (SELECT {kept} FROM submissions_batch WHERE pool_id = a.id EXCEPT"
-            f"  SELECT {tallied} FROM submissions_tally WHERE account_id = a.id AND of_customers)"
+            f"  SELECT {counted} FROM submissions_tally WHERE account_id = a.id AND of_customers)"
             f" OR {usage_differs})",
             bounds,
         ):

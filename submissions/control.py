@@ -15,9 +15,10 @@ from core import options
 from core.errors import Refusal
 from core.jobs import tasks
 from providers.adapter import Action
-from submissions import ending, intake, interventions, pacing, parcels
+from submissions import ending, intake, interventions
 from submissions.models import REFUNDED, UNFINISHED, Batch, Resubmission, Status, Submission
-from submissions.orders import NoValidUrls, Order, Pace, Receipt
+from submissions.ordering.orders import NoValidUrls, Order, Pace, Receipt
+from submissions.queue import pacing, parcels
 
 
 class NothingToResubmit(Refusal):

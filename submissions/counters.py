@@ -1,20 +1,21 @@
-"""Tallies and usage, which change in the same transaction as the rows that they count.
+"""Status counts and usage, which change in the same transaction as the rows that they count.
 
-They follow accounts in the lock order. A tally also guards the usage rows that count the same.
+They follow accounts in the lock order. Status counts also guard the usage rows that count the same.
 """
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from datetime import date
 
-from core import sql
+from core.db import sql
 from submissions.models import Status, Usage
 
-TALLY_COLUMNS = [status.name.lower() for status in Status]
-_ADD_TO_TALLY = (
-    f"INSERT INTO submissions_tally AS tally (account_id, of_customers, {', '.join(TALLY_COLUMNS)})"
+STATUS_COLUMNS = [status.name.lower() for status in Status]
+_ADD_TO_COUNTS = (
+    "INSERT INTO submissions_tally AS counts"
+    f" (account_id, of_customers, {', '.join(STATUS_COLUMNS)})"
     " VALUES (%s, %s, %s, %s, %s, %s, %s) ON CONFLICT (account_id, of_customers) DO UPDATE SET "
-    + ", ".join(f"{name} = tally.{name} + excluded.{name}" for name in TALLY_COLUMNS)
+    + ", ".join(f"{name} = counts.{name} + excluded.{name}" for name in STATUS_COLUMNS)
 )
 
 
@@ -41,17 +42,17 @@ class UsageChange:
 _USAGE = [field.name for field in fields(UsageChange)]
 
 
-def add_to_tallies(account_id: int, pool_id: int | None, changes: Mapping[int, int]) -> None:
-    amounts = [changes.get(status, 0) for status in range(len(TALLY_COLUMNS))]
-    sql.write(_ADD_TO_TALLY, [account_id, False, *amounts])
+def add_to_status_counts(account_id: int, pool_id: int | None, changes: Mapping[int, int]) -> None:
+    amounts = [changes.get(status, 0) for status in range(len(STATUS_COLUMNS))]
+    sql.write(_ADD_TO_COUNTS, [account_id, False, *amounts])
     if pool_id:
-        sql.write(_ADD_TO_TALLY, [pool_id, True, *amounts])
+        sql.write(_ADD_TO_COUNTS, [pool_id, True, *amounts])
 
 
-def tallies(account_id: int) -> dict[bool, list[int]]:
+def status_counts(account_id: int) -> dict[bool, list[int]]:
     """Counts by status: the account's own under False, its customers' under True."""
     rows = sql.fetch_all(
-        f"SELECT of_customers, {', '.join(TALLY_COLUMNS)} FROM submissions_tally"
+        f"SELECT of_customers, {', '.join(STATUS_COLUMNS)} FROM submissions_tally"
         " WHERE account_id = %s",
         [account_id],
     )

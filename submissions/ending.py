@@ -10,12 +10,14 @@ from django.db.models import Q
 from django.utils import timezone
 
 from accounts import ledger
-from core import sql
+from core.db import sql
 from core.urls import host_of
-from submissions import batches, counters, parcels
-from submissions.batches import Summary
+from submissions import counters
 from submissions.models import REFUNDED, UNFINISHED, Batch, Delivery, Parcel, Status
-from submissions.parcels import Packed
+from submissions.queue import parcels
+from submissions.queue.parcels import Packed
+from submissions.reports import batches
+from submissions.reports.batches import Summary
 from webhooks.events import EventType, emit
 
 CANCELLED = "Cancelled before it was sent."
@@ -161,12 +163,12 @@ def _update_batches(changes: Iterable[Change], now: datetime) -> dict[int, Summa
 
 
 def _update_counters(changes: Sequence[Change], touched: dict[int, Summary]) -> None:
-    tally: Counter[int] = Counter()
+    status_changes: Counter[int] = Counter()
     usage: dict[tuple[date, str], counters.UsageChange] = {}
     for parcel, status, _ in changes:
         count, batch = len(parcel.ids), touched[parcel.batch_id]
-        tally[parcel.status] -= count
-        tally[status] += count
+        status_changes[parcel.status] -= count
+        status_changes[status] += count
         if status not in UNFINISHED:
             key = (sql.aware(batch.created_at).date(), host_of(parcel.origin))
             change = usage.setdefault(key, counters.UsageChange(parcel.ids[0], parcel.ids[0]))
@@ -176,5 +178,5 @@ def _update_counters(changes: Sequence[Change], touched: dict[int, Summary]) -> 
                 change.spent -= count * batch.unit_price
             else:
                 change.successful += count
-    counters.add_to_tallies(batch.account_id, batch.pool_id, tally)
+    counters.add_to_status_counts(batch.account_id, batch.pool_id, status_changes)
     counters.add_usage(batch.account_id, batch.pool_id, usage)

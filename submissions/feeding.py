@@ -6,9 +6,10 @@ from typing import Any, Protocol
 
 from accounts import ledger
 from core.jobs.leases import Lease
-from submissions import intake, parcels
-from submissions.batches import Summary
-from submissions.orders import NoValidUrls, Order
+from submissions import intake
+from submissions.ordering.orders import NoValidUrls, Order
+from submissions.queue import parcels
+from submissions.reports.batches import Summary
 
 BATCHES_AT_ONCE = 4  # They share a commit and a wait for the locks; more would hold others up.
 

@@ -12,16 +12,18 @@ from django.utils import timezone
 from accounts import ledger
 from accounts.ledger import Payer
 from accounts.models import Purpose
-from core import options, sql
+from core import options
+from core.db import sql
 from core.errors import Forbidden, IdempotencyConflict, Refusal
 from core.jobs import tasks
 from core.money import format_credits
 from core.urls import host_of, origin_of, trim
-from providers import index_status, reach
-from submissions import batches, counters, parcels, promises, screening
-from submissions.batches import Summary
+from providers.routing import eligible_providers
+from sites import index_status
+from submissions import counters
 from submissions.models import Status
-from submissions.orders import (
+from submissions.ordering import promises, screening
+from submissions.ordering.orders import (
     BatchLimitExceeded,
     NoValidUrls,
     Order,
@@ -29,8 +31,11 @@ from submissions.orders import (
     ProviderUnavailable,
     Receipt,
 )
-from submissions.parcels import Packed
-from submissions.screening import Skipped
+from submissions.ordering.screening import Skipped
+from submissions.queue import parcels
+from submissions.queue.parcels import Packed
+from submissions.reports import batches
+from submissions.reports.batches import Summary
 
 Enqueue = Callable[[list[Packed]], None]
 
@@ -54,7 +59,7 @@ def submit(
     fingerprint = order.fingerprint(trimmed) if order.idempotency_key else ""
     with transaction.atomic():
         # Each question travels with the statement after it.
-        providers = reach.ask(account_id)
+        providers = eligible_providers.ask(account_id)
         payer = ledger.lock_payer(account_id)
         key = order.idempotency_key
         earlier = _ask_for_batch(account_id, key) if key else list
@@ -64,7 +69,7 @@ def submit(
             return _replay(payer, fingerprint, *rows[0])
         eligible = providers()
         if hold_id is None:
-            _check_open(payer, bool(eligible.offers))
+            _check_open(payer, bool(eligible.providers))
         _check_accepted(accepted, invalid, duplicates, in_job=hold_id is not None)
         if order.engines and hold_id is None:
             promises.check_with(eligible, order.action, order.engines, accepted)
@@ -110,7 +115,7 @@ def check_size(trimmed: list[str]) -> None:
 
 def check_open(payer: Payer) -> None:
     """Whether this account can start anything at all."""
-    _check_open(payer, reach.available(payer.id))
+    _check_open(payer, eligible_providers.available(payer.id))
 
 
 def _check_open(payer: Payer, has_provider: bool) -> None:
@@ -219,7 +224,12 @@ def _store_batch(
     return Summary(batch_id, *head, first_id, *tail, engines=order.engines)
 
 
-def _pack(batch: Summary, order: Order, accepted: list[str], eligible: reach.Reach) -> list[Packed]:
+def _pack(
+    batch: Summary,
+    order: Order,
+    accepted: list[str],
+    eligible: eligible_providers.EligibleProviders,
+) -> list[Packed]:
     """A parcel for each origin and promise."""
     now, first_id = batch.created_at, batch.first_id
     ids_by_origin: dict[str, list[int]] = defaultdict(list)
@@ -261,7 +271,7 @@ def _queue(batch: Summary, order: Order, packed: list[Packed], enqueue: Enqueue)
         change = counters.UsageChange(ids[0], ids[-1], len(ids), spent=len(ids) * batch.unit_price)
         if usage.setdefault(key, change) is not change:
             usage[key].add(change)
-    counters.add_to_tallies(batch.account_id, batch.pool_id, {Status.PENDING: batch.total})
+    counters.add_to_status_counts(batch.account_id, batch.pool_id, {Status.PENDING: batch.total})
     counters.add_usage(batch.account_id, batch.pool_id, usage)
     if pace := order.pace:
         packed = [

@@ -10,8 +10,9 @@ from django.utils import timezone
 
 from accounts import activity
 from accounts.models import Account
-from submissions import ending, parcels
+from submissions import ending
 from submissions.models import UNFINISHED, Batch, Intervention, Status, Submission
+from submissions.queue import parcels
 
 URLS_NAMED = 5
 

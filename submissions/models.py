@@ -1,16 +1,16 @@
 """The tables that grow by the URL have no foreign key constraints: checking costs more than the
 insert. Nothing they point at can be deleted, and `audit` compares them."""
 
-from typing import Any
-
 from django.db import models
 from django.db.models import F, Q
+from django.utils import timezone
 
 from accounts.models import Account, Charge
+from core.db.keys import UNCHECKED
 from core.jobs.leases import Job
 from providers.adapter import Action
 from providers.models import Provider
-from submissions import delivery_names
+from submissions.queue import delivery_names
 
 ACTIONS = [(action.value, action.value) for action in Action]
 
@@ -34,9 +34,6 @@ class BatchStatus(models.TextChoices):
     PARTIAL = "PARTIAL"
     FAILED = "FAILED"
     CANCELLED = "CANCELLED"
-
-
-UNCHECKED: dict[str, Any] = {"db_constraint": False, "db_index": False, "related_name": "+"}
 
 
 class BatchQuerySet(models.QuerySet["Batch"]):
@@ -141,7 +138,7 @@ class Batch(models.Model):
 
 
 class Submission(models.Model):
-    """Every index here is paid for twice a URL; `submissions.listing` knows how to use them."""
+    """Every index here is paid for twice a URL; `reports.listing` knows how to use them."""
 
     account = models.ForeignKey(Account, models.DO_NOTHING, **UNCHECKED)
     pool = models.ForeignKey(Account, models.DO_NOTHING, null=True, **UNCHECKED)
@@ -185,11 +182,11 @@ class Resubmission(models.Model):
         return f"Batch {self.source_id} as batch {self.batch_id}"
 
 
-class Tally(models.Model):
+class StatusCounts(models.Model):
     """How many stored rows are in each status, so that no list has to count them."""
 
     account = models.ForeignKey(Account, models.DO_NOTHING, **UNCHECKED)
-    of_customers = models.BooleanField(help_text="A reseller's second tally.")
+    of_customers = models.BooleanField(help_text="A reseller's second row.")
     pending = models.BigIntegerField()
     processing = models.BigIntegerField()
     success = models.BigIntegerField()
@@ -197,12 +194,13 @@ class Tally(models.Model):
     cancelled = models.BigIntegerField()
 
     class Meta:
+        db_table = "submissions_tally"
         constraints = [
             models.UniqueConstraint(fields=["account", "of_customers"], name="one_tally")
         ]
 
     def __str__(self) -> str:
-        return f"Tally of account {self.account_id}"
+        return f"Status counts of account {self.account_id}"
 
 
 class Usage(models.Model):
@@ -286,11 +284,11 @@ class Delivery(models.Model):
     leased = models.BooleanField(default=True)
     follows = models.BooleanField(db_default=False, help_text="It shares another's call in flight.")
     due_at = models.DateTimeField(null=True, help_text="The lease's end, or the next look.")
-    row_ids = models.TextField(db_default="[]", help_text="See `submissions.history`.")
+    row_ids = models.TextField(db_default="[]", help_text="See `submissions.reports.history`.")
     first_id = models.BigIntegerField(db_default=0)
     last_id = models.BigIntegerField(db_default=0)
     waited = models.TextField(db_default="", help_text="What held its URLs up before it.")
-    answers = models.TextField(db_default="[]", help_text="See `submissions.history`.")
+    answers = models.TextField(db_default="[]", help_text="See `submissions.reports.history`.")
     summary = models.TextField(blank=True, help_text="The provider's last answer.")
     created_at = models.DateTimeField()
     closed_at = models.DateTimeField(null=True)
@@ -315,7 +313,7 @@ class Delivery(models.Model):
 class Parcel(models.Model):
     """Unfinished rows of one batch and origin. Each such row is in exactly one parcel.
 
-    A parcel is in a lane, or with a delivery, or with neither: gated until its pages are checked.
+    A parcel is in a lane, or with a delivery, or with neither: held until its pages are checked.
     """
 
     account = models.ForeignKey(Account, models.DO_NOTHING, **UNCHECKED)
@@ -370,7 +368,7 @@ class Intervention(models.Model):
 
 
 class Restore(Job):
-    """Deliveries are held from a restore until its release; see `submissions.restores`."""
+    """Deliveries are held from a restore until its release; see `submissions.queue.restores`."""
 
     backed_up_at = models.DateTimeField()
     created_at = models.DateTimeField("restored at")
@@ -383,3 +381,18 @@ class Restore(Job):
 
     def __str__(self) -> str:
         return f"Restore of {self.created_at:%Y-%m-%d %H:%M}"
+
+
+class PageCheck(Job):
+    """The job that checks an account's held rows. One for each account makes them take turns."""
+
+    account = models.OneToOneField(Account, models.PROTECT, related_name="+")
+    cooling = models.JSONField(default=dict, help_text="Origins to leave alone, and until when.")
+    failures = models.JSONField(default=dict, help_text="Rows that did not load, and how often.")
+    due_at = models.DateTimeField(default=timezone.now, help_text="When a worker may next take it.")
+
+    class Meta:
+        db_table = "imports_pagecheck"
+
+    def __str__(self) -> str:
+        return f"Page checks of {self.account}"

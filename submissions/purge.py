@@ -7,7 +7,8 @@ from django.db import transaction
 from django.db.models import F
 from django.utils import timezone
 
-from core import options, sql
+from core import options
+from core.db import sql
 from core.jobs.purging import Purge, Steps
 from submissions import counters
 from submissions.models import REFUNDED, Batch, Delivery, Status
@@ -46,7 +47,7 @@ def _purge_batch(batch: Batch, cutoff: datetime) -> int:
             purged_failed=F("purged_failed") + sum(gone[status] for status in REFUNDED),
         )
         changes = {status: -count for status, count in gone.items()}
-        counters.add_to_tallies(batch.account_id, batch.pool_id, changes)
+        counters.add_to_status_counts(batch.account_id, batch.pool_id, changes)
     return gone.total()
 
 

@@ -1,14 +1,17 @@
 from core.jobs.tasks import Queue, register
-from submissions import gate, queue_alerts
-from submissions.dispatch.notify import NOTIFYING
-from submissions.dispatch.worker import deliver_due
+from submissions.page_checks import holding
+from submissions.page_checks.job import CHECKING
 from submissions.purge import purge
-from submissions.restores.release import searches
+from submissions.queue import queue_alerts
+from submissions.queue.dispatch.notify import NOTIFYING
+from submissions.queue.dispatch.worker import deliver_due
+from submissions.queue.restores.release import searches
 
 # Its only bound on runs at once is the worker's number of threads.
 register("deliver", deliver_due, queue=Queue.DELIVERIES, every=1, at_once=10_000)
 NOTIFYING.register(Queue.DELIVERIES, every=5)
-gate.expire.register(every=60)
+CHECKING.register(Queue.JOBS, every=1)
+holding.expire.register(every=60)
 purge.register(every=60)
 searches.register(Queue.JOBS, every=10)
 register("review_queue", queue_alerts.review, queue=Queue.JOBS, every=30)

@@ -2,7 +2,8 @@ import pytest
 from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis_settings
 
-from core import audit, sql
+from core import audit
+from core.db import sql
 from tests.support import database
 from tests.support.accounts import AccountFactory, Api
 from tests.support.browser import browse, chromium  # noqa: F401 - fixtures

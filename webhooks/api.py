@@ -7,7 +7,7 @@ from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
 
-from accounts.api import KeyedView
+from accounts.api.authentication import KeyedView
 from core.api.body import json_object
 from core.api.fields import CreditsField, WordField
 from core.api.lists import LIST_PARAMETERS, Listing

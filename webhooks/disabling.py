@@ -7,7 +7,7 @@ from django.conf import settings
 from django.core.mail import send_mail
 from django.db import transaction
 
-from core import sql
+from core.db import sql
 from core.urls import host_of
 from webhooks.models import Endpoint, EndpointState
 

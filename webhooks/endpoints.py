@@ -10,15 +10,16 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from accounts import activity, ledger
+from accounts.access.tenants import slow_request
 from accounts.models import Account, Role
-from accounts.tenants import slow_request
-from core import addresses, urls
+from core import urls
+from core.db.paging import owned_by
 from core.encryption import encrypt
 from core.errors import NotFound, Refusal
+from core.http import addresses
 from core.jobs import tasks
 from core.jobs.leases import FREE
 from core.money import MAX_AMOUNT
-from core.paging import owned_by
 from webhooks.events import SEND_TASK, queue_messages
 from webhooks.models import Endpoint, EndpointState, EventType, Message, MessageStatus
 from webhooks.signing import new_secret

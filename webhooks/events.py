@@ -6,8 +6,8 @@ from typing import Any
 import orjson
 from django.utils import timezone
 
-from core import sql
 from core.api.responses import to_json
+from core.db import sql
 from core.jobs import tasks
 from core.money import as_number
 from webhooks.models import EndpointState, EventType, Message

@@ -12,7 +12,7 @@ from django.utils import timezone
 from urllib3.exceptions import InvalidHeader
 from urllib3.util import Retry
 
-from core import outbound
+from core.http import outbound
 from core.jobs.leases import Lease, LeaseLost
 from core.jobs.runner import Kind
 from webhooks import disabling

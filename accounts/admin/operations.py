@@ -10,7 +10,8 @@ from django.db import transaction
 from django.http import HttpRequest
 from django.urls import reverse
 
-from accounts import activity, invitations, keys, ledger, lifecycle
+from accounts import activity, ledger, lifecycle
+from accounts.access import invitations, keys
 from accounts.models import Account, ApiKey
 from core.errors import Refusal
 from core.money import format_credits, parse_credits

@@ -6,7 +6,7 @@ from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.utils.html import format_html
 
-from accounts import keys
+from accounts.access import keys
 from accounts.admin.lists import OwnedTableAdmin
 from accounts.admin.operations import operator
 from accounts.models import Activity, ApiKey, Charge, LedgerEntry

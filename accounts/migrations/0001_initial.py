@@ -4,7 +4,6 @@ import django.core.validators
 import django.db.models.deletion
 import django.db.models.functions.text
 import django.utils.timezone
-from django.conf import settings
 from django.db import migrations, models
 
 import accounts.models
@@ -111,7 +110,7 @@ class Migration(migrations.Migration):
                         null=True,
                         on_delete=django.db.models.deletion.PROTECT,
                         related_name="customers",
-                        to=settings.AUTH_USER_MODEL,
+                        to="accounts.account",
                     ),
                 ),
             ],
@@ -126,7 +125,7 @@ class Migration(migrations.Migration):
                         primary_key=True,
                         related_name="key",
                         serialize=False,
-                        to=settings.AUTH_USER_MODEL,
+                        to="accounts.account",
                     ),
                 ),
                 ("digest", models.CharField(max_length=64, unique=True)),
@@ -147,7 +146,7 @@ class Migration(migrations.Migration):
                         on_delete=django.db.models.deletion.CASCADE,
                         primary_key=True,
                         serialize=False,
-                        to=settings.AUTH_USER_MODEL,
+                        to="accounts.account",
                     ),
                 ),
                 ("public_id", models.UUIDField(default=uuid.uuid4, unique=True)),
@@ -166,7 +165,7 @@ class Migration(migrations.Migration):
                         on_delete=django.db.models.deletion.CASCADE,
                         primary_key=True,
                         serialize=False,
-                        to=settings.AUTH_USER_MODEL,
+                        to="accounts.account",
                     ),
                 ),
                 ("digest", models.CharField(max_length=64, unique=True)),
@@ -185,7 +184,7 @@ class Migration(migrations.Migration):
                         primary_key=True,
                         related_name="+",
                         serialize=False,
-                        to=settings.AUTH_USER_MODEL,
+                        to="accounts.account",
                     ),
                 ),
                 ("last_id", models.BigIntegerField(default=0)),
@@ -209,7 +208,7 @@ class Migration(migrations.Migration):
                         db_index=False,
                         on_delete=django.db.models.deletion.PROTECT,
                         related_name="activity",
-                        to=settings.AUTH_USER_MODEL,
+                        to="accounts.account",
                     ),
                 ),
                 (
@@ -218,7 +217,7 @@ class Migration(migrations.Migration):
                         null=True,
                         on_delete=django.db.models.deletion.PROTECT,
                         related_name="+",
-                        to=settings.AUTH_USER_MODEL,
+                        to="accounts.account",
                     ),
                 ),
             ],
@@ -295,7 +294,7 @@ class Migration(migrations.Migration):
                         db_index=False,
                         on_delete=django.db.models.deletion.PROTECT,
                         related_name="charges",
-                        to=settings.AUTH_USER_MODEL,
+                        to="accounts.account",
                     ),
                 ),
                 (
@@ -305,7 +304,7 @@ class Migration(migrations.Migration):
                         null=True,
                         on_delete=django.db.models.deletion.PROTECT,
                         related_name="+",
-                        to=settings.AUTH_USER_MODEL,
+                        to="accounts.account",
                     ),
                 ),
             ],
@@ -342,7 +341,7 @@ class Migration(migrations.Migration):
                         db_index=False,
                         on_delete=django.db.models.deletion.PROTECT,
                         related_name="entries",
-                        to=settings.AUTH_USER_MODEL,
+                        to="accounts.account",
                     ),
                 ),
                 (
@@ -375,7 +374,7 @@ class Migration(migrations.Migration):
                         db_index=False,
                         on_delete=django.db.models.deletion.PROTECT,
                         related_name="+",
-                        to=settings.AUTH_USER_MODEL,
+                        to="accounts.account",
                     ),
                 ),
                 (

@@ -9,8 +9,8 @@ from typing import Any, NoReturn
 from django.http import HttpRequest
 from rest_framework.request import Request
 
-from core import sql
 from core.api import budget
+from core.db import sql
 from core.errors import InvalidJson, PayloadTooLarge, Refusal
 
 MAX_JSON_BYTES = budget.LARGEST_BYTES

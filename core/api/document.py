@@ -1,4 +1,4 @@
-"""The OpenAPI document: what the views declare, and the headers that the gate adds to all."""
+"""The OpenAPI document: what the views declare, and the headers that authentication adds to all."""
 
 from functools import cache
 from typing import Any

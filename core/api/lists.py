@@ -13,10 +13,11 @@ from drf_spectacular.utils import OpenApiParameter
 from rest_framework import serializers
 from rest_framework.request import Request
 
-from core import exports, paging
+from core import exports
 from core.api.params import clamped
 from core.api.responses import success
 from core.api.schema import Shape, answers
+from core.db import paging
 from core.errors import Refusal
 
 DEFAULT_LIMIT = 100

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from django.utils import timezone
 
-from core import sql
+from core.db import sql
 from core.jobs.tasks import Queue
 from core.models import Heartbeat
 

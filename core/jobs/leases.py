@@ -11,7 +11,8 @@ from typing import Any, Generic, TypeVar
 from django.db import models, transaction
 from django.utils import timezone
 
-from core import options, sql
+from core import options
+from core.db import sql
 from core.jobs import tasks
 
 FREE = 0

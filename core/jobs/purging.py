@@ -7,7 +7,7 @@ from typing import Any
 
 from django.db.models import QuerySet
 
-from core import sql
+from core.db import sql
 from core.jobs import tasks
 
 DUTY = 0.25  # The share of its time that a purge works.

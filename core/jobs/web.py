@@ -7,7 +7,7 @@ from typing import Any
 
 from django.http import StreamingHttpResponse
 
-from core import sql
+from core.db import sql
 from core.errors import RateLimited
 from core.jobs.shares import Shares
 

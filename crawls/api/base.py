@@ -9,8 +9,8 @@ from typing import Any
 from django.http import HttpResponseBase
 from rest_framework.request import Request
 
-from accounts.api import KeyedView
-from accounts.keys import Caller
+from accounts.access.keys import Caller
+from accounts.api.authentication import KeyedView
 from core import errors
 from core.api.responses import json_response, verbatim
 from core.errors import NotFound, Refusal

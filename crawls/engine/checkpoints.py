@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from accounts import ledger
-from core import sql
+from core.db import sql
 from core.jobs.leases import Lease, LeaseLost
 from crawls import ending
 from crawls.engine.frontier import Changes

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from core import packing
+from core.db import packing
 from crawls.engine import scope
 from crawls.engine.visits import Entry, Page
 from crawls.models import BILLED, NOT_LOADED, Crawl, Outcome, Plan, StopReason

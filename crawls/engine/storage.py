@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import accumulate
 from typing import Any
 
-from core import sql
+from core.db import sql
 from crawls.engine.frontier import Changes, Row
 from crawls.models import Crawl
 

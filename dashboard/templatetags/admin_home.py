@@ -9,10 +9,10 @@ from accounts.models import Account, Activity
 from core import options
 from core.jobs import heartbeat
 from fetching.rendering import program
-from providers.health import health
 from providers.models import Provider
+from providers.monitoring.health import health
 from providers.registry import SANDBOX
-from submissions import backlog
+from submissions.queue import backlog
 
 register = template.Library()
 

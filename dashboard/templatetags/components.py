@@ -9,8 +9,8 @@ from django.urls import reverse
 from django.utils.html import format_html
 from django.utils.text import capfirst
 
-from dashboard import charts, icons, navigation
-from dashboard.paging import Page
+from dashboard.shared import charts, icons, navigation
+from dashboard.shared.paging import Page
 
 register = template.Library()
 

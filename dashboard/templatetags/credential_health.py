@@ -2,8 +2,8 @@ from collections.abc import Iterable
 
 from django import template
 
-from providers.health import Health, of_credentials
 from providers.models import Credential
+from providers.monitoring.health import Health, of_credentials
 
 register = template.Library()
 

@@ -9,7 +9,7 @@ from django.utils import timezone
 from django.utils.html import escape, format_html
 from django.utils.safestring import mark_safe
 
-from core import sql
+from core.db import sql
 from core.money import format_credits
 from providers import engines
 

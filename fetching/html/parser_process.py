@@ -9,7 +9,7 @@ import struct
 import sys
 from typing import NamedTuple
 
-from core import packing
+from core.db import packing
 from fetching.html import shells
 from fetching.html.document import Html
 from fetching.links import Resolver

@@ -21,7 +21,7 @@ from typing import Any, NamedTuple
 
 from protego import Protego
 
-from core import sql
+from core.db import sql
 from core.errors import Refusal
 from core.urls import InvalidUrl, normalize, origin_of, trim
 from fetching import loop

@@ -13,7 +13,7 @@ import orjson
 from django.utils import timezone
 from django.utils.http import parse_http_date_safe
 
-from core import outbound
+from core.http import outbound
 from core.urls import InvalidUrl, normalize, trim
 from providers.adapter import (
     Adapter,
@@ -126,7 +126,7 @@ class Response:
 
     @property
     def _at_fault(self) -> Scope:
-        """What one customer's credential is refused must not rest the provider for everyone."""
+        """What one customer's credential is refused must not pause the provider for everyone."""
         return Scope.CREDENTIAL if 400 <= self.status < 500 else Scope.PROVIDER
 
 

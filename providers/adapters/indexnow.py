@@ -6,13 +6,13 @@ from dataclasses import replace
 from typing import ClassVar
 
 from core.urls import host_of, origin_of
-from providers import key_file
 from providers.adapter import Action, CredentialCheck, Handover, Outcome, Report, Scope, Verdict
 from providers.adapters import http, sifting
+from providers.adapters.cache import Cache
 from providers.adapters.http import DONE, REFUSED, HttpAdapter, Response, Stop
-from providers.adapters.memo import Memo
 from providers.adapters.spelling import rfc3986
-from providers.key_file import KeyFileState
+from sites import key_file
+from sites.key_file import KeyFileState
 
 REMEMBER_SECONDS = 3600
 TRUST_SECONDS = 86400
@@ -23,8 +23,8 @@ NEW_KEY = (
     "The key file {} is right, but the search engine refuses its key. Make a new key for the site"
     " on the Sites page, publish its file, then submit again."
 )
-published: Memo[bool] = Memo()
-trusted_at: Memo[int] = Memo()  # The place in `endpoints` of the one that has accepted a key.
+published: Cache[bool] = Cache()
+trusted_at: Cache[int] = Cache()  # The place in `endpoints` of the one that has accepted a key.
 
 
 class IndexNow(HttpAdapter):
@@ -147,7 +147,7 @@ class _Announcement:
                 return self._still_checking(response)
             case 400 | 422:
                 return response.outcome(Verdict.REJECTED, REFUSED)
-            case _ if self.at:  # The trouble of a second choice must not rest the provider.
+            case _ if self.at:  # The trouble of a second choice must not pause the provider.
                 return None
             case 403 if response.at("errorCode") == "SiteVerificationNotCompleted":
                 reason = f"The search engine has not finished checking {self.location}."

@@ -6,11 +6,11 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from core import sql
+from core.db import sql
 from providers.adapter import CredentialCheck, Handover, Outcome, Report, Scope, Verdict
 from providers.adapters import http, spelling
+from providers.adapters.cache import Cache
 from providers.adapters.http import HttpAdapter, Response, Stop
-from providers.adapters.memo import Memo
 from providers.past_jobs import JobContents, ListsJobs, PastJob
 
 PAGE_SIZE = 100
@@ -22,7 +22,7 @@ UNLISTED = Outcome(Verdict.REJECTED, "The indexing provider gave no result for t
 ENDINGS = {"SUCCESS": http.DONE, "FAILED": FAILED, "CANCELLED": FAILED}
 # The upstream gives these only after looking up the Idempotency-Key and finding nothing.
 AFTER_REPLAY = ("NO_VALID_URLS", "INSUFFICIENT_CREDITS", "PROVIDER_UNAVAILABLE")
-rate_resets: Memo[float] = Memo()
+rate_resets: Cache[float] = Cache()
 
 
 class Upstream(HttpAdapter, ListsJobs):

@@ -19,12 +19,12 @@ from providers.adapter import (
     Verdict,
 )
 from providers.adapters import http, spelling
+from providers.adapters.cache import Cache
 from providers.adapters.http import HttpAdapter, Response, Stop
-from providers.adapters.memo import Memo
 
 PAGE_SIZE = 100
 NOT_CRAWLED = "The indexing provider could not fetch the page. Check that it loads, and quickly."
-user_ids: Memo[int] = Memo()
+user_ids: Cache[int] = Cache()
 
 
 class Yandex(HttpAdapter):

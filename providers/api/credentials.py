@@ -4,16 +4,16 @@ from django.http import HttpResponseBase
 from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
 
-from accounts.api import KeyedView
-from accounts.on_behalf import own_body
+from accounts.api.authentication import KeyedView
+from accounts.api.on_behalf import own_body
 from core.api.body import json_object
 from core.api.lists import LIST_PARAMETERS, Listing
 from core.api.responses import success
 from core.api.schema import answers
 from core.api.views import validated, validated_changes
-from providers import credentials
 from providers.api import schema
-from providers.lending import coverage
+from providers.connections import credentials
+from providers.connections.lending import coverage
 from providers.models import Credential
 
 TAGS = ["Credentials"]

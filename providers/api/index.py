@@ -2,15 +2,16 @@ from django.http import HttpResponseBase
 from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
 
-from accounts.api import KeyedView
-from accounts.on_behalf import own_body
+from accounts.api.authentication import KeyedView
+from accounts.api.on_behalf import own_body
 from core import urls
 from core.api.responses import success
 from core.api.schema import answers
 from core.api.views import validated
 from core.errors import Refusal
-from providers import index_status, inspections
 from providers.api import schema
+from providers.index_checks import inspections
+from sites import index_status
 
 TAGS = ["Index status"]
 

@@ -5,9 +5,9 @@ from drf_spectacular.utils import extend_schema
 from rest_framework import serializers as fields
 from rest_framework.request import Request
 
-from accounts.api import KeyedView
+from accounts.api.authentication import KeyedView
+from accounts.api.customers import ResellerView, require_reseller
 from accounts.models import Role
-from accounts.reseller_api import ResellerView, require_reseller
 from core import urls
 from core.api.body import json_object
 from core.api.fields import IdField
@@ -15,9 +15,10 @@ from core.api.lists import LIST_PARAMETERS, Listing
 from core.api.responses import success
 from core.api.schema import Shape, answers
 from core.api.views import validated
-from providers import credentials, sites
-from providers.lending import loans
+from providers.connections import credentials
+from providers.connections.lending import loans
 from providers.models import Loan
+from sites.entries import read_address
 
 TAGS = ["Lending"]
 
@@ -100,7 +101,7 @@ class LoansView(KeyedView):
         given = validated(LoanFilterSerializer, request.query_params)
         wanted = {name: value for name, value in given.items() if value is not None}
         if "host" in wanted:
-            wanted["host"] = urls.host_of(sites.read_address(wanted["host"], "host"))
+            wanted["host"] = urls.host_of(read_address(wanted["host"], "host"))
         if wanted.keys() - {"host"}:
             require_reseller(self.caller)
         if "customer_id" in wanted:

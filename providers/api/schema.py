@@ -8,11 +8,11 @@ from rest_framework import serializers as fields
 from core.api.fields import WordField
 from core.api.schema import Shape
 from core.urls import MAX_ENTRY_LENGTH, MAX_LENGTH
-from providers.credentials import MAX_DAILY_QUOTA, MAX_SECRET_LENGTH
-from providers.key_file import KeyFileState
-from providers.models import IndexState
-from providers.overview import State
-from providers.sites import MAX_MARKS
+from providers.connections.credentials import MAX_DAILY_QUOTA, MAX_SECRET_LENGTH
+from providers.monitoring.overview import State
+from sites.entries import MAX_ELIGIBLE_PATHS
+from sites.key_file import KeyFileState
+from sites.models import IndexState
 
 MAX_PAGES = 1000
 
@@ -70,7 +70,7 @@ class IndexHistorySerializer(Shape):
 class SiteChangeSerializer(Shape):
     marked_paths = fields.ListField(
         child=fields.CharField(max_length=MAX_LENGTH, allow_blank=True),
-        max_length=MAX_MARKS,
+        max_length=MAX_ELIGIBLE_PATHS,
         required=False,
         help_text="Paths under which every page is a job posting or a livestream; `/` is the whole"
         " site. Google's Indexing API may be used for no other page.",

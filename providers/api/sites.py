@@ -4,19 +4,21 @@ from django.http import HttpResponseBase
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework.request import Request
 
-from accounts.api import KeyedView
-from accounts.on_behalf import own_body
-from core import paging
+from accounts.api.authentication import KeyedView
+from accounts.api.on_behalf import own_body
 from core.api.body import json_object
 from core.api.lists import LIST_PARAMETERS, Listing
 from core.api.params import clamped
 from core.api.responses import success
 from core.api.schema import answers
 from core.api.views import validated, validated_changes
-from providers import index_status, key_changes, overview, sites
+from core.db import paging
 from providers.api import schema
-from providers.models import IndexRecord, IndexState, Site
-from providers.overview import Standing
+from providers.connections import key_changes, sites
+from providers.monitoring import overview
+from providers.monitoring.overview import Standing
+from sites import index_status
+from sites.models import IndexRecord, IndexState, Site
 
 TAGS = ["Sites"]
 ONE_SITE = answers({200: schema.SiteSerializer}, 404)

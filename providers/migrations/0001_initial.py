@@ -1,7 +1,6 @@
 import django.core.validators
 import django.db.models.deletion
 import django.utils.timezone
-from django.conf import settings
 from django.db import migrations, models
 
 
@@ -9,7 +8,7 @@ class Migration(migrations.Migration):
     initial = True
 
     dependencies = [
-        migrations.swappable_dependency(settings.AUTH_USER_MODEL),
+        ("accounts", "0001_initial"),
     ]
 
     operations = [
@@ -67,7 +66,7 @@ class Migration(migrations.Migration):
                         db_index=False,
                         on_delete=django.db.models.deletion.DO_NOTHING,
                         related_name="+",
-                        to=settings.AUTH_USER_MODEL,
+                        to="accounts.account",
                     ),
                 ),
             ],
@@ -132,7 +131,7 @@ class Migration(migrations.Migration):
                         db_index=False,
                         on_delete=django.db.models.deletion.DO_NOTHING,
                         related_name="+",
-                        to=settings.AUTH_USER_MODEL,
+                        to="accounts.account",
                     ),
                 ),
                 (
@@ -257,7 +256,7 @@ class Migration(migrations.Migration):
                         blank=True,
                         help_text="Serve only these, and the customers of those that are resellers. Empty: all.",
                         related_name="+",
-                        to=settings.AUTH_USER_MODEL,
+                        to="accounts.account",
                     ),
                 ),
             ],
@@ -288,7 +287,7 @@ class Migration(migrations.Migration):
                         db_index=False,
                         on_delete=django.db.models.deletion.DO_NOTHING,
                         related_name="+",
-                        to=settings.AUTH_USER_MODEL,
+                        to="accounts.account",
                     ),
                 ),
                 (
@@ -324,7 +323,7 @@ class Migration(migrations.Migration):
                         db_index=False,
                         on_delete=django.db.models.deletion.DO_NOTHING,
                         related_name="+",
-                        to=settings.AUTH_USER_MODEL,
+                        to="accounts.account",
                     ),
                 ),
                 (
@@ -379,7 +378,7 @@ class Migration(migrations.Migration):
                     models.ForeignKey(
                         on_delete=django.db.models.deletion.PROTECT,
                         related_name="credentials",
-                        to=settings.AUTH_USER_MODEL,
+                        to="accounts.account",
                     ),
                 ),
                 (
@@ -457,7 +456,7 @@ class Migration(migrations.Migration):
                         db_index=False,
                         on_delete=django.db.models.deletion.DO_NOTHING,
                         related_name="+",
-                        to=settings.AUTH_USER_MODEL,
+                        to="accounts.account",
                     ),
                 ),
                 (
@@ -562,7 +561,7 @@ class Migration(migrations.Migration):
                         db_index=False,
                         on_delete=django.db.models.deletion.PROTECT,
                         related_name="sites",
-                        to=settings.AUTH_USER_MODEL,
+                        to="accounts.account",
                     ),
                 ),
             ],

@@ -9,7 +9,7 @@ from core.api.schema import Shape
 from core.errors import Refusal
 from providers.adapter import Action
 from providers.api.fields import EnginesField
-from submissions.orders import MAX_DAYS, Pace
+from submissions.ordering.orders import MAX_DAYS, Pace
 
 PACE_FIELDS = ("per_day", "spread_days", "start_at")
 

@@ -5,21 +5,22 @@ from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
 
-from accounts.api import KeyedView
-from accounts.on_behalf import SUBMIT_FOR_CUSTOMER, own_body
+from accounts.api.authentication import KeyedView
+from accounts.api.on_behalf import SUBMIT_FOR_CUSTOMER, own_body
 from core.api.body import json_object
 from core.api.responses import success
 from core.api.schema import Shape, answers
 from core.api.views import validated_changes
 from core.errors import Forbidden
 from core.money import as_number
-from submissions import batches, control
+from submissions import control
 from submissions.api import schema
 from submissions.api.choices import BatchChangeSerializer, ChoicesSerializer, order_fields
 from submissions.api.dry_run import DryRunSerializer, dry_run_json
 from submissions.api.parsing import choices_from
 from submissions.api.rendering import batch_json, receipt_json
 from submissions.models import Batch
+from submissions.reports import batches
 
 
 class CancellationSerializer(Shape):

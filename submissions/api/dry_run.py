@@ -6,7 +6,7 @@ from typing import Any
 from django.utils import timezone
 from rest_framework import serializers
 
-from accounts.keys import Caller
+from accounts.access.keys import Caller
 from accounts.models import Account
 from core import urls
 from core.api.responses import verbatim
@@ -14,7 +14,7 @@ from core.api.schema import ErrorSerializer, Shape
 from core.errors import Refusal
 from core.money import as_number
 from submissions import intake
-from submissions.orders import Order, Preview
+from submissions.ordering.orders import Order, Preview
 
 
 class EntrySerializer(Shape):

@@ -6,7 +6,7 @@ from typing import Any
 from rest_framework import serializers
 from rest_framework.request import Request
 
-from accounts.api import KeyedView
+from accounts.api.authentication import KeyedView
 from accounts.models import Account
 from core.api.fields import IdField
 from core.api.schema import Shape

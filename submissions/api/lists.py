@@ -16,11 +16,11 @@ from core.api.lists import LIST_PARAMETERS, Listing, export_format
 from core.api.responses import success
 from core.api.schema import Shape, answers
 from core.errors import Refusal
-from submissions import batch_search, batches, export, search
 from submissions.api import schema
 from submissions.api.filters import PeriodFilterSerializer, ReportView
-from submissions.batches import Summary
 from submissions.models import Batch, BatchStatus, Status
+from submissions.reports import batch_search, batches, export, search
+from submissions.reports.batches import Summary
 
 MAX_IDS = 1000
 

@@ -15,8 +15,8 @@ from accounts.models import Account, EntryKind, LedgerEntry, Purpose
 from core.api.fields import WordField
 from core.api.lists import LIST_PARAMETERS, Listing
 from core.api.schema import Shape
+from core.db.paging import merged
 from core.money import as_number
-from core.paging import merged
 from submissions.api.filters import (
     AccountFilterSerializer,
     PeriodFilterSerializer,

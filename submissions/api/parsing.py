@@ -12,7 +12,7 @@ from providers.adapter import Action
 from submissions import intake
 from submissions.api.choices import ChoicesSerializer, order_fields
 from submissions.models import Status
-from submissions.orders import Order
+from submissions.ordering.orders import Order
 
 # As Google's Indexing API spells them, in its field `type`.
 NOTICE_TYPES = {"URL_UPDATED": Action.UPDATE, "URL_DELETED": Action.DELETE}

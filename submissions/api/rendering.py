@@ -6,12 +6,14 @@ from typing import Any
 
 from core.api.responses import verbatim
 from core.money import as_number
-from providers import engines, index_status
-from submissions import batches, waits
-from submissions.batches import Summary
-from submissions.listing import Row
+from providers import engines
+from sites import index_status
 from submissions.models import REFUNDED, UNFINISHED, Status
-from submissions.orders import Receipt
+from submissions.ordering.orders import Receipt
+from submissions.queue import waits
+from submissions.reports import batches
+from submissions.reports.batches import Summary
+from submissions.reports.listing import Row
 
 _STATUS_NAMES = Status.names
 _FIRST_FINAL = Status.SUCCESS.value

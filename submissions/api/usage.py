@@ -12,8 +12,8 @@ from core.api.lists import EXPORT_ANSWERS, LIST_PARAMETERS, BadCursor, export_fo
 from core.api.responses import success
 from core.api.schema import Shape, answers
 from submissions.api.filters import PeriodFilterSerializer, ReportView
-from submissions.search import parse_host
-from submissions.usage_report import GROUPS, UsageReport, in_credits
+from submissions.reports.search import parse_host
+from submissions.reports.usage_report import GROUPS, UsageReport, in_credits
 
 
 class UsageFilterSerializer(PeriodFilterSerializer):

@@ -5,24 +5,26 @@ from django.http import HttpResponseBase
 from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
 
-from accounts.api import KeyedView
-from accounts.keys import Caller
+from accounts.access.keys import Caller
+from accounts.api.authentication import KeyedView
+from accounts.api.customers import ResellerView
+from accounts.api.on_behalf import SUBMIT_FOR_CUSTOMER, own_body
 from accounts.models import Account
-from accounts.on_behalf import SUBMIT_FOR_CUSTOMER, own_body
-from accounts.reseller_api import ResellerView
 from core.api import params
 from core.api.lists import EXPORT_ANSWERS, FORMAT_PARAMETER, export_format
 from core.api.responses import success
 from core.api.schema import IDEMPOTENCY_HEADER, INCLUDE_DETAILS, answers, either
 from core.errors import Refusal
-from submissions import batches, export, for_customer, intake, listing
+from submissions import intake
 from submissions.api import schema
 from submissions.api.control import BatchChangeView
 from submissions.api.dry_run import DryRunSerializer, dry_run_json
 from submissions.api.parsing import Page, choices_from, order_from, status_filter
 from submissions.api.rendering import batch_json, receipt_json, rows_json
-from submissions.orders import NotStored, Order, Receipt
-from submissions.search import Search
+from submissions.ordering import for_customer
+from submissions.ordering.orders import NotStored, Order, Receipt
+from submissions.reports import batches, export, listing
+from submissions.reports.search import Search
 
 ORDER_ANSWERS = answers({201: schema.ReceiptSerializer}, 400, 402, 409, 413, 422) | {
     200: either("ReplayOrDryRun", schema.ReceiptSerializer, DryRunSerializer)

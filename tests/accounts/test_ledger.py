@@ -6,7 +6,8 @@ from django.core.exceptions import ValidationError
 from django.core.management import CommandError, call_command
 from django.db import IntegrityError, transaction
 
-from accounts import keys, ledger
+from accounts import ledger
+from accounts.access import keys
 from accounts.models import Account, Charge, LedgerEntry, Purpose
 from core.errors import NotFound, Refusal
 from tests.support.accounts import AccountFactory

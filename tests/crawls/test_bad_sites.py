@@ -12,7 +12,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from core import addresses
+from core.http import addresses
 from crawls.tasks import CRAWLING
 from fetching import fetcher, robots
 from tests.crawls.site import HTML, Site, page, redirect

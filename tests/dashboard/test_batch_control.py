@@ -6,8 +6,8 @@ from django.utils import timezone
 from lxml import html
 
 from core.options import set_option
-from submissions.dispatch.worker import deliver_due
 from submissions.models import Batch
+from submissions.queue.dispatch.worker import deliver_due
 from tests.support.accounts import AccountFactory, Api
 from tests.support.dispatch import drain
 from tests.support.pages import signed_in, text_of

@@ -6,22 +6,23 @@ from django.core.management import CommandError, call_command
 from accounts.models import Charge
 from crawls.models import Crawl
 from imports import feeding
-from imports.models import Watch
-from imports.watches import rounds
-from providers import checks, engines
-from providers.setup import add_provider
-from submissions.dispatch.worker import deliver_due
+from providers import engines
+from providers.connections import checks
+from providers.connections.setup import add_provider
 from submissions.models import Batch, Submission
+from submissions.queue.dispatch.worker import deliver_due
 from tests.crawls.site import Site, tree
 from tests.dashboard.test_crawls import crawl
 from tests.imports.support import numbered, previewed
-from tests.sitemaps.documents import urlset
 from tests.support.accounts import AccountFactory, Api
 from tests.support.dispatch import drain
 from tests.support.pages import press, signed_in, text_of
 from tests.support.providers.bing import BingWebmaster
 from tests.support.providers.indexnow import CustomerSite, IndexNowEngine
+from tests.support.sitemaps.documents import urlset
 from tests.support.stand_in import Answer, StandIn
+from watches import rounds
+from watches.models import Watch
 
 pytestmark = pytest.mark.once
 NO_GOOGLE = "not set up to tell Google"
@@ -60,9 +61,9 @@ def test_a_pasted_list_names_engines_and_its_page_says_who_was_told(account, use
     assert (NO_GOOGLE in text_of(refused), 'name="confirm"' in refused.text) == (True, False)
     for path in (batch.request["PATH_INFO"], "/submissions"):
         shown = text_of(user.get(path))
-        assert "Promised: Bing · Told: Bing, Yandex" in shown
+        assert "Promised: Bing . Told: Bing, Yandex" in shown
         assert "It is scheduled for later." in shown
-        assert "Promised: Bing · Told: none" in shown
+        assert "Promised: Bing . Told: none" in shown
         assert "Wholesale" not in shown
 
 

@@ -6,9 +6,9 @@ import pytest
 import time_machine
 from django.db import connection, transaction
 
-from core import sql
+from core.db import sql
 from submissions.intake import submit
-from submissions.orders import Order
+from submissions.ordering.orders import Order
 from tests.support.accounts import AccountFactory
 from tests.support.pages import signed_in
 

@@ -10,7 +10,7 @@ from accounts import ledger
 from core.options import set_option
 from submissions import ending
 from submissions.intake import submit
-from submissions.orders import Order
+from submissions.ordering.orders import Order
 from submissions.purge import purge
 from tests.support.accounts import AccountFactory
 from tests.support.dispatch import drain

@@ -12,7 +12,7 @@ from accounts.lifecycle import set_active
 from accounts.models import Account
 from submissions.intake import submit
 from submissions.models import Batch
-from submissions.orders import Order
+from submissions.ordering.orders import Order
 from tests.support.accounts import AccountFactory
 from tests.support.dispatch import drain
 from tests.support.pages import csv_rows, press, signed_in, text_of
@@ -127,7 +127,7 @@ def test_customers_see_the_resellers_name_and_logo(client, customer, settings):
         )
 
     visitor = signed_in(customer)
-    assert "Overview · Northlight" in text_of(visitor.get("/overview"))
+    assert "Overview . Northlight" in text_of(visitor.get("/overview"))
     assert "not a PNG" in text_of(save(b"<html>"))
     assert "at most 512 KB" in text_of(save(SVG + b" " * 2**19))
     save(SVG)

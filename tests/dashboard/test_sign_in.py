@@ -7,11 +7,11 @@ from django.core import mail
 from django.test import Client
 from django.utils import timezone
 
-from accounts import invitations
+from accounts.access import invitations
 from accounts.lifecycle import set_active, set_password
 from accounts.models import Account
 from core.options import set_option
-from dashboard.middleware import COSTLY_FORMS_PER_MINUTE
+from dashboard.shared.middleware import COSTLY_FORMS_PER_MINUTE
 from tests.support.accounts import AccountFactory
 from tests.support.pages import press, signed_in, text_of
 

@@ -3,14 +3,14 @@
 import pytest
 from lxml import html
 
-from accounts import keys
+from accounts.access import keys
 from accounts.models import ApiKey
-from imports.models import Watch
-from imports.watches import control
-from providers import sites
-from tests.admin.support import act
+from providers.connections import sites
+from tests.dashboard.admin.support import act
 from tests.support.accounts import AccountFactory
 from tests.support.pages import press, signed_in, text_of
+from watches import control
+from watches.models import Watch
 from webhooks import endpoints
 
 

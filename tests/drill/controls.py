@@ -8,7 +8,7 @@ from tests.support.service import MANAGE, ROOT
 REMOVALS = {
     # A worker that has lost its lease settles all the same.
     "lease-check": (
-        "submissions/dispatch/settle.py",
+        "submissions/queue/dispatch/settle.py",
         " if (call.delivery.pk, call.delivery.turn) in held",
         "",
     ),

@@ -145,7 +145,7 @@ IN_PRODUCTION = {
 }
 
 
-def strike(world, count, seed):
+def record_failure(world, count, seed):
     """Deal from shuffled decks, so that a short run has every kind.
 
     Return how many of each struck, and what kept any from striking.

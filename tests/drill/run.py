@@ -34,7 +34,7 @@ def drill(fault_count, seed, program, postgres, redis):
         with ThreadPoolExecutor(len(jobs)) as pool:
             customers = [pool.submit(keep_ordering, *job) for job in jobs]
             try:
-                struck, losses = faults.strike(world, fault_count, seed)
+                struck, losses = faults.record_failure(world, fault_count, seed)
             finally:
                 calm.set()
                 calm_at = time.monotonic()

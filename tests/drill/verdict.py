@@ -16,7 +16,7 @@ from core.jobs.tasks import Queue
 from crawls.models import Crawl
 from imports.models import Import
 from providers import engines
-from providers.models import Rest
+from providers.models import Cooldown
 from submissions.models import UNFINISHED, Batch, Delivery, Lane, Status, Submission
 from tests.drill.world import CREDITS, KEYLESS_HOST, PAGES
 from tests.support.providers.indexnow import SHARED
@@ -44,7 +44,7 @@ def come_to_rest():
 def _waits():
     """What the queue is waiting for, since the stores are gone once the drill has ended."""
     yield f"It is now {timezone.now()}"
-    for model in (Rest, Lane, Delivery):
+    for model in (Cooldown, Lane, Delivery):
         rows = model.objects.exclude(due_at=None) if model is Delivery else model.objects.all()
         yield from (f"{model.__name__} {row}" for row in rows.values()[:4])
 

@@ -3,11 +3,12 @@
 from contextlib import ExitStack
 from functools import partial
 
-from accounts.keys import issue_key
+from accounts.access.keys import issue_key
 from accounts.lifecycle import create_account
 from accounts.models import Role
-from core import options, schema, sql
-from providers.setup import add_provider
+from core import options
+from core.db import schema, sql
+from providers.connections.setup import add_provider
 from tests.support.concurrency import race
 from tests.support.providers.indexnow import CustomerSite, IndexNowEngine
 from tests.support.providers.paid import SpeedyIndexService

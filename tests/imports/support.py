@@ -3,8 +3,9 @@ import zipfile
 
 import xlsxwriter
 
-from imports import chunks, uploads
+from imports import chunks
 from imports.models import Chunk
+from imports.sources import uploads
 from imports.tasks import READING_FILES, READING_SITEMAPS
 
 

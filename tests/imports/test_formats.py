@@ -9,9 +9,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from imports import preview, uploads
+from imports import preview
 from imports.files import unpacking
 from imports.models import State
+from imports.sources import uploads
 from tests.imports.support import numbered, previewed, read_files, staged_urls, workbook, zipped
 from tests.support.stand_in import Answer, StandIn
 

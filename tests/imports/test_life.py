@@ -15,12 +15,13 @@ from accounts.lifecycle import set_active
 from accounts.models import Account, Charge, Role
 from core import audit
 from core.options import set_option
-from imports import chunks, control, feeding, purge, staging, uploads
+from imports import chunks, control, feeding, purge, staging
 from imports.files.reader import read_upload
 from imports.models import Chunk, Import, State
+from imports.sources import uploads
 from imports.tasks import READING_FILES
-from submissions.dispatch.worker import deliver_due
 from submissions.models import Batch, Parcel, Status, Submission
+from submissions.queue.dispatch.worker import deliver_due
 from tests.imports.support import numbered, previewed, read_files, staged_urls
 from tests.support.accounts import AccountFactory, Api
 from tests.support.concurrency import race

@@ -2,8 +2,9 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from lxml import html
 
-from imports import feeding, uploads
+from imports import feeding
 from imports.models import Import
+from imports.sources import uploads
 from tests.imports.support import numbered, read_files
 from tests.support.accounts import AccountFactory
 from tests.support.pages import signed_in, text_of

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from core.errors import Refusal
-from imports import pasting
-from submissions.screening import read_entries
+from imports.sources import pasting
+from submissions.ordering.screening import read_entries
 from tests.imports.support import previewed, staged_urls
 
 pytestmark = pytest.mark.once

@@ -2,7 +2,7 @@
 
 import requests
 
-from accounts.keys import issue_key
+from accounts.access.keys import issue_key
 from imports.models import Import
 from submissions.models import Submission
 from tests.imports.support import numbered, zipped

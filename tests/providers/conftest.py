@@ -4,8 +4,8 @@ import pytest
 import time_machine
 from django.utils import timezone
 
-from providers import credentials
-from providers.setup import add_provider
+from providers.connections import credentials
+from providers.connections.setup import add_provider
 from tests.support.providers.indexnow import CustomerSite, IndexNowEngine
 
 

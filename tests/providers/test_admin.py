@@ -7,11 +7,11 @@ from django.core.management import CommandError, call_command
 from lxml import html
 
 from accounts.alerts import mail_alerts, open_alerts
-from providers import checks, sites
+from providers.connections import checks, sites
 from providers.models import Provider
 from providers.registry import kinds
-from submissions.dispatch.worker import deliver_due
-from tests.admin.support import fill_in, form_of
+from submissions.queue.dispatch.worker import deliver_due
+from tests.dashboard.admin.support import fill_in, form_of
 from tests.providers.support import SHOP, pages
 from tests.support.accounts import AccountFactory
 from tests.support.dispatch import drain
@@ -244,7 +244,7 @@ def test_a_provider_with_history_is_retired_and_one_without_is_deleted(operator,
 def test_a_site_is_deleted_and_an_account_is_not(operator, account):
     site = sites.add(account.pk, SHOP)
 
-    operator.post(f"/admin/providers/site/{site.pk}/delete/", {"post": "yes"})
+    operator.post(f"/admin/sites/site/{site.pk}/delete/", {"post": "yes"})
     kept = operator.get(f"/admin/accounts/account/{account.pk}/delete/")
 
     assert str(account.activity.latest("pk")) == "Removed the site shop.example.com"

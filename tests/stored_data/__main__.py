@@ -21,7 +21,7 @@ def main():
     os.environ["DJANGO_SETTINGS_MODULE"] = "tests.settings"
     django.setup()
     from core import audit
-    from crawlme.backup.dump import dump
+    from crawlme.ops.backup.dump import dump
     from tests.stored_data.records import create_every_kind
 
     facts = create_every_kind()

@@ -10,26 +10,30 @@ from django.contrib.admin.models import CHANGE, LogEntry
 from django.test import Client
 from django.utils import timezone
 
-from accounts import alerts, brands, invitations, statements
+from accounts import alerts, brands, statements
+from accounts.access import invitations
 from accounts.models import Account, Role
-from core import schema
+from core.db import schema
 from core.encryption import check_secret
 from core.jobs import heartbeat, tasks
 from core.jobs.runner import KINDS
 from core.options import set_option
-from crawlme import metrics, scheduled_audit
-from providers import credentials, follow_ups, reports, sites
-from providers.setup import add_provider
-from submissions.dispatch.claim import claim
-from submissions.dispatch.worker import deliver_due
+from crawlme.ops import scheduled_audit
+from crawlme.ops.monitoring import metrics
+from providers import follow_ups
+from providers.connections import credentials, sites
+from providers.connections.setup import add_provider
+from providers.index_checks import reports
 from submissions.purge import purge
-from tests.sitemaps.site import Site
+from submissions.queue.dispatch.claim import claim
+from submissions.queue.dispatch.worker import deliver_due
 from tests.support.accounts import AccountFactory, Api
 from tests.support.dispatch import drain
 from tests.support.pages import signed_in
 from tests.support.providers.google import GoogleApis
 from tests.support.providers.indexnow import IndexNowEngine
 from tests.support.providers.paid import SpeedyIndexService
+from tests.support.sitemaps.site import Site
 from tests.support.stand_in import Answer
 from tests.support.webhooks import Receiver, send_webhooks
 

@@ -12,7 +12,7 @@ CAFE, ELM, ASH, INDEPENDENT = 3, 4, 5, 6  # The café has submitted to shop.exam
 HOSTS = ["shop.example.com", "elm.example.com", "other.example.com", "uncovered.example"]
 OBSERVE = f"""
 import json
-from providers.lending.copies import digest_of
+from providers.connections.lending.copies import digest_of
 from tests.support.accounts import Api
 from tests.support.pages import signed_in, text_of
 

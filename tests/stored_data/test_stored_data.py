@@ -93,7 +93,9 @@ def test_a_restore_takes_the_data_through_later_migrations(new_stores, tmp_path)
         return subprocess.check_output(command, env=environment(new_stores), text=True)
 
     run("restore", FOLDER / f"{RELEASES[0]}.gz")
-    notes = "from core import sql; print(*sql.fetch_one('SELECT min(note) FROM submissions_batch'))"
+    notes = (
+        "from core.db import sql; print(*sql.fetch_one('SELECT min(note) FROM submissions_batch'))"
+    )
     assert run("shell", "-v0", "-c", notes) == "kept\n"
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from providers.setup import add_provider
+from providers.connections.setup import add_provider
 from tests.support.providers.indexnow import CustomerSite, IndexNowEngine
 
 

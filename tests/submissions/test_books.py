@@ -18,15 +18,16 @@ from hypothesis.stateful import (
 
 from accounts import ledger
 from accounts.models import Account
-from core import audit, sql
+from core import audit
+from core.db import sql
 from core.options import set_option
 from providers.adapter import Outcome, Report, Verdict
-from submissions import parcels
-from submissions.dispatch.claim import claim
-from submissions.dispatch.settle import Call, settle
 from submissions.ending import cancel
 from submissions.models import Batch
 from submissions.purge import purge
+from submissions.queue import parcels
+from submissions.queue.dispatch.claim import claim
+from submissions.queue.dispatch.settle import Call, settle
 from tests.support import database
 from tests.support.accounts import AccountFactory, Api
 from tests.support.dispatch import drain

@@ -11,11 +11,12 @@ from django.utils import timezone
 
 from accounts.lifecycle import set_active
 from core.options import set_option
-from submissions import gate, intake
-from submissions.dispatch.claim import claim
-from submissions.dispatch.worker import deliver_due
+from submissions import intake
 from submissions.models import Batch
-from submissions.orders import Order, Pace
+from submissions.ordering.orders import Order, Pace
+from submissions.page_checks import holding
+from submissions.queue.dispatch.claim import claim
+from submissions.queue.dispatch.worker import deliver_due
 from tests.support.accounts import AccountFactory, Api
 from tests.support.concurrency import race
 from tests.support.dispatch import drain
@@ -53,7 +54,7 @@ def sent_by_day(api, batch, clock, days):
     for _ in range(days):
         before = api.data(batch)["queued"]
         deliver_due()
-        gate.expire()
+        holding.expire()
         counts.append(before - api.data(batch)["queued"])
         clock.shift(timedelta(days=1))
     return counts
@@ -278,9 +279,9 @@ def test_a_suspended_accounts_gated_drip_does_not_expire(api, clock):
     set_active(api.account, False)
 
     clock.shift(timedelta(days=9))
-    gate.expire()
+    holding.expire()
 
-    assert (Batch.objects.get().queued, gate.due().count()) == (2, 0)
+    assert (Batch.objects.get().queued, holding.due().count()) == (2, 0)
 
 
 def test_cancelling_refunds_what_no_provider_has_and_only_once(api):
@@ -329,7 +330,7 @@ def test_a_resubmission_skips_what_is_under_way_and_keeps_the_page_check(api):
     again = api.post(path, {"include_cancelled": True}).json()["data"]
 
     assert (again["accepted_count"], again["duplicates"]) == (2, pages(1))
-    assert {parcel.batch_id for parcel in gate.due()} == {again["batch_id"]}
+    assert {parcel.batch_id for parcel in holding.due()} == {again["batch_id"]}
 
 
 def test_a_reseller_cancels_for_a_customer_but_never_submits_and_others_see_nothing(audited):

@@ -6,14 +6,14 @@ from functools import partial
 import pytest
 import requests
 
-from accounts import keys
-from core import sql
+from accounts.access import keys
+from core.db import sql
 from core.errors import InsufficientCredits, Refusal
 from submissions import intake
-from submissions.dispatch.worker import deliver_due
 from submissions.ending import cancel
 from submissions.models import Batch, Status, Submission
-from submissions.orders import NoValidUrls, Order
+from submissions.ordering.orders import NoValidUrls, Order
+from submissions.queue.dispatch.worker import deliver_due
 from tests.support.accounts import AccountFactory, Api
 from tests.support.concurrency import race
 from tests.support.dispatch import deliver_as_own_worker, drain

@@ -1,6 +1,6 @@
 import pytest
 
-from submissions.dispatch.worker import deliver_due
+from submissions.queue.dispatch.worker import deliver_due
 from tests.support.accounts import AccountFactory, Api
 from tests.support.dispatch import drain
 

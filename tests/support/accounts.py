@@ -1,7 +1,7 @@
 import factory
 from django.test import Client
 
-from accounts.keys import issue_key
+from accounts.access.keys import issue_key
 from accounts.lifecycle import create_account
 from accounts.models import Account
 

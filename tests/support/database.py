@@ -8,7 +8,9 @@ from django.conf import settings
 from django.contrib.contenttypes.models import ContentType
 from django.db import connection, transaction
 
-from core import options, rate_limit, schema, sql
+from core import options
+from core.api import rate_limit
+from core.db import schema, sql
 
 KEPT = {"django_migrations", "django_content_type", "auth_permission"}
 

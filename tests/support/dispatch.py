@@ -6,10 +6,10 @@ from django.utils import timezone
 
 from providers.follow_ups import ARRANGING
 from providers.models import Notice
-from submissions.dispatch.claim import claim
-from submissions.dispatch.notify import NOTIFYING
-from submissions.dispatch.worker import deliver, deliver_due
 from submissions.models import Delivery, Lane
+from submissions.queue.dispatch.claim import claim
+from submissions.queue.dispatch.notify import NOTIFYING
+from submissions.queue.dispatch.worker import deliver, deliver_due
 
 
 def next_due():

@@ -5,11 +5,11 @@ import pytest
 
 from core.api.document import openapi
 from crawls.tasks import CRAWLING
-from imports.watches import control, rounds
 from tests.imports.support import previewed
 from tests.support.accounts import AccountFactory, Api
 from tests.support.dispatch import drain
 from tests.support.stand_in import Answer, StandIn
+from watches import control, rounds
 from webhooks.endpoints import create_endpoint, send_test, set_low_balance_threshold
 from webhooks.models import EventType, Message
 

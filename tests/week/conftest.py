@@ -3,7 +3,7 @@
 import pytest
 
 from core.options import set_option
-from providers.setup import add_provider
+from providers.connections.setup import add_provider
 from tests.imports.support import zipped
 from tests.support.accounts import AccountFactory
 from tests.support.providers.indexnow import CustomerSite, IndexNowEngine

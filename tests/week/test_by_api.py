@@ -6,9 +6,9 @@ import requests
 import time_machine
 from django.utils import timezone
 
-from accounts.keys import issue_key
+from accounts.access.keys import issue_key
 from imports import feeding
-from submissions.dispatch.worker import deliver_due
+from submissions.queue.dispatch.worker import deliver_due
 from tests.support.stores import wait_until
 from tests.support.webhooks import send_webhooks
 from tests.week.conftest import SHARES

@@ -8,7 +8,7 @@ import time_machine
 from django.utils import timezone
 
 from accounts.models import Account
-from submissions.dispatch.worker import deliver_due
+from submissions.queue.dispatch.worker import deliver_due
 from tests.support.stores import wait_until
 from tests.week.conftest import SHARES
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from django.db import transaction
 
-from accounts.keys import issue_key
+from accounts.access.keys import issue_key
 from accounts.lifecycle import account_named, create_account
 from accounts.models import Role
 from core.commands import OperatorCommand

@@ -5,14 +5,14 @@ from django.core.management import CommandError
 
 from core import audit
 from core.commands import OperatorCommand
-from crawlme import scheduled_audit
+from crawlme.ops import scheduled_audit
 
 
 class Command(OperatorCommand):
     help = "Check that credits are exact and that every accepted URL can end. Exit 1 on a breach."
 
     def handle(self, **_: Any) -> None:
-        count, quoted = scheduled_audit.tally(self._printed_breaches())
+        count, quoted = scheduled_audit.summarize(self._printed_breaches())
         scheduled_audit.report(count, quoted)
         if count:
             raise CommandError(f"Breaches found: {count}.")

@@ -9,8 +9,8 @@ from django.db import connection
 from core.commands import OperatorCommand
 from core.encryption import check_secret
 from core.models import SecretCheck
-from crawlme.backup.dump import dump
-from crawlme.private_file import private_file
+from crawlme.ops.backup.dump import dump
+from crawlme.ops.secrets.private_file import private_file
 
 
 class Command(OperatorCommand):

@@ -4,7 +4,7 @@ from typing import Any
 from django.core.management import BaseCommand, CommandError
 
 from core.jobs.heartbeat import NAMES
-from crawlme import readiness
+from crawlme.ops.monitoring import readiness
 
 
 class Command(BaseCommand):

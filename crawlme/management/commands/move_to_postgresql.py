@@ -6,10 +6,10 @@ from typing import Any
 from django.conf import settings
 from django.core.management import CommandError
 
-from core import sql
 from core.commands import OperatorCommand
-from crawlme import data_folder
-from crawlme.backup.load import load
+from core.db import sql
+from crawlme.ops.backup.load import load
+from crawlme.ops.serve import data_folder
 
 
 class Command(OperatorCommand):
@@ -24,7 +24,7 @@ class Command(OperatorCommand):
 
     def handle(self, **_: Any) -> None:
         store = settings.EMBEDDED_STORE
-        # A process of its own, because `core.sql` speaks to one kind of store.
+        # A process of its own, because `core.db.sql` speaks to one kind of store.
         with subprocess.Popen(
             [sys.executable, "-m", "crawlme", "backup", "-"],
             env={**os.environ, "DATABASE_URL": ""},

@@ -6,8 +6,8 @@ from typing import Any
 from django.core.management import CommandError
 
 from core.commands import OperatorCommand
-from crawlme.backup.load import load
-from submissions.restores import pause, release
+from crawlme.ops.backup.load import load
+from submissions.queue.restores import pause, release
 
 
 class Command(OperatorCommand):

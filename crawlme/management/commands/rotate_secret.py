@@ -3,8 +3,8 @@ from typing import Any
 from django.conf import settings
 
 from core.commands import OperatorCommand
-from crawlme import data_folder
-from crawlme.rotation import rotate
+from crawlme.ops.secrets.rotation import rotate
+from crawlme.ops.serve import data_folder
 
 
 class Command(OperatorCommand):

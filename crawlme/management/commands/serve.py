@@ -13,12 +13,12 @@ from django.conf import settings
 from django.core.management import CommandError
 from django.urls import get_resolver
 
-from core import schema, sql
 from core.commands import OperatorCommand
+from core.db import schema, sql
 from core.jobs.broker import empty_file_queues
 from core.jobs.tasks import Queue
-from crawlme import data_folder, first_start, only_web, processes
-from crawlme.supervisor import supervise
+from crawlme.ops.serve import data_folder, first_start, only_web, processes
+from crawlme.ops.serve.supervisor import supervise
 
 logger = logging.getLogger(__name__)
 

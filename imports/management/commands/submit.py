@@ -14,8 +14,9 @@ from core.errors import Refusal
 from core.jobs import tasks
 from core.jobs.runner import Kind
 from core.money import format_credits
-from imports import control, feeding, sitemaps, uploads
+from imports import control, feeding
 from imports.models import Import, State
+from imports.sources import sitemaps, uploads
 from imports.tasks import READING_FILES, READING_SITEMAPS
 from providers import engines
 

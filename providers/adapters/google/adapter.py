@@ -24,10 +24,10 @@ from providers.adapter import (
     Verdict,
 )
 from providers.adapters import http
+from providers.adapters.cache import Cache
 from providers.adapters.google import batch
 from providers.adapters.google.service_account import TOKEN_URL, ServiceAccount
 from providers.adapters.http import HttpAdapter, Response, Stop
-from providers.adapters.memo import Memo
 
 INDEXING = "https://www.googleapis.com/auth/indexing"
 SEARCH_CONSOLE = "https://www.googleapis.com/auth/webmasters.readonly"
@@ -43,8 +43,8 @@ APPROVAL = (
 )
 OUTSIDE = Finding(None, "The page is outside the property, or the credential has no access to it.")
 MINUTE = 60
-tokens: Memo[str] = Memo()
-throttled_since: Memo[float] = Memo()
+tokens: Cache[str] = Cache()
+throttled_since: Cache[float] = Cache()
 
 
 class Google(HttpAdapter):

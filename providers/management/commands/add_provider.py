@@ -5,9 +5,9 @@ from typing import Any
 from django.core.management import CommandError
 
 from core.commands import OperatorCommand
-from providers import checks
+from providers.connections import checks
+from providers.connections.setup import add_provider
 from providers.engines import parse
-from providers.setup import add_provider
 
 
 class Command(OperatorCommand):

@@ -4,9 +4,9 @@ from typing import Any
 from django.core.management import CommandError
 from django.utils import timezone
 
-from core import sql
 from core.commands import OperatorCommand
-from submissions.restores import pause
+from core.db import sql
+from submissions.queue.restores import pause
 
 
 class Command(OperatorCommand):

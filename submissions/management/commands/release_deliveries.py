@@ -4,7 +4,7 @@ from typing import Any
 from django.core.management import CommandError
 
 from core.commands import OperatorCommand
-from submissions.restores import release, search
+from submissions.queue.restores import release, search
 
 
 class Command(OperatorCommand):

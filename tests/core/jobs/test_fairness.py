@@ -12,23 +12,26 @@ import pytest
 from django.utils import timezone
 
 from accounts.models import Role
-from core import sql
+from core.db import sql
 from core.jobs.runner import KINDS
 from crawls import submitting
 from crawls.models import CrawlSubmission
-from imports import control, sitemaps, uploads
-from imports.watches import control as watches
-from providers import credentials, inspections, key_file, sites
+from imports import control
+from imports.sources import sitemaps, uploads
+from providers.connections import credentials, sites
+from providers.connections.setup import add_provider
+from providers.index_checks import inspections
 from providers.models import AwaitedReport, Credential, FollowUp, Notice
-from providers.setup import add_provider
+from sites import key_file
 from tests.imports.support import previewed
-from tests.sitemaps.documents import urlset
 from tests.support.accounts import AccountFactory, Api
 from tests.support.providers.google import GoogleApis
 from tests.support.providers.indexnow import IndexNowEngine
 from tests.support.providers.paid import RapidService
+from tests.support.sitemaps.documents import urlset
 from tests.support.stand_in import Answer, StandIn
 from tests.support.stores import wait_until
+from watches import control as watches
 from webhooks import endpoints
 
 OPERATORS_OWN = {"crawlme.audit", "restores.search", "check_providers"}

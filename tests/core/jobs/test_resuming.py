@@ -7,16 +7,18 @@ import pytest
 from crawls.models import Crawl
 from crawls.tasks import CRAWLING
 from fetching.sitemaps.reader import Walk
-from imports import sitemaps, staging, uploads
-from imports.models import Import, Round, State
+from imports import staging
+from imports.models import Import, State
+from imports.sources import sitemaps, uploads
 from imports.tasks import READING_FILES, READING_SITEMAPS
-from imports.watches import control
-from imports.watches.rounds import WATCHING
 from tests.crawls.client import Crawler
 from tests.crawls.site import page
 from tests.imports.support import numbered, previewed, staged_urls
-from tests.sitemaps.site import Site
 from tests.support.accounts import AccountFactory
+from tests.support.sitemaps.site import Site
+from watches import control
+from watches.models import Round
+from watches.rounds import WATCHING
 
 CHILDREN = [f"/{number}.xml" for number in range(10)]
 PREVIEW = ("state", "entries", "accepted", "invalid", "repeated", "reasons", "sample", "warnings")

@@ -9,7 +9,7 @@ from django.db import connection
 
 from accounts.models import Role
 from core.jobs import web
-from providers import sites
+from providers.connections import sites
 from tests.support.accounts import AccountFactory, Api, error_of
 from tests.support.pages import signed_in, text_of
 from tests.support.stand_in import Answer, StandIn

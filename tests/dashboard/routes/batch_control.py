@@ -1,7 +1,7 @@
 from submissions import ending
 from submissions.intake import submit
 from submissions.models import Status
-from submissions.orders import Order, Pace
+from submissions.ordering.orders import Order, Pace
 from tests.dashboard.routes import work
 from tests.dashboard.walk import FAMILY, HOSTILE, OWNER, PRIVATE, Route
 

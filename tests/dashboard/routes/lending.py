@@ -1,8 +1,8 @@
-from providers import checks
 from providers.adapter import CoveredSite, CredentialCheck
-from providers.lending import loans
+from providers.connections import checks
+from providers.connections.lending import loans
+from providers.connections.setup import add_provider
 from providers.models import Credential, Provider
-from providers.setup import add_provider
 from tests.dashboard.walk import HOSTILE, ITS_RESELLER, RESELLERS, Route
 from tests.support.stores import free_port
 

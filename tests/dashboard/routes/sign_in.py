@@ -1,6 +1,6 @@
 from django.contrib.auth.tokens import default_token_generator
 
-from accounts import invitations
+from accounts.access import invitations
 from core.options import set_option
 from tests.dashboard.walk import PUBLIC, SIGNED_IN, Route
 from tests.support.accounts import AccountFactory

@@ -1,8 +1,9 @@
 from core.urls import host_of
-from providers import checks, index_status, sites
 from providers.adapter import CoveredSite, CredentialCheck, Finding
+from providers.connections import checks, sites
+from providers.connections.setup import add_provider
 from providers.models import Credential, Provider
-from providers.setup import add_provider
+from sites import index_status
 from tests.dashboard.walk import HOSTILE, OWNER, PRIVATE, SIGNED_IN, Route
 from tests.support.stores import free_port
 

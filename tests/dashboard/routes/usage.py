@@ -1,6 +1,6 @@
-from providers.setup import add_provider
+from providers.connections.setup import add_provider
 from submissions import intake
-from submissions.orders import Order
+from submissions.ordering.orders import Order
 from tests.dashboard.walk import PRIVATE, SIGNED_IN, Route
 
 ROUTES = [

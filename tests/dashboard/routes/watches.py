@@ -1,7 +1,7 @@
 from django.utils import timezone
 
-from imports.models import Outcome, Waiting, Watch, WatchedUrl
 from tests.dashboard.walk import HOSTILE, OWNER, PRIVATE, SIGNED_IN, Route
+from watches.models import Outcome, Waiting, Watch, WatchedUrl
 
 # Never fetched: a furnished watch is not due.
 ADDRESS = f"http://shop.example.com/{PRIVATE}.xml"

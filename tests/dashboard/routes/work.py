@@ -1,7 +1,7 @@
-from providers import reach
-from providers.setup import add_provider
+from providers.connections.setup import add_provider
+from providers.routing import eligible_providers
 from submissions.intake import submit
-from submissions.orders import Order
+from submissions.ordering.orders import Order
 from tests.dashboard.walk import FAMILY, HOSTILE, PRIVATE, SIGNED_IN, Route
 
 ROUTES = [
@@ -21,7 +21,7 @@ ROUTES = [
 
 
 def furnish(account):
-    if not reach.available(account.pk):
+    if not eligible_providers.available(account.pk):
         add_provider("indexnow", {"endpoint": "http://engine.test"})  # No worker runs to call it.
     order = Order([f"https://example.com/{PRIVATE}"], name=HOSTILE)
     return {"batch_id": submit(account.pk, order).batch.id}

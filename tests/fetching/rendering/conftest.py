@@ -1,6 +1,6 @@
 import pytest
 
-from core.outbound import tls_context
+from core.http.outbound import tls_context
 from fetching.rendering import program
 from tests.fetching.rendering.sites import SecureSite
 from tests.support.certificates import self_signed

@@ -11,9 +11,9 @@ from fetching.rendering import program
 from tests.crawls.client import problem
 from tests.crawls.site import page
 from tests.fetching.rendering.sites import TEXT, article, shell
-from tests.sitemaps.documents import urlset
 from tests.support.accounts import AccountFactory
 from tests.support.pages import signed_in
+from tests.support.sitemaps.documents import urlset
 from tests.support.stand_in import Answer
 
 pytestmark = pytest.mark.usefixtures("no_browser")

@@ -6,7 +6,7 @@ import psutil
 import pytest
 
 from core.options import set_option
-from providers.setup import add_provider
+from providers.connections.setup import add_provider
 from tests.providers.adapters.cases import PAID
 from tests.support.dispatch import drain
 from tests.support.stand_in import Answer

@@ -7,7 +7,7 @@ import time_machine
 from django.utils import timezone
 
 from providers.adapter import Scope, Verdict
-from providers.key_file import KeyFileState, check_key_file
+from sites.key_file import KeyFileState, check_key_file
 from tests.providers.adapters.cases import Case
 from tests.providers.adapters.helpers import adapter_for, handover, verdicts
 from tests.support.providers.indexnow import CustomerSite, IndexNowEngine

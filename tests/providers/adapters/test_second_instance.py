@@ -5,9 +5,9 @@ import re
 import requests
 
 from core.options import set_option
-from providers.setup import add_provider
-from submissions.dispatch.worker import deliver_due
+from providers.connections.setup import add_provider
 from submissions.models import Batch
+from submissions.queue.dispatch.worker import deliver_due
 from tests.support.service import crawlme
 from tests.support.stand_in import Answer, StandIn
 from tests.support.stores import wait_until

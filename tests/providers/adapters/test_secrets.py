@@ -6,8 +6,8 @@ import pytest
 from django.apps import apps
 from django.test import Client
 
-from providers import checks
-from providers.setup import add_provider
+from providers.connections import checks
+from providers.connections.setup import add_provider
 from submissions.models import Delivery
 from tests.providers.adapters.cases import KEYED, SITE
 from tests.support.accounts import AccountFactory

@@ -2,8 +2,8 @@ import re
 
 import pytest
 
+from providers.connections.setup import add_provider
 from providers.registry import adapter_class, kinds
-from providers.setup import add_provider
 from tests.support.dispatch import drain
 from tests.support.service import ROOT
 from tests.support.stand_in import Answer, StandIn

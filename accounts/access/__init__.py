@@ -1,0 +1,1 @@
+"""How a caller gets in, and which tenant it counts toward."""

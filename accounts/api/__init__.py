@@ -1,0 +1,1 @@
+"""API authentication, the balance and the reseller API."""

@@ -1,0 +1,1 @@
+"""The two stores: prepared SQL, paging by cursor, migrating, and Django's backends."""

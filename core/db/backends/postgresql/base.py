@@ -1,0 +1,89 @@
+"""Django's PostgreSQL backend, in step with `core.db.prepared` and with a restarted server."""
+
+from typing import Any
+
+import psycopg
+from django.db import InternalError
+from django.db.backends.postgresql import base
+
+from core.db.prepared import session_of
+
+SESSION_SETTINGS = {
+    # A prepared plan outlives the statistics it was made from: one that scans a table while it is
+    # small would go on scanning it as it grows.
+    "enable_seqscan": "off",
+    "jit": "off",
+    # A frozen process must not keep its locks.
+    "idle_in_transaction_session_timeout": "60s",
+}
+
+
+class DatabaseWrapper(base.DatabaseWrapper):
+    _params: dict[str, Any] | None = None
+
+    def get_connection_params(self) -> dict[str, Any]:
+        # Django works these out again each time that a request takes a connection from the pool.
+        self._params = self._params or super().get_connection_params()
+        return dict(self._params)
+
+    def get_new_connection(self, conn_params: Any) -> Any:
+        pool: Any = self.pool
+        while _was_closed(connection := super().get_new_connection(conn_params)) and pool:
+            pool.putconn(connection)  # Which replaces it.
+        return connection
+
+    def _configure_connection(self, connection: psycopg.Connection) -> bool:
+        """By a statement, since poolers refuse start-up options. Those in DATABASE_URL still win.
+
+        A full pooler makes this wait, so the pool hands out no connection that has no server.
+        """
+        super()._configure_connection(connection)  # type: ignore[misc]
+        connection.execute(
+            "SELECT set_config(name, wanted, false)"
+            " FROM unnest(%s::text[], %s::text[]) AS ours (name, wanted)"
+            " JOIN pg_settings USING (name) WHERE source <> 'client'",
+            [list(SESSION_SETTINGS), list(SESSION_SETTINGS.values())],
+        )
+        return True
+
+    def create_cursor(self, name: str | None = None) -> Any:
+        if (session := session_of(self.connection)).unsent:
+            session.send()
+        return super().create_cursor(name)
+
+    def _commit(self) -> None:
+        session = session_of(self.connection)
+        # A write's error comes late, so it may have been caught in place of another's.
+        if session.server.transaction_status == psycopg.pq.TransactionStatus.INERROR:
+            raise InternalError("The transaction has failed, and cannot be committed.")
+        if session.unsent:
+            with self.wrap_database_errors:
+                session.add("COMMIT")
+                session.send()
+        super()._commit()  # type: ignore[misc]
+
+    def _rollback(self) -> None:
+        self._drop_unsent()
+        super()._rollback()  # type: ignore[misc]
+
+    def _savepoint_rollback(self, sid: str) -> None:
+        self._drop_unsent()  # Taking the savepoint sent all that came before it.
+        super()._savepoint_rollback(sid)  # type: ignore[misc]
+
+    def _close(self) -> None:
+        self._drop_unsent()
+        super()._close()  # type: ignore[misc]
+
+    def _drop_unsent(self) -> None:
+        if self.connection:
+            session_of(self.connection).unsent.clear()
+
+
+def _was_closed(connection: psycopg.Connection) -> bool:
+    """Django's own health check costs a round trip; this only reads what has already arrived."""
+    try:
+        connection.pgconn.consume_input()  # The server's farewell,
+        connection.pgconn.consume_input()  # then the end of the stream.
+    except psycopg.OperationalError:
+        return True
+    return False

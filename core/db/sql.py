@@ -1,0 +1,203 @@
+"""Prepared SQL for the hot paths, and all that PostgreSQL and SQLite spell differently."""
+
+from collections.abc import Callable, Iterable, Sequence
+from datetime import UTC, date, datetime
+from functools import cache, partial
+from typing import Any, Literal
+
+import orjson
+from django.conf import settings
+from django.db import DEFAULT_DB_ALIAS, connections
+
+from core.db.prepared import PreparedCursor
+
+POSTGRES = "postgresql" in str(settings.DATABASES[DEFAULT_DB_ALIAS]["ENGINE"])
+
+# SQLite needs no row locks: its transactions take turns.
+LOCK = "FOR NO KEY UPDATE" if POSTGRES else ""
+LOCK_OR_SKIP = "FOR NO KEY UPDATE SKIP LOCKED" if POSTGRES else ""
+LEAST, GREATEST = ("least", "greatest") if POSTGRES else ("min", "max")
+# Takes a column of ASCII text, and makes it match a lower-case LIKE pattern in any letter case.
+FOLDED_ASCII = 'lower({} COLLATE "C")' if POSTGRES else "{}"
+# A backslash escapes. Told so, PostgreSQL's prepared plan would rewrite the pattern for each row.
+LIKE = "LIKE %s" if POSTGRES else r"LIKE %s ESCAPE '\'"
+# Follows a column, and takes `integers(...)` as its parameter.
+IN_INTEGERS = "= ANY(%s::bigint[])" if POSTGRES else "IN (SELECT value FROM json_each(%s))"
+
+ColumnType = Literal["bigint", "text", "timestamptz", "date", "jsonb"]
+
+
+def fetch_all(statement: str, params: Sequence[Any] = (), *, prepared: bool = True) -> list[Any]:
+    """Rows as tuples. SQLite's times need `aware` before they are compared."""
+    return _rows(_run(statement, params, prepared))
+
+
+def fetch_one(statement: str, params: Sequence[Any] = ()) -> Any:
+    rows = fetch_all(statement, params)
+    return rows[0] if rows else None
+
+
+def execute(statement: str, params: Sequence[Any] = ()) -> int:
+    """Return the number of rows changed."""
+    return int(_run(statement, params).cursor.rowcount)
+
+
+def write(statement: str, params: Sequence[Any]) -> None:
+    """As `execute`. In a transaction it travels with the next statement, which raises its error."""
+    _run(statement, params, wait=False)
+
+
+def ask(statement: str, params: Sequence[Any]) -> Callable[[], list[Any]]:
+    """Travels as `write` does. Call the result once, in the same transaction, for the rows."""
+    cursor = _run(statement, params, wait=False)
+    return partial(_rows, cursor) if POSTGRES else _rows(cursor).copy
+
+
+def _run(statement: str, params: Sequence[Any], prepared: bool = True, wait: bool = True) -> Any:
+    database: Any = connections[DEFAULT_DB_ALIAS]
+    if POSTGRES and not prepared:
+        cursor = database.cursor()
+    elif POSTGRES:
+        if database.connection is None:
+            database.ensure_connection()
+        wait = wait or not database.in_atomic_block
+        cursor = database._prepare_cursor(PreparedCursor(database.connection, wait=wait))
+    else:
+        cursor = database.cursor()
+        params = list(map(_stored_form, params))
+    cursor.execute(statement, params)
+    return cursor
+
+
+def _rows(cursor: Any) -> list[Any]:
+    with cursor.db.wrap_database_errors:
+        rows: list[Any] = cursor.cursor.fetchall()
+    return rows
+
+
+def _stored_form(value: Any) -> Any:
+    if isinstance(value, datetime):
+        return str(value.astimezone(UTC).replace(tzinfo=None))
+    return str(value) if isinstance(value, date) else value
+
+
+def aware(moment: datetime | str) -> datetime:
+    if isinstance(moment, str):
+        moment = datetime.fromisoformat(moment)
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+def integers(values: Iterable[int | None]) -> str:
+    array = orjson.dumps(list(values)).decode()
+    return f"{{{array[1:-1]}}}" if POSTGRES else array
+
+
+def among(texts: Iterable[str]) -> tuple[str, str]:
+    """A condition to follow a text column, and its parameter."""
+    array = orjson.dumps(list(texts)).decode()
+    if POSTGRES:
+        return "= ANY(ARRAY(SELECT json_array_elements_text(%s::json)))", array
+    return "IN (SELECT value FROM json_each(%s))", array
+
+
+def in_subquery(select: str) -> str:
+    """Follows a column, which is then looked up by its index for each row that is selected."""
+    return f"= ANY(ARRAY({select}))" if POSTGRES else f"IN ({select})"
+
+
+def table(**columns: tuple[ColumnType, Sequence[Any]]) -> tuple[str, list[str]]:
+    """A subquery over parallel lists, and its parameters. Its column `position` counts from 0.
+
+    The SQL does not depend on the number of rows, so one prepared statement serves every size.
+    """
+    subquery = _subquery(tuple([(name, kind) for name, (kind, _) in columns.items()]))
+    if POSTGRES:
+        return subquery, [
+            integers(values) if kind == "bigint" else orjson.dumps(values).decode()
+            for kind, values in columns.values()
+        ]
+    lists = [
+        values if kind in ("bigint", "text") else [_stored_form(value) for value in values]
+        for kind, values in columns.values()
+    ]
+    return subquery, [orjson.dumps(list(zip(*lists, strict=True))).decode()]
+
+
+@cache
+def _subquery(columns: tuple[tuple[str, ColumnType], ...]) -> str:
+    names = [name for name, _ in columns]
+    if not POSTGRES:
+        picks = [f"json_extract(value, '$[{n}]') AS {name}" for n, name in enumerate(names)]
+        return f"(SELECT {', '.join(picks)}, key AS position FROM json_each(%s))"
+    sources = ", ".join(
+        "unnest(%s::bigint[])" if kind == "bigint" else "json_array_elements_text(%s::json)"
+        for _, kind in columns
+    )
+    picks = [f"{name}::{kind} AS {name}" for name, kind in columns]
+    return (
+        f"(SELECT {', '.join(picks)}, ordinal - 1 AS position FROM ROWS FROM ({sources})"
+        f" WITH ORDINALITY AS source({', '.join(names)}, ordinal))"
+    )
+
+
+def reserve_ids(table_name: str, count: int) -> tuple[str, int | str]:
+    """An expression for the first of `count` consecutive, unused ids, and its parameter.
+
+    Insert them in the same transaction.
+    """
+    if POSTGRES:
+        return f"reserve_ids('{table_name}_id_seq', %s)", count
+    return "coalesce((SELECT seq FROM sqlite_sequence WHERE name = %s), 0) + 1", table_name
+
+
+def install_functions() -> None:
+    if POSTGRES:
+        # The raise rolls the inner block back, which frees the lock at once. A sequence keeps its
+        # value through a rollback.
+        execute("""
+            CREATE OR REPLACE FUNCTION reserve_ids(sequence regclass, count bigint)
+            RETURNS bigint LANGUAGE plpgsql AS $$
+            DECLARE first bigint;
+            BEGIN
+                BEGIN
+                    PERFORM pg_advisory_xact_lock(sequence::oid::bigint);
+                    first := nextval(sequence);
+                    PERFORM setval(sequence, first + count - 1);
+                    RAISE SQLSTATE 'CM000';
+                EXCEPTION WHEN SQLSTATE 'CM000' THEN RETURN first;
+                END;
+            END $$""")
+
+
+def make_append_only(table_name: str) -> None:
+    message = f"'{table_name} is append-only'"
+    if POSTGRES:
+        execute(
+            f"CREATE OR REPLACE FUNCTION {table_name}_refuse() RETURNS trigger LANGUAGE plpgsql AS"
+            f" $$ BEGIN RAISE integrity_constraint_violation USING MESSAGE = {message}; END $$"
+        )
+        execute(
+            f"CREATE OR REPLACE TRIGGER append_only BEFORE UPDATE OR DELETE ON {table_name}"
+            f" FOR EACH ROW EXECUTE FUNCTION {table_name}_refuse()"
+        )
+        return
+    for event in ("UPDATE", "DELETE"):
+        execute(
+            f"CREATE TRIGGER IF NOT EXISTS {table_name}_no_{event} BEFORE {event} ON {table_name}"
+            f" BEGIN SELECT RAISE(ABORT, {message}); END"
+        )
+
+
+def release() -> None:
+    """Give this thread's connection back to the pool, before waiting on anything slow."""
+    database = connections[DEFAULT_DB_ALIAS]
+    if POSTGRES and not database.in_atomic_block:
+        database.close()
+
+
+def disconnect() -> None:
+    """Close the connection and the pool, with its threads, as a fork requires."""
+    database: Any = connections[DEFAULT_DB_ALIAS]
+    database.close()
+    if POSTGRES:
+        database.close_pool()

@@ -1,0 +1,1 @@
+"""Blocking calls to other hosts, under the address policy."""

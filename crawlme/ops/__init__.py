@@ -1,0 +1,1 @@
+"""Running an installation: serving, backups, monitoring, the audit and secrets."""

@@ -1,0 +1,1 @@
+"""The installation's secret, and changing it."""

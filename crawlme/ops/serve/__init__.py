@@ -1,0 +1,1 @@
+"""The processes of `crawlme serve`, and what they do at the start."""

@@ -1,0 +1,92 @@
+from dataclasses import replace
+from datetime import UTC, datetime, time
+from typing import Any
+
+from django import forms
+
+from accounts.models import Account, Role
+from core.db.paging import Fetch, merged
+from core.forms import RefusesStale
+from core.money import MAX_AMOUNT
+from dashboard.shared.forms import EnginesField, ListFilter, search_field, status_field
+from providers.adapter import Action
+from submissions.api.choices import order_fields
+from submissions.models import Batch, BatchStatus
+from submissions.ordering.orders import MAX_DAYS, Pace
+from submissions.reports import batch_search
+
+
+class ChoicesForm(forms.Form):
+    name = forms.CharField(label="Batch name", required=False, max_length=200)
+    spread_days = forms.IntegerField(
+        label="Spread over days", required=False, min_value=1, max_value=MAX_DAYS
+    )
+    per_day = forms.IntegerField(
+        label="Or URLs a day", required=False, min_value=1, max_value=10**9
+    )
+    start_at = forms.DateField(
+        label="Start on", required=False, widget=forms.DateInput({"type": "date"})
+    )
+    engines = EnginesField()
+    check_pages = forms.BooleanField(
+        label="Check each page first",
+        required=False,
+        help_text="Pages that are missing, redirected, noindex, blocked or canonical elsewhere"
+        " are held back and refunded.",
+    )
+    skip_indexed = forms.BooleanField(
+        label="Skip pages known to be indexed", required=False, help_text="They cost nothing."
+    )
+    action = forms.BooleanField(
+        label="These pages have been removed",
+        required=False,
+        help_text="Sends removal notices, to the engines that take them.",
+    )
+
+    def clean_action(self) -> str:
+        return Action.DELETE if self.cleaned_data["action"] else ""
+
+    def choices(self) -> dict[str, Any]:
+        """What was filled in, as fields of an `Order`."""
+        given = self.cleaned_data
+        chosen = {name: given[name] for name in ChoicesForm.base_fields if given.get(name)}
+        if "start_at" in chosen:
+            chosen["start_at"] = datetime.combine(chosen["start_at"], time.min, UTC)
+        named = chosen.pop("engines", 0)
+        return order_fields(chosen) | ({"engines": named} if named else {})
+
+
+class EditForm(RefusesStale, ChoicesForm):
+    pass
+
+
+class ResubmitForm(ChoicesForm):
+    cost = forms.IntegerField(min_value=0, max_value=MAX_AMOUNT)
+
+    def changes(self) -> dict[str, Any]:
+        """The form came filled in as the batch was, so an empty field is a choice too."""
+        chosen = self.choices()
+        pace = chosen.get("pace", Pace())
+        at_once = not (pace.per_day or pace.days)
+        return {
+            "pace": replace(pace, days=1) if at_once else pace,
+            "engines": chosen.get("engines", 0),
+        }
+
+
+class BatchFilter(ListFilter):
+    field_order = ["name", "status"]
+    name = search_field("Name")
+    status = status_field(BatchStatus.values)
+
+    def batches(self) -> Fetch[Batch]:
+        self.require_valid()
+        wanted = {name: self.cleaned_data[name] for name in ("status", "name", "since", "until")}
+        return batches_of(self.account, **wanted)
+
+
+def batches_of(account: Account, **wanted: Any) -> Fetch[Batch]:
+    pooled = account.role == Role.RESELLER
+    return merged(
+        *batch_search.sources(Batch.objects.all(), account.pk, customers=pooled, **wanted)
+    )

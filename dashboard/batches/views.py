@@ -1,0 +1,96 @@
+from collections.abc import Sequence
+from operator import attrgetter
+from typing import Any
+
+from django.db.models import prefetch_related_objects
+from django.http import HttpResponseBase
+from django.shortcuts import render
+from django.urls import path
+from django.utils import timezone
+
+from accounts.models import Role
+from core import exports, options
+from core.db.paging import chunks
+from core.money import as_decimal
+from dashboard.batches.forms import BatchFilter
+from dashboard.shared import paging
+from dashboard.shared.access import PageRequest, page, visible
+from dashboard.submissions.forms import RowFilter
+from dashboard.submissions.views import describe
+from submissions import control
+from submissions.models import Batch
+from submissions.queue import pacing
+from submissions.reports import export, search
+from submissions.reports.listing import Row
+from submissions.reports.search import Search
+
+PLAIN_COLUMNS = ["id", "account_id", "name", "status", "total", "successful", "failed", "pending"]
+COLUMNS = [*PLAIN_COLUMNS, "credit_cost", "refunded", "created_at", "completed_at", "cancelled"]
+
+
+def with_owners(request: PageRequest, rows: Sequence[Batch]) -> Sequence[Batch]:
+    if request.account.role == Role.RESELLER:
+        prefetch_related_objects(rows, "account")
+    return rows
+
+
+@page
+def batches(request: PageRequest) -> HttpResponseBase:
+    form = BatchFilter(request)
+    if kind := exports.kind_in(request.GET):
+        pages = chunks(form.batches(), exports.CHUNK_ROWS)
+        return exports.download("batches", kind, COLUMNS, (list(map(_line, c)) for c in pages))
+    context: dict[str, Any] = {"form": form}
+    if form.is_valid():
+        shown = paging.paginate_with(request, form.batches(), attrgetter("pk"))
+        context |= {"page": shown, "batches": with_owners(request, shown.rows)}
+        context["live"] = any(batch.pending for batch in shown)
+    return render(request, "dashboard/batches/list.html", context)
+
+
+def _line(batch: Batch) -> dict[str, Any]:
+    return {
+        **{name: getattr(batch, name) for name in (*PLAIN_COLUMNS, "created_at", "completed_at")},
+        "failed": batch.failed_uncancelled,
+        "cancelled": batch.cancelled,
+        "credit_cost": as_decimal(batch.credit_cost),
+        "refunded": as_decimal(batch.failed * batch.unit_price),
+    }
+
+
+@page
+def batch(request: PageRequest, batch_id: int) -> HttpResponseBase:
+    found = visible(request, Batch.objects.select_related("account"), batch_id)
+    form = RowFilter(request)
+    if kind := exports.kind_in(request.GET):
+        return export.download(form.search(found.row_ids), kind, f"batch-{found.pk}")
+    context: dict[str, Any] = {
+        "batch": found,
+        "failed": found.failed_uncancelled,
+        "refunded": found.failed * found.unit_price,
+        "retention": options.current().retention_days,
+        "form": form,
+        "schedule": pacing.schedule_of(found, timezone.now()),
+        "resubmittable": found.account_id == request.account.pk and control.can_resubmit(found),
+    }
+    if form.is_valid():
+        shown = _in_given_order(request, form.search(found.row_ids), found.row_ids.stop)
+        context |= {"page": shown, "rows": describe(request, shown.rows)}
+    return render(request, "dashboard/batches/detail.html", context)
+
+
+def _in_given_order(request: PageRequest, wanted: Search, end: int) -> paging.Page[Row]:
+    """Cursors count back from the batch's end, so that the pager's newest is its first row."""
+
+    def fetch(before: int | None, after: int | None, limit: int) -> list[Row]:
+        if after is not None:
+            return search.find(wanted, end - after, None, limit)
+        return search.find(wanted, None, 0 if before is None else end - before, limit)
+
+    return paging.paginate_with(request, fetch, lambda row: end - row.id)
+
+
+urlpatterns = [
+    path("batches", batches, name="batches"),
+    path("batches/<id:batch_id>", batch, name="batch"),
+]

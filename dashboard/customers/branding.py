@@ -1,0 +1,47 @@
+import uuid
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import path, reverse
+from django.views.decorators.cache import cache_control
+from django.views.decorators.http import require_safe
+
+from accounts import brands
+from accounts.models import Brand
+from dashboard.customers.forms import BrandForm
+from dashboard.shared.access import PageRequest, form_page, public_url, refusals_to, reseller_of
+
+
+@form_page
+def branding(request: PageRequest) -> HttpResponse:
+    brand = brands.brand_of(reseller_of(request))
+    assert brand is not None
+    form = BrandForm(request.POST or None, request.FILES or None, initial={"name": brand.name})
+    if not brand.logo_type:
+        del form.fields["remove_logo"]
+    if form.is_valid():
+        upload, remove = form.cleaned_data["logo"], form.cleaned_data.get("remove_logo")
+        logo = upload.read(brands.MAX_LOGO_BYTES + 1) if upload else b"" if remove else None
+        with refusals_to(form):
+            brands.set_brand(request.account, form.cleaned_data["name"], logo)
+            messages.success(request, "Your customers now see this name and logo.")
+            return redirect("branding")
+    link = public_url(request, reverse("sign-in", query={"brand": str(brand.public_id)}))
+    return render(request, "dashboard/customers/branding.html", {"form": form, "link": link})
+
+
+@require_safe
+@cache_control(max_age=86400)
+def logo(request: HttpRequest, public_id: uuid.UUID) -> HttpResponse:
+    brand = get_object_or_404(Brand.objects.exclude(logo_type=""), public_id=public_id)
+    # An SVG can hold scripts, which must not run if it is opened by itself.
+    policy = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; sandbox"
+    headers = {"Content-Security-Policy": policy}
+    return HttpResponse(bytes(brand.logo), content_type=brand.logo_type, headers=headers)
+
+
+urlpatterns = [
+    path("customers/branding", branding, name="branding"),
+    path("logos/<uuid:public_id>", logo, name="logo"),
+]

@@ -1,0 +1,174 @@
+"""The reseller's console."""
+
+import hashlib
+from collections.abc import Sequence
+from datetime import date, timedelta
+from typing import Any
+
+from django.contrib import messages
+from django.db.models.functions import TruncMonth
+from django.http import HttpResponse, HttpResponseBase
+from django.shortcuts import redirect, render
+from django.urls import path
+from django.utils import timezone
+
+from accounts import resellers, statements
+from accounts.models import Account
+from core import exports
+from core.db.paging import chunks, merged
+from core.errors import Refusal
+from core.money import as_decimal
+from dashboard.customers.forms import AllowanceForm, CustomerFilter, CustomerForm
+from dashboard.shared import paging
+from dashboard.shared.access import PageRequest, action, form_page, page, refusals_to, reseller_of
+from dashboard.templatetags.formats import credits
+from dashboard.transactions.views import chosen_month
+from submissions.reports import usage
+
+NO_USAGE = dict.fromkeys(usage.FIGURES, 0)
+USAGE_COLUMNS = [
+    "month",
+    "customer_id",
+    "customer",
+    "submitted",
+    "successful",
+    "failed",
+    "spent",
+    "cancelled",
+]
+CHANGES = {
+    "suspend": ({"suspended": True}, "{} is suspended: it cannot sign in or use its key."),
+    "restore": ({"suspended": False}, "{} is restored."),
+    "allow-api": ({"api_access": True}, "{} can now use the API."),
+    "deny-api": ({"api_access": False}, "{} cannot use the API."),
+}
+
+
+def _customer(request: PageRequest, customer_id: int) -> Account:
+    return resellers.find_customer(request.account.pk, customer_id)
+
+
+@page
+def customers(request: PageRequest) -> HttpResponse:
+    reseller = reseller_of(request)
+    form = CustomerFilter(request.GET)
+    name = form.cleaned_data["name"] if form.is_valid() else ""
+    rows = resellers.customers_of(reseller.pk).filter(name__icontains=name)
+    context = {"form": form, "rows": paging.paginate(request, rows)}
+    context |= {"totals": resellers.customer_totals(reseller.pk)}
+    return render(request, "dashboard/customers/list.html", context)
+
+
+@form_page
+def new_customer(request: PageRequest) -> HttpResponse:
+    reseller = reseller_of(request)
+    form = CustomerForm(request.POST or None)
+    if not reseller.api_access:
+        del form.fields["api_access"]
+    if form.is_valid():
+        with refusals_to(form):
+            created = resellers.create_customer(reseller, **form.cleaned_data)
+            messages.success(request, f"{created} is ready. Invite it, or work in it yourself.")
+            return redirect("customer", created.pk)
+    return render(request, "dashboard/customers/new.html", {"form": form})
+
+
+@form_page
+def customer(request: PageRequest, customer_id: int) -> HttpResponse:
+    account = _customer(request, customer_id)
+    form = AllowanceForm(request.POST or None)
+    if form.is_valid():
+        amount, note, key = (form.cleaned_data[name] for name in ("amount", "note", "key"))
+        amount *= -1 if "take_back" in request.POST else 1
+        # The same form sent twice counts once; changed after going back, it is a new grant.
+        key = f"{key}:{amount}:{hashlib.sha256(note.encode()).hexdigest()[:16]}"
+        with refusals_to(form):
+            _, replayed = resellers.grant_once(request.account, account, amount, note, key)
+            opening = "That was done already. " if replayed else ""
+            messages.success(
+                request, f"{opening}The allowance is {credits(account.balance)} credits."
+            )
+            return redirect("customer", account.pk)
+    family = [account.pk, request.account.pk]
+    context = {
+        "customer": account,
+        "form": form,
+        "months": _months(account),
+        "batches": account.batches.order_by("-pk")[:5],
+        "log": account.activity.filter(actor__in=family)
+        .select_related("actor")
+        .order_by("-pk")[:8],
+    }
+    return render(request, "dashboard/customers/detail.html", context)
+
+
+def _months(account: Account) -> list[dict[str, Any]]:
+    by_month = usage.totals(usage.daily(account.pk).annotate(month=TruncMonth("day")), "month")
+    spent = {one.month: one.spent for one in statements.histories([account.pk])[account.pk]}
+    return [
+        {
+            **usage.cancelled_apart(by_month.get(month, NO_USAGE)),
+            "month": month,
+            "spent": spent.get(month, 0),
+        }
+        for month in sorted({*by_month, *spent}, reverse=True)
+    ]
+
+
+@action
+def change_customer(request: PageRequest, customer_id: int) -> HttpResponse:
+    account = _customer(request, customer_id)
+    if (chosen := request.POST.get("change")) not in CHANGES:
+        raise Refusal("That is not a change that can be made to a customer.")
+    changes, outcome = CHANGES[chosen]
+    resellers.change_customer(request.account, account, **changes)
+    messages.success(request, outcome.format(account))
+    return redirect("customer", account.pk)
+
+
+@page
+def monthly_usage(request: PageRequest) -> HttpResponseBase:
+    accounts = resellers.customers_of(reseller_of(request).pk)
+    this_month = timezone.now().date().replace(day=1)
+    month = chosen_month(request) or this_month
+    if kind := exports.kind_in(request.GET):
+        lines = (
+            [{**row, "spent": as_decimal(row["spent"])} for row in _usage_in(month, chunk)]
+            for chunk in chunks(merged(accounts), 200)
+        )
+        return exports.download(f"customers-{month:%Y-%m}", kind, USAGE_COLUMNS, lines)
+    shown = paging.paginate(request, accounts)
+    context = {
+        "month": month,
+        "earlier": month - timedelta(1),
+        "later": statements.next_month(month) if month < this_month else None,
+        "page": shown,
+        "rows": _usage_in(month, shown.rows),
+    }
+    return render(request, "dashboard/customers/usage.html", context)
+
+
+def _usage_in(month: date, accounts: Sequence[Account]) -> list[dict[str, Any]]:
+    """What was spent comes from the ledger, since crawls cost credits too."""
+    ids = [account.pk for account in accounts]
+    days = usage.by_account(ids, month, statements.next_month(month) - timedelta(1))
+    figures, histories = usage.totals(days, "account"), statements.histories(ids)
+    return [
+        {
+            **usage.cancelled_apart(figures.get(account.pk, NO_USAGE)),
+            "month": f"{month:%Y-%m}",
+            "customer_id": account.pk,
+            "customer": account.name,
+            "spent": statements.in_month(histories[account.pk], month).spent,
+        }
+        for account in accounts
+    ]
+
+
+urlpatterns = [
+    path("customers", customers, name="customers"),
+    path("customers/new", new_customer, name="customer-new"),
+    path("customers/usage", monthly_usage, name="customer-usage"),
+    path("customers/<id:customer_id>", customer, name="customer"),
+    path("customers/<id:customer_id>/change", change_customer, name="customer-change"),
+]

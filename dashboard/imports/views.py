@@ -1,0 +1,134 @@
+import uuid
+from typing import Any
+
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import path
+from django.utils import timezone
+
+from dashboard.imports.forms import ConfirmForm, UploadForm
+from dashboard.shared.access import (
+    PageRequest,
+    action,
+    form_page,
+    owned,
+    page,
+    refusals_to,
+    visible,
+)
+from dashboard.shared.forms import offer_engines
+from dashboard.shared.paging import paginate
+from imports import control, describing, lifecycle
+from imports.models import RUNNING, UNCONFIRMED, Import, State
+from imports.sources import uploads
+from submissions.queue import pacing
+
+TONES = {
+    State.NEEDS_COLUMNS: "warn",
+    State.READY: "warn",
+    State.FINISHED: "good",
+    State.FAILED: "bad",
+    State.CANCELLED: "other",
+    State.EXPIRED: "other",
+}
+MOVING = (State.UPLOADING, State.READING, *RUNNING)
+
+
+def _row(job: Import) -> dict[str, Any]:
+    return {
+        "job": job,
+        "progress": describing.progress(job),
+        "tone": TONES.get(State(job.state), "busy"),
+        "live": job.state in MOVING,
+    }
+
+
+@page
+def imports(request: PageRequest) -> HttpResponse:
+    jobs = lifecycle.visible_to(request.account.pk).select_related("account")
+    jobs = jobs.defer("columns", "reasons", "sample", "warnings")
+    found = paginate(request, describing.with_progress(jobs))
+    rows = list(map(_row, found))
+    context = {"page": found, "rows": rows, "live": any(row["live"] for row in rows)}
+    return render(request, "dashboard/imports/list.html", context)
+
+
+@form_page
+def upload(request: PageRequest) -> HttpResponse:
+    form = UploadForm(request.POST, request.FILES) if request.method == "POST" else UploadForm()
+    if form.is_valid():
+        file, name, key = (form.cleaned_data[field] for field in ("file", "name", "key"))
+        # A form that the back button brought up again may hold another file.
+        key = key and uuid.uuid5(uuid.NAMESPACE_OID, ascii((key, file.name, file.size, name))).hex
+        with refusals_to(form):
+            job, _ = uploads.receive(
+                request.account.pk, file.chunks(), file.name, name=name, key=key
+            )
+            return redirect("import", job.pk)
+    return render(request, "dashboard/imports/upload.html", {"form": form})
+
+
+@page
+def show(request: PageRequest, import_id: int) -> HttpResponse:
+    return _show(request, import_id, ConfirmForm())
+
+
+def _show(request: PageRequest, import_id: int, form: ConfirmForm) -> HttpResponse:
+    jobs = describing.with_progress(Import.objects.select_related("account"))
+    job = visible(request, jobs, import_id)
+    own = job.account_id == request.account.pk
+    refusal = None
+    if own and job.state == State.READY:
+        offer_engines(form, job.account_id)
+        refusal = control.foreseen_refusal(job)
+    context = _row(job) | {
+        "own": own,
+        "left_out": job.entries - job.accepted,
+        "stoppable": own and job.state in (*UNCONFIRMED, State.QUEUEING, State.QUEUED),
+        "form": form,
+        "refusal": refusal and refusal.message,
+        "schedule": job.spread_days > 1 and pacing.schedule(job.batches, timezone.now()),
+        "batches": paginate(request, job.batches, 20),
+    }
+    return render(request, "dashboard/imports/detail.html", context)
+
+
+@action
+def confirm(request: PageRequest, import_id: int) -> HttpResponse:
+    job = owned(request, Import.objects.all(), import_id)
+    form = ConfirmForm(request.POST)
+    if form.is_valid():
+        with refusals_to(form):
+            if control.confirm(job.pk, **form.cleaned_data):
+                messages.success(request, "The import is paid for and on its way.")
+            return redirect("import", job.pk)
+    job.refresh_from_db()
+    if job.state == State.READY:
+        return _show(request, job.pk, form)
+    for error in form.non_field_errors():  # Its page has no form any more.
+        messages.error(request, str(error))
+    return redirect("import", job.pk)
+
+
+@action
+def choose_columns(request: PageRequest, import_id: int) -> HttpResponse:
+    job = owned(request, Import.objects.all(), import_id)
+    uploads.choose_columns(job.pk, request.POST.getlist("columns"))
+    return redirect("import", job.pk)
+
+
+@action
+def cancel(request: PageRequest, import_id: int) -> HttpResponse:
+    control.cancel(owned(request, Import.objects.all(), import_id).pk, request.actor)
+    return redirect("import", import_id)
+
+
+urlpatterns = [
+    path("imports", imports, name="imports"),
+    path("imports/upload", upload, name="import-upload"),
+    path("imports/<id:import_id>", show, name="import"),
+    path("imports/<id:import_id>/columns", choose_columns, name="import-columns"),
+    path("imports/<id:import_id>/confirm", confirm, name="import-confirm"),
+    path("imports/<id:import_id>/cancel", cancel, name="import-cancel"),
+]

@@ -1,0 +1,44 @@
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse
+from django.template.loader import render_to_string
+
+from dashboard.shared import branding
+
+
+def problem(request: HttpRequest, status: int, title: str, advice: str) -> HttpResponse:
+    """Rendered without the request, so that a 500 needs no session and no database."""
+    brand = None if status == 500 else branding.shown_to(request)
+    context = {"status": status, "title": title, "advice": advice, "brand": brand}
+    return HttpResponse(render_to_string("dashboard/problem.html", context), status=status)
+
+
+def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
+    advice = "It was too large or malformed, or came to a host name that this service does not use."
+    return problem(request, 400, "That request could not be read", advice)
+
+
+def forbidden(request: HttpRequest, exception: Exception) -> HttpResponse:
+    return problem(request, 403, "That is not allowed", "Your account may not do this.")
+
+
+def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
+    advice = "It does not exist, or it belongs to another account."
+    return problem(request, 404, "There is no such page", advice)
+
+
+def server_error(request: HttpRequest) -> HttpResponse:
+    return problem(request, 500, "Something went wrong", "The fault is ours, and has been logged.")
+
+
+def stale_form(request: HttpRequest, reason: str = "") -> HttpResponse:
+    advice = (
+        "Nothing was done. You have signed in or switched accounts since that page was loaded,"
+        " or cookies are off. Go back, reload it and try again."
+    )
+    return problem(request, 403, "That page is out of date", advice)
+
+
+def locked_out(request: HttpRequest, *_: Any, **__: Any) -> HttpResponse:
+    advice = "Wait 15 minutes, then try again."
+    return problem(request, 429, "Too many failed sign-ins", advice)

@@ -1,0 +1,80 @@
+from django import forms
+
+from core.forms import RefusesStale
+from dashboard.shared.access import PageRequest
+from providers.adapter import Adapter
+from providers.admin_forms import field_for
+from providers.connections import credentials
+from providers.models import Credential
+from sites.entries import MAX_ELIGIBLE_PATHS
+
+
+class SiteForm(RefusesStale):
+    marked_paths = forms.CharField(
+        label="Job and livestream pages",
+        required=False,
+        max_length=MAX_ELIGIBLE_PATHS * 2048,
+        widget=forms.Textarea({"rows": 3, "placeholder": "/jobs/", "spellcheck": "false"}),
+        help_text="Google allows its Indexing API only for pages with a job posting or a"
+        " livestream. List the paths that hold nothing else, one a line; / is the whole site.",
+    )
+    indexnow_key = forms.CharField(
+        label="Existing IndexNow key",
+        required=False,
+        max_length=128,
+        help_text="Only if the site publishes a key already. Empty: your account's key.",
+    )
+    key_location = forms.CharField(
+        label="Its key file",
+        required=False,
+        max_length=2048,
+        help_text="Only if it is not named after the key at the site's root."
+        " A file in a folder covers that folder alone.",
+    )
+
+    def clean_marked_paths(self) -> list[str]:
+        return list(self.cleaned_data["marked_paths"].splitlines())
+
+
+class NewSiteForm(SiteForm):
+    field_order = ["url"]
+    url = forms.CharField(
+        label="Address",
+        max_length=2048,
+        widget=forms.TextInput({"placeholder": "https://shop.example.com", "inputmode": "url"}),
+        help_text="Each subdomain, www too, is a site of its own.",
+    )
+
+
+class InspectForm(forms.Form):
+    urls = forms.CharField(
+        label="Pages to inspect",
+        widget=forms.Textarea({"rows": 3, "spellcheck": "false"}),
+        help_text="Free. It uses the site's Search Console quota.",
+    )
+
+
+class CredentialForm(RefusesStale):
+    name = forms.CharField(required=False, max_length=100, help_text="To tell it from others.")
+    daily_quota = forms.IntegerField(
+        required=False, min_value=1, max_value=credentials.MAX_DAILY_QUOTA
+    )
+
+    def __init__(
+        self, request: PageRequest, adapter: type[Adapter], stored: Credential | None = None
+    ) -> None:
+        initial = {"name": stored.name, "daily_quota": stored.daily_quota} if stored else {}
+        super().__init__(request.POST or None, request.FILES or None, initial=initial)
+        note = (
+            "Leave this empty to keep it."
+            if stored
+            else "It is stored encrypted, and never shown again."
+        )
+        setting = credentials.secret_setting(adapter)
+        self.fields["secret"] = field_for(setting, required=stored is None, help_text=note)
+        self.fields["daily_quota"].help_text = (
+            f"Only if your project was granted more than {adapter.daily_quota} URLs a day."
+            if adapter.daily_quota
+            else "Only to send fewer URLs a day for each site than the engine allows."
+        )
+        self.order_fields(["secret"])

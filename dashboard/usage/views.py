@@ -1,0 +1,47 @@
+from dataclasses import replace
+from typing import Any
+
+from django.http import HttpResponseBase
+from django.shortcuts import render
+from django.urls import path
+from django.utils import timezone
+
+from core import exports
+from dashboard.shared.access import PageRequest, page, refusals_to
+from dashboard.usage.forms import UsageForm
+from submissions.reports.search import parse_host
+from submissions.reports.usage_report import UsageReport
+
+SHOWN_LINES = 500
+
+
+@page
+def usage(request: PageRequest) -> HttpResponseBase:
+    today = timezone.now().date()
+    defaults = {"group_by": "day", "since": today.replace(day=1), "until": today}
+    form = UsageForm(request.account, defaults | request.GET.dict())
+    context: dict[str, Any] = {"form": form}
+    if form.is_valid():
+        with refusals_to(form):
+            wanted = form.cleaned_data
+            report = UsageReport.of(
+                request.account.pk,
+                wanted["group_by"].split(","),
+                wanted["since"],
+                wanted["until"],
+                wanted["host"] and parse_host(wanted["host"]),
+            )
+            report = replace(report, cancelled_apart=True)
+            if kind := exports.kind_in(request.GET):
+                return report.download(kind)
+            lines = report.page([], SHOWN_LINES + 1)
+            context |= {
+                "groups": report.group_by,
+                "lines": lines[:SHOWN_LINES],
+                "cut": len(lines) > SHOWN_LINES,
+                "totals": report.totals(),
+            }
+    return render(request, "dashboard/usage/report.html", context)
+
+
+urlpatterns = [path("usage", usage, name="usage")]

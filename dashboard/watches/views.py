@@ -1,0 +1,122 @@
+from django.contrib import messages
+from django.db.models import Q
+from django.http import HttpResponse, HttpResponseBase
+from django.shortcuts import redirect, render
+from django.urls import path
+from rest_framework.request import Request
+
+from core import exports
+from dashboard.shared.access import PageRequest, action, back, form_page, page, refusals_to
+from dashboard.shared.paging import paginate
+from dashboard.watches.forms import WatchForm, interval_label
+from watches import control, sending
+from watches.api import HELD
+from watches.models import Watch
+
+FILTERS = {"failing": ~Q(error=""), "holding": Q(held__gt=0), "paused": Q(paused=True)}
+
+
+@page
+def watches(request: PageRequest) -> HttpResponse:
+    every = control.watches_of(request.account.pk)
+    show = request.GET.get("show", "")
+    search = request.GET.get("q", "").replace("\0", "").strip()[:200]
+    found = every.filter(
+        FILTERS.get(show, Q()), Q(name__icontains=search) | Q(url__icontains=search)
+    )
+    rows = paginate(request, found)
+    context = {
+        "page": rows,
+        "rows": [(watch, sending.spent(watch)) for watch in rows],
+        "any_watch": bool(rows) or every.exists(),
+        "show": show,
+        "search": search,
+    }
+    return render(request, "dashboard/watches/list.html", context)
+
+
+@form_page
+def add(request: PageRequest) -> HttpResponse:
+    form = WatchForm(
+        request.POST or None, Watch(account=request.account, url=request.GET.get("url", ""))
+    )
+    if form.is_valid():
+        with refusals_to(form):
+            return redirect("watch", control.create(request.account.pk, **form.settings).pk)
+    return render(request, "dashboard/watches/form.html", {"form": form})
+
+
+@form_page
+def edit(request: PageRequest, watch_id: int) -> HttpResponse:
+    watch = control.find(request.account.pk, watch_id)
+    form = WatchForm(request.POST or None, watch)
+    if form.is_valid():
+        with refusals_to(form):
+            control.change(watch, **form.settings)
+            messages.success(request, "The watch is saved.")
+            return redirect("watch", watch.pk)
+    return render(request, "dashboard/watches/form.html", {"form": form, "watch": watch})
+
+
+@page
+def detail(request: PageRequest, watch_id: int) -> HttpResponse:
+    watch = control.find(request.account.pk, watch_id)
+    context = {
+        "watch": watch,
+        "live": watch.checking,
+        "interval": interval_label(watch.interval_minutes),
+        "spent": sending.spent(watch),
+        "renews_at": sending.period_end(watch.cap_period),
+        "rounds": paginate(request, watch.rounds.prefetch_related("batches"), 20),
+    }
+    return render(request, "dashboard/watches/detail.html", context)
+
+
+@page
+def held(request: PageRequest, watch_id: int) -> HttpResponseBase:
+    watch = control.find(request.account.pk, watch_id)
+    if exports.kind_in(request.GET):
+        return HELD.respond(Request(request), sending.held_urls(watch))
+    context = {"watch": watch, "rows": paginate(request, sending.held_urls(watch))}
+    return render(request, "dashboard/watches/held.html", context)
+
+
+@action
+def check(request: PageRequest, watch_id: int) -> HttpResponse:
+    control.check_now(control.find(request.account.pk, watch_id))
+    return redirect("watch", watch_id)
+
+
+@action
+def set_paused(request: PageRequest, watch_id: int, paused: bool) -> HttpResponse:
+    control.change(control.find(request.account.pk, watch_id), paused=paused)
+    messages.success(request, f"The watch is {'paused' if paused else 'running again'}.")
+    return back(request)
+
+
+@action
+def dismiss(request: PageRequest, watch_id: int) -> HttpResponse:
+    count = control.dismiss_held(control.find(request.account.pk, watch_id))
+    messages.success(request, f"Dropped {count:,} held-back URL{'' if count == 1 else 's'}.")
+    return redirect("watch", watch_id)
+
+
+@action
+def delete(request: PageRequest, watch_id: int) -> HttpResponse:
+    control.delete(control.find(request.account.pk, watch_id))
+    messages.success(request, "The watch is deleted.")
+    return redirect("watches")
+
+
+urlpatterns = [
+    path("watches", watches, name="watches"),
+    path("watches/new", add, name="watch-add"),
+    path("watches/<id:watch_id>", detail, name="watch"),
+    path("watches/<id:watch_id>/edit", edit, name="watch-edit"),
+    path("watches/<id:watch_id>/held", held, name="watch-held"),
+    path("watches/<id:watch_id>/check", check, name="watch-check"),
+    path("watches/<id:watch_id>/pause", set_paused, {"paused": True}, name="watch-pause"),
+    path("watches/<id:watch_id>/resume", set_paused, {"paused": False}, name="watch-resume"),
+    path("watches/<id:watch_id>/dismiss", dismiss, name="watch-dismiss"),
+    path("watches/<id:watch_id>/delete", delete, name="watch-delete"),
+]

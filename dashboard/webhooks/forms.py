@@ -1,0 +1,44 @@
+from typing import Any
+
+from django import forms
+
+from accounts.models import Account, Role
+from core.forms import SEEN, RefusesStale
+from webhooks import endpoints
+from webhooks.models import Endpoint
+
+
+class EndpointForm(RefusesStale):
+    url = forms.CharField(
+        label="URL",
+        max_length=2048,
+        widget=forms.URLInput({"placeholder": "https://example.com/hooks/crawlme"}),
+    )
+    description = forms.CharField(required=False, max_length=200, help_text="Optional.")
+    events = forms.MultipleChoiceField(
+        choices=[(event.value, event.label) for event in endpoints.SUBSCRIBABLE],
+        widget=forms.CheckboxSelectMultiple,
+        error_messages={"required": "Choose at least one event."},
+    )
+    include_customers = forms.BooleanField(label="Send my customers' events too", required=False)
+
+    def __init__(self, account: Account, data: Any, endpoint: Endpoint) -> None:
+        initial = {name: getattr(endpoint, name) for name in self.base_fields.keys() - {SEEN}}
+        initial["events"] = endpoint.events or endpoints.SUBSCRIBABLE
+        super().__init__(data, initial=initial)
+        if account.role != Role.RESELLER:
+            del self.fields["include_customers"]
+
+    def clean_events(self) -> list[str]:
+        chosen: list[str] = self.cleaned_data["events"]
+        return [] if set(chosen) == set(endpoints.SUBSCRIBABLE) else chosen
+
+
+class ThresholdForm(RefusesStale):
+    threshold = forms.DecimalField(
+        label="Warn below",
+        min_value=0,
+        max_digits=15,
+        decimal_places=2,
+        help_text="In credits. 0 turns the warning off.",
+    )

@@ -1,0 +1,1 @@
+"""Asking engines and providers whether pages are in the index."""

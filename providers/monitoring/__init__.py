@@ -1,0 +1,1 @@
+"""How providers, credentials and sites are doing, and telling people of it."""

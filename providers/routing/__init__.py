@@ -1,0 +1,1 @@
+"""Which provider takes a URL, within its limits and cooldowns."""

@@ -1,0 +1,1 @@
+"""An account's sites, and what is known of their pages."""

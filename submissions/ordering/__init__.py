@@ -1,0 +1,1 @@
+"""What an order is, and what intake settles before it charges."""

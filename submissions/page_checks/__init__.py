@@ -1,0 +1,1 @@
+"""Rows that wait until their page has been fetched and judged."""

@@ -1,0 +1,1 @@
+"""Reading batches, rows, their history and usage."""

@@ -1,0 +1,1 @@
+"""Standing orders: sitemaps that are read on a schedule."""

@@ -1,0 +1,105 @@
+"""Submits a watch's waiting URLs, as far as its cap and the balance allow."""
+
+from contextlib import suppress
+from datetime import datetime, timedelta
+
+from django.db.models import F, QuerySet, Sum
+from django.utils import timezone
+
+from accounts import ledger
+from core import options
+from core.db import sql
+from core.errors import Refusal
+from core.jobs.leases import Interrupted, Lease
+from core.money import format_credits
+from submissions import intake
+from submissions.ordering.orders import NoValidUrls, Order
+from watches.models import CapPeriod, Round, Watch, WatchBatch, WatchedUrl
+
+
+def period_start(period: str) -> datetime:
+    """Periods follow the calendar in UTC, and a week begins on Monday."""
+    today = timezone.now().replace(hour=0, minute=0, second=0, microsecond=0)
+    if period == CapPeriod.MONTH:
+        return today.replace(day=1)
+    return today - timedelta(today.weekday() if period == CapPeriod.WEEK else 0)
+
+
+def period_end(period: str) -> datetime:
+    start = period_start(period)
+    if period == CapPeriod.MONTH:
+        return (start + timedelta(31)).replace(day=1)
+    return start + timedelta(7 if period == CapPeriod.WEEK else 1)
+
+
+def spent(watch: Watch) -> int:
+    """In this period, less refunds."""
+    batches = WatchBatch.objects.filter(watch=watch, created_at__gte=period_start(watch.cap_period))
+    net = F("batch__unit_price") * (F("batch__total") - F("batch__failed"))
+    return int(batches.aggregate(net=Sum(net, default=0))["net"])
+
+
+def held_urls(watch: Watch) -> QuerySet[WatchedUrl]:
+    return WatchedUrl.objects.filter(watch=watch, waiting__isnull=False)
+
+
+def send_waiting(lease: Lease[Watch], round: Round) -> str:
+    """Return why some URLs are still held back, if any are."""
+    try:
+        while True:
+            with lease.transaction():
+                # Read under the lock: its owner may have lowered the cap since the claim.
+                watch = Watch.objects.get(pk=lease.job.pk)
+                if not watch.held:
+                    return ""
+                _send_batch(watch, round)
+            if lease.over():
+                raise Interrupted
+    except Refusal as refusal:
+        return refusal.message
+
+
+def _send_batch(watch: Watch, round: Round) -> None:
+    settings = options.current()
+    payer = ledger.lock_payer(watch.account_id)
+    room = max(0, watch.spending_cap - spent(watch))
+    if room < settings.url_price:
+        raise Refusal(
+            f"The cap of {format_credits(watch.spending_cap)} credits a {watch.cap_period} is"
+            " used up. Raise it, or wait until it renews."
+        )
+    ledger.require(payer, settings.url_price)
+    count = settings.maximum_batch_size
+    if settings.url_price:
+        count = min(count, min(room, payer.available) // settings.url_price)
+    in_turn = held_urls(watch).order_by("waiting", "waiting_since", "pk")
+    urls = dict(in_turn.values_list("pk", "url")[:count])
+    order = Order(
+        list(urls.values()),
+        name=watch.name,
+        check_pages=watch.check_pages,
+        engines=watch.engines,
+        skip_under_way=True,
+        max_cost=room,
+    )
+    submitted = 0
+    with suppress(NoValidUrls):
+        batch = intake.submit(watch.account_id, order).batch
+        submitted = batch.total
+        WatchBatch.objects.create(
+            batch_id=batch.id, watch=watch, round=round, created_at=batch.created_at
+        )
+    let_go(watch, list(urls))
+    Round.objects.filter(pk=round.pk).update(
+        submitted=F("submitted") + submitted, skipped=F("skipped") + len(urls) - submitted
+    )
+
+
+def let_go(watch: Watch, ids: list[int]) -> None:
+    """These waiting URLs wait no longer. The caller holds the watch's lock."""
+    count = sql.execute(
+        "UPDATE imports_watchedurl SET waiting = NULL, waiting_since = NULL, url = ''"
+        f" WHERE id {sql.IN_INTEGERS}",
+        [sql.integers(ids)],
+    )
+    Watch.objects.filter(pk=watch.pk).update(held=F("held") - count)

@@ -60,6 +60,15 @@ class Account(AbstractBaseUser):
     active_crawls = models.PositiveIntegerField(
         null=True, blank=True, help_text="Overrides the option."
     )
+    free_fetches_per_day = models.PositiveIntegerField(
+        null=True, blank=True, help_text="Overrides the options. A reseller's customers share it."
+    )
+    free_storage_mb = models.PositiveIntegerField(
+        "free storage in MB",
+        null=True,
+        blank=True,
+        help_text="Overrides the options. A reseller's customers share it.",
+    )
     indexnow_key = models.CharField(
         "IndexNow key", max_length=128, default=new_indexnow_key, editable=False
     )
@@ -265,6 +274,19 @@ class LedgerSummary(models.Model):
 
     def __str__(self) -> str:
         return f"Account {self.account_id} up to entry {self.last_id}"
+
+
+class FreeUse(models.Model):
+    """What a tenant has used of its free allowance."""
+
+    tenant = models.OneToOneField(Account, models.CASCADE, primary_key=True, related_name="+")
+    day = models.DateField(help_text="The last on which fetches were counted.")
+    fetches = models.BigIntegerField()
+    unproved_fetches = models.BigIntegerField(help_text="Those from hosts that it has not proved.")
+    kept_bytes = models.BigIntegerField(help_text="Of unpaid rows that are never deleted.")
+
+    def __str__(self) -> str:
+        return f"Free use of account {self.tenant_id}"
 
 
 class Grant(models.Model):

@@ -101,6 +101,20 @@ class Options:
     crawl_host_concurrency: int = _option(
         "8", _between(int, 1, 256), "Requests at once to one host, across all crawls."
     )
+    free_fetches_per_day: int = _option(
+        "1000000",
+        _between(int, 0, 10**9),
+        "Free fetches a day for a tenant that has had real credits.",
+    )
+    free_storage_mb: int = _option(
+        "5000", _between(int, 0, 10**9), "MB of free storage for such a tenant."
+    )
+    starter_fetches_per_day: int = _option(
+        "5000", _between(int, 0, 10**9), "Free fetches a day until then, and in a sandbox."
+    )
+    starter_storage_mb: int = _option(
+        "20", _between(int, 0, 10**9), "MB of free storage until then, and in a sandbox."
+    )
 
     @property
     def render_surcharge(self) -> int:

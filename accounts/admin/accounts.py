@@ -11,6 +11,7 @@ from django.db import IntegrityError
 from django.db.models import QuerySet
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseRedirect
 from django.shortcuts import get_object_or_404, redirect
+from django.template.defaultfilters import filesizeformat
 from django.urls import URLPattern, path, reverse
 from django.utils.html import format_html_join
 
@@ -18,6 +19,7 @@ import core.api  # noqa: F401 - registers the `id` converter
 from accounts import activity, lifecycle
 from accounts.admin.lists import ACCOUNT
 from accounts.admin.operations import OPERATIONS, CreditsField, Suspend, operator, suspend
+from accounts.free_allowance import limits, storage
 from accounts.models import Account, ApiKey
 from core.admin_tools import ExplainsKeeping, Kept, ask, in_credits, list_url
 from core.errors import Refusal
@@ -87,6 +89,15 @@ class AccountAdmin(ExplainsKeeping[Account]):
         used = f"last used {key.last_used_at:%Y-%m-%d %H:%M}" if key and key.last_used_at else ""
         return f"{key}, {used or 'never used'}" if key else "None"
 
+    @admin.display(description="Free allowance")
+    def free_use(self, account: Account) -> str:
+        tenant = limits.standing(account.pk)
+        stored = sum(storage.by_store(tenant).values())
+        return (
+            f"{tenant.fetches:,} of {tenant.fetch_limit:,} fetches today;"
+            f" {filesizeformat(stored)} of {filesizeformat(tenant.storage_limit)} stored"
+        )
+
     def records(self, account: Account) -> str:
         links = [
             (list_url(model, q=f"{ACCOUNT}{account}"), name) for name, model in RECORDS.items()
@@ -103,10 +114,11 @@ class AccountAdmin(ExplainsKeeping[Account]):
     def get_fieldsets(self, request: HttpRequest, obj: Account | None = None) -> Any:
         if obj is None:
             return [(None, {"fields": [*IDENTITY, "api_access", "first_password", "credits"]})]
+        free = [] if obj.reseller_id else ["free_use", "free_fetches_per_day", "free_storage_mb"]
         return [
             (None, {"fields": self.status_fields}),
             ("Account", {"fields": IDENTITY}),
-            ("Limits", {"fields": ["rate_limit_per_minute", "active_crawls"]}),
+            ("Limits", {"fields": ["rate_limit_per_minute", "active_crawls", *free]}),
             ("More", {"fields": self.history_fields}),
         ]
 
@@ -115,7 +127,7 @@ class AccountAdmin(ExplainsKeeping[Account]):
             return []
         fixed = ["reseller", "sandbox"] if obj.entries.exists() else []
         own = ["role"] if obj == request.user else []
-        return [*self.status_fields, *self.history_fields, *fixed, *own]
+        return [*self.status_fields, *self.history_fields, "free_use", *fixed, *own]
 
     def get_form(
         self, request: HttpRequest, obj: Any = None, change: bool = False, **kwargs: Any

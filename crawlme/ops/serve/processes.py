@@ -35,7 +35,7 @@ WEB_QUEUE = 128
 WORKER_THREADS = {
     tasks.Queue.DELIVERIES: settings.DELIVERY_THREADS,
     tasks.Queue.CRAWLS: 8,
-    # Enough for every job's `at_once`, so that those that wait on slow sites hold up no other.
+    # For purges, and for looking at what is due. Each kind of job has threads of its own.
     tasks.Queue.JOBS: 40,
 }
 

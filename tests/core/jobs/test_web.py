@@ -10,6 +10,8 @@ from django.db import connection
 from accounts.models import Role
 from core.jobs import web
 from providers.connections import sites
+from tests.crawls.client import Crawler, problem
+from tests.crawls.site import Site, tree
 from tests.support.accounts import AccountFactory, Api, error_of
 from tests.support.pages import signed_in, text_of
 from tests.support.stand_in import Answer, StandIn
@@ -36,6 +38,20 @@ def test_downloads_keep_their_places_until_they_are_closed(customers, api):
         assert api.get("batches?format=csv").getvalue()
 
     assert second.get("batches?format=csv").getvalue()
+
+
+def test_a_crawls_submission_and_its_dry_run_need_a_place(customers):
+    first, second = customers
+    with Site(tree(2)) as site, ExitStack() as unread:
+        crawler = Crawler(second, site)
+        crawl_id = crawler.run().id
+        for _ in range(web.SHARE):
+            unread.enter_context(closing(first.get("batches?format=csv")))
+
+        for dry_run in (True, False):
+            refused = crawler.act(crawl_id, "submit", dry_run=dry_run)
+            assert problem(refused) == (429, "rate_limited")
+        assert crawler.spent == 2
 
 
 def test_checks_of_a_slow_site_hold_up_no_other_tenant(customers, api):

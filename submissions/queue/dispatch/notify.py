@@ -9,6 +9,7 @@ import uuid
 from collections import defaultdict
 from collections.abc import Callable
 from datetime import datetime, timedelta
+from typing import cast
 
 from django.db import transaction
 from django.utils import timezone
@@ -134,8 +135,7 @@ class _Run:
                 self.adapters[route.credential_id] = connect(route)
             return method(self.adapters[route.credential_id], handover)
 
-        report: Report | None = checks.guarded(call, FAULT)
-        return report
+        return checks.guarded(call, cast("Report | None", FAULT))
 
     def _settle(
         self,

@@ -26,14 +26,13 @@ from aiohttp.abc import AbstractResolver, ResolveResult
 from aiohttp.helpers import parse_mimetype
 from aiohttp.http import HttpProcessingError
 from django.utils.http import parse_http_date_safe
-from protego import Protego
 from yarl import URL
 
 from core.http import addresses
 from core.http.outbound import REDIRECTS, USER_AGENT, tls_context
 from core.urls import host_of, origin_of
 from fetching.links import resolve
-from fetching.robots import KnownRules
+from fetching.robots import KnownRules, Rules
 from fetching.throttle import HostThrottle, Postponed, Throttles
 
 PAGE_SECONDS = 30.0
@@ -42,7 +41,6 @@ MAX_ROBOTS_BYTES = 512 * 2**10
 MAX_REDIRECTS = 10
 BUSY = (429, 503)
 HTML_TYPES = ("text/html", "application/xhtml+xml", "")
-ROBOT_NAME = USER_AGENT.partition("/")[0]
 
 
 class FetchFailed(Exception):
@@ -78,6 +76,7 @@ class Reply:
     location: str | None
     response: aiohttp.ClientResponse
     body: bytes | None = None
+    needs_cookies: bool = False  # Its redirects go in a circle for a robot that keeps none.
 
     @property
     def headers(self) -> Mapping[str, str]:
@@ -93,6 +92,27 @@ class Reply:
             yield chunk[:left]
             if (left := left - len(chunk)) < 0:
                 raise TooLarge(f"it is larger than {max_bytes:,} bytes")
+
+
+class _Trail:
+    """The redirects that one request has followed, and the cookies that they set."""
+
+    def __init__(self) -> None:
+        self.urls: list[str] = []
+        self.cookies: aiohttp.CookieJar | None = None
+
+    def add(self, reply: Reply) -> None:
+        self.urls.append(reply.url)
+        if lines := reply.all_headers("Set-Cookie"):
+            if self.cookies is None:
+                self.cookies = aiohttp.CookieJar()
+            self.cookies.update_cookies_from_headers(lines, _target(reply.url))
+
+    def with_cookies(self, url: str, headers: Mapping[str, str] | None) -> Mapping[str, str] | None:
+        if self.cookies is None or not (due := self.cookies.filter_cookies(_target(url))):
+            return headers
+        pairs = (f"{name}={cookie.coded_value}" for name, cookie in due.items())
+        return {**(headers or {}), "Cookie": "; ".join(filter(str.isprintable, pairs))}
 
 
 class Fetcher:
@@ -113,7 +133,7 @@ class Fetcher:
         self.throttles = Throttles(patience)
         self.permit = permit
         self.known_rules = KnownRules({} if robots_files is None else robots_files)
-        self._loading: dict[str, asyncio.Task[Protego]] = {}
+        self._loading: dict[str, asyncio.Task[Rules]] = {}
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(
                 limit=0, keepalive_timeout=3, resolver=_Resolver(), ssl=tls_context()
@@ -159,19 +179,25 @@ class Fetcher:
 
         `follow` decides on each redirect's target. Any status is a reply; no reply is FetchFailed.
         A request `for_open_page` is part of a page that is being rendered, and needs no `permit`.
+        Cookies that a redirect sets last until the reply.
         """
         seconds = left = seconds or PAGE_SECONDS
+        trail = _Trail()
         for _ in range(MAX_REDIRECTS + 1):
             try:
                 throttle = await self._pass_throttle(url, obey_robots, for_open_page)
             except Postponed as postponed:
-                raise Postponed(postponed.until, url) from None
+                raise Postponed(postponed.until, url, bool(trail.urls)) from None
             try:
                 started = time.monotonic()
                 async with (
                     asyncio.timeout(left),
                     self._session.request(
-                        method, _target(url), headers=headers, data=body, allow_redirects=False
+                        method,
+                        _target(url),
+                        headers=trail.with_cookies(url, headers),
+                        data=body,
+                        allow_redirects=False,
                     ) as response,
                 ):
                     if response.status in BUSY:
@@ -179,9 +205,12 @@ class Fetcher:
                     else:
                         throttle.recover()
                     reply = _reply(url, response)
-                    if not reply.location or (follow and not follow(reply.location)):
+                    again = reply.location == url and not for_open_page
+                    if not reply.location or (follow and not again and not follow(reply.location)):
+                        reply.needs_cookies = trail.cookies is not None and url in trail.urls
                         yield reply
                         return
+                    trail.add(reply)
                 url, left = reply.location, left - (time.monotonic() - started)
             except TimeoutError:
                 raise FetchFailed(f"it did not load within {seconds:g} seconds") from None
@@ -195,14 +224,14 @@ class Fetcher:
         self, url: str, obey_robots: bool, for_open_page: bool
     ) -> HostThrottle:
         rules = await self.robots(url, for_open_page) if obey_robots else None
-        if rules and not rules.can_fetch(url, ROBOT_NAME):
+        if rules and not rules.allows_us(url):
             raise Disallowed(url)
         host = host_of(url)
         if _is_private_literal(host):
             raise FetchFailed(f"{host} is not a public address")
         throttle = self.throttles[host.removesuffix(".")]
         if rules:
-            throttle.keep_delay(rules.crawl_delay(ROBOT_NAME) or 0)
+            throttle.keep_delay(rules.crawl_delay)
         await throttle.enter(for_open_page)
         try:
             if self.permit and not for_open_page:
@@ -212,7 +241,7 @@ class Fetcher:
             raise
         return throttle
 
-    async def robots(self, url: str, for_open_page: bool = False) -> Protego:
+    async def robots(self, url: str, for_open_page: bool = False) -> Rules:
         """The rules of the URL's origin; their `sitemaps` are the ones that the file names."""
         origin = origin_of(url)
         if rules := self.known_rules.of(origin):
@@ -226,9 +255,9 @@ class Fetcher:
 
     def known_to_forbid(self, url: str) -> bool:
         rules = self.known_rules.of(origin_of(url))
-        return rules is not None and not rules.can_fetch(url, ROBOT_NAME)
+        return rules is not None and not rules.allows_us(url)
 
-    async def _load_robots(self, origin: str, for_open_page: bool) -> Protego:
+    async def _load_robots(self, origin: str, for_open_page: bool) -> Rules:
         """As RFC 9309 has it: a missing file allows everything, and a failing server, nothing."""
         body = b""
         try:

@@ -1,31 +1,35 @@
 """A page as a search engine reads it: fetched, rendered if it needs that, and parsed.
 
-    async with Fetcher() as fetcher, PageLoader(fetcher) as loader:
+    async with Fetcher() as fetcher, PageLoader(fetcher, account_id) as loader:
         page = await loader.load(url)
 
-A loader works for one account: its pages share a browser, with its cookies and its cache.
+A loader works for one account: its pages share a browser, with its cookies and its cache,
+and what it learns of a site is kept for that account.
 """
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from core.urls import host_of
+from fetching import engine_robots
 from fetching.fetcher import MAX_REDIRECTS, Fetcher, RedirectLoop, Reply
 from fetching.html import shells
+from fetching.html.document import canonical_in_headers
 from fetching.html.parser import Parser
-from fetching.html.parser_process import Parsed
-from fetching.rendering.errors import RenderFailed
+from fetching.html.parser_process import Parsed, Wanted
+from fetching.links import key_of
+from fetching.rendering.errors import NoBrowser, RenderFailed
+from fetching.rendering.lessons import LASTING_SECONDS, PASSING_SECONDS, Lessons
 from fetching.rendering.modes import Render
 from fetching.rendering.renderer import Renderer
+from fetching.rendering.script_files import ScriptFiles
 from fetching.rendering.tab import Rendering
 
 TRIALS = 3  # Pages that are rendered in vain, before a hint is ignored on their site.
 WIDGET_CHARACTERS = 200
-MAX_LESSONS = 1000
-PROVEN = -1
-
-# By site and hint: the number of trials, or PROVEN once rendering made a difference.
-Lessons = dict[str, int]
+PROVEN = -1  # In place of a number of trials, once rendering has made a difference.
+BASICS = Wanted()
+FINGERPRINTS = Wanted(fingerprints=True)
 
 
 class RenderRefused(Exception):
@@ -45,15 +49,26 @@ class LoadedPage:
     def is_shell(self) -> bool:
         return self.parsed is not None and self.parsed.script_sign == shells.Sign.SHELL
 
+    @property
+    def canonical(self) -> str | None:
+        """By its tag, or else by its header."""
+        tagged = self.parsed and self.parsed.canonical
+        return tagged or canonical_in_headers(self.reply.url, self.reply.all_headers("Link"))
+
+    @property
+    def noindex_for(self) -> frozenset[str]:
+        """The engines that a tag or a header shuts out."""
+        headers = (("robots", value) for value in self.reply.all_headers("X-Robots-Tag"))
+        return engine_robots.shut_out(headers).union(self.parsed.noindex_for if self.parsed else ())
+
 
 class PageLoader:
-    """Make one inside the event loop. `lessons` is for a caller that keeps them between slices."""
+    """Make one inside the event loop."""
 
-    def __init__(
-        self, fetcher: Fetcher, render: str = Render.AUTO, lessons: Lessons | None = None
-    ) -> None:
+    def __init__(self, fetcher: Fetcher, account_id: int, render: str = Render.AUTO) -> None:
         self.fetcher, self.render = fetcher, render
-        self.lessons = {} if lessons is None else lessons
+        self.lessons = Lessons(account_id)
+        self.script_files = ScriptFiles(fetcher, self.lessons)
         self.parser, self.renderer = Parser(), Renderer(fetcher)
 
     async def __aenter__(self) -> "PageLoader":
@@ -62,6 +77,7 @@ class PageLoader:
     async def __aexit__(self, *_: object) -> None:
         try:
             await self.renderer.close()
+            await self.lessons.save()
         finally:
             await self.parser.__aexit__()
 
@@ -70,7 +86,7 @@ class PageLoader:
         url: str,
         *,
         follow: Callable[[str], bool] | None = None,
-        keep_as: str = "",
+        wanted: Wanted = BASICS,
         permit: Callable[[], Awaitable[bool]] | None = None,
     ) -> LoadedPage:
         """Raises what `Fetcher.page` raises. A script's redirect counts as any other.
@@ -81,29 +97,41 @@ class PageLoader:
             reply = await self.fetcher.page(url, follow=follow)
             if reply.body is None:
                 return LoadedPage(reply)
-            plain = await self.parser.parse(reply.body, reply.url, reply.charset, keep_as)
+            plain = await self.parser.parse(reply.body, reply.url, reply.charset, wanted)
+            if self.render == Render.AUTO and plain.script_files:
+                plain = await self._with_sign_of_files(reply, plain)
             if self.render == Render.NEVER or not (
                 plain.script_sign or self.render == Render.ALWAYS
             ):
                 return LoadedPage(reply, plain)
-            page = await self._consider(LoadedPage(reply, plain), plain, keep_as, permit)
+            page = await self._consider(LoadedPage(reply, plain), plain, wanted, permit)
             target = page.reply.location
             if not target or (follow and not follow(target)):
                 return page
             url = target
         raise RedirectLoop(f"it redirects in a loop, or more than {MAX_REDIRECTS} times")
 
+    async def _with_sign_of_files(self, reply: Reply, plain: Parsed) -> Parsed:
+        sign = shells.Sign.SCRIPTED_TAGS.value
+        if not (
+            await self.script_files.set_tags(plain.script_files)
+            and await self._worth_a_trial(f"{host_of(reply.url)} {sign}")
+        ):
+            return plain
+        measured = await self.parser.parse(reply.body or b"", reply.url, reply.charset, BASICS, True)
+        return plain._replace(script_sign=sign, text_length=measured.text_length)
+
     async def _consider(
         self,
         page: LoadedPage,
         plain: Parsed,
-        keep_as: str,
+        wanted: Wanted,
         permit: Callable[[], Awaitable[bool]] | None,
     ) -> LoadedPage:
         """With `auto`, the page as it was sent stands unless rendering makes a difference."""
         reply, needed = page.reply, page.is_shell or self.render == Render.ALWAYS
         lesson = f"{host_of(reply.url)} {plain.script_sign}"
-        if not needed and not self._worth_a_trial(lesson):
+        if not needed and not await self._worth_a_trial(lesson):
             return page
         try:
             await self.renderer.start()
@@ -117,42 +145,48 @@ class PageLoader:
         except RenderFailed as failure:
             if needed:
                 page.render_problem = str(failure)
-            else:
-                self._learn(lesson, mattered=False)
+            elif not isinstance(failure, NoBrowser):
+                await self._learn(lesson, mattered=False)
             return page
-        rendered = await self._read(reply, rendering, keep_as)
+        rendered = await self._read(reply, rendering, wanted)
+        if rendered.parsed and "google" in plain.noindex_for:
+            # Google renders no page that is sent with noindex, so a script cannot lift it.
+            shut_out = rendered.parsed.noindex_for | {"google"}
+            rendered.parsed = rendered.parsed._replace(noindex_for=shut_out)
         if self.render == Render.ALWAYS:
             return rendered
         mattered = rendered.parsed is None or _differs(reply.url, plain, rendered.parsed)
         if not needed:
-            self._learn(lesson, mattered)
+            await self._learn(lesson, mattered)
         return rendered if mattered else page
 
-    async def _read(self, reply: Reply, rendering: Rendering, keep_as: str) -> LoadedPage:
+    async def _read(self, reply: Reply, rendering: Rendering, wanted: Wanted) -> LoadedPage:
         if rendering.moved_to:
             reply.location = rendering.moved_to
             return LoadedPage(reply)
-        parsed = await self.parser.parse(rendering.html, rendering.url, "utf-8", keep_as, True)
+        parsed = await self.parser.parse(rendering.html, rendering.url, "utf-8", wanted, True)
         return LoadedPage(reply, parsed, rendered=True)
 
-    def _worth_a_trial(self, lesson: str) -> bool:
-        if lesson not in self.lessons and len(self.lessons) >= MAX_LESSONS:
-            return False
-        return self.lessons.get(lesson, 0) < TRIALS
+    async def _worth_a_trial(self, lesson: str) -> bool:
+        trials = await self.lessons.get(lesson)
+        return not self.lessons.full if trials is None else trials < TRIALS
 
-    def _learn(self, lesson: str, mattered: bool) -> None:
-        if (trials := self.lessons.get(lesson, 0)) != PROVEN:
-            self.lessons[lesson] = PROVEN if mattered else trials + 1
+    async def _learn(self, lesson: str, mattered: bool) -> None:
+        trials = await self.lessons.get(lesson) or 0
+        if mattered:
+            self.lessons.note(lesson, PROVEN, LASTING_SECONDS)
+        elif trials != PROVEN:
+            self.lessons.note(lesson, trials + 1, PASSING_SECONDS)
 
 
 def _differs(url: str, plain: Parsed, rendered: Parsed) -> bool:
     """A widget that adds a sentence, or a link to its maker, makes no difference."""
-    known, site = {key for _, key in plain.links}, host_of(url).removeprefix("www.")
+    known, site = set(map(key_of, plain.links)), host_of(url).removeprefix("www.")
     shell = plain.script_sign == shells.Sign.SHELL
     return (
         rendered.title != plain.title
         or rendered.canonical != plain.canonical
-        or rendered.noindex != plain.noindex
+        or rendered.noindex_for != plain.noindex_for
         or rendered.text_length > plain.text_length + (0 if shell else WIDGET_CHARACTERS)
-        or any(key not in known and host_of(link).endswith(site) for link, key in rendered.links)
+        or any(host_of(link).endswith(site) and key_of(link) not in known for link in rendered.links)
     )

@@ -27,10 +27,11 @@ OPEN_PAGE_PATIENCE_SECONDS = 60
 class Postponed(Exception):
     """Ask again at `until`, in seconds since the epoch."""
 
-    def __init__(self, until: float, url: str = "") -> None:
+    def __init__(self, until: float, url: str = "", redirected: bool = False) -> None:
         super().__init__("the host asked us to wait")
         self.until = until
         self.url = url  # What has to wait: the URL asked for, or where its redirects had led.
+        self.redirected = redirected
 
 
 class _Waiter(NamedTuple):

@@ -9,7 +9,7 @@ from core.errors import Refusal
 from core.urls import InvalidUrl, normalize
 from crawls.engine.frontier import Frontier
 from fetching.fetcher import Fetcher
-from fetching.links import Link, key_of, without_tracking
+from fetching.links import without_tracking
 from fetching.sitemaps import reader
 from fetching.sitemaps.parser import Entry
 
@@ -47,14 +47,13 @@ async def _offer(document: reader.Document, frontier: Frontier) -> bool:
     """Whether the crawl has room for more."""
     entries = document.entries()
     while group := list(islice(entries, ENTRIES_AT_ONCE)):
-        if not frontier.add_listed(_links(group)):
+        if not frontier.add_listed(_urls(group)):
             return False
         await asyncio.sleep(0)
     return True
 
 
-def _links(entries: list[Entry]) -> Iterator[Link]:
+def _urls(entries: list[Entry]) -> Iterator[str]:
     for entry in entries:
         with suppress(InvalidUrl):
-            url = normalize(entry.url)
-            yield Link(without_tracking(url), key_of(url))
+            yield without_tracking(normalize(entry.url))

@@ -2,19 +2,23 @@
 
 Pages open breadth first. A page's links are taken up only once every shallower page has ended, so
 a URL's depth is its shortest distance from the start, however fetches interleave.
+
+Of a page's spellings, the first one met is used. Until it has loaded, the others are stored as
+spares, and if it fails, the next takes its place. Files are checked once no page is left to open.
 """
 
 import heapq
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from core.db import packing
-from crawls.engine import scope
+from crawls.engine import machinery, scope
 from crawls.engine.visits import Entry, Page
-from crawls.models import BILLED, NOT_LOADED, Crawl, Outcome, Plan, StopReason
-from fetching.links import Link, key_of
+from crawls.models import BILLED, BROKEN, NOT_LOADED, Crawl, Outcome, Plan, StopReason
+from fetching.fetcher import HTML_TYPES
+from fetching.links import key_of
 
 # Roughly in bytes. Past it, the crawl waits for the slow page that holds the others back.
 MAX_HELD_BACK = 32 * 2**20
@@ -41,33 +45,65 @@ class Changes:
 class Frontier:
     """Keeps the counters of its `crawl` in step with `changes`."""
 
-    def __init__(self, crawl: Crawl, stored: Iterable[tuple[Row, bool]]) -> None:
-        """`stored` pairs each found URL, in order, with whether it has been visited."""
+    def __init__(self, crawl: Crawl, stored: Iterable[tuple[Row, int | None]]) -> None:
+        """`stored` pairs each found URL, in order, with its outcome if it has one."""
         self.crawl = crawl
         self.included = scope.matcher(crawl.include_patterns, when_empty=True)
         self.excluded = scope.matcher(crawl.exclude_patterns, when_empty=False)
         self.followed = scope.matcher(crawl.follow_patterns, when_empty=False)
         self.forbidden: Callable[[str], bool] = lambda url: False
-        self.numbers: dict[bytes, int] = {}
+        self.numbers: dict[str, int] = {}  # By each spelling that was met.
+        self.in_use: dict[bytes, int] = {}  # By key. A spelling that failed is in use no more.
+        self.spares: dict[int, list[Row]] = {}  # By the number of each page that has yet to load.
+        self.files: deque[Entry] = deque()
+        self.file_checks_left = crawl.max_pages
         self.queue: list[Entry] = []
         self.unsettled_at: Counter[int] = Counter()
         self.held_back: dict[int, list[Page]] = defaultdict(list)
         self.held_weight = 0
         self.taken = 0  # Being fetched, or held back.
         self.changes = Changes()
-        for row, visited in stored:
-            self.numbers[key_of(row.url)] = row.number
-            if row.plan == Plan.OPEN and not visited:
-                self._enqueue(row)
+        self._restore(stored)
         self._settle_on(crawl.notes.get("start_page") or self.queue[0].url)
+
+    def _restore(self, stored: Iterable[tuple[Row, int | None]]) -> None:
+        spares = []
+        for row, outcome in stored:
+            self.numbers[row.url] = row.number
+            if row.plan == Plan.SPARE:
+                spares.append(row)
+                continue
+            if outcome is None:
+                self._enqueue(row)
+            elif row.plan == Plan.FILE:
+                self.file_checks_left -= 1
+            if outcome not in BROKEN or row.plan == Plan.FILE:
+                self.in_use[key_of(row.url)] = row.number
+        for row in spares:
+            number = self.in_use.get(key_of(row.url))
+            if number in self.spares and self.numbers[row.url] == row.number:
+                self.spares[number].append(row)
 
     def _settle_on(self, start_page: str) -> None:
         self.site = scope.Site(start_page)
-        self.numbers[key_of(start_page)] = 0
+        self.in_use[key_of(start_page)] = 0
 
     @property
     def full(self) -> bool:
-        return self.crawl.items_found >= self.crawl.max_items
+        """The start page is opened even if it is the only result that there is room for."""
+        return self.crawl.items_found >= self.crawl.max_items and "start_page" in self.crawl.notes
+
+    @property
+    def files_wanted(self) -> bool:
+        if not (self.files and self.file_checks_left) or self.wanted or self.taken:
+            return False
+        return bool(self.crawl.output_format) or not self.full
+
+    def take_file(self) -> Entry | None:
+        if not self.files_wanted:
+            return None
+        self.file_checks_left -= 1
+        return self.files.popleft()
 
     @property
     def wanted(self) -> int:
@@ -89,10 +125,17 @@ class Frontier:
         return heapq.heappop(self.queue)
 
     def put_back(self, entry: Entry) -> None:
-        self.taken -= 1
-        heapq.heappush(self.queue, entry)
+        if entry.is_file:
+            self.file_checks_left += 1
+            self.files.appendleft(entry)
+        else:
+            self.taken -= 1
+            heapq.heappush(self.queue, entry)
 
     def report(self, page: Page) -> None:
+        if page.entry.is_file:
+            self._store(page)
+            return
         self.held_back[page.entry.depth].append(page)
         self.held_weight += _weight(page)
         while self.held_back and min(self.held_back) == min(self.unsettled_at):
@@ -114,24 +157,22 @@ class Frontier:
         cut_short = self.queue or notes.get("left_some")
         return str(notes.get("limit", StopReason.MAX_PAGES)) if cut_short else ""
 
-    def add(self, links: Iterable[tuple[str, bytes]], parent: Entry) -> set[int]:
+    def add(self, links: list[str], parent: Entry) -> set[int]:
         """Offer the crawl the links of a page. Return the numbers of those that are part of it."""
-        crawl, numbers, stored = self.crawl, self.numbers, self.crawl.links_stored
+        crawl, numbers, admitted = self.crawl, self.numbers, len(self.in_use)
         targets = [
             number
-            for url, key in links
-            if (number := numbers[key] if key in numbers else self._admit(url, key, parent))
-            is not None
+            for url in links
+            if (number := numbers[url] if url in numbers else self._meet(url, parent)) is not None
         ]
-        crawl.duplicates_removed += len(targets) - (crawl.links_stored - stored)
+        crawl.duplicates_removed += len(targets) - (len(self.in_use) - admitted)
         return set(targets)
 
-    def add_listed(self, links: Iterable[Link]) -> bool:
+    def add_listed(self, urls: Iterable[str]) -> bool:
         """Offer a sitemap's URLs, as one step from the start. Whether there is room for more."""
-        start = Entry(0, self.crawl.notes["start_page"], 0, False)
-        for url, key in links:
-            if key not in self.numbers:
-                self._admit(url, key, start, linked=False)
+        for url in urls:
+            if url not in self.numbers and self.site.holds(url):
+                self._offer(url, 1, None)
         return not (self.crawl.notes.get("left_some") and (self.full or self.crawl.output_format))
 
     def _settle_shallowest(self) -> None:
@@ -139,6 +180,7 @@ class Frontier:
         for page in self.held_back.pop(min(self.held_back)):
             self.held_weight -= _weight(page)
             self.taken -= 1
+            spares = self.spares.get(page.entry.number, [])
             self._forget(page.entry)
             crawl.pages_fetched += page.outcome != Outcome.DISALLOWED
             crawl.pages_failed += page.outcome in NOT_LOADED
@@ -146,28 +188,60 @@ class Frontier:
             crawl.pages_rendered += page.rendered
             if page.entry.number == 0:
                 self._start_from(page)
+            elif page.outcome in BROKEN:
+                self._replace(page.entry, spares)
             if page.entry.depth < crawl.depth:
                 page.targets = packing.pack_numbers(self.add(page.links, page.entry))
             page.links = []
-            self.changes.pages.append(page)
-            self.changes.weight += _weight(page)
+            self._store(page)
+
+    def _store(self, page: Page) -> None:
+        self.changes.pages.append(page)
+        self.changes.weight += _weight(page)
+
+    def _replace(self, failed: Entry, spares: list[Row]) -> None:
+        key = key_of(failed.url)
+        self.in_use.pop(key, None)
+        for at, row in enumerate(spares):
+            if self._admit(row.url, key, row.depth, row.parent) is not None:
+                if (number := self.in_use[key]) in self.spares:
+                    self.spares[number] = spares[at + 1 :]
+                return
 
     def _start_from(self, page: Page) -> None:
         self.crawl.notes["start_page"] = page.final_url
         self._settle_on(page.final_url)
-        if page.outcome == Outcome.UNRENDERED:  # Its sitemaps may still list the site.
+        self._note_limit()
+        if page.may_be_sitemap:
+            self.crawl.notes["start_is_sitemap"] = True
+        elif page.outcome == Outcome.UNRENDERED:  # Its sitemaps may still list the site.
             self.crawl.notes["start_unrendered"] = page.problem
         elif page.outcome != Outcome.LOADED or page.blank:
             self.crawl.notes["start_problem"] = page.problem or "its page is blank"
+        elif page.media_type not in HTML_TYPES:
+            self.crawl.notes["start_type"] = page.media_type
 
-    def _admit(self, url: str, key: bytes, parent: Entry, linked: bool = True) -> int | None:
-        crawl, depth = self.crawl, parent.depth + 1
-        if not self.site.holds(url) or self.excluded(url):
+    def _meet(self, url: str, parent: Entry) -> int | None:
+        if not self.site.holds(url) or machinery.is_machinery(url, parent.url):
             return None
-        kept = bool(self.included(url))
-        if not (kept or self.followed(url)):
+        if parent.depth >= scope.TRAP_DEPTH and scope.is_trap(url, parent.url):
             return None
-        if depth > scope.TRAP_DEPTH and scope.is_trap(url, parent.url):
+        return self._offer(url, parent.depth + 1, parent.number)
+
+    def _offer(self, url: str, depth: int, parent: int | None) -> int | None:
+        key = key_of(url)
+        if (number := self.in_use.get(key)) is None:
+            return self._admit(url, key, depth, parent)
+        if number not in self.spares:
+            self.numbers[url] = number
+            return number
+        spare = self._add_row(url, depth, parent, Plan.SPARE, False)
+        self.spares[number].append(spare)
+        return spare.number
+
+    def _admit(self, url: str, key: bytes, depth: int, parent: int | None) -> int | None:
+        crawl, kept = self.crawl, bool(self.included(url))
+        if self.excluded(url) or not (kept or self.followed(url)):
             return None
         plan = self._plan(url, depth, kept)
         if not kept and plan != Plan.OPEN:
@@ -177,39 +251,51 @@ class Frontier:
         if self.full or (needs_fetch and self._pages_planned() >= crawl.max_pages):
             crawl.notes["left_some"] = True
             return None
-        row = Row(
-            crawl.links_stored, url, depth, parent.number if linked else None, plan.value, kept
-        )
-        self.numbers[key] = row.number
+        row = self._add_row(url, depth, parent, plan, kept)
+        self.in_use[key] = row.number
+        crawl.items_found += kept
+        self._enqueue(row)
+        self._note_limit()
+        return row.number
+
+    def _add_row(self, url: str, depth: int, parent: int | None, plan: Plan, kept: bool) -> Row:
+        row = Row(self.crawl.links_stored, url, depth, parent, plan.value, kept)
+        self.numbers[url] = row.number
         self.changes.rows.append(row)
         self.changes.weight += len(url)
-        crawl.links_stored += 1
-        crawl.items_found += kept
-        if plan == Plan.OPEN:
-            self._enqueue(row)
+        self.crawl.links_stored += 1
+        return row
+
+    def _note_limit(self) -> None:
         if self.full:
+            crawl = self.crawl
             pages = self._pages_planned() if crawl.output_format else crawl.pages_fetched
             both = pages >= crawl.max_pages
             crawl.notes["limit"] = StopReason.MAX_PAGES if both else StopReason.MAX_ITEMS
-        return row.number
 
     def _plan(self, url: str, depth: int, kept: bool) -> Plan:
         if scope.is_file(url):
             return Plan.FILE
         if self.forbidden(url):
             return Plan.DISALLOWED
-        if depth >= self.crawl.depth and not (kept and self.crawl.output_format):
-            return Plan.TOO_DEEP
-        return Plan.OPEN
+        return Plan.OPEN if self._within_reach(depth, kept) else Plan.TOO_DEEP
+
+    def _within_reach(self, depth: int, kept: bool) -> bool:
+        return depth < self.crawl.depth or bool(kept and self.crawl.output_format)
 
     def _pages_planned(self) -> int:
         return self.crawl.pages_fetched + self.taken + len(self.queue)
 
     def _enqueue(self, row: Row) -> None:
-        heapq.heappush(self.queue, Entry(row.number, row.url, row.depth, row.kept))
-        self.unsettled_at[row.depth] += 1
+        if row.plan == Plan.OPEN:
+            heapq.heappush(self.queue, Entry(row.depth, row.number, row.url, row.kept))
+            self.unsettled_at[row.depth] += 1
+            self.spares[row.number] = []
+        elif row.plan == Plan.FILE and self._within_reach(row.depth, row.kept):
+            self.files.append(Entry(row.depth, row.number, row.url, row.kept, is_file=True))
 
     def _forget(self, entry: Entry) -> None:
+        del self.spares[entry.number]
         self.unsettled_at[entry.depth] -= 1
         if not self.unsettled_at[entry.depth]:
             del self.unsettled_at[entry.depth]

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import math
 import time
+from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from copy import deepcopy
@@ -28,6 +29,7 @@ from crawls.models import Crawl, ErrorCode, Outcome, Status
 from crawls.starting import FIRST_BLOCK
 from fetching import loop
 from fetching.fetcher import MAX_REDIRECTS, Fetcher
+from fetching.html.parser_process import Wanted
 from fetching.loop import in_database
 from fetching.pages import PageLoader, RenderRefused
 from fetching.sitemaps.reader import Walk
@@ -64,7 +66,6 @@ class Slice:
         self.frontier, self.settings = frontier, settings
         # By page number: how often it was refused, how often cut short, and where to go on.
         self.retries: dict[str, tuple[int, int, str]] = self.crawl.notes.setdefault("retries", {})
-        self.lessons: dict[str, int] = self.crawl.notes.setdefault("render_lessons", {})
         self.surcharges = Surcharges(saver, frontier)
         self.saved_notes = deepcopy(self.crawl.notes)
         self.open: set[asyncio.Task[None]] = set()
@@ -87,9 +88,9 @@ class Slice:
             Fetcher(
                 patience=PATIENCE_SECONDS, robots_files=notes["robots_files"], permit=self._permit
             ) as self.fetcher,
-            PageLoader(self.fetcher, self.crawl.render, self.lessons) as loader,
+            PageLoader(self.fetcher, self.crawl.account_id, self.crawl.render) as loader,
         ):
-            self.visitor = Visitor(loader, self.crawl.output_format)
+            self.visitor = Visitor(loader, Wanted(self.crawl.output_format, self.crawl.main_content))
             self.frontier.forbidden = self.fetcher.known_to_forbid
             try:
                 await self._work()
@@ -108,7 +109,8 @@ class Slice:
     async def _work(self) -> None:
         self._launch()
         while self.open or (
-            self.frontier.wanted and not (self.winding_down_since or self._broke())
+            not self.winding_down_since
+            and (self.frontier.files_wanted or (self.frontier.wanted and not self._broke()))
         ):
             await self._save()
             await self._check(time.monotonic() - SAVE_SECONDS)
@@ -139,7 +141,7 @@ class Slice:
         """For a slice with nothing open. None: the crawl goes on in another slice."""
         if self.stopped:
             return ending.STOPPED
-        if self._sitemaps_due():
+        if self._sitemaps_due() or self.frontier.files_wanted:
             return None
         if self.frontier.wanted:
             if not self._broke():
@@ -150,21 +152,10 @@ class Slice:
             detail = f"The start URL could not be read, because {problem}."
             return ending.failure(ErrorCode.SEED_UNREACHABLE, detail)
         self.frontier.settle_all()
-        if not self.crawl.items_found and (problem := self.crawl.notes.get("start_unrendered")):
-            detail = f"No link was found on the start page: {problem}."
-            return ending.failure(ErrorCode.NO_ITEMS_FOUND, detail)
-        if not self.crawl.items_found:
-            detail = (
-                "No link matched the patterns. Loosen them, or let the crawl pass through other"
-                " pages with follow_patterns."
-                if self.crawl.include_patterns or self.crawl.exclude_patterns
-                else "The start page has no links to its own site. It may be a block or consent"
-                " page, or add its links only on a click."
-                if self.crawl.pages_rendered
-                else "The start page has no links to its own site. It may be a block or consent"
-                " page, or build its links with JavaScript."
-            )
-            return ending.failure(ErrorCode.NO_ITEMS_FOUND, detail)
+        crawl = self.crawl
+        only_a_shell = "start_unrendered" in crawl.notes and crawl.items_found == crawl.include_start
+        if only_a_shell or not crawl.items_found:
+            return ending.failure(ErrorCode.NO_ITEMS_FOUND, _why_nothing_was_found(crawl))
         return Verdict(Status.COMPLETED, self.frontier.stop_reason())
 
     def _wind_down(self) -> None:
@@ -181,15 +172,22 @@ class Slice:
     def _sitemaps_due(self) -> bool:
         notes = self.crawl.notes
         started = "start_page" in notes and "start_problem" not in notes
-        return started and "sitemap" in self.crawl.discovery and "sitemaps_read" not in notes
+        asked = "sitemap" in self.crawl.discovery or "start_is_sitemap" in notes
+        return started and asked and "sitemaps_read" not in notes
+
+    def _new_walk(self) -> Walk:
+        start = self.crawl.notes["start_page"]
+        firsts = [start] if "start_is_sitemap" in self.crawl.notes else []
+        if "sitemap" in self.crawl.discovery:
+            firsts.append(f"{origin_of(start)}/robots.txt")
+        return Walk(deque([url] for url in dict.fromkeys(firsts)))
 
     def _launch_discovery(self) -> None:
         if self.frontier.full:
             self.crawl.notes.update(sitemaps_read=True, left_some=True)
         elif not (self.discovering or self.winding_down_since):
             notes = self.crawl.notes
-            robots = f"{origin_of(notes['start_page'])}/robots.txt"
-            self.walk = Walk(**deepcopy(notes["walk"])) if "walk" in notes else Walk.of(robots)
+            self.walk = Walk(**deepcopy(notes["walk"])) if "walk" in notes else self._new_walk()
             self.discovering = asyncio.create_task(self._discover(self.walk))
             self.open.add(self.discovering)
             self.discovering.add_done_callback(self.open.discard)
@@ -221,9 +219,8 @@ class Slice:
         while (
             len(self.open) < self.settings.crawl_host_concurrency
             and not self.winding_down_since
-            and self._paid_ahead()
             and self.frontier.changes.weight < 4 * SAVE_WEIGHT
-            and (entry := self.frontier.take())
+            and (entry := (self._paid_ahead() and self.frontier.take()) or self.frontier.take_file())
         ):
             self.open.add(asyncio.create_task(self._open(entry)))
 
@@ -265,14 +262,14 @@ class Slice:
         except Postponed as postponed:
             self.resume_at = max(self.resume_at, postponed.until)
             self._wind_down()
-            if postponed.url != url:
+            if postponed.redirected or postponed.url != url:
                 if pauses >= MAX_REDIRECTS:
-                    return Page(entry, Outcome.FAILED, "it redirects too many times")
+                    return Page.failed(entry, "it redirects too many times")
                 self.retries[str(entry.number)] = (refusals, pauses + 1, postponed.url)
             return None
         except Exception:
             logger.exception("Crawl %s could not read its page %s", self.crawl, entry.number)
-            return Page(entry, Outcome.FAILED, "we could not read it")
+            return Page.failed(entry, "we could not read it")
         if page.worth_retrying and refusals + 1 < MAX_TRIES:
             self.retries[str(entry.number)] = (refusals + 1, pauses, page.redirected_to)
             return None
@@ -333,3 +330,29 @@ class Slice:
             fields["notes"] = self.saved_notes = deepcopy(self.crawl.notes)
             fields["sitemap_warnings"] = self.crawl.sitemap_warnings
         return Checkpoint(changes, fields, more_pages)
+
+
+def _why_nothing_was_found(crawl: Crawl) -> str:
+    notes = crawl.notes
+    if problem := notes.get("start_unrendered"):
+        return f"No link was found on the start page: {problem}."
+    if notes.get("left_some"):
+        if crawl.output_format and crawl.max_pages == 1:
+            return (
+                "The start page used up max_pages, and with output_format each result needs a fetch"
+                " of its own. Raise max_pages, or set include_start to get the start page itself."
+            )
+        return "The crawl reached max_pages before it found a URL to return. Raise max_pages."
+    if media_type := notes.get("start_type"):
+        return f"The start URL has no links, because it is no web page or sitemap but {media_type}."
+    if "start_is_sitemap" in notes and crawl.sitemap_warnings:
+        return f"The start URL is no web page, so it was read as a sitemap. {crawl.sitemap_warnings[0]}"
+    if crawl.include_patterns or crawl.exclude_patterns:
+        return (
+            "No link matched the patterns. Loosen them, or let the crawl pass through other"
+            " pages with follow_patterns."
+        )
+    if "start_is_sitemap" in notes:
+        return "The start URL is a sitemap that lists no URL on its own site."
+    how = "add its links only on a click" if crawl.pages_rendered else "build its links with JavaScript"
+    return f"The start page has no links to its own site. It may be a block or consent page, or {how}."

@@ -11,15 +11,15 @@ from crawls.models import Crawl
 READ_CHUNK = 10_000
 
 
-def stored_rows(crawl: Crawl) -> Iterator[tuple[Row, bool]]:
+def stored_rows(crawl: Crawl) -> Iterator[tuple[Row, int | None]]:
     for first in range(0, crawl.links_stored, READ_CHUNK):
         bounds = [crawl.pk, first, first + READ_CHUNK - 1]
         where = "WHERE crawl_id = %s AND number BETWEEN %s AND %s"
-        visited = {n for (n,) in sql.fetch_all(f"SELECT number FROM crawls_visit {where}", bounds)}
+        outcomes = dict(sql.fetch_all(f"SELECT number, outcome FROM crawls_visit {where}", bounds))
         for values in sql.fetch_all(
             f"SELECT {', '.join(Row._fields)} FROM crawls_found {where} ORDER BY number", bounds
         ):
-            yield Row(*values), values[0] in visited
+            yield Row(*values), outcomes.get(values[0])
 
 
 class Inserts:

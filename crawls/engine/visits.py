@@ -1,26 +1,38 @@
 """Opening one page, and all that the crawl needs to know of it."""
 
+import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from http import HTTPStatus
 from typing import NamedTuple
 
 from crawls.models import Outcome
-from fetching.fetcher import BUSY, Disallowed, FetchFailed, RobotsBusy
-from fetching.html.document import canonical_in_headers, says_noindex
-from fetching.pages import LoadedPage, PageLoader
+from fetching.engine_robots import MAIN_ENGINES
+from fetching.fetcher import BUSY, Disallowed, FetchFailed, Reply, RobotsBusy
+from fetching.html.parser_process import Wanted
+from fetching.pages import BASICS, LoadedPage, PageLoader
 from fetching.rendering.modes import Render
 
 _PHRASES = {status.value: f" {status.phrase}" for status in HTTPStatus}
+_SITEMAP_TYPES = ("xml", "gzip", "text/plain", "octet-stream")
+_SITEMAP_ROOT = re.compile(rb"<(?:\w+:)?(?:urlset|sitemapindex)\b")
+_OF_A_FILE = {
+    Outcome.DISALLOWED: Outcome.DISALLOWED,
+    Outcome.LOADED: Outcome.FILE_FOUND,
+    Outcome.LED_AWAY: Outcome.FILE_FOUND,
+    Outcome.MISSING: Outcome.FILE_BROKEN,
+    Outcome.FAILED: Outcome.FILE_BROKEN,
+}
 
 
 class Entry(NamedTuple):
-    """A page that waits to be opened."""
+    """A page that waits to be opened, or a file to be checked. The least goes first."""
 
+    depth: int
     number: int
     url: str
-    depth: int
     kept: bool
+    is_file: bool = False
 
 
 @dataclass(slots=True)
@@ -37,9 +49,14 @@ class Page:
     noindex: bool = False
     rendered: bool = False
     blank: bool = False
+    may_be_sitemap: bool = False
     content: bytes = b""
-    links: list[tuple[str, bytes]] = field(default_factory=list)
+    links: list[str] = field(default_factory=list)
     targets: bytes = b""
+
+    @classmethod
+    def failed(cls, entry: Entry, problem: str) -> "Page":
+        return cls(entry, Outcome.FILE_BROKEN if entry.is_file else Outcome.FAILED, problem)
 
     @property
     def final_url(self) -> str:
@@ -47,8 +64,9 @@ class Page:
 
 
 class Visitor:
-    def __init__(self, loader: PageLoader, output_format: str) -> None:
-        self.loader, self.output_format = loader, output_format
+    def __init__(self, loader: PageLoader, wanted: Wanted) -> None:
+        """`wanted` is what to read of a page that is kept."""
+        self.loader, self.wanted = loader, wanted
 
     async def visit(
         self,
@@ -58,9 +76,26 @@ class Visitor:
         may_render: Callable[[], Awaitable[bool]],
     ) -> Page:
         """`url` is the entry's own, or where its redirects had led when they had to wait."""
-        keep_as = self.output_format if entry.kept else ""
+        if entry.is_file:
+            page = await self._visit(entry, self._check_file(url, follow))
+            page.outcome = _OF_A_FILE[page.outcome]
+            return page
+        wanted = self.wanted if entry.kept else BASICS
+        return await self._visit(
+            entry, self.loader.load(url, follow=follow, wanted=wanted, permit=may_render)
+        )
+
+    async def _check_file(self, url: str, follow: Callable[[str], bool]) -> LoadedPage:
+        """No body is downloaded. Some servers refuse HEAD, so only GET can say that it fails."""
+        async with self.loader.fetcher.open(url, method="HEAD", follow=follow) as reply:
+            if reply.status < 400 or reply.status in BUSY:
+                return LoadedPage(reply)
+        async with self.loader.fetcher.open(url, follow=follow) as reply:
+            return LoadedPage(reply)
+
+    async def _visit(self, entry: Entry, loading: Awaitable[LoadedPage]) -> Page:
         try:
-            loaded = await self.loader.load(url, follow=follow, keep_as=keep_as, permit=may_render)
+            loaded = await loading
         except Disallowed as refusal:
             if refusal.url == entry.url:
                 return Page(entry, Outcome.DISALLOWED, str(refusal))
@@ -85,16 +120,17 @@ class Visitor:
 
     def _read(self, page: Page, loaded: LoadedPage) -> None:
         reply, parsed = loaded.reply, loaded.parsed
-        page.noindex = says_noindex(reply.all_headers("X-Robots-Tag"))
-        page.canonical = canonical_in_headers(reply.url, reply.all_headers("Link")) or ""
+        page.noindex = not MAIN_ENGINES.isdisjoint(loaded.noindex_for)
+        page.canonical = loaded.canonical or ""
+        page.may_be_sitemap = not page.entry.number and _may_be_sitemap(reply)
+        if reply.needs_cookies:
+            page.problem = "it redirects in a loop without cookies, which search engines do not keep"
         if parsed is None:
             return
         page.blank = not reply.body or reply.body.isspace()
         if parsed.in_part:
             page.problem = "it has too many links or tangled tags, so only its beginning was read"
         page.links, page.title, page.content = parsed.links, parsed.title, parsed.content
-        page.noindex = page.noindex or parsed.noindex
-        page.canonical = parsed.canonical or page.canonical
         page.rendered = loaded.rendered
         if loaded.render_problem:
             page.outcome, page.content = Outcome.UNRENDERED, b""
@@ -102,3 +138,9 @@ class Visitor:
             page.problem = f"{what} was not rendered, because {loaded.render_problem}"
         elif loaded.is_shell and self.loader.render == Render.NEVER:
             page.problem = "it is empty without JavaScript, which this crawl does not run"
+
+
+def _may_be_sitemap(reply: Reply) -> bool:
+    if reply.body is None:
+        return reply.media_type.endswith(_SITEMAP_TYPES)
+    return bool(_SITEMAP_ROOT.search(reply.body[:1000]))

@@ -14,7 +14,9 @@ import turbohtml
 from turbohtml.detect import detect  # This also registers the `whatwg-` codecs.
 
 from core.urls import InvalidUrl, whatwg
-from fetching.links import Link, Resolver, resolve
+from fetching import engine_robots
+from fetching.html import main_content
+from fetching.links import Resolver, resolve
 
 MAX_TITLE_LENGTH = 300
 MAX_LINKS = 200_000
@@ -27,8 +29,7 @@ SHORT_PAGE = 2**16
 PIECE = 2**14
 
 _LINK_ATTRIBUTES = {"a": "href", "area": "href", "frame": "src"}
-_SEARCH_ROBOTS = ("robots", "googlebot", "bingbot")
-_VALUED_DIRECTIVES = ("max-snippet", "max-image-preview", "max-video-preview", "unavailable_after")
+_LABELS = ("span", "a", "time", "label", "button", "small")
 _CANONICAL_HEADER = re.compile(r'<([^<>]*)>[^,<]*;\s*rel="?canonical\b', re.IGNORECASE)
 
 
@@ -65,7 +66,7 @@ class Html:
             parser.feed(text[start : start + PIECE])
         self.document = parser.close()
 
-    def links(self, resolver: Resolver) -> list[Link]:
+    def links(self, resolver: Resolver) -> list[str]:
         """In the page's order, repeats included."""
         hrefs: list[str] = []
         most, room = self._most_links(), MAX_LINK_CHARACTERS
@@ -88,15 +89,32 @@ class Html:
         return _decode(self.body, self.codec)
 
     def markdown(self) -> str:
-        """Call this last: it makes the document's links absolute."""
-        sizes = accumulate(map(len, self.document.serialize_iter()))
-        if any(size > MAX_TREE_CHARACTERS for size in sizes):
-            return self.document.text
+        """Call this last: it changes the document."""
+        return self.as_markdown(self.document)
+
+    def main_content(self) -> turbohtml.Element:
+        """Call this last: it cuts the document down."""
+        return main_content.extract(self.document)
+
+    def as_markdown(self, part: turbohtml.Node) -> str:
+        if _is_oversized(part):
+            return part.text
+        self._make_links_absolute(part)
+        _part_labels(part)
+        return part.to_markdown()
+
+    def as_html(self, part: turbohtml.Element) -> str:
+        """A fragment that stands alone, so its links are absolute."""
+        if _is_oversized(part):
+            return turbohtml.escape(part.text)
+        self._make_links_absolute(part)
+        return part.inner_html.strip()
+
+    def _make_links_absolute(self, part: turbohtml.Node) -> None:
         left = iter(range(self._most_links()))
-        self.document.rewrite_links(
+        part.rewrite_links(
             lambda href: None if next(left, None) is None else _absolute(self.base, href)
         )
-        return self.document.to_markdown()
 
     def title(self) -> str:
         title = self.document.select_one("title:not(svg title)")
@@ -106,26 +124,33 @@ class Html:
         link = self.document.select_one('head link[rel~="canonical" i][href]')
         return None if link is None else resolve(self.base, _attribute(link, "href"))
 
-    def noindex(self) -> bool:
-        return says_noindex(
-            _attribute(meta, "content")
+    def noindex_for(self) -> frozenset[str]:
+        """The engines that its meta tags shut out."""
+        return engine_robots.shut_out(
+            (name, _attribute(meta, "content"))
             for meta in self.document.select("meta[name][content]")
-            if _attribute(meta, "name").strip().lower() in _SEARCH_ROBOTS
+            if (name := _attribute(meta, "name").strip().lower()) in engine_robots.ADDRESSEES
         )
 
 
-def says_noindex(values: Iterable[str]) -> bool:
-    """For X-Robots-Tag headers, and the contents of robots meta tags."""
-    for value in values:
-        applies = True
-        for directive in value.lower().split(","):
-            *names, words = (part.strip() for part in directive.split(":"))
-            if names and names[0] not in _VALUED_DIRECTIVES:
-                applies = names[0] in _SEARCH_ROBOTS
-            plain = not set(names) & set(_VALUED_DIRECTIVES)
-            if applies and plain and {"noindex", "none"} & set(words.replace(";", " ").split()):
-                return True
-    return False
+def _is_oversized(part: turbohtml.Node) -> bool:
+    return any(size > MAX_TREE_CHARACTERS for size in accumulate(map(len, part.serialize_iter())))
+
+
+def _part_labels(part: turbohtml.Node) -> None:
+    """Put a space between neighbours that only a style sheet sets apart, as a date and a byline.
+
+    Those that make up one word or amount, such as a drop cap or a price, stay together.
+    """
+    for element in list(part.iter_elements(_LABELS)):
+        before = element.previous_sibling
+        if not isinstance(before, turbohtml.Element) or before.tag not in _LABELS:
+            continue
+        left, right = before.text, element.text[:1]
+        ends = len(left) > 1 and (left[-1].isalnum() or left[-1] in ":!?)%")
+        begins = right.isalnum() and (not right.islower() or "span" not in (before.tag, element.tag))
+        if ends and (begins or right in tuple("$£€")) and element.closest("pre,code") is None:
+            element.insert_before(turbohtml.Text(" "))
 
 
 def canonical_in_headers(url: str, link_headers: Iterable[str]) -> str | None:

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fetching.html import parser_process
-from fetching.html.parser_process import LENGTH, Parsed
+from fetching.html.parser_process import LENGTH, Parsed, Wanted
 
 logger = logging.getLogger(__name__)
 
@@ -50,11 +50,10 @@ class Parser:
         await asyncio.wait([self._keeper])
 
     async def parse(
-        self, body: bytes, url: str, charset: str | None, keep_as: str, rendered: bool = False
+        self, body: bytes, url: str, charset: str | None, wanted: Wanted, rendered: bool = False
     ) -> Parsed:
-        """`keep_as` is the format of the answer's `content`, or empty for none."""
         answer = asyncio.get_running_loop().create_future()
-        question = _Question(parser_process.message(body, url, charset, keep_as, rendered), answer)
+        question = _Question(parser_process.message(body, url, charset, rendered, *wanted), answer)
         self._unanswered.append(question)
         self._asked.set()
         self._send(question)

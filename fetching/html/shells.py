@@ -6,6 +6,7 @@ from enum import StrEnum
 import turbohtml
 
 FEW_LINKS = 3
+MAX_SCRIPTS = 50
 NO_TEXT = 50  # In characters: "Loading" and a link to skip it.
 LITTLE_TEXT = 200  # A menu and a footer.
 
@@ -26,11 +27,7 @@ class Sign(StrEnum):
 
 def sign_of(document: turbohtml.Document, links: int) -> str:
     """Every plain page passes through here, so the cheap questions come first."""
-    scripts = [
-        script
-        for script in document.select("script")
-        if (script.attr("type") or "").strip().lower() in _RUNNABLE
-    ]
+    scripts = _scripts(document)
     if not scripts:
         return ""
     if any(map(_is_vacant, _mount_points(document))):
@@ -39,9 +36,23 @@ def sign_of(document: turbohtml.Document, links: int) -> str:
     if links < FEW_LINKS:
         shell = not links and text_length(document) < NO_TEXT and not document.select_one("img")
         return (Sign.SHELL if shell else Sign.FEW_LINKS).value
-    if any(_sets_tags(script.text) for script in scripts):
+    if any(sets_tags(script.text) for script in scripts):
         return Sign.SCRIPTED_TAGS.value
     return ""
+
+
+def script_files(document: turbohtml.Document) -> list[str]:
+    """Their addresses, as written."""
+    sources = (script.attr("src") for script in _scripts(document)[:MAX_SCRIPTS])
+    return list(filter(None, sources))
+
+
+def _scripts(document: turbohtml.Document) -> list[turbohtml.Element]:
+    return [
+        script
+        for script in document.select("script")
+        if (script.attr("type") or "").strip().lower() in _RUNNABLE
+    ]
 
 
 def text_length(document: turbohtml.Document) -> int:
@@ -68,7 +79,7 @@ def _is_vacant(element: turbohtml.Element) -> bool:
     return element.select_one("a[href],img,form,h1") is None and _characters(element.text) < NO_TEXT
 
 
-def _sets_tags(source: str) -> bool:
+def sets_tags(source: str) -> bool:
     if "canonical" not in source and "noindex" not in source:
         return False
     return bool(_NAMES_TAGS.search(source) and _CHANGES_TAGS.search(source))

@@ -19,14 +19,13 @@ from functools import lru_cache
 from queue import Empty, SimpleQueue
 from typing import Any, NamedTuple
 
-from protego import Protego
-
 from core.db import sql
 from core.errors import Refusal
 from core.urls import InvalidUrl, normalize, origin_of, trim
 from fetching import loop
 from fetching.fetcher import Fetcher, FetchFailed, RobotsBusy
 from fetching.links import resolve
+from fetching.robots import Rules
 from fetching.sitemaps.download import Download, Version, download
 from fetching.sitemaps.parser import Entry, UnreadableSitemap, parse
 from fetching.throttle import Postponed
@@ -272,5 +271,5 @@ async def _invited(fetcher: Fetcher, document: Document) -> bool:
 
 
 @lru_cache(8)
-def _named(rules: Protego, origin: str) -> set[str | None]:
+def _named(rules: Rules, origin: str) -> set[str | None]:
     return {resolve(origin, address) for address in rules.sitemaps}

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 
+from fetching import engine_robots
 from fetching.fetcher import (
     BUSY,
     HTML_TYPES,
@@ -11,14 +12,14 @@ from fetching.fetcher import (
     FetchFailed,
     TooLarge,
 )
-from fetching.html.document import Html, canonical_in_headers, says_noindex
+from fetching.html.document import Html, canonical_in_headers
 
 PASSED = ""
 
 
 async def objection_to(fetcher: Fetcher, url: str) -> str:
     """Why the URL is held back, or `PASSED`. Raises `FetchFailed` where another try may differ."""
-    if not (await fetcher.robots(url)).can_fetch(url, "Googlebot"):
+    if not (await fetcher.robots(url)).allows_engine(url, "google"):
         return "robots.txt blocks it"
     body = bytearray()
     try:
@@ -36,7 +37,8 @@ async def objection_to(fetcher: Fetcher, url: str) -> str:
     if reply.status != 200:
         return f"it answered HTTP {reply.status}"
     page = Html(bytes(body), url, reply.charset)
-    if page.noindex() or says_noindex(reply.all_headers("X-Robots-Tag")):
+    headers = (("robots", value) for value in reply.all_headers("X-Robots-Tag"))
+    if (page.noindex_for() | engine_robots.shut_out(headers)) & engine_robots.MAIN_ENGINES:
         return "it is marked noindex"
     for canonical in (canonical_in_headers(url, reply.all_headers("Link")), page.canonical()):
         if canonical and canonical != url:

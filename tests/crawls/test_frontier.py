@@ -5,7 +5,6 @@ from hypothesis import strategies as st
 from crawls.engine.frontier import Frontier, Row
 from crawls.engine.visits import Page
 from crawls.models import Crawl, Outcome, Plan
-from fetching.links import Link, key_of
 
 pytestmark = pytest.mark.once
 URLS = [f"https://example.com/{n}" for n in range(12)]
@@ -27,7 +26,7 @@ def test_any_order_of_answers_retries_and_crashes_gives_the_shortest_depths(grap
     def resume():
         counters = {"links_stored": len(rows), "notes": {"start_page": URLS[0]}}
         crawl = Crawl(depth=depth, max_items=99, max_pages=99, **counters)
-        return Frontier(crawl, [(row, row.number in visited) for row in rows]), []
+        return Frontier(crawl, [(row, Outcome.LOADED if row.number in visited else None) for row in rows]), []
 
     frontier, open_pages = resume()
     mishaps = 10
@@ -40,8 +39,7 @@ def test_any_order_of_answers_retries_and_crashes_gives_the_shortest_depths(grap
         elif mishap == "crash":
             frontier, open_pages = resume()
         else:
-            links = [Link(url, key_of(url)) for url in graph[entry.url]]
-            frontier.report(Page(entry, Outcome.LOADED, links=links))
+            frontier.report(Page(entry, Outcome.LOADED, links=graph[entry.url]))
             changes = frontier.take_changes()
             rows += changes.rows
             visited += (page.entry.number for page in changes.pages)

@@ -2,8 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from fetching.engine_robots import NAMES, shut_out
 from fetching.html import document
-from fetching.html.document import Html, canonical_in_headers, says_noindex
+from fetching.html.document import Html, canonical_in_headers
 from fetching.links import Resolver, key_of, resolve, without_tracking
 
 pytestmark = pytest.mark.once
@@ -35,7 +36,7 @@ def read(html, charset=None):
     ],
 )
 def test_links(html, paths):
-    assert [link.url for link in read(html).links(Resolver())] == [SITE + path for path in paths]
+    assert read(html).links(Resolver()) == [SITE + path for path in paths]
 
 
 @given(st.lists(st.sampled_from([*"/.?#:\\ \ta&", "..", "//", "http:", "https:"])).map("".join))
@@ -44,7 +45,7 @@ def test_sharing_work_between_pages_changes_no_link(href):
     expected = [without_tracking(url) for url in [resolve(base, href)] if url]
     resolver = Resolver()
     resolver.links(f"{SITE}/x/y/z?q", [href])
-    assert [link.url for link in resolver.links(base, [href])] == expected
+    assert resolver.links(base, [href]) == expected
 
 
 def test_spellings_of_one_page_share_a_key():
@@ -92,7 +93,7 @@ def test_a_long_page_is_read_whole():
 
     links = html.links(Resolver())
 
-    assert [link.url for link in links] == [f"{SITE}/%C3%A9{n}" for n in range(20_000)]
+    assert links == [f"{SITE}/%C3%A9{n}" for n in range(20_000)]
     assert not html.read_in_part
     assert f"[Row]({SITE}/%C3%A919999)" in html.markdown()
 
@@ -102,7 +103,7 @@ def test_an_unclosed_link_that_every_paragraph_repeats_is_read_in_part():
 
     links = html.links(Resolver())
 
-    assert (links[0].url, html.read_in_part) == (f"{SITE}/first", True)
+    assert (links[0], html.read_in_part) == (f"{SITE}/first", True)
     assert len(links) < 1000
 
 
@@ -130,27 +131,34 @@ def test_what_a_page_says_about_itself():
     )
     plain = read("<body><svg><title>icon</title></svg><meta name=otherbot content=noindex>")
 
-    assert (html.title(), html.canonical(), html.noindex()) == (
+    assert (html.title(), html.canonical(), html.noindex_for()) == (
         "Two words",
         f"{SITE}/blog/post",
-        True,
+        set(NAMES),
     )
-    assert (plain.title(), plain.canonical(), plain.noindex()) == ("", None, False)
+    assert (plain.title(), plain.canonical(), plain.noindex_for()) == ("", None, set())
 
 
 @pytest.mark.parametrize(
-    ("value", "noindex"),
+    ("name", "value", "engines"),
     [
-        ("none", True),
-        ("googlebot: nofollow, noindex", True),
-        ("max-snippet: 5, noindex", True),
-        ("otherbot: nofollow, noindex", False),
-        ("max-image-preview:none", False),
-        ("googlebot: max-image-preview: none", False),
+        ("robots", "none", NAMES),
+        ("robots", "googlebot: nofollow, noindex", ["google"]),
+        ("robots", "max-snippet: 5, noindex", NAMES),
+        ("robots", "otherbot: nofollow, noindex", []),
+        ("robots", "max-image-preview:none", []),
+        ("robots", "googlebot: max-image-preview: none", []),
+        ("bingbot", "noindex", ["bing"]),
+        ("yandex", "NOINDEX, follow", ["yandex"]),
+        ("robots", "unavailable_after: 2020-09-21", ["google"]),
+        ("robots", "googlebot: unavailable_after: Friday, 25-Jun-10 15:00:00 PST", ["google"]),
+        ("googlebot", "nofollow, unavailable_after: 25 Jun 2010 15:00:00 PST", ["google"]),
+        ("robots", "unavailable_after: 2999-01-01T00:00:00Z", []),
+        ("robots", "unavailable_after: soon", []),
     ],
 )
-def test_robots_directives(value, noindex):
-    assert says_noindex([value]) is noindex
+def test_robots_directives(name, value, engines):
+    assert shut_out([(name, value)]) == set(engines)
 
 
 def test_a_canonical_header():

@@ -1,0 +1,68 @@
+"""Digests that stay the same while a page only shows another date, token or count of views."""
+
+import json
+import re
+from typing import Any
+
+from turbohtml import Document, Element
+from xxhash import xxh3_64_hexdigest
+
+_MONTH = (
+    r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|mär|mai|okt|dez|fév|avr|juin|juil|aoû|déc"
+    r"|ene|abr|ago|dic)[^\W\d]{0,7}\.?"
+)
+_DAY = r"\d{1,2}(?:st|nd|rd|th|\.)?"
+_PASSING = re.compile(
+    r"\b(?:"
+    + "|".join(
+        [
+            r"(?:mon|tues?|wed(?:nes)?|thu(?:rs)?|fri|sat(?:ur)?|sun)(?:day)?,?(?= \w+\.? \w+,? \d{4})",
+            r"\d{4}-\d\d-\d\d(?:t[\d:.]+(?:z|[+-][\d:]+)?)?",
+            r"\d{4}[/.]\d\d?[/.]\d\d?|\d\d?[/.-]\d\d?[/.-]\d{4}|\d\d?/\d\d?/\d\d",
+            r"\d{4}年\d\d?月\d\d?日",
+            rf"{_DAY} (?:of |de )?{_MONTH},? (?:de )?\d{{4}}|{_MONTH} {_DAY},? \d{{4}}",
+            r"\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[ap]m)?",
+            r"(?:\d+|an?) (?:sec(?:ond)?|min(?:ute)?|hour|day|week|month|year)s? ago",
+            r"just now|yesterday|today",
+            r"\d[\d,.]{0,12}k? (?:views|visits|visitors|likes|shares|comments?|people (?:are )?viewing)",
+            r"in \d+\.\d+ ?(?:ms|s|seconds)",
+            r"[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}|1\d{9}(?:\.\d+)?",
+            r"(?=[a-z_]{0,40}\d)(?=\d{0,40}[a-z])[a-z\d_]{16,}",
+        ]
+    )
+    + r")\b|© ?\d{4}(?: ?[-\N{EN DASH}] ?\d{4})?"
+)
+_PASSING_KEY = re.compile(r"date(?:Modified|Published)|priceValidUntil|interaction|commentCount")
+_VERSION = re.compile(r"[?&](?:v|ver|t|_)=[\w.]+")
+
+
+def of_text(text: str) -> str:
+    """Empty if there is no text."""
+    text = " ".join(text.lower().split())
+    return xxh3_64_hexdigest(_PASSING.sub("", text).replace(" ", "").encode()) if text else ""
+
+
+def of_content(content: Element) -> str:
+    """The element is spoiled for any other use."""
+    content.remove("time")
+    return of_text(" ".join(content.stripped_strings))
+
+
+def of_structured_data(document: Document) -> str:
+    """Of JSON-LD, and of the microdata that the page does not show. Empty if there is none."""
+    data: list[Any] = [
+        {tag.attr("itemprop"): tag.attr("content")} for tag in document.select("meta[itemprop]")
+    ]
+    for script in document.select('script[type="application/ld+json" i]'):
+        try:
+            data.append(json.loads(script.text, object_hook=_lasting))
+        except (ValueError, RecursionError):
+            data.append(of_text(script.text))
+    data = [_lasting(item) if isinstance(item, dict) else item for item in data]
+    # Other dates stay: an event's is what its page is about.
+    text = _VERSION.sub("", json.dumps(data, sort_keys=True))
+    return xxh3_64_hexdigest(text.encode()) if data else ""
+
+
+def _lasting(item: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in item.items() if not _PASSING_KEY.match(key)}

@@ -61,6 +61,8 @@ class Crawl(Job):
     discovery = models.JSONField(default=list)
     output_format = models.CharField(max_length=10, choices=OutputFormat, blank=True)
     render = models.CharField(max_length=10, choices=Render, default=Render.AUTO.value)
+    main_content = models.BooleanField(default=False)
+    include_start = models.BooleanField(default=False)
 
     status = models.CharField(max_length=10, choices=Status, default=Status.RUNNING)
     stop_reason = models.CharField(max_length=10, choices=StopReason, blank=True)
@@ -138,6 +140,7 @@ class Plan(models.IntegerChoices):
     TOO_DEEP = 1, "Not opened: at the depth limit"
     FILE = 2, "Not opened: a file"
     DISALLOWED = 3, "Not opened: robots.txt forbids it"
+    SPARE = 4, "Not opened: another spelling of a page"
 
 
 class Found(models.Model):
@@ -163,11 +166,13 @@ class Outcome(models.IntegerChoices):
     LED_AWAY = 3  # It redirects to where the crawl may not follow.
     DISALLOWED = 4  # Never requested, so it is no page.
     UNRENDERED = 5  # It needs a browser, and there was none or it failed there.
+    FILE_FOUND = 6  # A file is only checked, which is free and is no page.
+    FILE_BROKEN = 7
 
 
 BILLED = (Outcome.LOADED, Outcome.MISSING)
-BROKEN = (Outcome.MISSING, Outcome.FAILED)
-NOT_LOADED = (*BROKEN, Outcome.LED_AWAY, Outcome.UNRENDERED)
+BROKEN = (Outcome.MISSING, Outcome.FAILED, Outcome.FILE_BROKEN)
+NOT_LOADED = (Outcome.MISSING, Outcome.FAILED, Outcome.LED_AWAY, Outcome.UNRENDERED)
 
 
 class Visit(models.Model):

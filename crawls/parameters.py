@@ -34,6 +34,25 @@ class Parameters:
     output_format: str
     discovery: list[str]
     render: str
+    main_content: bool
+    include_start: bool
+
+
+@dataclass(frozen=True)
+class ScrapeParameters:
+    url: str
+    output_format: str
+    render: str
+    main_content: bool
+
+
+def read_scrape(given: Mapping[str, Any]) -> ScrapeParameters:
+    """They mean what a crawl's do, but a page is always returned."""
+    refuse_unknown(given, [field.name for field in fields(ScrapeParameters)], "body field")
+    if given.get("output_format") is None:
+        given = {**given, "output_format": OutputFormat.MARKDOWN.value}
+    crawl = read(given)
+    return ScrapeParameters(crawl.url, crawl.output_format, crawl.render, crawl.main_content)
 
 
 def read(given: Mapping[str, Any]) -> Parameters:
@@ -46,6 +65,8 @@ def read(given: Mapping[str, Any]) -> Parameters:
         raise InvalidParameter("output_format", 'must be "html" or "markdown", or left out')
     if given.setdefault("render", Render.AUTO.value) not in Render.values:
         raise InvalidParameter("render", 'must be "auto", "always" or "never"')
+    if _flag(given, "main_content") and "output_format" not in given:
+        raise InvalidParameter("main_content", "needs an output_format, or no page is stored")
     parameters = Parameters(
         url=urls.trim(given["url"]),
         depth=_count(given, "depth", LIMIT),
@@ -57,6 +78,8 @@ def read(given: Mapping[str, Any]) -> Parameters:
         output_format=given.get("output_format", ""),
         discovery=_discovery(given.get("discovery", ["links"])),
         render=given["render"],
+        main_content=_flag(given, "main_content"),
+        include_start=_flag(given, "include_start"),
     )
     start_url(parameters.url)
     return parameters
@@ -83,6 +106,12 @@ def start_url(text: str) -> str:
     if _LOCAL_NAME.fullmatch(host) and not addresses.pinned_address(host):
         raise InvalidStartUrl("Its host is a name on a private network.")
     return url
+
+
+def _flag(given: Mapping[str, Any], name: str) -> bool:
+    if not isinstance(value := given.get(name, False), bool):
+        raise InvalidParameter(name, "must be true or false")
+    return value
 
 
 def _count(given: Mapping[str, Any], name: str, default: int) -> int:

@@ -121,8 +121,8 @@ def _load(crawl: Crawl, numbers: list[int]) -> list[Result]:
 
 def deepest(crawl: Crawl) -> int:
     """URLs are numbered in order of depth."""
-    last = Found.objects.filter(crawl=crawl, number=crawl.links_stored - 1)
-    return last.values_list("depth", flat=True).first() or 0
+    found = Found.objects.filter(crawl=crawl, number__lt=crawl.links_stored).order_by("-number")
+    return found.exclude(plan=Plan.SPARE).values_list("depth", flat=True).first() or 0
 
 
 def chunks(crawl: Crawl, which: Which = Which.RESULTS) -> Iterator[list[Result]]:
@@ -170,6 +170,7 @@ def holders(crawl: Crawl, numbers: set[int], each: int) -> dict[int, Holders]:
     """For each of the numbers, how many pages link to it, and the first few of them."""
     totals: dict[int, int] = defaultdict(int)
     first: dict[int, list[str]] = defaultdict(list)
+    stands_for = _with_their_spares(crawl, numbers) if numbers else {}
     for start in range(0, crawl.links_stored if numbers else 0, ROWS_AT_ONCE):
         for url, targets in sql.fetch_all(
             "SELECT (SELECT url FROM crawls_found WHERE crawl_id = v.crawl_id"
@@ -177,8 +178,20 @@ def holders(crawl: Crawl, numbers: set[int], each: int) -> dict[int, Holders]:
             " WHERE crawl_id = %s AND number BETWEEN %s AND %s ORDER BY number",
             [crawl.pk, start, start + ROWS_AT_ONCE - 1],
         ):
-            for number in numbers.intersection(packing.unpack_numbers(targets)):
+            linked = stands_for.keys() & packing.unpack_numbers(targets)
+            for number in {stands_for[target] for target in linked}:
                 totals[number] += 1
                 if totals[number] <= each:
                     first[number].append(url)
     return {number: Holders(totals[number], first[number]) for number in numbers}
+
+
+def _with_their_spares(crawl: Crawl, numbers: set[int]) -> dict[int, int]:
+    """Links that were met while a spelling was only a spare lead to the spare's number."""
+    found = Found.objects.filter(crawl=crawl)
+    spares = dict(found.filter(plan=Plan.SPARE).values_list("url", "number"))
+    stands_for = {number: number for number in numbers}
+    if spares:
+        for result in _load(crawl, list(numbers)):
+            stands_for[spares.get(result.url, result.number)] = result.number
+    return stands_for

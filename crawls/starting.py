@@ -23,6 +23,7 @@ from fetching.rendering.modes import Render
 
 TASK = "crawls.run"
 FIRST_BLOCK = 10
+_LATER_DEFAULTS = {"render": Render.AUTO, "main_content": False, "include_start": False}
 
 
 def start(account_id: int, parameters: Parameters, idempotency_key: str = "") -> Crawl:
@@ -33,7 +34,7 @@ def start(account_id: int, parameters: Parameters, idempotency_key: str = "") ->
     if earlier := _replay(account_id, key, fingerprint):
         return earlier
     with slow_request(account_id):
-        _check_address(url)
+        check_address(url)
     with transaction.atomic():
         payer = ledger.lock_payer(account_id)
         if earlier := _replay(account_id, key, fingerprint):
@@ -53,11 +54,14 @@ def start(account_id: int, parameters: Parameters, idempotency_key: str = "") ->
             fingerprint=fingerprint,
             charge_id=ledger.charge(payer, Purpose.CRAWL, price, pages, hold=True),
             pages_held=pages,
+            items_found=int(parameters.include_start),
             render_surcharge=surcharge,
             due_at=timezone.now(),
             **asdict(parameters),
         )
-        Found.objects.create(crawl=crawl, number=0, url=url, depth=0, plan=Plan.OPEN, kept=False)
+        Found.objects.create(
+            crawl=crawl, number=0, url=url, depth=0, plan=Plan.OPEN, kept=crawl.include_start
+        )
         tasks.wake(TASK)
     return crawl
 
@@ -65,8 +69,9 @@ def start(account_id: int, parameters: Parameters, idempotency_key: str = "") ->
 def _fingerprint(parameters: Parameters) -> str:
     """A later parameter counts only away from its default, so that stored keys keep working."""
     values = asdict(parameters)
-    if parameters.render == Render.AUTO:
-        del values["render"]
+    for name, default in _LATER_DEFAULTS.items():
+        if values[name] == default:
+            del values[name]
     return _digest(values)
 
 
@@ -84,7 +89,7 @@ def _replay(account_id: int, key: str, fingerprint: str) -> Crawl | None:
     return crawl
 
 
-def _check_address(url: str) -> None:
+def check_address(url: str) -> None:
     """A name that does not resolve is let through: the crawl then says so."""
     with suppress(OSError):
         try:

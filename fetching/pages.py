@@ -7,7 +7,7 @@ A loader works for one account: its pages share a browser, with its cookies and 
 and what it learns of a site is kept for that account.
 """
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 
 from core.urls import host_of
@@ -86,6 +86,7 @@ class PageLoader:
         url: str,
         *,
         follow: Callable[[str], bool] | None = None,
+        headers: Mapping[str, str] | None = None,
         wanted: Wanted = BASICS,
         permit: Callable[[], Awaitable[bool]] | None = None,
     ) -> LoadedPage:
@@ -94,7 +95,7 @@ class PageLoader:
         `permit` is asked before the page is rendered, for a caller that has to pay for that.
         """
         for _ in range(MAX_REDIRECTS + 1):
-            reply = await self.fetcher.page(url, follow=follow)
+            reply = await self.fetcher.page(url, follow=follow, headers=headers)
             if reply.body is None:
                 return LoadedPage(reply)
             plain = await self.parser.parse(reply.body, reply.url, reply.charset, wanted)
@@ -108,7 +109,7 @@ class PageLoader:
             target = page.reply.location
             if not target or (follow and not follow(target)):
                 return page
-            url = target
+            url, headers = target, None
         raise RedirectLoop(f"it redirects in a loop, or more than {MAX_REDIRECTS} times")
 
     async def _with_sign_of_files(self, reply: Reply, plain: Parsed) -> Parsed:
@@ -118,7 +119,9 @@ class PageLoader:
             and await self._worth_a_trial(f"{host_of(reply.url)} {sign}")
         ):
             return plain
-        measured = await self.parser.parse(reply.body or b"", reply.url, reply.charset, BASICS, True)
+        measured = await self.parser.parse(
+            reply.body or b"", reply.url, reply.charset, BASICS, True
+        )
         return plain._replace(script_sign=sign, text_length=measured.text_length)
 
     async def _consider(
@@ -188,5 +191,7 @@ def _differs(url: str, plain: Parsed, rendered: Parsed) -> bool:
         or rendered.canonical != plain.canonical
         or rendered.noindex_for != plain.noindex_for
         or rendered.text_length > plain.text_length + (0 if shell else WIDGET_CHARACTERS)
-        or any(host_of(link).endswith(site) and key_of(link) not in known for link in rendered.links)
+        or any(
+            host_of(link).endswith(site) and key_of(link) not in known for link in rendered.links
+        )
     )

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from protego import Protego
 
-from core.outbound import USER_AGENT
+from core.http.outbound import USER_AGENT
 from fetching import engine_robots
 
 OUR_NAMES = (USER_AGENT.partition("/")[0].lower(),)

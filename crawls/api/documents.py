@@ -28,7 +28,10 @@ def stop_document(crawl: Crawl) -> dict[str, Any]:
 
 
 def crawl_document(crawl: Crawl, details: bool = False) -> dict[str, Any]:
-    optional = ("include_patterns", "exclude_patterns", "follow_patterns", "output_format")
+    optional = (
+        *("include_patterns", "exclude_patterns", "follow_patterns"),
+        *("output_format", "main_content", "include_start"),
+    )
     document = {
         **stop_document(crawl),
         "url": crawl.url,
@@ -46,7 +49,7 @@ def crawl_document(crawl: Crawl, details: bool = False) -> dict[str, Any]:
         "duplicates_removed": crawl.duplicates_removed,
         "created_at": crawl.created_at,
     }
-    if "sitemap" in crawl.discovery:
+    if "sitemap" in crawl.discovery or crawl.sitemap_warnings:
         document["sitemap_warnings"] = crawl.sitemap_warnings
     if details or crawl.render != Render.AUTO:
         document["render"] = crawl.render

@@ -69,6 +69,12 @@ class NewCrawlSerializer(Shape):
         required=False,
         help_text="Which pages a browser renders. With `auto`, the default, those that need it.",
     )
+    main_content = serializers.BooleanField(
+        required=False, help_text="Only a page's main part: no navigation, banners or footers."
+    )
+    include_start = serializers.BooleanField(
+        required=False, help_text="Return the start page too, as the first result."
+    )
 
 
 class CrawlErrorSerializer(Shape):
@@ -98,7 +104,7 @@ class CrawlSerializer(CrawlStateSerializer, NewCrawlSerializer):
     sitemap_warnings = serializers.ListField(
         child=serializers.CharField(),
         required=False,
-        help_text="With `sitemap` discovery: what could not be read.",
+        help_text="With `sitemap` discovery, or a sitemap as the start: what could not be read.",
     )
     pages_waiting = _detail(serializers.IntegerField, "Pages still to open.")
     pages_billed = _detail(serializers.IntegerField, "Pages paid for.")

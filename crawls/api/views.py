@@ -58,12 +58,12 @@ class CrawlDetailView(CrawlView):
         query = self.query("cursor", "limit", "include")
         size, details = limit(query, 1000, 10_000, InvalidQuery), "include" in query
         crawl = results.find(self.caller.id, crawl_id)
-        after = cursors.read(crawl_id, query["cursor"]) if "cursor" in query else 0
+        after = cursors.read(crawl_id, query["cursor"]) if "cursor" in query else -1
         if after is None or after >= crawl.links_stored:
             raise InvalidCursor("cursor must be a next_cursor from this crawl.")
         found = results.read(crawl, after, size + 1)
         more, found = len(found) > size or not crawl.is_final, found[:size]
-        last = found[-1].number if found else after
+        last = found[-1].number if found else max(after, 0)
         return json_response(
             documents.crawl_document(crawl, details)
             | {

@@ -25,7 +25,7 @@ from crawls.engine.discovery import discover
 from crawls.engine.frontier import Changes, Frontier
 from crawls.engine.surcharges import Surcharges
 from crawls.engine.visits import Entry, Page, Visitor
-from crawls.models import Crawl, ErrorCode, Outcome, Status
+from crawls.models import Crawl, ErrorCode, Status
 from crawls.starting import FIRST_BLOCK
 from fetching import loop
 from fetching.fetcher import MAX_REDIRECTS, Fetcher
@@ -90,7 +90,9 @@ class Slice:
             ) as self.fetcher,
             PageLoader(self.fetcher, self.crawl.account_id, self.crawl.render) as loader,
         ):
-            self.visitor = Visitor(loader, Wanted(self.crawl.output_format, self.crawl.main_content))
+            self.visitor = Visitor(
+                loader, Wanted(self.crawl.output_format, self.crawl.main_content)
+            )
             self.frontier.forbidden = self.fetcher.known_to_forbid
             try:
                 await self._work()
@@ -153,7 +155,9 @@ class Slice:
             return ending.failure(ErrorCode.SEED_UNREACHABLE, detail)
         self.frontier.settle_all()
         crawl = self.crawl
-        only_a_shell = "start_unrendered" in crawl.notes and crawl.items_found == crawl.include_start
+        only_a_shell = (
+            "start_unrendered" in crawl.notes and crawl.items_found == crawl.include_start
+        )
         if only_a_shell or not crawl.items_found:
             return ending.failure(ErrorCode.NO_ITEMS_FOUND, _why_nothing_was_found(crawl))
         return Verdict(Status.COMPLETED, self.frontier.stop_reason())
@@ -220,7 +224,9 @@ class Slice:
             len(self.open) < self.settings.crawl_host_concurrency
             and not self.winding_down_since
             and self.frontier.changes.weight < 4 * SAVE_WEIGHT
-            and (entry := (self._paid_ahead() and self.frontier.take()) or self.frontier.take_file())
+            and (
+                entry := (self._paid_ahead() and self.frontier.take()) or self.frontier.take_file()
+            )
         ):
             self.open.add(asyncio.create_task(self._open(entry)))
 
@@ -346,7 +352,8 @@ def _why_nothing_was_found(crawl: Crawl) -> str:
     if media_type := notes.get("start_type"):
         return f"The start URL has no links, because it is no web page or sitemap but {media_type}."
     if "start_is_sitemap" in notes and crawl.sitemap_warnings:
-        return f"The start URL is no web page, so it was read as a sitemap. {crawl.sitemap_warnings[0]}"
+        warning = crawl.sitemap_warnings[0]
+        return f"The start URL is no web page, so it was read as a sitemap. {warning}"
     if crawl.include_patterns or crawl.exclude_patterns:
         return (
             "No link matched the patterns. Loosen them, or let the crawl pass through other"
@@ -354,5 +361,10 @@ def _why_nothing_was_found(crawl: Crawl) -> str:
         )
     if "start_is_sitemap" in notes:
         return "The start URL is a sitemap that lists no URL on its own site."
-    how = "add its links only on a click" if crawl.pages_rendered else "build its links with JavaScript"
-    return f"The start page has no links to its own site. It may be a block or consent page, or {how}."
+    how = (
+        "add its links only on a click"
+        if crawl.pages_rendered
+        else "build its links with JavaScript"
+    )
+    no_links = "The start page has no links to its own site."
+    return f"{no_links} It may be a block or consent page, or {how}."

@@ -124,7 +124,9 @@ class Visitor:
         page.canonical = loaded.canonical or ""
         page.may_be_sitemap = not page.entry.number and _may_be_sitemap(reply)
         if reply.needs_cookies:
-            page.problem = "it redirects in a loop without cookies, which search engines do not keep"
+            page.problem = (
+                "it redirects in a loop without cookies, which search engines do not keep"
+            )
         if parsed is None:
             return
         page.blank = not reply.body or reply.body.isspace()

@@ -53,6 +53,7 @@ class Html:
         self.url = self.base = url
         if (base := self.document.select_one("base[href]")) is not None:
             self.base = resolve(url, _attribute(base, "href")) or url
+        self._refresh = self.document.meta_refresh()
 
     def _parse_in_pieces(self, body: bytes, charset: str | None) -> None:
         """Tangled markup can take the parser hours, and one call to it cannot be interrupted."""
@@ -76,9 +77,14 @@ class Html:
                     self.read_in_part = True
                     break
                 hrefs.append(href)
-        if refresh := self.document.meta_refresh():
-            hrefs += filter(None, refresh[1:])
+        if self._refresh:
+            hrefs += filter(None, self._refresh[1:])
         return resolver.links(self.base, hrefs)
+
+    @property
+    def refresh_to(self) -> str | None:
+        delay, target = self._refresh or (0, None)
+        return resolve(self.base, target) if target and not delay else None
 
     def _most_links(self) -> int:
         """Each href can grow by the length of the base."""
@@ -148,7 +154,9 @@ def _part_labels(part: turbohtml.Node) -> None:
             continue
         left, right = before.text, element.text[:1]
         ends = len(left) > 1 and (left[-1].isalnum() or left[-1] in ":!?)%")
-        begins = right.isalnum() and (not right.islower() or "span" not in (before.tag, element.tag))
+        begins = right.isalnum() and (
+            not right.islower() or "span" not in (before.tag, element.tag)
+        )
         if ends and (begins or right in tuple("$£€")) and element.closest("pre,code") is None:
             element.insert_before(turbohtml.Text(" "))
 

@@ -16,7 +16,8 @@ _PASSING = re.compile(
     r"\b(?:"
     + "|".join(
         [
-            r"(?:mon|tues?|wed(?:nes)?|thu(?:rs)?|fri|sat(?:ur)?|sun)(?:day)?,?(?= \w+\.? \w+,? \d{4})",
+            r"(?:mon|tues?|wed(?:nes)?|thu(?:rs)?|fri|sat(?:ur)?|sun)(?:day)?,?"
+            r"(?= \w+\.? \w+,? \d{4})",
             r"\d{4}-\d\d-\d\d(?:t[\d:.]+(?:z|[+-][\d:]+)?)?",
             r"\d{4}[/.]\d\d?[/.]\d\d?|\d\d?[/.-]\d\d?[/.-]\d{4}|\d\d?/\d\d?/\d\d",
             r"\d{4}年\d\d?月\d\d?日",
@@ -24,7 +25,8 @@ _PASSING = re.compile(
             r"\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[ap]m)?",
             r"(?:\d+|an?) (?:sec(?:ond)?|min(?:ute)?|hour|day|week|month|year)s? ago",
             r"just now|yesterday|today",
-            r"\d[\d,.]{0,12}k? (?:views|visits|visitors|likes|shares|comments?|people (?:are )?viewing)",
+            r"\d[\d,.]{0,12}k?"
+            r" (?:views|visits|visitors|likes|shares|comments?|people (?:are )?viewing)",
             r"in \d+\.\d+ ?(?:ms|s|seconds)",
             r"[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}|1\d{9}(?:\.\d+)?",
             r"(?=[a-z_]{0,40}\d)(?=\d{0,40}[a-z])[a-z\d_]{16,}",

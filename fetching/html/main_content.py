@@ -21,33 +21,157 @@ _NEVER_CONTENT = (
     "input,nav,dialog,a.headerlink"
 )
 _FURNITURE_ROLES = frozenset(
-    "navigation banner contentinfo complementary search dialog alertdialog menu menubar".split()
+    [
+        "navigation",
+        "banner",
+        "contentinfo",
+        "complementary",
+        "search",
+        "dialog",
+        "alertdialog",
+        "menu",
+        "menubar",
+    ]
 )
 _BLOCKS = frozenset(
-    "address article aside blockquote center dd details div dl dt fieldset figcaption figure footer"
-    " form h1 h2 h3 h4 h5 h6 header li main ol p pre section summary table td th tr ul".split()
+    [
+        "address",
+        "article",
+        "aside",
+        "blockquote",
+        "center",
+        "dd",
+        "details",
+        "div",
+        "dl",
+        "dt",
+        "fieldset",
+        "figcaption",
+        "figure",
+        "footer",
+        "form",
+        "h1",
+        "h2",
+        "h3",
+        "h4",
+        "h5",
+        "h6",
+        "header",
+        "li",
+        "main",
+        "ol",
+        "p",
+        "pre",
+        "section",
+        "summary",
+        "table",
+        "td",
+        "th",
+        "tr",
+        "ul",
+    ]
 )
-_HEADINGS = frozenset("h1 h2 h3 h4 h5 h6".split())
-_GROUPS = frozenset("div ul ol section article li".split())
+_HEADINGS = frozenset(["h1", "h2", "h3", "h4", "h5", "h6"])
+_GROUPS = frozenset(["div", "ul", "ol", "section", "article", "li"])
 
 _WORDS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _STATES = re.compile(r"(?<!\S)(?:tag|category|has|no|with|is|format|topic)[-_]\S+|\S*[:\[]\S*")
-_DISCUSSION = frozenset("comment comments commentlist disqus respond".split())
+_DISCUSSION = frozenset(["comment", "comments", "commentlist", "disqus", "respond"])
 _FURNITURE = frozenset(
-    "nav navbar navigation menu breadcrumb breadcrumbs pager pagination masthead topbar toolbar"
-    " footer sidebar sphinxsidebar rail skip cookie cookies consent gdpr modal popup overlay"
-    " ad ads advert advertisement advertising sponsor sponsored banner promo outbrain taboola"
-    " share shares sharing sharedaddy social newsletter subscribe subscription signup login"
-    " related relatedposts recommended recommendations upsell upsells crosssell popular trending"
-    " recirc nocontent noprint editsection".split()
+    [
+        "nav",
+        "navbar",
+        "navigation",
+        "menu",
+        "breadcrumb",
+        "breadcrumbs",
+        "pager",
+        "pagination",
+        "masthead",
+        "topbar",
+        "toolbar",
+        "footer",
+        "sidebar",
+        "sphinxsidebar",
+        "rail",
+        "skip",
+        "cookie",
+        "cookies",
+        "consent",
+        "gdpr",
+        "modal",
+        "popup",
+        "overlay",
+        "ad",
+        "ads",
+        "advert",
+        "advertisement",
+        "advertising",
+        "sponsor",
+        "sponsored",
+        "banner",
+        "promo",
+        "outbrain",
+        "taboola",
+        "share",
+        "shares",
+        "sharing",
+        "sharedaddy",
+        "social",
+        "newsletter",
+        "subscribe",
+        "subscription",
+        "signup",
+        "login",
+        "related",
+        "relatedposts",
+        "recommended",
+        "recommendations",
+        "upsell",
+        "upsells",
+        "crosssell",
+        "popular",
+        "trending",
+        "recirc",
+        "nocontent",
+        "noprint",
+        "editsection",
+    ]
 )
 # About an article, and no part of its text. On other pages, the same words name content.
 _TRIMMINGS = frozenset(
-    "author byline bio meta date dateline timestamp published updated tags categories caption"
-    " credit credits gallery slideshow carousel cta copyright disclaimer print prev next more"
-    " tools rating".split()
+    [
+        "author",
+        "byline",
+        "bio",
+        "meta",
+        "date",
+        "dateline",
+        "timestamp",
+        "published",
+        "updated",
+        "tags",
+        "categories",
+        "caption",
+        "credit",
+        "credits",
+        "gallery",
+        "slideshow",
+        "carousel",
+        "cta",
+        "copyright",
+        "disclaimer",
+        "print",
+        "prev",
+        "next",
+        "more",
+        "tools",
+        "rating",
+    ]
 )
-_UNSEEN_CLASSES = frozenset("hidden sr-only visually-hidden screen-reader-text d-none".split())
+_UNSEEN_CLASSES = frozenset(
+    ["hidden", "sr-only", "visually-hidden", "screen-reader-text", "d-none"]
+)
 _UNSEEN_STYLE = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden")
 _LEADS_ELSEWHERE = re.compile(
     r"related|recommended|trending|popular|most (?:read|popular|viewed)|read (?:more|next|also)"

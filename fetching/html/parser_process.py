@@ -31,6 +31,7 @@ class Parsed(NamedTuple):
     links: list[str]
     title: str
     canonical: str | None
+    refresh_to: str | None  # Where a meta refresh leads at once.
     noindex_for: frozenset[str]
     says_not_found: bool
     content: bytes
@@ -67,6 +68,7 @@ def _parse(
         links,
         title,
         canonical,
+        html.refresh_to,
         noindex_for,
         not_found,
         content,

@@ -187,7 +187,7 @@ def test_only_pages_that_load_or_are_missing_are_billed(crawler, site):
     assert (len(crawl.paths), crawl.pages, crawler.spent) == (8, (7, 5), 1)
     assert [crawl.rows[f"/{status}"]["http_status"] for status in statuses] == statuses
     assert crawl.rows["/private"]["problem"] == "robots.txt forbids it"
-    assert not {"/private", "/a.PDF?v=1"} & set(site.requested)
+    assert "/private" not in site.requested
     assert site.requested.count("/503") == 3
 
 

@@ -26,7 +26,9 @@ def test_any_order_of_answers_retries_and_crashes_gives_the_shortest_depths(grap
     def resume():
         counters = {"links_stored": len(rows), "notes": {"start_page": URLS[0]}}
         crawl = Crawl(depth=depth, max_items=99, max_pages=99, **counters)
-        return Frontier(crawl, [(row, Outcome.LOADED if row.number in visited else None) for row in rows]), []
+        return Frontier(
+            crawl, [(row, Outcome.LOADED if row.number in visited else None) for row in rows]
+        ), []
 
     frontier, open_pages = resume()
     mishaps = 10

@@ -32,6 +32,7 @@ def test_it_sends_the_start_page_and_every_result_worth_indexing(crawler, api, s
         "/good": page("/unopened", head="<link rel=canonical href=/good/>"),
         "/guide": redirect("/guide/"),
         "/guide/": page(),
+    "/paper.pdf": Answer(200, "%PDF", {"Content-Type": "application/pdf"}),
         "/queued": page(),
         "/old": redirect("/good"),
         "/away": redirect(site.at("/", "other.test")),

@@ -20,6 +20,8 @@ from core.jobs.runner import KINDS
 from core.options import set_option
 from crawlme.ops import scheduled_audit
 from crawlme.ops.monitoring import metrics
+from fetching import loop
+from fetching.rendering.lessons import Lessons
 from providers import follow_ups
 from providers.connections import credentials, sites
 from providers.connections.setup import add_provider
@@ -177,6 +179,9 @@ def _discovery(api, site):
     _run_tasks(tasks.Queue.JOBS)
     drain()
     follow_ups.ARRANGING.run_due()
+    lessons = Lessons(api.account.pk)  # Learning one takes a browser.
+    lessons.note("shop.example.com few_links", 1, 3600)
+    loop.run(lessons.save())
     return [f"/v1/crawls/{crawl['crawl_id']}"]
 
 

@@ -155,7 +155,13 @@ class Fetcher:
         await self._session.close()
         await self.throttles.give_back()
 
-    async def page(self, url: str, *, follow: Callable[[str], bool] | None = None, headers: Mapping[str, str] | None = None) -> Reply:
+    async def page(
+        self,
+        url: str,
+        *,
+        follow: Callable[[str], bool] | None = None,
+        headers: Mapping[str, str] | None = None,
+    ) -> Reply:
         """Only HTML with a 2xx status has its body downloaded."""
         async with self.open(url, follow=follow, headers=headers) as reply:
             if 200 <= reply.status < 300 and reply.media_type in HTML_TYPES:

@@ -32,7 +32,6 @@ def test_it_sends_the_start_page_and_every_result_worth_indexing(crawler, api, s
         "/good": page("/unopened", head="<link rel=canonical href=/good/>"),
         "/guide": redirect("/guide/"),
         "/guide/": page(),
-    "/paper.pdf": Answer(200, "%PDF", {"Content-Type": "application/pdf"}),
         "/queued": page(),
         "/old": redirect("/good"),
         "/away": redirect(site.at("/", "other.test")),
@@ -41,8 +40,11 @@ def test_it_sends_the_start_page_and_every_result_worth_indexing(crawler, api, s
         "/copy": page(head="<link rel=canonical href=/good>"),
         "/thumbnail": Answer(200, "", {"Content-Type": "image/png"}),
         "/error": Answer(500),
+        "/paper.pdf": Answer(200, "%PDF", {"Content-Type": "application/pdf"}),
     }
-    site.pages["/"] = page(*site.pages, "/gone", "/paper.pdf", "/photo.jpg", "/clip.mp4")
+    site.pages["/"] = page(*site.pages, "/gone", "/photo.jpg", "/clip.mp4")
+    site.pages["/photo.jpg"] = Answer(200, "", {"Content-Type": "image/jpeg"})
+    site.pages["/clip.mp4"] = Answer(200, "", {"Content-Type": "video/mp4"})
     crawl = crawler.run(depth=2)
     set_option("duplicate_window_seconds", 0)
     api.submit([site.at("/queued")])

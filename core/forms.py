@@ -1,11 +1,58 @@
-"""Forms that edit something stored."""
+"""Form fields from the API's declarations, and forms that edit something stored."""
 
 import hashlib
+from datetime import date, datetime
 from typing import Any
 
 from django import forms
 
+from core.api.shapes import Amount, EmailAddress, Field
+from core.errors import Refusal
+from core.money import as_decimal, read_credits
+
 SEEN = "seen"
+
+
+class CreditsField(forms.Field):
+    """Takes and cleans to hundredths; 0 when left empty."""
+
+    widget = forms.TextInput(attrs={"inputmode": "decimal", "autocomplete": "off"})
+
+    def __init__(self, *, signed: bool = False, **options: Any) -> None:
+        super().__init__(**options)
+        self.signed = signed
+
+    def prepare_value(self, value: Any) -> Any:
+        return as_decimal(value) if isinstance(value, int) else value
+
+    def to_python(self, value: Any) -> int | None:
+        text = "" if value is None else str(value).strip()
+        try:
+            return read_credits(text, signed=self.signed) if text else None
+        except Refusal as refusal:
+            raise forms.ValidationError(refusal.message) from None
+
+    def clean(self, value: Any) -> Any:
+        return super().clean(value) or 0
+
+
+def asked(declared: Any, **options: Any) -> forms.Field:
+    """The form field for a field of a shape, with its type and limits. `options` give the words."""
+    field: Field = declared
+    options.setdefault("required", field.required)
+    if field.type is Amount:
+        return CreditsField(**options)
+    if field.type is bool:
+        return forms.BooleanField(**options)
+    if field.type is int:
+        return forms.IntegerField(min_value=field.min, max_value=field.max, **options)
+    if field.type in (date, datetime):
+        return forms.DateField(widget=forms.DateInput({"type": "date"}), **options)
+    if field.choices:
+        choices = [("", "Any"), *((name, name.capitalize()) for name in field.choices)]
+        return forms.ChoiceField(choices=choices, **options)
+    text = forms.EmailField if field.type is EmailAddress else forms.CharField
+    return text(max_length=field.max, **options)
 
 
 class SeenField(forms.CharField):

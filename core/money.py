@@ -23,6 +23,15 @@ def parse_credits(value: str | float | Decimal) -> int:
     return int(amount * 100)
 
 
+def read_credits(given: object, *, signed: bool = False) -> int:
+    """Hundredths from a field of a request or a form."""
+    if not isinstance(given, int | float | str):
+        raise Refusal("It must be a number.")
+    if (amount := parse_credits(given)) < 0 and not signed:
+        raise Refusal("It cannot be negative.")
+    return amount
+
+
 def as_decimal(hundredths: int) -> Decimal:
     return Decimal(hundredths).scaleb(-2)
 

@@ -5,7 +5,9 @@ that is promised it can go to no other provider.
 """
 
 from collections.abc import Iterable
+from typing import Annotated
 
+from core.api.shapes import Kind
 from core.errors import Refusal
 
 # The positions are stored, so a new engine goes at the end.
@@ -13,6 +15,8 @@ NAMES = ("google", "bing", "yandex", "naver", "seznam", "yep", "baidu")
 CHOICES = [(name, name.title()) for name in NAMES]
 BITS = {name: 1 << position for position, name in enumerate(NAMES)}
 ALL = sum(BITS.values())
+MAX_NAMED = 20
+ORDERED = "The engines that must be told. Left out or empty, routing chooses them."
 
 
 def parse(chosen: Iterable[str]) -> int:
@@ -30,6 +34,10 @@ def known_among(labels: Iterable[str]) -> int:
 
 def names(engines: int) -> list[str]:
     return [name for name, bit in BITS.items() if engines > 0 and engines & bit]
+
+
+# A set of engines in a shape.
+Engines = Annotated[list[str], Kind(choices=NAMES, max=MAX_NAMED, spell=names, parse=parse)]
 
 
 def in_words(engines: int, joint: str = "and") -> str:

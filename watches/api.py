@@ -1,249 +1,147 @@
-from typing import Any
+from datetime import datetime
 
 from django.http import HttpResponseBase
 from django.urls import path
-from drf_spectacular.utils import extend_schema
-from rest_framework import serializers
 from rest_framework.request import Request
 
 from accounts.api.authentication import KeyedView
-from core.api.body import json_object
-from core.api.fields import CreditsField, WordField
-from core.api.lists import LIST_PARAMETERS, Listing
-from core.api.responses import success
-from core.api.schema import Shape, answers
-from core.api.views import validated_changes
-from core.money import as_number
+from core.api.listings import Listing
+from core.api.operations import (
+    Section,
+)
+from core.api.shapes import Credits, Shape, given, shown
 from imports.lifecycle import MAX_NAME_LENGTH
-from providers import engines
-from providers.api.fields import EnginesField
+from providers.engines import ORDERED, Engines
 from watches import control, sending
-from watches.models import CapPeriod, Outcome, Round, Waiting, Watch, WatchedUrl
+from watches.models import CapPeriod, Outcome, Waiting
 
-TAGS = ["Watches"]
+operation = Section("Watches")
 
 
-class WatchChangeSerializer(Shape):
-    name = serializers.CharField(required=False, allow_blank=True, max_length=MAX_NAME_LENGTH)
-    interval_minutes = serializers.IntegerField(
-        required=False,
-        min_value=control.MIN_INTERVAL_MINUTES,
-        max_value=control.MAX_INTERVAL_MINUTES,
-        help_text="A day if left out.",
+class Watch(Shape):
+    id: int
+    name: str = given(max=MAX_NAME_LENGTH, blank=True)
+    url: str = given("A sitemap, a feed, or a bare site.", max=2048, required=True, fixed=True)
+    status: str = shown("ACTIVE, FAILING or PAUSED.")
+    interval_minutes: int = given(
+        "A day by default.", min=control.MIN_INTERVAL_MINUTES, max=control.MAX_INTERVAL_MINUTES
     )
-    spending_cap = CreditsField(required=False, help_text="Credits a period; 500 if left out.")
-    cap_period = WordField(CapPeriod.values, required=False, help_text="`month` if left out.")
-    submit_changed = serializers.BooleanField(
-        required=False, help_text="False submits new URLs only."
+    spending_cap: Credits = given("Credits a period; 500 by default.")
+    cap_period: CapPeriod = given("`month` by default.")
+    spent: Credits = shown("In this period, less refunds.", source=sending.spent)
+    cap_renews_at: datetime = shown(source="cap_period", spell=sending.period_end)
+    submit_existing: bool = given("Submit what the first round finds, within the cap.", fixed=True)
+    submit_changed: bool = given("False submits new URLs only.")
+    check_pages: bool = given("Fetch each page first, and refund those not worth sending.")
+    paused: bool = given()
+    known: int = shown("Every URL that it has ever listed.")
+    held: int = shown("URLs that wait to be submitted.")
+    held_reason: str | None = shown(source=lambda watch: watch.held and watch.held_reason)
+    error: str | None = shown("What the last round could not read.")
+    failing_since: datetime | None
+    checking: bool = shown("A round is due or running.")
+    checked_at: datetime | None
+    next_check_at: datetime | None = shown(source=lambda it: None if it.running else it.due_at)
+    created_at: datetime
+    engines: Engines = given(ORDERED)
+
+
+class WatchRound(Shape):
+    id: int
+    status: str = shown(", ".join(Outcome.values))
+    listed: int = shown("Entries in the sitemaps that could be read.")
+    baseline: int = shown("URLs that were only noted.")
+    new: int
+    changed: int
+    submitted: int
+    skipped: int = shown("Under way already, so free.")
+    held: int = shown("Still waiting when the round ended.")
+    batch_ids: list[int] = shown(source=lambda it: sorted(link.pk for link in it.batches.all()))
+    error: str | None
+    warnings: list[str]
+    started_at: datetime
+    ended_at: datetime | None
+
+
+class HeldUrl(Shape):
+    url: str
+    change: str = shown(
+        "`new` or `changed`.", source=lambda row: "new" if row.waiting == Waiting.NEW else "changed"
     )
-    check_pages = serializers.BooleanField(
-        required=False, help_text="Fetch each page first, and refund those not worth sending."
-    )
-    engines = EnginesField()
-    paused = serializers.BooleanField(required=False)
+    held_since: datetime = shown(source="waiting_since")
 
 
-class NewWatchSerializer(WatchChangeSerializer):
-    url = serializers.CharField(max_length=2048, help_text="A sitemap, a feed, or a bare site.")
-    submit_existing = serializers.BooleanField(
-        required=False, help_text="Submit what the first round finds, within the cap."
-    )
+class Dismissed(Shape):
+    dismissed: int
 
 
-class WatchSerializer(Shape):
-    id = serializers.IntegerField()
-    name = serializers.CharField()
-    url = serializers.CharField()
-    status = serializers.CharField(help_text="ACTIVE, FAILING or PAUSED.")
-    interval_minutes = serializers.IntegerField()
-    spending_cap = serializers.FloatField()
-    cap_period = serializers.CharField()
-    spent = serializers.FloatField(help_text="In this period, less refunds.")
-    cap_renews_at = serializers.DateTimeField()
-    submit_existing = serializers.BooleanField()
-    submit_changed = serializers.BooleanField()
-    check_pages = serializers.BooleanField()
-    paused = serializers.BooleanField()
-    known = serializers.IntegerField(help_text="Every URL that it has ever listed.")
-    held = serializers.IntegerField(help_text="URLs that wait to be submitted.")
-    held_reason = serializers.CharField(allow_null=True)
-    error = serializers.CharField(allow_null=True, help_text="What the last round could not read.")
-    failing_since = serializers.DateTimeField(allow_null=True)
-    checking = serializers.BooleanField(help_text="A round is due or running.")
-    checked_at = serializers.DateTimeField(allow_null=True)
-    next_check_at = serializers.DateTimeField(allow_null=True)
-    created_at = serializers.DateTimeField()
-    engines = serializers.ListField(child=serializers.CharField(), help_text="Those ordered.")
+class DeletedWatch(Shape):
+    id: int
 
 
-class WatchRoundSerializer(Shape):
-    id = serializers.IntegerField()
-    status = serializers.CharField(help_text=", ".join(Outcome.values))
-    listed = serializers.IntegerField(help_text="Entries in the sitemaps that could be read.")
-    baseline = serializers.IntegerField(help_text="URLs that were only noted.")
-    new = serializers.IntegerField()
-    changed = serializers.IntegerField()
-    submitted = serializers.IntegerField()
-    skipped = serializers.IntegerField(help_text="Under way already, so free.")
-    held = serializers.IntegerField(help_text="Still waiting when the round ended.")
-    batch_ids = serializers.ListField(child=serializers.IntegerField())
-    error = serializers.CharField(allow_null=True)
-    warnings = serializers.ListField(child=serializers.CharField())
-    started_at = serializers.DateTimeField()
-    ended_at = serializers.DateTimeField(allow_null=True)
-
-
-class HeldUrlSerializer(Shape):
-    url = serializers.CharField()
-    change = serializers.CharField(help_text="`new` or `changed`.")
-    held_since = serializers.DateTimeField()
-
-
-class DismissedSerializer(Shape):
-    dismissed = serializers.IntegerField()
-
-
-class DeletedWatchSerializer(Shape):
-    id = serializers.IntegerField()
-
-
-def _fields(shape: type[Shape], row: object, **derived: Any) -> dict[str, Any]:
-    return {n: derived[n] if n in derived else getattr(row, n) for n in shape._declared_fields}
-
-
-def present_watch(watch: Watch) -> dict[str, Any]:
-    return _fields(
-        WatchSerializer,
-        watch,
-        spending_cap=as_number(watch.spending_cap),
-        engines=engines.names(watch.engines),
-        spent=as_number(sending.spent(watch)),
-        cap_renews_at=sending.period_end(watch.cap_period),
-        held_reason=(watch.held and watch.held_reason) or None,
-        error=watch.error or None,
-        next_check_at=None if watch.running else watch.due_at,
-    )
-
-
-def present_round(round: Round) -> dict[str, Any]:
-    batch_ids = sorted(link.pk for link in round.batches.all())
-    return _fields(WatchRoundSerializer, round, batch_ids=batch_ids, error=round.error or None)
-
-
-def present_held(row: WatchedUrl) -> dict[str, Any]:
-    change = "new" if row.waiting == Waiting.NEW else "changed"
-    return {"url": row.url, "change": change, "held_since": row.waiting_since}
-
-
-WATCHES = Listing("watches", WatchSerializer, present_watch)
-ROUNDS = Listing("rounds", WatchRoundSerializer, present_round)
-HELD = Listing("held", HeldUrlSerializer, present_held)
+HELD = Listing("held", HeldUrl)
 
 
 class WatchesView(KeyedView):
-    @extend_schema(
-        operation_id="list_watches",
-        summary="List watches",
-        tags=TAGS,
-        parameters=LIST_PARAMETERS,
-        responses=WATCHES.answers(),
-    )
+    @operation("list_watches", Listing("watches", Watch))
     def get(self, request: Request) -> HttpResponseBase:
-        return WATCHES.respond(request, control.watches_of(self.caller.id))
+        """List watches."""
+        return self.listed(control.watches_of(self.caller.id))
 
-    @extend_schema(
-        operation_id="create_watch",
-        summary="Watch a sitemap or feed",
-        tags=TAGS,
-        request=NewWatchSerializer,
-        responses=answers({201: WatchSerializer}, 400, 409, 413, 422),
-    )
+    @operation("create_watch", Watch, 201, 409, body=Watch, strict=True)
     def post(self, request: Request) -> HttpResponseBase:
-        # A misspelt `spending_cap` must not leave the default in force.
-        settings = validated_changes(NewWatchSerializer, json_object(request))
-        watch = control.create(self.caller.id, **settings)
-        return success(present_watch(watch), 201)
+        """Watch a sitemap or feed."""
+        # Strict, or a misspelt `spending_cap` would leave the default in force.
+        return self.answer(control.create(self.caller.id, **self.given()))
 
 
 class WatchView(KeyedView):
-    @extend_schema(
-        operation_id="get_watch",
-        summary="Read a watch",
-        tags=TAGS,
-        responses=answers({200: WatchSerializer}, 404),
-    )
+    @operation("get_watch", Watch)
     def get(self, request: Request, watch_id: int) -> HttpResponseBase:
-        return success(present_watch(control.find(self.caller.id, watch_id)))
+        """Read a watch."""
+        return self.answer(control.find(self.caller.id, watch_id))
 
-    @extend_schema(
-        operation_id="change_watch",
-        summary="Change, pause or resume a watch",
-        tags=TAGS,
-        request=WatchChangeSerializer,
-        responses=answers({200: WatchSerializer}, 400, 404, 413, 422),
-    )
+    @operation("change_watch", Watch, body=Watch)
     def patch(self, request: Request, watch_id: int) -> HttpResponseBase:
+        """Change, pause or resume a watch."""
         watch = control.find(self.caller.id, watch_id)
-        control.change(watch, **validated_changes(WatchChangeSerializer, json_object(request)))
-        return success(present_watch(watch))
+        control.change(watch, **self.given())
+        return self.answer(watch)
 
-    @extend_schema(
-        operation_id="delete_watch",
-        summary="Delete a watch, and what it holds back",
-        tags=TAGS,
-        responses=answers({200: DeletedWatchSerializer}, 404),
-    )
+    @operation("delete_watch", DeletedWatch)
     def delete(self, request: Request, watch_id: int) -> HttpResponseBase:
+        """Delete a watch, and what it holds back."""
         control.delete(control.find(self.caller.id, watch_id))
-        return success({"id": watch_id})
+        return self.answer(id=watch_id)
 
 
 class CheckView(KeyedView):
-    @extend_schema(
-        operation_id="check_watch",
-        summary="Start a round now",
-        tags=TAGS,
-        request=None,
-        responses=answers({202: WatchSerializer}, 404, 422),
-    )
+    @operation("check_watch", Watch, 202, 422)
     def post(self, request: Request, watch_id: int) -> HttpResponseBase:
+        """Start a round now."""
         watch = control.find(self.caller.id, watch_id)
         control.check_now(watch)
-        return success(present_watch(watch), 202)
+        return self.answer(watch)
 
 
 class RoundsView(KeyedView):
-    @extend_schema(
-        operation_id="list_watch_rounds",
-        summary="List a watch's rounds",
-        tags=TAGS,
-        parameters=LIST_PARAMETERS,
-        responses=ROUNDS.answers(404),
-    )
+    @operation("list_watch_rounds", Listing("rounds", WatchRound))
     def get(self, request: Request, watch_id: int) -> HttpResponseBase:
+        """List a watch's rounds."""
         watch = control.find(self.caller.id, watch_id)
-        return ROUNDS.respond(request, watch.rounds.prefetch_related("batches"))
+        return self.listed(watch.rounds.prefetch_related("batches"))
 
 
 class HeldView(KeyedView):
-    @extend_schema(
-        operation_id="list_held_urls",
-        summary="List the URLs that a watch holds back",
-        tags=TAGS,
-        parameters=LIST_PARAMETERS,
-        responses=HELD.answers(404),
-    )
+    @operation("list_held_urls", HELD)
     def get(self, request: Request, watch_id: int) -> HttpResponseBase:
-        return HELD.respond(request, sending.held_urls(control.find(self.caller.id, watch_id)))
+        """List the URLs that a watch holds back."""
+        return self.listed(sending.held_urls(control.find(self.caller.id, watch_id)))
 
-    @extend_schema(
-        operation_id="dismiss_held_urls",
-        summary="Drop the URLs that a watch holds back, unsent",
-        tags=TAGS,
-        responses=answers({200: DismissedSerializer}, 404),
-    )
+    @operation("dismiss_held_urls", Dismissed)
     def delete(self, request: Request, watch_id: int) -> HttpResponseBase:
-        return success({"dismissed": control.dismiss_held(control.find(self.caller.id, watch_id))})
+        """Drop the URLs that a watch holds back, unsent."""
+        return self.answer(dismissed=control.dismiss_held(control.find(self.caller.id, watch_id)))
 
 
 urlpatterns = [

@@ -1,255 +1,151 @@
-from typing import Any
+from datetime import datetime
 
 import orjson
 from django.http import HttpResponseBase
 from django.urls import path
-from drf_spectacular.utils import extend_schema
-from rest_framework import serializers
 from rest_framework.request import Request
 
 from accounts.api.authentication import KeyedView
-from core.api.body import json_object
-from core.api.fields import CreditsField, WordField
-from core.api.lists import LIST_PARAMETERS, Listing
-from core.api.responses import success
-from core.api.schema import Shape, answers
-from core.api.views import validated, validated_changes
-from core.money import as_number
+from core.api.listings import Listing
+from core.api.operations import (
+    Section,
+)
+from core.api.shapes import Credits, Json, Shape, given, shown
 from webhooks import endpoints
-from webhooks.models import Endpoint, EventType, Message, MessageStatus
+from webhooks.models import EventType, MessageStatus
 from webhooks.signing import secret_of
 
-TAGS = ["Webhooks"]
+operation = Section("Webhooks")
 
 
-class NewWebhookSerializer(Shape):
-    url = serializers.CharField(max_length=2048)
-    description = serializers.CharField(required=False, allow_blank=True, max_length=200)
-    events = serializers.ListField(
-        child=WordField([event.value for event in endpoints.SUBSCRIBABLE]),
-        required=False,
-        max_length=50,
-        help_text="Empty or left out means every event.",
+class Webhook(Shape):
+    id: int
+    url: str = given(max=2048, required=True)
+    description: str = given(max=200, blank=True)
+    events: list[str] = given(
+        "Empty means every event.", choices=[e.value for e in endpoints.SUBSCRIBABLE], max=50
     )
-    include_customers = serializers.BooleanField(
-        required=False, help_text="A reseller also receives its customers' events."
+    include_customers: bool = given("A reseller also receives its customers' events.")
+    enabled: bool = given("A 410 or 3 days of failures turn this off.")
+    last_attempt_at: datetime | None
+    failing_since: datetime | None
+    created_at: datetime
+
+
+class WebhookWithSecret(Webhook):
+    secret: str = shown("For a Standard Webhooks verifier.", source=secret_of)
+
+
+class WebhookAttempt(Shape):
+    started_at: datetime
+    milliseconds: int
+    http_status: int | None
+    detail: str = shown("The answer, or why none came.")
+
+
+class WebhookMessage(Shape):
+    id: int
+    webhook_id: str = shown("The `webhook-id` header.")
+    event: str
+    status: MessageStatus
+    payload: Json = shown(source="body", spell=orjson.loads)
+    attempts: list[WebhookAttempt] = shown(source=lambda message: message.attempts.all())
+    next_attempt_at: datetime | None = shown(source="due_at")
+    created_at: datetime
+
+
+class MessageFilter(Shape):
+    status: MessageStatus = given(lookup="status")
+    event: EventType = given(lookup="event")
+
+
+class WebhookSettings(Shape):
+    low_balance_threshold: Credits = given(
+        "`balance.low` is sent when the balance falls below this. 0 turns it off.", required=True
     )
-    enabled = serializers.BooleanField(required=False)
-
-
-class WebhookChangeSerializer(NewWebhookSerializer):
-    url = serializers.CharField(max_length=2048, required=False)
-
-
-class WebhookSerializer(Shape):
-    id = serializers.IntegerField()
-    url = serializers.CharField()
-    description = serializers.CharField(allow_blank=True)
-    events = serializers.ListField(child=serializers.CharField(), help_text="Empty means all.")
-    include_customers = serializers.BooleanField()
-    enabled = serializers.BooleanField(help_text="A 410 or 3 days of failures turn this off.")
-    last_attempt_at = serializers.DateTimeField(allow_null=True)
-    failing_since = serializers.DateTimeField(allow_null=True)
-    created_at = serializers.DateTimeField()
-
-
-class WebhookWithSecretSerializer(WebhookSerializer):
-    secret = serializers.CharField(help_text="For a Standard Webhooks verifier.")
-
-
-class WebhookAttemptSerializer(Shape):
-    started_at = serializers.DateTimeField()
-    milliseconds = serializers.IntegerField()
-    http_status = serializers.IntegerField(allow_null=True)
-    detail = serializers.CharField(allow_blank=True, help_text="The answer, or why none came.")
-
-
-class WebhookMessageSerializer(Shape):
-    id = serializers.IntegerField()
-    webhook_id = serializers.CharField(help_text="The `webhook-id` header.")
-    event = serializers.CharField()
-    status = serializers.ChoiceField(MessageStatus.values)
-    payload = serializers.DictField()
-    attempts = WebhookAttemptSerializer(many=True)
-    next_attempt_at = serializers.DateTimeField(allow_null=True)
-    created_at = serializers.DateTimeField()
-
-
-class MessageFilterSerializer(Shape):
-    status = WordField(MessageStatus.values, required=False)
-    event = WordField(EventType.values, required=False)
-
-
-class WebhookSettingsSerializer(Shape):
-    low_balance_threshold = CreditsField(
-        help_text="`balance.low` is sent when the balance falls below this. 0 turns it off."
-    )
-
-
-def present_endpoint(endpoint: Endpoint) -> dict[str, Any]:
-    return {name: getattr(endpoint, name) for name in WebhookSerializer._declared_fields}
-
-
-def with_secret(endpoint: Endpoint) -> dict[str, Any]:
-    return {**present_endpoint(endpoint), "secret": secret_of(endpoint)}
-
-
-def present_message(message: Message) -> dict[str, Any]:
-    return {
-        "id": message.pk,
-        "webhook_id": message.webhook_id,
-        "event": message.event,
-        "status": message.status,
-        "payload": orjson.loads(message.body),
-        "attempts": [
-            {name: getattr(attempt, name) for name in WebhookAttemptSerializer._declared_fields}
-            for attempt in message.attempts.all()
-        ],
-        "next_attempt_at": message.due_at,
-        "created_at": message.created_at,
-    }
-
-
-ENDPOINTS = Listing("webhooks", WebhookSerializer, present_endpoint)
-MESSAGES = Listing("messages", WebhookMessageSerializer, present_message)
 
 
 class EndpointsView(KeyedView):
-    @extend_schema(
-        operation_id="list_webhooks",
-        summary="List webhook endpoints",
-        tags=TAGS,
-        parameters=LIST_PARAMETERS,
-        responses=ENDPOINTS.answers(),
-    )
+    @operation("list_webhooks", Listing("webhooks", Webhook))
     def get(self, request: Request) -> HttpResponseBase:
-        return ENDPOINTS.respond(request, endpoints.endpoints_of(self.caller.id))
+        """List webhook endpoints."""
+        return self.listed(endpoints.endpoints_of(self.caller.id))
 
-    @extend_schema(
-        operation_id="create_webhook",
-        summary="Add a webhook endpoint",
-        tags=TAGS,
-        request=NewWebhookSerializer,
-        responses=answers({201: WebhookWithSecretSerializer}, 400, 413, 422),
-    )
+    @operation("create_webhook", WebhookWithSecret, 201, body=Webhook)
     def post(self, request: Request) -> HttpResponseBase:
-        fields = validated(NewWebhookSerializer, json_object(request))
-        return success(with_secret(endpoints.create_endpoint(self.caller.account(), **fields)), 201)
+        """Add a webhook endpoint."""
+        return self.answer(endpoints.create_endpoint(self.caller.account(), **self.given()))
 
 
 class EndpointView(KeyedView):
-    @extend_schema(
-        operation_id="get_webhook",
-        summary="Read a webhook endpoint and its secret",
-        tags=TAGS,
-        responses=answers({200: WebhookWithSecretSerializer}, 404),
-    )
+    @operation("get_webhook", WebhookWithSecret)
     def get(self, request: Request, endpoint_id: int) -> HttpResponseBase:
-        return success(with_secret(endpoints.find_endpoint(self.caller.id, endpoint_id)))
+        """Read a webhook endpoint and its secret."""
+        return self.answer(endpoints.find_endpoint(self.caller.id, endpoint_id))
 
-    @extend_schema(
-        operation_id="change_webhook",
-        summary="Change, disable or enable a webhook endpoint",
-        tags=TAGS,
-        request=WebhookChangeSerializer,
-        responses=answers({200: WebhookSerializer}, 400, 404, 413, 422),
-    )
+    @operation("change_webhook", Webhook, body=Webhook)
     def patch(self, request: Request, endpoint_id: int) -> HttpResponseBase:
-        changes = validated_changes(WebhookChangeSerializer, json_object(request))
+        """Change, disable or enable a webhook endpoint."""
+        changes = self.given()
         endpoint = endpoints.find_endpoint(self.caller.id, endpoint_id)
         endpoints.change_endpoint(endpoint, **changes)
-        return success(present_endpoint(endpoint))
+        return self.answer(endpoint)
 
-    @extend_schema(
-        operation_id="delete_webhook",
-        summary="Delete a webhook endpoint",
-        tags=TAGS,
-        responses=answers({200: WebhookSerializer}, 404),
-    )
+    @operation("delete_webhook", Webhook)
     def delete(self, request: Request, endpoint_id: int) -> HttpResponseBase:
+        """Delete a webhook endpoint."""
         endpoint = endpoints.find_endpoint(self.caller.id, endpoint_id)
         endpoints.delete_endpoint(endpoint)
-        return success(present_endpoint(endpoint))
+        return self.answer(endpoint)
 
 
 class SecretView(KeyedView):
-    @extend_schema(
-        operation_id="rotate_webhook_secret",
-        summary="Make a new secret; the old one signs too for 24 hours",
-        tags=TAGS,
-        request=None,
-        responses=answers({200: WebhookWithSecretSerializer}, 404),
-    )
+    @operation("rotate_webhook_secret", WebhookWithSecret)
     def post(self, request: Request, endpoint_id: int) -> HttpResponseBase:
+        """Make a new secret; the old one signs too for 24 hours."""
         endpoint = endpoints.find_endpoint(self.caller.id, endpoint_id)
         endpoints.rotate_secret(endpoint)
-        return success(with_secret(endpoint))
+        return self.answer(endpoint)
 
 
 class TestView(KeyedView):
-    @extend_schema(
-        operation_id="test_webhook",
-        summary="Send a test event",
-        tags=TAGS,
-        request=None,
-        responses=answers({202: WebhookMessageSerializer}, 404, 422),
-    )
+    @operation("test_webhook", WebhookMessage, 202, 422)
     def post(self, request: Request, endpoint_id: int) -> HttpResponseBase:
+        """Send a test event."""
         message = endpoints.send_test(endpoints.find_endpoint(self.caller.id, endpoint_id))
-        return success(present_message(message), 202)
+        return self.answer(message)
 
 
 class MessagesView(KeyedView):
-    @extend_schema(
-        operation_id="list_webhook_messages",
-        summary="Read the delivery log",
-        tags=TAGS,
-        parameters=[MessageFilterSerializer, *LIST_PARAMETERS],
-        responses=MESSAGES.answers(404),
-    )
+    @operation("list_webhook_messages", Listing("messages", WebhookMessage, MessageFilter))
     def get(self, request: Request, endpoint_id: int) -> HttpResponseBase:
+        """Read the delivery log."""
         endpoint = endpoints.find_endpoint(self.caller.id, endpoint_id)
-        wanted = validated(MessageFilterSerializer, request.query_params)
-        return MESSAGES.respond(request, endpoints.log_of(endpoint).filter(**wanted))
+        return self.listed(endpoints.log_of(endpoint))
 
 
 class ResendView(KeyedView):
-    @extend_schema(
-        operation_id="resend_webhook_message",
-        summary="Send a message again",
-        tags=TAGS,
-        request=None,
-        responses=answers({202: WebhookMessageSerializer}, 404, 422),
-    )
+    @operation("resend_webhook_message", WebhookMessage, 202, 422)
     def post(self, request: Request, endpoint_id: int, message_id: int) -> HttpResponseBase:
+        """Send a message again."""
         endpoint = endpoints.find_endpoint(self.caller.id, endpoint_id)
         message = endpoints.find_message(endpoint, message_id)
         endpoints.resend(message)
-        return success(present_message(message), 202)
+        return self.answer(message)
 
 
 class SettingsView(KeyedView):
-    @extend_schema(
-        operation_id="get_webhook_settings",
-        summary="Read the low-balance threshold",
-        tags=TAGS,
-        responses=answers({200: WebhookSettingsSerializer}),
-    )
+    @operation("get_webhook_settings", WebhookSettings)
     def get(self, request: Request) -> HttpResponseBase:
-        threshold = self.caller.account().low_balance_threshold
-        return success({"low_balance_threshold": as_number(threshold)})
+        """Read the low-balance threshold."""
+        return self.answer(self.caller.account())
 
-    @extend_schema(
-        operation_id="change_webhook_settings",
-        summary="Set the low-balance threshold",
-        tags=TAGS,
-        request=WebhookSettingsSerializer,
-        responses=answers({200: WebhookSettingsSerializer}, 400, 413, 422),
-    )
+    @operation("change_webhook_settings", WebhookSettings, body=WebhookSettings)
     def put(self, request: Request) -> HttpResponseBase:
-        fields = validated(WebhookSettingsSerializer, json_object(request))
-        endpoints.set_low_balance_threshold(self.caller.account(), fields["low_balance_threshold"])
-        return self.get(request)
+        """Set the low-balance threshold."""
+        threshold = self.given()["low_balance_threshold"]
+        endpoints.set_low_balance_threshold(self.caller.account(), threshold)
+        return self.answer(self.caller.account())
 
 
 urlpatterns = [

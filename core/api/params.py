@@ -4,10 +4,23 @@ import re
 
 from rest_framework.request import Request
 
-from core.errors import MalformedRequest
+from core.db import paging
+from core.errors import MalformedRequest, Refusal
 
 IDEMPOTENCY_KEY = r"[A-Za-z0-9_.:-]{1,128}"
 _NUMBER = re.compile(r"([+-]?)([0-9]+)")
+
+
+class BadCursor(Refusal):
+    def __init__(self) -> None:
+        super().__init__("cursor must be the next_cursor of an earlier page.", field="cursor")
+
+
+def cursor(request: Request) -> int | None:
+    text = request.query_params.get("cursor", "")
+    if (position := paging.position(text)) is None and text:
+        raise BadCursor
+    return position
 
 
 def idempotency_key(request: Request) -> str | None:

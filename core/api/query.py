@@ -16,7 +16,9 @@ _declared: dict[type[APIView], dict[str, bool]] = {}
 
 def refuse_unknown(view: APIView) -> None:
     """For a GET. What it takes is what the view declares for the OpenAPI document."""
-    if (known := _declared.get(type(view))) is None:
+    if operation := getattr(getattr(view, "get", None), "operation", None):
+        known = operation.query
+    elif (known := _declared.get(type(view))) is None:
         known = _declared[type(view)] = dict(_parameters(view))
     if not known:
         return

@@ -1,8 +1,10 @@
 """Reading a table by cursor, so that a deep page costs what the first does."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from operator import attrgetter
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeAlias, TypeVar
 
 from django.db.models import F, QuerySet
 
@@ -12,6 +14,56 @@ Rows = TypeVar("Rows", bound=QuerySet[Any, Any])
 # `fetch(before, after, limit)` gives the rows whose `id` is beyond one cursor, the nearest first.
 # With neither cursor, it gives the newest.
 Fetch = Callable[[int | None, int | None, int], Sequence[Row]]
+Source: TypeAlias = "QuerySet[Any, Any] | Fetch[Any]"
+
+
+@dataclass
+class Page(Generic[Row]):
+    """`newer` is the `after` of the page before this one, and `older` the `before` of the next."""
+
+    rows: list[Row]
+    newer: int | None
+    older: int | None
+
+    def __iter__(self) -> Iterator[Row]:
+        return iter(self.rows)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+
+def page(
+    source: Source,
+    size: int,
+    before: int | None = None,
+    after: int | None = None,
+    key: Callable[[Any], int] = attrgetter("id"),
+) -> Page[Any]:
+    fetch = fetch_of(source)
+    if after is not None:
+        found = list(fetch(None, after, size + 1))
+        if len(found) > size:
+            rows = found[size - 1 :: -1]
+            return Page(rows, key(rows[0]), key(rows[-1]))
+        before = None
+    found = list(fetch(before, None, size + 1))
+    rows = found[:size]
+    newer = None if before is None else before - 1
+    return Page(rows, newer, key(rows[-1]) if len(found) > size else None)
+
+
+def position(cursor: str) -> int | None:
+    return int(cursor) if re.fullmatch("[0-9]{1,18}", cursor) else None
+
+
+def fetch_of(source: Source) -> Fetch[Any]:
+    return merged(source) if isinstance(source, QuerySet) else source
+
+
+def expanded(source: Source, expand: Callable[[Any], Sequence[Row]]) -> Fetch[Row]:
+    """For rows that need more than their own table, which `expand` reads for a page at once."""
+    fetch = fetch_of(source)
+    return lambda before, after, limit: expand(fetch(before, after, limit))
 
 
 def owned_by(rows: Rows, column: str, owner_id: int) -> Rows:

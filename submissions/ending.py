@@ -55,19 +55,11 @@ def end_waiting(
     batch_ids: Collection[int],
     status: Status = Status.CANCELLED,
     reason: str = CANCELLED,
-    only_rows: Collection[int] | None = None,
 ) -> int:
     """End and refund the rows that no provider may have. Return how many there were."""
     taken = take_waiting(account_id, batch_ids)
-    chosen = None if only_rows is None else set(only_rows)
-    ending, kept = [], []
-    for parcel in taken:
-        parts = parcels.split(parcel, lambda row_id: chosen is None or row_id in chosen)
-        ending += [Change(parts[True], status, reason)] if True in parts else []
-        kept += [parts[False]] if False in parts else []
-    apply(ending)
-    parcels.put_back(kept)
-    return sum(len(change.parcel.ids) for change in ending)
+    apply([Change(parcel, status, reason) for parcel in taken])
+    return sum(len(parcel.ids) for parcel in taken)
 
 
 def take_waiting(account_id: int, batch_ids: Collection[int]) -> list[Packed]:

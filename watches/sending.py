@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from datetime import datetime, timedelta
+from itertools import islice
 
 from django.db.models import F, QuerySet, Sum
 from django.utils import timezone
@@ -12,7 +13,10 @@ from core.db import sql
 from core.errors import Refusal
 from core.jobs.leases import Interrupted, Lease
 from core.money import format_credits
+from providers.adapter import Action
+from providers.routing.eligible_providers import EligibleProviders
 from submissions import intake
+from submissions.ordering import promises
 from submissions.ordering.orders import NoValidUrls, Order
 from watches.models import CapPeriod, Round, Watch, WatchBatch, WatchedUrl
 
@@ -72,8 +76,7 @@ def _send_batch(watch: Watch, round: Round) -> None:
     count = settings.maximum_batch_size
     if settings.url_price:
         count = min(count, min(room, payer.available) // settings.url_price)
-    in_turn = held_urls(watch).order_by("waiting", "waiting_since", "pk")
-    urls = dict(in_turn.values_list("pk", "url")[:count])
+    urls = _next_urls(watch, count)
     order = Order(
         list(urls.values()),
         name=watch.name,
@@ -93,6 +96,22 @@ def _send_batch(watch: Watch, round: Round) -> None:
     Round.objects.filter(pk=round.pk).update(
         submitted=F("submitted") + submitted, skipped=F("skipped") + len(urls) - submitted
     )
+
+
+def _next_urls(watch: Watch, count: int) -> dict[int, str]:
+    """By id. Those that cannot reach the watch's engines stay held, and hold up no others.
+
+    When only they are left they are returned, and intake's refusal says why they wait.
+    """
+    in_turn = held_urls(watch).order_by("waiting", "waiting_since", "pk").values_list("pk", "url")
+    if not watch.engines:
+        return dict(in_turn[:count])
+    eligible = EligibleProviders(watch.account_id)
+    rows, chosen = in_turn.iterator(), dict[int, str]()
+    while len(chosen) < count and (piece := dict(islice(rows, 2000))):
+        lost = set(promises.unreachable(eligible, Action.UPDATE, watch.engines, [*piece.values()]))
+        chosen |= {key: url for key, url in piece.items() if url not in lost}
+    return dict(islice(chosen.items(), count) if chosen else in_turn[:count])
 
 
 def let_go(watch: Watch, ids: list[int]) -> None:

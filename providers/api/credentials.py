@@ -1,4 +1,5 @@
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 from django.http import HttpResponseBase
 from drf_spectacular.utils import extend_schema
@@ -11,22 +12,36 @@ from core.api.lists import LIST_PARAMETERS, Listing
 from core.api.responses import success
 from core.api.schema import answers
 from core.api.views import validated, validated_changes
+from core.db import paging
 from providers.api import schema
 from providers.connections import credentials
 from providers.connections.lending import coverage
-from providers.models import Credential
+from providers.models import Credential, LastAnswer
+from providers.monitoring import health
 
 TAGS = ["Credentials"]
 ONE_CREDENTIAL = answers({200: schema.CredentialSerializer}, 404)
 
 
-def present(credential: Credential) -> dict[str, Any]:
+class Judged(NamedTuple):
+    id: int
+    credential: Credential
+    health: health.Health
+
+
+def judged(found: Sequence[Credential]) -> list[Judged]:
+    return list(map(Judged, (each.pk for each in found), found, health.of_credentials(found)))
+
+
+def present(row: Judged) -> dict[str, Any]:
+    credential, (word, well, detail) = row.credential, row.health
+    tested_last = well or credential.last_answer == LastAnswer.FAILED_TEST
     return {
         "id": credential.pk,
         "kind": credential.provider.kind,
         "name": credential.name,
-        "works": not credential.refused,  # type: ignore[attr-defined]
-        "message": credential.check_message,
+        "works": well,
+        "message": credential.check_message if tested_last else f"{word}. {detail}",
         "sites": [
             {"site": covered.site, "can_submit": covered.can_submit}
             for covered in coverage.shown(credential)
@@ -38,7 +53,7 @@ def present(credential: Credential) -> dict[str, Any]:
 
 
 def answer(account_id: int, credential_id: int, status: int = 200) -> HttpResponseBase:
-    return success(present(credentials.owned(account_id, credential_id)), status)
+    return success(present(*judged([credentials.owned(account_id, credential_id)])), status)
 
 
 CREDENTIALS = Listing("credentials", schema.CredentialSerializer, present)
@@ -53,7 +68,8 @@ class CredentialsView(KeyedView):
         responses=CREDENTIALS.answers(),
     )
     def get(self, request: Request) -> HttpResponseBase:
-        return CREDENTIALS.respond(request, credentials.of(self.caller.id))
+        fetch = paging.merged(credentials.of(self.caller.id))
+        return CREDENTIALS.respond_with(request, lambda *page: judged(fetch(*page)))
 
     @extend_schema(
         operation_id="connect_credential",
@@ -91,7 +107,7 @@ class CredentialView(KeyedView):
     )
     def delete(self, request: Request, credential_id: int) -> HttpResponseBase:
         credential = credentials.owned(self.caller.id, credential_id)
-        shown = present(credential)
+        shown = present(*judged([credential]))
         credentials.disconnect(credential)
         return success(shown)
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import orjson
 from django.db import transaction
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from accounts import activity
@@ -18,7 +18,7 @@ from core.jobs import tasks
 from providers.adapter import Adapter, CredentialCheck, Setting
 from providers.connections import checks, setup
 from providers.connections.lending import copies
-from providers.models import Cause, Cooldown, Credential, Provider
+from providers.models import Cooldown, Credential, Provider
 from providers.registry import adapter_class, kinds
 from providers.routing import calls
 from providers.signals import announce_change
@@ -117,11 +117,8 @@ def disconnect(credential: Credential, actor: Account | None = None) -> None:
 
 
 def of(account_id: int) -> QuerySet[Credential]:
-    """With the sites that each covers, and whether it is `refused` at present."""
-    refusals = Cooldown.objects.filter(
-        owner=account_id, host="", credential=OuterRef("pk"), cause=Cause.BROKEN
-    )
-    own = Credential.objects.filter(account_id=account_id).annotate(refused=Exists(refusals))
+    """With the sites that each covers."""
+    own = Credential.objects.filter(account_id=account_id)
     return own.select_related("provider").prefetch_related("coverage", "loans")
 
 

@@ -32,13 +32,7 @@ def check_with(eligible: EligibleProviders, action: str, named: int, urls: Seque
             f" It reaches {offered}.",
             field="engines",
         )
-    if eligible.tells_everywhere(action, named):
-        return
-    origins = set(map(origin_of, urls))
-    eligible.load(map(host_of, origins))
-    bases = {origin: eligible.bases(origin) for origin in origins}
-    closed = {b for each in bases.values() for b in each if not eligible.tells(b, action, named)}
-    if lost := [url for url in urls if base_among(bases[origin_of(url)], url) in closed]:
+    if lost := unreachable(eligible, action, named, urls):
         others = f" and {len(lost) - 1:,} more" if len(lost) > 1 else ""
         raise Refusal(
             f"{wanted} cannot be told of {lost[0]}{others}, so nothing was charged."
@@ -46,6 +40,19 @@ def check_with(eligible: EligibleProviders, action: str, named: int, urls: Seque
             field="engines",
             unreachable=lost[:SHOWN_URLS],
         )
+
+
+def unreachable(
+    eligible: EligibleProviders, action: str, named: int, urls: Sequence[str]
+) -> list[str]:
+    """Those of the URLs of which the named engines cannot be told."""
+    if not named or eligible.tells_everywhere(action, named):
+        return []
+    origins = set(map(origin_of, urls))
+    eligible.load(map(host_of, origins))
+    bases = {origin: eligible.bases(origin) for origin in origins}
+    closed = {b for each in bases.values() for b in each if not eligible.tells(b, action, named)}
+    return [url for url in urls if base_among(bases[origin_of(url)], url) in closed]
 
 
 def make(

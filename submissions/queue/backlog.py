@@ -12,6 +12,7 @@ from submissions.models import Status, StatusCounts, Submission
 from submissions.queue.restores import pause
 
 STUCK_SECONDS = 120  # Longer than a provider's rate can make everything wait.
+ASKED_AGAIN = "polls"  # The heartbeat of polls and resumptions, which make no new delivery.
 _UNCLAIMED_SINCE = (
     "SELECT min(next_at) FROM submissions_lane WHERE line IS NULL"
     " UNION ALL SELECT min(next_at) FROM submissions_lane WHERE line IS NOT NULL"
@@ -40,9 +41,10 @@ def stuck_since() -> datetime | None:
     due, moved = sql.fetch_one(
         "SELECT (SELECT min(since) FROM (SELECT min(due_at) AS since FROM submissions_delivery"
         f"  WHERE due_at IS NOT NULL UNION ALL {_UNCLAIMED_SINCE}) AS due), (SELECT max(at) FROM ("
-        "  SELECT max(due_at) AS at FROM submissions_delivery WHERE leased AND turn > 1"
+        "  SELECT seen_at AS at FROM core_heartbeat WHERE name = %s"
         "  UNION ALL SELECT coalesce(closed_at, created_at) FROM submissions_delivery"
-        "  WHERE id = (SELECT max(id) FROM submissions_delivery)) AS moves)"
+        "  WHERE id = (SELECT max(id) FROM submissions_delivery)) AS moves)",
+        [ASKED_AGAIN],
     )
     if not due:
         return None

@@ -15,10 +15,11 @@ from django.utils import timezone
 
 from core import options
 from core.db import sql
+from core.jobs import heartbeat
 from providers.routing import calls
 from providers.routing.router import SEND_SHARE_OF_LEASE, Route
 from submissions.models import Delivery, Lane
-from submissions.queue import parcels
+from submissions.queue import backlog, parcels
 from submissions.queue.dispatch import lanes, runs
 from submissions.queue.dispatch.lanes import DueLane, Move
 from submissions.queue.dispatch.sorting import Routed, Sorter
@@ -89,6 +90,7 @@ class _Look:
 
     def __init__(self, full: set[int]) -> None:
         self.full, self.moved_any = full, False
+        self.rate_ends: dict[str, datetime] = {}  # Of the credentials found to have spent theirs.
         self.now, seconds = timezone.now(), options.current().lease_seconds
         self.lease_ends = self.now + timedelta(seconds=seconds)
         self.deadline = time.monotonic() + seconds * SEND_SHARE_OF_LEASE
@@ -136,6 +138,7 @@ class _Look:
                 True,
                 self.lease_ends,
             )
+        heartbeat.record(backlog.ASKED_AGAIN)
         return leased
 
     def _polled_with(self, first: Delivery, route: Route) -> list[Delivery]:
@@ -151,6 +154,7 @@ class _Look:
         alike = [row[0] for row in due if tuple(row[1:]) == owner and row[0] != first.pk]
         unleased = Delivery.objects.filter(
             pk__in=alike[: len(alike) // runs.spread(route)],
+            action=first.action,
             leased=False,
             due_at__lte=self.now,
             size__lte=runs.MAX_URLS // most,
@@ -171,7 +175,9 @@ class _Look:
             _last_account[line] = lane.account_id
             if len(siblings := lanes.siblings(lane, line, SORTED_AT_ONCE)) == SORTED_AT_ONCE:
                 self.full.clear()  # Sorting takes a while, in which calls come free.
-            sorter.route(siblings)
+            for other in sorter.route(siblings):
+                if until := self.rate_ends.get(other.route.meter):
+                    sorter.move(Move(other.lane, until, detail=other.lane.detail))
         elif room:
             self.moved_any = True
             _last_account[line] = _last_account[routed[0].route.provider_id] = lane.account_id
@@ -185,6 +191,7 @@ class _Look:
         if isinstance(room, int):
             return room
         if room and route.credential_id:  # One customer's rate holds up no other's.
+            self.rate_ends[route.meter] = room
             sorter.move(Move(lane, room, detail=lane.detail))
             return 0
         if room:  # The end of the rate may still be open to the next account.

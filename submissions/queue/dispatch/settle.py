@@ -15,6 +15,7 @@ from core.db import sql
 from core.text import printable
 from providers import engines, follow_ups
 from providers.adapter import Outcome, Report, Verdict
+from providers.monitoring.alerting import in_plain_words
 from providers.routing.router import Route
 from submissions import ending
 from submissions.ending import Change
@@ -171,7 +172,7 @@ class _Plan:
                 self._add(part, outcome)
         counts: Counter[str] = Counter()
         for outcome, groups in rows.items():
-            detail = f" ({printable(outcome.detail)})" if outcome.detail else ""
+            detail = f" ({in_plain_words(printable(outcome.detail))})" if outcome.detail else ""
             counts[history.verdict_of(outcome) + detail] += sum(map(len, groups))
         self.summary = "; ".join(f"{count:,} {text}" for text, count in counts.most_common(5))
         self.answers = history.with_answers(self.answers, rows, self.now)

@@ -71,6 +71,10 @@ def test_a_site_that_is_listed_yet_refused_is_reached_once_a_url_is_taken(api, o
     assert "Bing Not reached" in check_now(site)
     for path in ("/sites", f"/sites/credentials/{bing.credential.pk}"):
         assert "Site refused shop.example.com" in text_of(signed_in(api.account).get(path))
+    [listed] = api.data("credentials")["credentials"]
+    assert listed == api.data(f"credentials/{bing.credential.pk}")
+    assert listed["works"] is False
+    assert listed["message"].startswith("Site refused. shop.example.com: ")
 
     api.submit(pages(1, first=1))
     drain()

@@ -9,9 +9,10 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
+from providers.adapter import Action
 from providers.models import Provider
 from submissions import intake
-from submissions.models import Delivery, Lane, Submission
+from submissions.models import Delivery, Lane, Parcel, Submission
 from submissions.ordering.orders import Order, Pace
 from submissions.queue import backlog
 from submissions.queue.dispatch import runs
@@ -149,3 +150,45 @@ def test_lanes_that_sleep_to_a_date_stand_in_no_line_and_are_not_stuck(api, site
         assert backlog.stuck_since() == next_month
         deliver(claim())
         assert backlog.stuck_since() is None
+
+
+def test_polls_that_share_a_run_keep_their_own_action(long_runs, api, engine, site):
+    engine.status = 202
+    urls = wide(site, 20)
+    intake.submit(api.account.pk, Order(urls[:10]))
+    intake.submit(api.account.pk, Order(urls[10:], action=Action.DELETE))
+    deliver_due()
+    Delivery.objects.update(due_at=timezone.now())
+    for delivery in Delivery.objects.all():  # So that the two actions alternate.
+        place = delivery.first_id % 10
+        Delivery.objects.filter(pk=delivery.pk).update(due_at=delivery.due_at - timedelta(0, place))
+
+    deliver_due()
+
+    assert set(Delivery.objects.values_list("turn", flat=True)) == {2}
+    assert set(Parcel.objects.values_list("action", "batch__action")) == {
+        (action, action) for action in Action
+    }
+
+
+def test_a_backlog_of_polls_is_not_stuck_while_they_go_out(api, engine, site):
+    Provider.objects.update(calls_per_minute=100)  # So that each poll goes alone.
+    engine.status = 202
+    api.submit(wide(site, 3))
+    deliver_due()
+
+    with time_machine.travel(timezone.now() + timedelta(hours=1)) as clock:
+        assert backlog.stuck_since()
+        deliver(claim())
+        assert backlog.stuck_since() is None
+        clock.shift(timedelta(minutes=3))
+        assert backlog.stuck_since()
+
+
+def test_a_delivery_sums_up_its_answer_in_plain_words(api, engine, site):
+    engine.answer_next(Answer(500, {"message": "Out of order"}))
+    api.submit(site.urls(1))
+
+    deliver(claim())
+
+    assert Delivery.objects.get().summary.endswith("(HTTP 500, “Out of order”.)")

@@ -7,7 +7,8 @@ from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
 from core import options
-from submissions.ending import end_waiting
+from submissions import interventions
+from submissions.models import Batch, Status
 from submissions.purge import purge
 from tests.support.accounts import AccountFactory, Api, details_of, error_of
 from tests.support.dispatch import drain
@@ -54,7 +55,8 @@ def test_a_submission_has_exactly_the_documented_fields(api):
 def test_the_list_is_newest_first_across_statuses_and_a_batch_oldest_first(api):
     made = submit(api, 7)
     rows = made["submission_ids"]
-    end_waiting(api.account.pk, [made["batch_id"]], only_rows=rows[1::2])
+    chosen = {Batch.objects.get(): rows[1::2]}
+    interventions.end(chosen, Status.CANCELLED, "Not wanted.", api.account)
 
     pages = [api.data("submissions", per_page=3, page=number) for number in (1, 2, 3, 4)]
     assert [ids(page) for page in pages] == [rows[:3:-1], rows[3:0:-1], rows[:1], []]

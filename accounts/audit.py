@@ -20,6 +20,19 @@ def balances_equal_their_ledgers() -> Iterator[str]:
 
 
 @audit.check
+def debts_equal_their_entries() -> Iterator[str]:
+    for bounds in audit.id_ranges(Account, 100):
+        for (account_id,) in sql.fetch_all(
+            "SELECT id FROM accounts_account a WHERE id BETWEEN %s AND %s"
+            " AND (debt > 0 AND balance > 0 OR debt <> (SELECT coalesce(sum(amount), 0)"
+            "  FROM accounts_ledgerentry WHERE account_id = a.id"
+            "  AND kind IN ('debt', 'repayment')))",
+            bounds,
+        ):
+            yield f"Account {account_id} has a debt that its ledger or balance does not bear out."
+
+
+@audit.check
 def running_balances_follow_on() -> Iterator[str]:
     for bounds in audit.id_ranges(LedgerEntry, 5000):
         for (entry_id,) in sql.fetch_all(

@@ -1,7 +1,8 @@
 """The one way to move credits. Amounts are hundredths.
 
 Functions that take a `Payer` or a charge run inside the caller's transaction. A charge is only
-written under its payer's lock.
+written under its payer's lock. An account in debt has no balance, since whatever comes in pays the
+debt first.
 """
 
 from collections.abc import Collection, Mapping
@@ -37,6 +38,8 @@ class Payer:
     is_active: bool
     low_balance_threshold: int
     pool_id: int | None
+    debt: int
+    prices: str | None  # JSON, which `billing.prices` reads.
     pool: "Payer | None" = None
 
     @property
@@ -48,8 +51,8 @@ class Payer:
 
 def lock_payer(account_id: int) -> Payer:
     rows = sql.fetch_all(
-        "SELECT id, balance, sandbox, is_active, low_balance_threshold, reseller_id"
-        " FROM accounts_account"
+        "SELECT id, balance, sandbox, is_active, low_balance_threshold, reseller_id, debt,"
+        " CAST(prices AS text) FROM accounts_account"
         " WHERE id IN (%s, (SELECT reseller_id FROM accounts_account WHERE id = %s))"
         f" ORDER BY id {sql.LOCK}",
         [account_id, account_id],
@@ -80,13 +83,19 @@ def charge(
 
 
 def require(payer: Payer, amount: int) -> None:
+    if payer.debt:
+        raise InsufficientCredits(
+            f"This account owes {format_credits(payer.debt)} credits, which were spent before"
+            " their payment was reversed. New credits pay that first.",
+            balance=as_number(payer.balance),
+        )
     if payer.balance < amount:
         raise InsufficientCredits(
             f"This costs {format_credits(amount)} credits,"
             f" and the balance is {format_credits(payer.balance)}.",
             balance=as_number(payer.balance),
         )
-    if payer.available < amount:
+    if payer.available < amount or (payer.pool and payer.pool.debt):
         # No figure here: the reseller's balance is private.
         raise InsufficientCredits("Your reseller's credits do not cover this. Contact them.")
 
@@ -107,7 +116,7 @@ def extend_hold(charge_id: int, units: int, unit_price: int | None = None) -> in
 
 def close_hold(charge_id: int, units_used: int, surcharges: int = 0) -> None:
     """Give back what was not used. Only the first call counts."""
-    _, hold = _lock_hold(charge_id)
+    payer, hold = _lock_hold(charge_id)
     if hold.is_open:
         remainder = hold.amount - hold.unit_price * units_used - surcharges
         Charge.objects.filter(pk=charge_id).update(
@@ -115,24 +124,49 @@ def close_hold(charge_id: int, units_used: int, surcharges: int = 0) -> None:
         )
         if remainder:
             _credit(hold.payer_id, hold.pool_id, remainder, EntryKind.RELEASE, charge_id)
+            _repay([one.id for one in (payer, payer.pool) if one and one.debt])
 
 
-def refund(units_by_charge: Mapping[int, int]) -> None:
-    """Give back so many units of each charge, to the accounts that paid for them."""
+def refund(
+    units_by_charge: Mapping[int, int],
+    discounts: Mapping[int, int] | None = None,
+    kind: EntryKind = EntryKind.REFUND,
+) -> None:
+    """Give back so many units of each charge, to the accounts that paid for them.
+
+    `discounts`, by charge, is how much less than its unit price those units cost together.
+    """
     charges = sql.fetch_all(
         "SELECT id, payer_id, pool_id, unit_price FROM accounts_charge"
         f" WHERE id {sql.IN_INTEGERS} ORDER BY id",
         [sql.integers(units_by_charge)],
     )
-    _lock_accounts({account for row in charges for account in row[1:3] if account})
+    debtors = _lock_accounts({account for row in charges for account in row[1:3] if account})
     for charge_id, payer_id, pool_id, unit_price in charges:
-        if amount := unit_price * units_by_charge[charge_id]:
+        if amount := unit_price * units_by_charge[charge_id] - (discounts or {}).get(charge_id, 0):
             sql.write(
                 "UPDATE accounts_charge SET refunded = refunded + %s WHERE id = %s",
                 [amount, charge_id],
             )
-            _credit(payer_id, pool_id, amount, EntryKind.REFUND, charge_id)
+            _credit(payer_id, pool_id, amount, kind, charge_id)
             transaction.on_commit(partial(REFUNDED.inc, amount / 100))
+    _repay(debtors)
+
+
+def add_paid(payer: Payer, amount: int, kind: EntryKind, note: str) -> None:
+    """Credits for money that has come in, or has come back."""
+    _move(payer, amount, kind, None, note)
+    _repay_own(payer)
+
+
+def take_back(payer: Payer, amount: int, note: str) -> None:
+    """Credits whose money has gone back. What the balance does not cover becomes a debt."""
+    if owed := max(0, amount - payer.balance):
+        _post_debt(payer.id, owed, EntryKind.DEBT)
+    before = payer.balance
+    _post(payer.id, -amount, EntryKind.REVERSAL, None, note)
+    payer.balance, payer.debt = before + owed - amount, payer.debt + owed
+    _announce_if_low(payer, before)
 
 
 def adjust(account: Account, amount: int, note: str = "", actor: Account | None = None) -> int:
@@ -165,7 +199,8 @@ def _move_by_hand(
     if amount > 0 and balance + amount > MAX_AMOUNT:
         raise Refusal(f"A balance can be at most {format_credits(MAX_AMOUNT)}.", field="amount")
     _move(payer, amount, kind, None, note)
-    account.balance = payer.balance
+    _repay_own(payer)
+    account.balance, account.debt = payer.balance, payer.debt
     change = f"{'Added' if amount > 0 else 'Removed'} {format_credits(abs(amount))} credits"
     activity.record(account, f"{change}: {note}" if note else change, actor)
     return account.balance
@@ -176,11 +211,31 @@ def _lock_hold(charge_id: int) -> tuple[Payer, Charge]:
     return payer, Charge.objects.get(pk=charge_id)
 
 
-def _lock_accounts(ids: Collection[int]) -> None:
-    sql.execute(
-        f"SELECT id FROM accounts_account WHERE id {sql.IN_INTEGERS} ORDER BY id {sql.LOCK}",
+def _lock_accounts(ids: Collection[int]) -> list[int]:
+    """Return those that are in debt."""
+    rows = sql.fetch_all(
+        f"SELECT id, debt FROM accounts_account WHERE id {sql.IN_INTEGERS} ORDER BY id {sql.LOCK}",
         [sql.integers(ids)],
     )
+    return [account_id for account_id, debt in rows if debt]
+
+
+def _repay(debtors: Collection[int]) -> None:
+    for account_id in debtors:
+        _repay_own(lock_payer(account_id))
+
+
+def _repay_own(payer: Payer) -> None:
+    if amount := min(payer.balance, payer.debt):
+        _post_debt(payer.id, -amount, EntryKind.REPAYMENT)
+        payer.balance -= amount
+        payer.debt -= amount
+
+
+def _post_debt(account_id: int, amount: int, kind: EntryKind) -> None:
+    """A debt is a loan to the balance, so the two move together."""
+    sql.write("UPDATE accounts_account SET debt = debt + %s WHERE id = %s", [amount, account_id])
+    _post(account_id, amount, kind, None)
 
 
 def _debit(payer: Payer, amount: int, charge_id: int) -> None:
@@ -201,8 +256,12 @@ def _move(
     """For a move that may lower the balance."""
     _post(payer.id, amount, kind, charge_id, note)
     payer.balance += amount
+    _announce_if_low(payer, payer.balance - amount)
+
+
+def _announce_if_low(payer: Payer, before: int) -> None:
     balance, threshold = payer.balance, payer.low_balance_threshold
-    if balance < threshold <= balance - amount:
+    if balance < threshold <= before:
         balance_fell_low.send(Account, account_id=payer.id, balance=balance, threshold=threshold)
 
 

@@ -73,6 +73,10 @@ class Account(AbstractBaseUser):
         "IndexNow key", max_length=128, default=new_indexnow_key, editable=False
     )
     balance = models.BigIntegerField(default=0, editable=False)
+    debt = models.BigIntegerField(default=0, db_default=0, editable=False)
+    prices = models.JSONField(
+        null=True, editable=False, help_text="Its own figures for some of the price options."
+    )
     low_balance_threshold = models.BigIntegerField(default=100_00, editable=False)
     created_at = models.DateTimeField(default=timezone.now, editable=False)
 
@@ -94,6 +98,7 @@ class Account(AbstractBaseUser):
                 Lower("name"), name="account_name", violation_error_message="This name is taken."
             ),
             models.CheckConstraint(condition=Q(balance__gte=0), name="balance_not_negative"),
+            models.CheckConstraint(condition=Q(debt__gte=0), name="debt_not_negative"),
             models.CheckConstraint(
                 condition=Q(reseller=None) | Q(role=Role.CUSTOMER),
                 name="only_customers_have_resellers",
@@ -105,12 +110,13 @@ class Account(AbstractBaseUser):
         return self.name
 
     def save(self, **kwargs: Any) -> None:
-        """Never writes the balance, which only the ledger moves."""
+        """Never writes the balance or the debt, which only the ledger moves."""
         with transaction.atomic():
             if not self._state.adding:
                 every_field = [f.name for f in self._meta.concrete_fields if not f.primary_key]
                 kwargs["update_fields"] = set(kwargs.get("update_fields") or every_field) - {
-                    "balance"
+                    "balance",
+                    "debt",
                 }
             if self._state.adding or kwargs["update_fields"] & {"reseller", "sandbox", "role"}:
                 family = Account.objects.filter(pk__in=[self.pk or 0, self.reseller_id or 0])
@@ -232,6 +238,12 @@ class EntryKind(models.TextChoices):
     CHARGE = "charge"
     REFUND = "refund"
     RELEASE = "release", "Unused credits returned"
+    REBATE = "rebate", "Not indexed, refunded"
+    PURCHASE = "purchase"
+    REVERSAL = "reversal", "Payment reversed"
+    REINSTATED = "reinstated", "Payment reinstated"
+    DEBT = "debt", "Already spent, now owed"
+    REPAYMENT = "repayment", "Debt repaid"
 
 
 class LedgerEntry(models.Model):

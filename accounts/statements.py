@@ -23,12 +23,15 @@ SUMMARY_STEP = 100
 class Statement:
     month: date
     opening: int
-    added: int = 0  # By the operator or the reseller, less what they took back.
+    added: int = 0  # Bought or given, less what was taken from the balance or paid a debt.
     charged: int = 0
     refunded: int = 0
     released: int = 0  # Set aside for a crawl or an import, and not used.
     first_id: int = 0  # The month's entries lie between these.
     last_id: int = 0
+    bought: int = 0
+    taken_back: int = 0  # For reversed payments, less what was reinstated.
+    debt: int = 0  # At the month's end.
 
     @property
     def spent(self) -> int:
@@ -58,7 +61,8 @@ def in_month(history: list[Statement], month: date) -> Statement:
     earlier = [one for one in history if one.month <= month]
     if earlier and earlier[-1].month == month:
         return earlier[-1]
-    return Statement(month, earlier[-1].closing if earlier else 0)
+    last = earlier[-1] if earlier else Statement(month, 0)
+    return Statement(month, last.closing, debt=last.debt)
 
 
 def entries(account_id: int, within: Statement | None = None) -> QuerySet[LedgerEntry]:
@@ -108,17 +112,24 @@ def histories(account_ids: Collection[int]) -> dict[int, list[Statement]]:
 
 def _statements(months: dict[str, dict[str, Any]]) -> list[Statement]:
     history: list[Statement] = []
-    for month, sums in sorted(months.items()):
+    for month, stored in sorted(months.items()):
+        sums: dict[str, Any] = dict.fromkeys(EntryKind.values, 0) | stored
+        given = sums[EntryKind.ADJUSTMENT] + sums[EntryKind.ALLOWANCE]
+        taken_back = -sums[EntryKind.REVERSAL] - sums[EntryKind.REINSTATED]
+        owed = sums[EntryKind.DEBT] + sums[EntryKind.REPAYMENT]
         history.append(
             Statement(
                 date.fromisoformat(month),
                 opening=history[-1].closing if history else 0,
-                added=sums.get(EntryKind.ADJUSTMENT, 0) + sums.get(EntryKind.ALLOWANCE, 0),
-                charged=-sums.get(EntryKind.CHARGE, 0),
-                refunded=sums.get(EntryKind.REFUND, 0),
-                released=sums.get(EntryKind.RELEASE, 0),
+                added=given + sums[EntryKind.PURCHASE] - taken_back + owed,
+                charged=-sums[EntryKind.CHARGE],
+                refunded=sums[EntryKind.REFUND] + sums[EntryKind.REBATE],
+                released=sums[EntryKind.RELEASE],
                 first_id=sums["ids"][0],
                 last_id=sums["ids"][1],
+                bought=sums[EntryKind.PURCHASE],
+                taken_back=taken_back,
+                debt=owed + (history[-1].debt if history else 0),
             )
         )
     return history

@@ -1,8 +1,10 @@
 """Settings that the operator changes while the service runs."""
 
+import re
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import Field, dataclass, field, fields
+from decimal import Decimal
 from typing import Any, TypeVar
 
 from django.db import transaction
@@ -46,9 +48,27 @@ def _price_or_none(text: str) -> int | None:
     return _price(text) if text else None
 
 
+def _written_like(pattern: str, example: str) -> Callable[[str], str]:
+    def parse(text: str) -> str:
+        if len(text) > 200 or not re.fullmatch(pattern, text):
+            raise Refusal(f"Write it like {example}, in at most 200 characters.")
+        return text
+
+    return parse
+
+
+def _small_amount(text: str) -> Decimal:
+    return Decimal(_written_like(r"[0-9]{1,6}(\.[0-9]{1,6})?", "0.019")(text))
+
+
 def _option(default: str, parse: Callable[[str], Any], meaning: str) -> Any:
     metadata = {"default": default, "parse": parse, "meaning": meaning}
     return field(default=parse(default), metadata=metadata)
+
+
+def _engine_price(engine: str) -> Any:
+    meaning = f"Credits for a URL that is promised {engine}. Empty: url_price."
+    return _option("", _price_or_none, meaning)
 
 
 @dataclass(frozen=True)
@@ -68,6 +88,16 @@ class Options:
         "1000", _between(int, 1, 10_000), "The most entries in one request."
     )
     url_price: int = _option("1", _price, "Credits for one submitted URL.")
+    google_price: int | None = _engine_price("Google")
+    bing_price: int | None = _engine_price("Bing")
+    yandex_price: int | None = _engine_price("Yandex")
+    naver_price: int | None = _engine_price("Naver")
+    seznam_price: int | None = _engine_price("Seznam")
+    yep_price: int | None = _engine_price("Yep")
+    baidu_price: int | None = _engine_price("Baidu")
+    refund_unindexed: bool = _option(
+        "false", _switch, "Where a provider refunds a URL that was never indexed, so do we."
+    )
     retention_days: float = _option(
         "14", _between(float, 0, 36_500), "Finished submissions and crawls are kept this long."
     )
@@ -114,6 +144,23 @@ class Options:
     )
     starter_storage_mb: int = _option(
         "20", _between(int, 0, 10**9), "MB of free storage until then, and in a sandbox."
+    )
+    buy_credits_url: str = _option(
+        "",
+        _written_like(r"(https?://[^\s/]\S*)?", "https://shop.example.com/?account={account}"),
+        "Your own page for buying credits. {account} stands for the account's id.",
+    )
+    contact_email: str = _option(
+        "",
+        _written_like(r"([\w.+'-]+@[\w-]+(\.[\w-]+)+)?", "help@example.com"),
+        "The address at which customers reach you.",
+    )
+    stripe_tax: bool = _option("true", _switch, "Stripe Tax adds tax to a pack's price.")
+    currency: str = _option(
+        "usd", _written_like("[a-z]{3}", "usd"), "That of providers' costs and of the margin."
+    )
+    credit_value: Decimal = _option(  # noqa: RUF009 - it is a field
+        "0", _small_amount, "In the margin: what a credit is worth where none was bought."
     )
 
     @property

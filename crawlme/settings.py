@@ -24,6 +24,9 @@ TRUSTED_PROXIES = variables.networks("CRAWLME_TRUSTED_PROXIES")
 REDIS_URL = variables.server_address("REDIS_URL", ["redis", "rediss"])
 DELIVERY_THREADS = variables.whole_number("CRAWLME_DELIVERY_THREADS", default=32, highest=1024)
 PINNED_NAMES = variables.pinned_names("CRAWLME_RESOLVE")
+STRIPE_KEY = variables.text("CRAWLME_STRIPE_KEY")
+STRIPE_WEBHOOK_SECRET = variables.text("CRAWLME_STRIPE_WEBHOOK_SECRET")
+STRIPE_ENDPOINT = variables.server_address("CRAWLME_STRIPE_ENDPOINT", ["https", "http"]).rstrip("/")
 
 DATABASES: dict[str, dict[str, Any]] = {}
 if database_url := variables.server_address("DATABASE_URL", ["postgres", "postgresql"]):
@@ -89,6 +92,7 @@ INSTALLED_APPS = [
     "providers",
     "sites",
     "fetching",
+    "billing",
     "webhooks",
     "accounts",
     "core",

@@ -1,0 +1,1 @@
+"""Prices, packs of credits, and payments."""

@@ -37,6 +37,9 @@ class Installation:
         return str(crawlme(*arguments, stores=self.stores).stdout)
 
     def create_account(self, name: str, *arguments: object) -> dict[str, Any]:
+        if "--sandbox" in arguments:  # The load is that of a tenant with real credits.
+            self.run("set_option", "starter_fetches_per_day", 1_000_000)
+            self.run("set_option", "starter_storage_mb", 5000)
         return dict(json.loads(self.run("create_account", name, "--credits", 10**9, *arguments)))
 
     @contextmanager

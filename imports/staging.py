@@ -14,6 +14,7 @@ from typing import Any
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
+from accounts.free_allowance import storage
 from core import options
 from core.errors import Refusal
 from core.jobs import tasks
@@ -97,6 +98,7 @@ def _go_back_to_bookmark(lease: Lease[Import]) -> list[int]:
 def _leave_bookmark(
     lease: Lease[Import], place: dict[str, Any], preview: Preview, met: set[int]
 ) -> None:
+    storage.require(lease.job.account_id, len(met) * HASH_BYTES + len(str(place)))
     job, hashes = lease.job, (url_hash.to_bytes(HASH_BYTES, "big") for url_hash in met)
     while data := b"".join(islice(hashes, HASHES_PER_CHUNK)):
         packed = chunks.pack(data)
@@ -117,12 +119,13 @@ def _stage(lease: Lease[Import], entries: Entries, preview: Preview) -> dict[str
     earliest_end, look_up_at = now + (now - began), now + LOOK_UP_SECONDS
     urls: list[str] = []
     walk = place = None
+    room = storage.Room(lease.job.account_id)
     for entry in entries:
         if isinstance(entry, str):
             if url := preview.sift(entry):
                 urls.append(url)
                 if len(urls) == URLS_PER_CHUNK * CHUNKS_AT_ONCE:
-                    _store(lease, urls, preview)
+                    _store(lease, urls, preview, room)
                     urls = []
         elif isinstance(entry, Walk):
             walk = entry
@@ -138,7 +141,7 @@ def _stage(lease: Lease[Import], entries: Entries, preview: Preview) -> dict[str
             elif given > start and now >= earliest_end and lease.over():
                 place = {"given": given}
                 break
-    _store(lease, urls, preview)
+    _store(lease, urls, preview, room)
     return {"walk": walk.stored()} if walk and walk.waiting else place
 
 
@@ -148,7 +151,7 @@ def _skip(lease: Lease[Import], entries: Entries, count: int) -> None:
         lease.pulse()
 
 
-def _store(lease: Lease[Import], urls: list[str], preview: Preview) -> None:
+def _store(lease: Lease[Import], urls: list[str], preview: Preview, room: storage.Room) -> None:
     account_id = lease.job.account_id
     since = timezone.now() - timedelta(seconds=options.current().duplicate_window_seconds)
     hashes = screening.url_hashes(account_id, Action.UPDATE, urls)
@@ -161,6 +164,7 @@ def _store(lease: Lease[Import], urls: list[str], preview: Preview) -> None:
         chunks.pack("\n".join(urls[start : start + URLS_PER_CHUNK]).encode())
         for start in range(0, len(urls), URLS_PER_CHUNK)
     ]
+    room.take(sum(map(len, packed)))
     with lease.transaction():
         for data in packed:
             chunks.append(lease.job.pk, Chunk.Kind.URLS, data)

@@ -10,6 +10,7 @@ from django.db import transaction
 from django.utils import timezone
 from xxhash import xxh3_64_intdigest
 
+from accounts.free_allowance import storage
 from core import options
 from core.db import paging, sql
 from core.text import printable
@@ -20,6 +21,7 @@ ASKED_FOR = datetime.fromtimestamp(0, UTC)  # As a due time, it goes before all 
 # The days to the next inspection of a page that is not in the index yet; after these, none.
 RECHECK_DAYS = (2, 3, 7, 14, 30, 30)
 INDEXED_RECHECK = timedelta(days=30)
+RECORD_BYTES = 200  # Besides its URL.
 _COUNTS = ", ".join(f'"{state}"' for state in IndexState.values)
 _STATES = {True: IndexState.INDEXED, False: IndexState.NOT_INDEXED, None: IndexState.UNKNOWN}
 
@@ -70,7 +72,11 @@ def schedule(account_id: int, urls: Collection[str]) -> None:
 
 
 def ask_for(account_id: int, urls: Collection[str]) -> None:
+    """A page that was never submitted gets a record that no credit has paid for."""
     with _writing(account_id, urls) as records:
+        if size := sum(RECORD_BYTES + len(url) for url in urls if url not in records):
+            storage.require(account_id, size)
+            storage.keep(account_id, size)
         for url in urls:
             old = records.get(url, Record())
             records[url] = Record(

@@ -49,6 +49,11 @@ def length(field: str) -> Length:
     return Length(Cast(field, TextField()))
 
 
+def wide(field: str) -> Cast:
+    """A count that can be multiplied by a size without overflowing."""
+    return Cast(field, BigIntegerField())
+
+
 def by_store(tenant: Standing) -> dict[str, int]:
     accounts = Account.objects.filter(Q(pk=tenant.tenant_id) | Q(reseller=tenant.tenant_id))
     measured = {name: measure(accounts) for name, measure in sorted(STORES.items())}

@@ -3,7 +3,7 @@
 from contextlib import closing
 
 from core.errors import Refusal
-from fetching.sitemaps import reader
+from fetching.sitemaps import reader, unpaid
 from fetching.sitemaps.reader import Walk
 from imports import lifecycle
 from imports.models import Import, Source
@@ -23,7 +23,7 @@ def read_sitemap(job: Import) -> Entries:
     walk = Walk(**stored) if stored else Walk.of(job.origin)
     warnings = job.bookmark.get("preview", {}).get("warnings", [])[:1]
     yield walk
-    with closing(reader.read(walk)) as documents:
+    with closing(unpaid.read(job.account_id, walk)) as documents:
         for document in documents:
             yield ""
             if document is None:

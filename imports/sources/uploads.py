@@ -10,6 +10,7 @@ from typing import IO
 from django.db import transaction
 from django.utils import timezone
 
+from accounts.free_allowance import fetches
 from core import options
 from core.errors import PayloadTooLarge, Refusal
 from core.jobs import tasks
@@ -96,6 +97,7 @@ def choose_columns(import_id: int, wanted: Sequence[int | str]) -> None:
     chosen = pick(job.columns, wanted)
     if chosen == job.chosen_columns and job.state != State.NEEDS_COLUMNS:
         return
+    fetches.take(job.account_id, 1 + fetches.for_reading(job.upload_bytes))
     Import.objects.filter(pk=import_id).update(
         **Preview().fields(),
         chosen_columns=chosen,

@@ -12,6 +12,7 @@ from django.db import transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
+from accounts.free_allowance import fetches
 from core.db import sql
 from core.jobs.leases import FREE, Lease, Row
 from core.jobs.purging import Purge, Steps, in_pieces
@@ -44,6 +45,7 @@ SITES_TASK = "check_sites"
 PROVIDER_INTERVAL = timedelta(minutes=15)
 CUSTOMER_INTERVAL = timedelta(hours=6)
 UNSETTLED_INTERVAL = timedelta(minutes=1)
+USED_UP_INTERVAL = timedelta(hours=1)
 LEASE_SECONDS = 900  # A check cannot stop to renew its lease.
 QUOTA_SECONDS = 5
 LOW_QUOTA_SHARE = 0.1
@@ -168,8 +170,14 @@ def scheduled(
     """A kind of check. Each stores its own next time, since a request can make one too."""
 
     def work(lease: Lease[Row]) -> None:
-        check(lease.job)
-        lease.update(lease=FREE)
+        try:
+            if account_id := getattr(lease.job, "account_id", None):
+                fetches.take(account_id)
+        except fetches.FetchesUsedUp as used_up:
+            lease.release(min(used_up.until, timezone.now() + USED_UP_INTERVAL))
+        else:
+            check(lease.job)
+            lease.update(lease=FREE)
 
     return Kind(name, rows, work, clock="next_check_at", least_lease_seconds=LEASE_SECONDS, **sizes)
 

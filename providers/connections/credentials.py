@@ -10,11 +10,13 @@ from django.utils import timezone
 
 from accounts import activity
 from accounts.access.tenants import slow_request
+from accounts.free_allowance import fetches, storage
 from accounts.models import Account
 from core import urls
 from core.api import rate_limit
 from core.errors import Forbidden, NotFound, RateLimited, Refusal
 from core.jobs import tasks
+from providers import footprint
 from providers.adapter import Adapter, CredentialCheck, Setting
 from providers.connections import checks, setup
 from providers.connections.lending import copies
@@ -138,11 +140,16 @@ def count_test(account_id: int) -> None:
     """Each is a call to a provider, or to the customer's site."""
     if not (allowance := rate_limit.hit(f"tests:{account_id}", TESTS_PER_MINUTE)).allowed:
         raise RateLimited(allowance.retry_after)
+    fetches.take(account_id)
 
 
 def _try(credential: Credential, secret: Any) -> CredentialCheck:
     setting = secret_setting(credential.provider.adapter_class)
     credential.config = {setting.name: _as_text(secret, setting)}
+    if credential.pk is None:
+        storage.require(
+            credential.account_id, footprint.ROW_BYTES + len(credential.encrypted_config)
+        )
     count_test(credential.account_id)
     with slow_request(credential.account_id):
         result = checks.ask(credential)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from django.db import transaction
 from django.utils import timezone
 
+from accounts.free_allowance import fetches
 from core import options, urls
 from core.errors import Refusal
 from core.jobs import tasks
@@ -71,6 +72,7 @@ def ask(account_id: int, pages: Sequence[str]) -> Asked:
         if IndexRecord.objects.filter(host=host, due_at=ASKED_FOR)[MAX_WAITING:].exists():
             raise Refusal(f"Over {MAX_WAITING:,} pages of {host} await a check. Ask again later.")
     with transaction.atomic():
+        fetches.take(account_id, len(queued))
         index_status.ask_for(account_id, queued)
         hosts.filter(lease=FREE).update(paused_until=ASKED_FOR, held_up_by="")
         tasks.wake(TASK)

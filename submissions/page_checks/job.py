@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from django.db.models import Min, QuerySet
 
+from accounts.free_allowance import fetches
 from core import options
 from core.db import sql
 from core.jobs import tasks
@@ -34,6 +35,7 @@ REQUESTS_AT_ONCE = 64
 ROWS_PER_SLICE = 4000
 MAX_TRIES = 3
 IDLE_SECONDS = 5
+USED_UP_SECONDS = 60
 
 
 class Row(NamedTuple):
@@ -58,7 +60,9 @@ def _work(lease: Lease[PageCheck]) -> None:
     job, now = lease.job, time.time()
     job.cooling = {origin: until for origin, until in job.cooling.items() if until > now}
     wait = 0.0
-    if sites := _next_rows(job):
+    if not (free := fetches.left(job.account_id)):
+        wait = USED_UP_SECONDS
+    elif sites := _next_rows(job, min(free, ROWS_PER_SLICE)):
         loop.run(_Slice(lease).run(sites))
     else:
         wait = min([IDLE_SECONDS, *(until - now for until in job.cooling.values())])
@@ -67,7 +71,7 @@ def _work(lease: Lease[PageCheck]) -> None:
     lease.release(wait, cooling=job.cooling, failures=job.failures)
 
 
-def _next_rows(job: PageCheck) -> dict[str, deque[Row]]:
+def _next_rows(job: PageCheck, most: int) -> dict[str, deque[Row]]:
     """The oldest rows of several sites, so that one large site does not hold up the others."""
     due = holding.due().filter(account_id=job.account_id)
     by_age = due.values_list("origin").annotate(oldest=Min("first_id")).order_by("oldest")
@@ -75,10 +79,10 @@ def _next_rows(job: PageCheck) -> dict[str, deque[Row]]:
         origin
         for origin, _ in by_age[: SITES_AT_ONCE + len(job.cooling)]
         if origin not in job.cooling
-    ][:SITES_AT_ONCE]
+    ][: min(SITES_AT_ONCE, most)]
     sites: dict[str, deque[Row]] = {}
     for origin in origins:
-        share = room = ROWS_PER_SLICE // len(origins)
+        share = room = most // len(origins)
         ids = []
         oldest = due.filter(origin=origin).order_by("first_id").values_list("pk", "size")
         for parcel_id, size in oldest[:share]:
@@ -97,6 +101,7 @@ class _Slice:
         self.lease, self.job = lease, lease.job
         self.settings = options.current()
         self.verdicts: dict[Row, str] = {}
+        self.fetched = 0
 
     async def run(self, sites: dict[str, deque[Row]]) -> None:
         pulse = min(0.5, self.settings.lease_seconds / 4)
@@ -120,10 +125,12 @@ class _Slice:
             finally:
                 checking.cancel()
                 await asyncio.gather(checking, return_exceptions=True)
+                await loop.in_database(fetches.count, self.job.account_id, self.fetched)
 
     async def _check_site(
         self, fetcher: Fetcher, origin: str, rows: deque[Row], width: int
     ) -> None:
+        self.fetched += 1
         try:
             await fetcher.robots(f"{origin}/")
         except FetchFailed as error:
@@ -137,6 +144,7 @@ class _Slice:
     async def _check_rows(self, fetcher: Fetcher, rows: deque[Row]) -> None:
         while rows:
             row = rows.popleft()
+            self.fetched += 1
             try:
                 self._conclude(row, await objection_to(fetcher, row.url))
             except Postponed as postponed:

@@ -37,11 +37,11 @@ class Answer:
 class StandIn:
     """Override `answer`, or pass one. Answering None closes the connection with no reply."""
 
-    def __init__(self, answer=None):
+    def __init__(self, answer=None, port=0):
         if answer:
             self.answer = answer
         self.calls = []
-        self.server = _Server(("127.0.0.1", 0), _Handler)
+        self.server = _Server(("127.0.0.1", port), _Handler)
         self.server.stand_in = self
         self.port = self.server.server_port
         self.url = f"http://127.0.0.1:{self.port}"

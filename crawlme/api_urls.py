@@ -2,6 +2,7 @@
 
 from django.urls import include, path, re_path
 
+from accounts.access.principals import public
 from accounts.api.authentication import UnknownEndpointView
 from crawlme.views import health, openapi_document, prometheus_metrics, ready
 
@@ -13,10 +14,10 @@ urlpatterns = [
     path("api/v2/", include("providers.api.urls")),
     path("api/v2/", include("imports.api.views")),
     path("api/v2/", include("watches.api")),
-    path("api/v2/openapi.json", openapi_document),
+    path("api/v2/openapi.json", public(openapi_document)),
     path("", include("crawls.api.views")),
-    path("healthz", health),
-    path("readyz", ready),
-    path("metrics", prometheus_metrics),
+    path("healthz", public(health)),
+    path("readyz", public(ready)),
+    path("metrics", public(prometheus_metrics)),
     re_path(r"^api(?:/|$)", UnknownEndpointView.as_view()),
 ]

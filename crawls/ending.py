@@ -31,7 +31,7 @@ def failure(code: ErrorCode, detail: str) -> Verdict:
     return Verdict(Status.FAILED, error_code=code, error_detail=detail)
 
 
-def stop(crawl_id: int, admin: Account | None = None) -> Crawl:
+def stop(crawl_id: int, actor: Account | None = None) -> Crawl:
     """A crawl that has ended stays as it is. One that a worker has is made final by the worker."""
     with transaction.atomic():
         crawl = Crawl.objects.select_for_update(no_key=True).defer("notes").get(pk=crawl_id)
@@ -41,8 +41,8 @@ def stop(crawl_id: int, admin: Account | None = None) -> Crawl:
             _pronounce(crawl, STOPPED)
         else:
             make_final(crawl, STOPPED)
-        if admin:
-            activity.record(crawl.account, f"Stopped crawl {crawl}", admin)
+        if actor and actor.pk != crawl.account_id:
+            activity.record(crawl.account, f"Stopped crawl {crawl}", actor)
     if not crawl.is_final:
         time.sleep(NOTICE_SECONDS)
     return crawl

@@ -4,8 +4,10 @@ from django.db import models
 from django.db.models import F, Q
 from django.utils import timezone
 
+from accounts.access.visibility import Visibility
 from accounts.models import Account, Charge
 from core.jobs.leases import Job
+from crawls.errors import CrawlNotFound
 from fetching.rendering.modes import Render
 
 _ID_ALPHABET = "0123456789ABCDEFGHJKMNPQRSTVWXYZ"
@@ -38,11 +40,6 @@ class ErrorCode(models.TextChoices):
 class OutputFormat(models.TextChoices):
     HTML = "html", "HTML"
     MARKDOWN = "markdown"
-
-
-class CrawlManager(models.Manager["Crawl"]):
-    def of(self, account_id: int) -> models.QuerySet["Crawl"]:
-        return self.filter(account_id=account_id, expired=False).defer("notes").order_by("-id")
 
 
 class Crawl(Job):
@@ -94,7 +91,12 @@ class Crawl(Job):
     false_starts = models.IntegerField(default=0, help_text="Slices in a row that saved nothing.")
     notes = models.JSONField(default=dict, help_text="What one slice leaves for the next.")
 
-    objects = CrawlManager()
+    visibility = Visibility(
+        "This account has no crawl with that ID. Ended crawls are purged in time.",
+        is_work=True,
+        kept=Q(expired=False),
+        refusal=CrawlNotFound,
+    )
 
     class Meta:
         indexes = [

@@ -73,13 +73,6 @@ class Holders(NamedTuple):
     first: list[str]
 
 
-def find(account_id: int, public_id: str) -> Crawl:
-    crawls = Crawl.objects.of(account_id)
-    if public_id.isprintable() and (crawl := crawls.filter(public_id=public_id).first()):
-        return crawl
-    raise CrawlNotFound("This account has no crawl with that ID. Ended crawls are purged in time.")
-
-
 def read(crawl: Crawl, after: int, limit: int, which: Which = Which.RESULTS) -> list[Result]:
     """The first rows, in order, whose numbers are above `after`.
 

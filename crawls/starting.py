@@ -82,7 +82,7 @@ def _digest(value: object) -> str:
 def _replay(account_id: int, key: str, fingerprint: str) -> Crawl | None:
     if not key:
         return None
-    keyed = Crawl.objects.of(account_id).filter(idempotency_digest__gt="")
+    keyed = Crawl.objects.filter(account=account_id, expired=False, idempotency_digest__gt="")
     crawl = keyed.filter(idempotency_digest=key).first()
     if crawl and crawl.fingerprint != fingerprint:
         raise KeyReused(f"This Idempotency-Key started {crawl} with another body. Use a new key.")

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from django.db import transaction
 from django.utils import timezone
 
-from accounts import ledger
+from accounts import activity, ledger
 from accounts.access.tenants import slow_request
 from accounts.models import Account, Purpose
 from core import options
@@ -127,5 +127,9 @@ def cancel(import_id: int, actor: Account | None = None) -> None:
             state=State.CANCELLING, lease=FREE, due_at=timezone.now()
         )
         tasks.wake(feeding.TASK)
-    elif job.state != State.CANCELLED:
+    elif job.state == State.CANCELLED:
+        return
+    else:
         raise WrongState(job, "be cancelled")
+    if actor and actor.pk != job.account_id:
+        activity.record(job.account, f"Cancelled import {job.pk}", actor)

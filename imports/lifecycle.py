@@ -4,11 +4,10 @@ import hashlib
 from typing import Any
 
 from django.db import transaction
-from django.db.models import Count, QuerySet, Sum
+from django.db.models import Count, Sum
 from django.utils import timezone
 
 from accounts import ledger
-from accounts.models import Account
 from core.errors import Forbidden, IdempotencyConflict, Refusal
 from core.jobs import tasks
 from core.jobs.leases import FREE
@@ -87,11 +86,6 @@ def begin(
     if job.state == State.READING:
         tasks.wake(reading_task(source))
     return job, True
-
-
-def visible_to(account_id: int) -> QuerySet[Import]:
-    """An account's imports, and its customers' if it is a reseller."""
-    return Import.objects.filter(account__in=Account.objects.visible_to(account_id))
 
 
 def lock(import_id: int) -> Import:

@@ -4,6 +4,7 @@ from django.db import models
 from django.db.models import F, Q
 from django.utils import timezone
 
+from accounts.access.visibility import Visibility
 from accounts.models import Account, Charge
 from core.jobs.leases import Job
 from submissions.models import Batch
@@ -79,6 +80,8 @@ class Import(Job):
     confirmed_at = models.DateTimeField(null=True)
     ended_at = models.DateTimeField(null=True)
     purged = models.BooleanField(default=False, help_text="Its examples of URLs are gone.")
+
+    visibility = Visibility("There is no such import.", is_work=True)
 
     class Meta:
         indexes = [

@@ -5,6 +5,7 @@ from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
+from accounts.access.visibility import Visibility
 from accounts.models import Account
 from core.db.keys import UNCHECKED
 from core.encryption import decrypt, encrypt
@@ -129,6 +130,8 @@ class Credential(Connection):
     confined = models.BooleanField(
         default=False, editable=False, help_text="Its own account too needs a loan for each host."
     )
+
+    visibility = Visibility("There is no such credential.")
 
     class Meta:
         ordering = ["id"]

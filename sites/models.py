@@ -4,6 +4,7 @@ from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
+from accounts.access.visibility import Visibility
 from accounts.models import Account
 from core.db.keys import UNCHECKED
 from core.jobs.leases import Job
@@ -24,6 +25,8 @@ class Site(Job):
     checked_at = models.DateTimeField(null=True)
     next_check_at = models.DateTimeField(default=timezone.now, db_index=True)
     created_at = models.DateTimeField(default=timezone.now)
+
+    visibility = Visibility("There is no such site.")
 
     class Meta:
         db_table = "providers_site"

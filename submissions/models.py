@@ -5,6 +5,7 @@ from django.db import models
 from django.db.models import F, Q
 from django.utils import timezone
 
+from accounts.access.visibility import Visibility
 from accounts.models import Account, Charge
 from core.db.keys import UNCHECKED
 from core.jobs.leases import Job
@@ -34,11 +35,6 @@ class BatchStatus(models.TextChoices):
     PARTIAL = "PARTIAL"
     FAILED = "FAILED"
     CANCELLED = "CANCELLED"
-
-
-class BatchQuerySet(models.QuerySet["Batch"]):
-    def visible_to(self, account_id: int) -> "BatchQuerySet":
-        return self.filter(Q(account_id=account_id) | Q(pool_id=account_id))
 
 
 class Batch(models.Model):
@@ -71,7 +67,7 @@ class Batch(models.Model):
     created_at = models.DateTimeField()
     completed_at = models.DateTimeField(null=True)
 
-    objects = BatchQuerySet.as_manager()
+    visibility = Visibility("There is no such batch.", is_work=True)
 
     class Meta:
         verbose_name_plural = "batches"

@@ -4,6 +4,8 @@ from django.http import HttpResponseBase
 from django.urls import path
 from rest_framework.request import Request
 
+from accounts.access.principals import Scope, needs
+from accounts.access.visibility import find, visible
 from accounts.api.authentication import KeyedView
 from core.api.listings import Listing
 from core.api.operations import (
@@ -12,7 +14,7 @@ from core.api.operations import (
 from core.api.shapes import Credits, Shape, given, shown
 from imports.lifecycle import MAX_NAME_LENGTH
 from providers.engines import ORDERED, Engines
-from watches import control, sending
+from watches import control, models, sending
 from watches.models import CapPeriod, Outcome, Waiting
 
 operation = Section("Watches")
@@ -83,65 +85,76 @@ HELD = Listing("held", HeldUrl)
 
 
 class WatchesView(KeyedView):
+    @needs(Scope.READ)
     @operation("list_watches", Listing("watches", Watch))
     def get(self, request: Request) -> HttpResponseBase:
         """List watches."""
-        return self.listed(control.watches_of(self.caller.id))
+        return self.listed(visible(self.principal, models.Watch).select_related("account"))
 
+    @needs(Scope.SUBMIT)
     @operation("create_watch", Watch, 201, 409, body=Watch, strict=True)
     def post(self, request: Request) -> HttpResponseBase:
         """Watch a sitemap or feed."""
         # Strict, or a misspelt `spending_cap` would leave the default in force.
-        return self.answer(control.create(self.caller.id, **self.given()))
+        return self.answer(control.create(self.principal.account_id, **self.given()))
 
 
 class WatchView(KeyedView):
+    @needs(Scope.READ)
     @operation("get_watch", Watch)
     def get(self, request: Request, watch_id: int) -> HttpResponseBase:
         """Read a watch."""
-        return self.answer(control.find(self.caller.id, watch_id))
+        return self.answer(find(self.principal, models.Watch, pk=watch_id))
 
+    @needs(Scope.SUBMIT)
     @operation("change_watch", Watch, body=Watch)
     def patch(self, request: Request, watch_id: int) -> HttpResponseBase:
         """Change, pause or resume a watch."""
-        watch = control.find(self.caller.id, watch_id)
+        watch = find(self.principal, models.Watch, pk=watch_id)
         control.change(watch, **self.given())
         return self.answer(watch)
 
+    @needs(Scope.SUBMIT)
     @operation("delete_watch", DeletedWatch)
     def delete(self, request: Request, watch_id: int) -> HttpResponseBase:
         """Delete a watch, and what it holds back."""
-        control.delete(control.find(self.caller.id, watch_id))
+        control.delete(find(self.principal, models.Watch, pk=watch_id))
         return self.answer(id=watch_id)
 
 
 class CheckView(KeyedView):
+    @needs(Scope.SUBMIT)
     @operation("check_watch", Watch, 202, 422)
     def post(self, request: Request, watch_id: int) -> HttpResponseBase:
         """Start a round now."""
-        watch = control.find(self.caller.id, watch_id)
+        watch = find(self.principal, models.Watch, pk=watch_id)
         control.check_now(watch)
         return self.answer(watch)
 
 
 class RoundsView(KeyedView):
+    @needs(Scope.READ)
     @operation("list_watch_rounds", Listing("rounds", WatchRound))
     def get(self, request: Request, watch_id: int) -> HttpResponseBase:
         """List a watch's rounds."""
-        watch = control.find(self.caller.id, watch_id)
+        watch = find(self.principal, models.Watch, pk=watch_id)
         return self.listed(watch.rounds.prefetch_related("batches"))
 
 
 class HeldView(KeyedView):
+    @needs(Scope.READ)
     @operation("list_held_urls", HELD)
     def get(self, request: Request, watch_id: int) -> HttpResponseBase:
         """List the URLs that a watch holds back."""
-        return self.listed(sending.held_urls(control.find(self.caller.id, watch_id)))
+        return self.listed(sending.held_urls(find(self.principal, models.Watch, pk=watch_id)))
 
+    @needs(Scope.SUBMIT)
     @operation("dismiss_held_urls", Dismissed)
     def delete(self, request: Request, watch_id: int) -> HttpResponseBase:
         """Drop the URLs that a watch holds back, unsent."""
-        return self.answer(dismissed=control.dismiss_held(control.find(self.caller.id, watch_id)))
+        return self.answer(
+            dismissed=control.dismiss_held(find(self.principal, models.Watch, pk=watch_id))
+        )
 
 
 urlpatterns = [

@@ -35,12 +35,6 @@ def watches_of(account_id: int) -> QuerySet[Watch]:
     return Watch.objects.filter(account_id=account_id, deleted_at=None).select_related("account")
 
 
-def find(account_id: int, watch_id: int) -> Watch:
-    if (watch := watches_of(account_id).filter(pk=watch_id).first()) is None:
-        raise NotFound("There is no such watch.")
-    return watch
-
-
 @transaction.atomic
 def create(account_id: int, url: str, name: str = "", **settings: Any) -> Watch:
     url = start_url(url)

@@ -2,6 +2,7 @@ from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
+from accounts.access.visibility import Visibility
 from accounts.models import Account
 from core.db.keys import UNCHECKED
 from core.jobs.leases import Job
@@ -43,6 +44,8 @@ class Watch(Job):
     run_again = models.BooleanField(default=False, help_text="Asked for during this round.")
     created_at = models.DateTimeField(default=timezone.now)
     deleted_at = models.DateTimeField(null=True, help_text="The purge takes its URLs in pieces.")
+
+    visibility = Visibility("There is no such watch.", kept=Q(deleted_at=None))
 
     class Meta:
         db_table = "imports_watch"

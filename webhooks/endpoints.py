@@ -35,12 +35,6 @@ def endpoints_of(account_id: int) -> QuerySet[Endpoint]:
     return Endpoint.objects.filter(account_id=account_id, deleted_at=None).order_by("pk")
 
 
-def find_endpoint(account_id: int, endpoint_id: int) -> Endpoint:
-    if endpoint := endpoints_of(account_id).filter(pk=endpoint_id).first():
-        return endpoint
-    raise NotFound("There is no such webhook endpoint.")
-
-
 def log_of(endpoint: Endpoint) -> QuerySet[Message]:
     return owned_by(Message.objects.prefetch_related("attempts"), "endpoint", endpoint.pk)
 

@@ -5,6 +5,7 @@ from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
+from accounts.access.visibility import Visibility
 from accounts.models import Account
 from core.jobs.leases import Job
 
@@ -44,6 +45,8 @@ class Endpoint(models.Model):
     failing_since = models.DateTimeField(null=True, editable=False)
     created_at = models.DateTimeField(default=timezone.now, editable=False)
     deleted_at = models.DateTimeField(null=True, editable=False)
+
+    visibility = Visibility("There is no such webhook endpoint.", kept=Q(deleted_at=None))
 
     def __str__(self) -> str:
         return f"Endpoint {self.pk}"

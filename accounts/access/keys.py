@@ -10,24 +10,20 @@ from django.db import OperationalError, transaction
 from django.utils import timezone
 
 from accounts import activity, ledger
-from accounts.models import Account, ApiKey
+from accounts.access.principals import Principal
+from accounts.models import Account, ApiKey, Role
 from core.db import sql
 from core.errors import Forbidden, Refusal
 
 LAST_USED_PRECISION = timedelta(minutes=1)
 
 
-class Caller(NamedTuple):
-    """The active account behind a key."""
+class Identity(NamedTuple):
+    """Who a key stands for, and the terms on which its account uses the API."""
 
-    id: int
-    role: str
-    balance: int
+    principal: Principal
     api_access: bool
     rate_limit_per_minute: int | None
-
-    def account(self) -> Account:
-        return Account.objects.get(pk=self.id)
 
 
 @transaction.atomic
@@ -75,7 +71,7 @@ def revoke_key(account: Account, actor: Account | None = None) -> None:
         activity.record(account, "Revoked the API key", actor)
 
 
-def identify(key: str) -> Caller | None:
+def identify(key: str) -> Identity | None:
     now, digest = timezone.now(), digest_of(key)
     row = sql.fetch_one(
         "SELECT a.id, a.role, a.balance, a.api_access, a.rate_limit_per_minute, k.last_used_at > %s"
@@ -85,10 +81,11 @@ def identify(key: str) -> Caller | None:
     )
     if row is None:
         return None
-    if not row[-1]:
+    account_id, role, balance, api_access, rate_limit, used_lately = row
+    if not used_lately:
         with suppress(OperationalError):  # A full disk must not stop reading.
             ApiKey.objects.filter(digest=digest).update(last_used_at=now)
-    return Caller(*row[:-1])
+    return Identity(Principal(account_id, role == Role.RESELLER, balance), api_access, rate_limit)
 
 
 def all_digests() -> frozenset[str]:

@@ -4,7 +4,8 @@ from typing import Any
 
 from rest_framework.request import Request
 
-from accounts.access.keys import Caller, identify
+from accounts.access.keys import Identity, identify
+from accounts.access.principals import Principal
 from accounts.access.tenants import tenant_of
 from core import options
 from core.api import body, query, rate_limit
@@ -21,39 +22,43 @@ from core.jobs.web import slow_download
 
 
 class KeyedView(JsonView):
-    """Checks maintenance, the key, API access and the rate limit, in that order."""
+    """Checks maintenance, the key, API access, the rate limit and the handler's need, in order."""
 
-    caller: Caller
+    principal: Principal
     key_is_valid = False
     checks_query = True  # Off where a specification says what becomes of unknown parameters.
 
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
         maintenance = options.current().maintenance
         key = self.presented_key(request)
-        caller = identify(key) if key else None
-        if caller:
+        identity = identify(key) if key else None
+        if identity:
             self.key_is_valid = True
-            counts = caller.api_access and not maintenance
-            allowance = rate_limit.hit(*self.rate_window(caller), cost=int(counts))
+            counts = identity.api_access and not maintenance
+            allowance = rate_limit.hit(*self.rate_window(identity), cost=int(counts))
             self.headers.update(allowance.headers)
         if maintenance:
             raise Maintenance("The service is down for maintenance. Try again in a few minutes.")
         if not key:
             raise Unauthenticated("Send your API key as `Authorization: Bearer uidx_…`.")
-        if not caller:
+        if not identity:
             raise Unauthenticated("This API key is unknown or revoked, or its account is disabled.")
-        if not caller.api_access:
+        if not identity.api_access:
             raise Forbidden("API access is off for this account. Request it in the dashboard.")
         if not allowance.allowed:
             raise RateLimited(allowance.retry_after)
-        self.caller = caller
+        self.principal = identity.principal
+        if (method := str(request.method).lower()) in self.http_method_names and hasattr(
+            self, method
+        ):
+            getattr(self, method).need.check(self.principal)
         if self.checks_query and request.META.get("QUERY_STRING") and request.method == "GET":
             query.refuse_unknown(self)
 
     def finalize_response(self, request: Request, response: Any, *args: Any, **kwargs: Any) -> Any:
         if response.streaming:
             try:
-                slow_download(tenant_of(self.caller.id), response)
+                slow_download(tenant_of(self.principal.account_id), response)
             except Refusal as refusal:
                 response = self.handle_exception(refusal)
         body.discard(request._request, stranger=not self.key_is_valid)
@@ -63,10 +68,10 @@ class KeyedView(JsonView):
         scheme, _, key = request._request.META.get("HTTP_AUTHORIZATION", "").partition(" ")
         return str(key.strip()) if scheme.lower() == "bearer" else ""
 
-    def rate_window(self, caller: Caller) -> tuple[str, int]:
+    def rate_window(self, identity: Identity) -> tuple[str, int]:
         """The name of the window that this request counts in, and its limit."""
-        limit = caller.rate_limit_per_minute or options.current().rate_limit_per_minute
-        return f"api:{caller.id}", limit
+        limit = identity.rate_limit_per_minute or options.current().rate_limit_per_minute
+        return f"api:{identity.principal.account_id}", limit
 
 
 class UnknownEndpointView(KeyedView):

@@ -4,6 +4,7 @@ from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
 
+from accounts.access.principals import Scope, needs
 from accounts.api.authentication import KeyedView
 from core.api.responses import success
 from core.api.schema import Shape, answers
@@ -16,6 +17,7 @@ class BalanceSerializer(Shape):
 
 
 class BalanceView(KeyedView):
+    @needs(Scope.READ)
     @extend_schema(
         operation_id="get_balance",
         summary="Read the balance",
@@ -23,7 +25,9 @@ class BalanceView(KeyedView):
         responses=answers({200: BalanceSerializer}),
     )
     def get(self, request: Request) -> HttpResponse:
-        return success({"account_id": self.caller.id, "balance": as_number(self.caller.balance)})
+        return success(
+            {"account_id": self.principal.account_id, "balance": as_number(self.principal.balance)}
+        )
 
 
 urlpatterns = [path("balance", BalanceView.as_view())]

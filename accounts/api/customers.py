@@ -10,9 +10,10 @@ from rest_framework.request import Request
 
 from accounts import resellers
 from accounts.access import keys
+from accounts.access.principals import Scope, needs
 from accounts.api.authentication import KeyedView
 from accounts.ledger import MAX_NOTE_LENGTH
-from accounts.models import Account, Role
+from accounts.models import Account
 from core.api.body import json_object
 from core.api.fields import CreditsField
 from core.api.lists import LIST_PARAMETERS, Listing
@@ -20,7 +21,7 @@ from core.api.params import idempotency_key
 from core.api.responses import success
 from core.api.schema import REQUIRED_IDEMPOTENCY_HEADER, Shape, answers
 from core.api.views import validated, validated_changes
-from core.errors import Forbidden, MalformedRequest
+from core.errors import MalformedRequest
 from core.money import as_number
 
 TAGS = ["Resellers"]
@@ -109,21 +110,8 @@ def present_customer(customer: Account) -> dict[str, Any]:
 CUSTOMERS = Listing("customers", CustomerSerializer, present_customer)
 
 
-def require_reseller(caller: keys.Caller) -> None:
-    if caller.role != Role.RESELLER:
-        raise Forbidden("Only a reseller's key can manage customers.")
-
-
-class ResellerView(KeyedView):
-    def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
-        super().initial(request, *args, **kwargs)
-        require_reseller(self.caller)
-
-    def customer(self, customer_id: int) -> Account:
-        return resellers.find_customer(self.caller.id, customer_id)
-
-
-class CustomersView(ResellerView):
+class CustomersView(KeyedView):
+    @needs(Scope.READ, reseller=True, whole_account=True)
     @extend_schema(
         operation_id="list_customers",
         summary="List customers",
@@ -133,13 +121,14 @@ class CustomersView(ResellerView):
     )
     def get(self, request: Request) -> HttpResponseBase:
         wanted = validated(CustomerFilterSerializer, request.query_params)
-        customers = resellers.customers_of(self.caller.id)
+        customers = resellers.customers_of(self.principal.account_id)
         if "name" in wanted:
             customers = customers.filter(name__icontains=wanted["name"])
         if wanted.get("suspended") is not None:
             customers = customers.exclude(is_active=wanted["suspended"])
         return CUSTOMERS.respond(request, customers)
 
+    @needs(Scope.CUSTOMERS, reseller=True, whole_account=True)
     @extend_schema(
         operation_id="create_customer",
         summary="Create a customer",
@@ -149,11 +138,12 @@ class CustomersView(ResellerView):
     )
     def post(self, request: Request) -> HttpResponseBase:
         fields = validated(NewCustomerSerializer, json_object(request))
-        customer = resellers.create_customer(self.caller.account(), **fields)
+        customer = resellers.create_customer(self.principal.account(), **fields)
         return success(present_customer(customer), 201)
 
 
-class CustomerView(ResellerView):
+class CustomerView(KeyedView):
+    @needs(Scope.READ, reseller=True, whole_account=True)
     @extend_schema(
         operation_id="get_customer",
         summary="Read a customer",
@@ -161,8 +151,11 @@ class CustomerView(ResellerView):
         responses=answers({200: CustomerSerializer}, 404),
     )
     def get(self, request: Request, customer_id: int) -> HttpResponseBase:
-        return success(present_customer(self.customer(customer_id)))
+        return success(
+            present_customer(resellers.find_customer(self.principal.account_id, customer_id))
+        )
 
+    @needs(Scope.CUSTOMERS, reseller=True, whole_account=True)
     @extend_schema(
         operation_id="change_customer",
         summary="Suspend or restore a customer, or switch its API access",
@@ -172,12 +165,13 @@ class CustomerView(ResellerView):
     )
     def patch(self, request: Request, customer_id: int) -> HttpResponseBase:
         changes = validated_changes(CustomerChangeSerializer, json_object(request))
-        customer = self.customer(customer_id)
-        resellers.change_customer(self.caller.account(), customer, **changes)
+        customer = resellers.find_customer(self.principal.account_id, customer_id)
+        resellers.change_customer(self.principal.account(), customer, **changes)
         return success(present_customer(customer))
 
 
-class AllowanceView(ResellerView):
+class AllowanceView(KeyedView):
+    @needs(Scope.CUSTOMERS, reseller=True, whole_account=True)
     @extend_schema(
         operation_id="grant_allowance",
         summary="Grant allowance, or take it back",
@@ -189,13 +183,15 @@ class AllowanceView(ResellerView):
     def post(self, request: Request, customer_id: int) -> HttpResponseBase:
         key = idempotency_key(request)
         fields = validated(NewGrantSerializer, json_object(request))
-        customer = self.customer(customer_id)
+        customer = resellers.find_customer(self.principal.account_id, customer_id)
         if key is None:
             raise MalformedRequest(
                 "Send an Idempotency-Key header, so that a retry cannot move the allowance twice.",
                 field="Idempotency-Key",
             )
-        grant, replayed = resellers.grant_once(self.caller.account(), customer, key=key, **fields)
+        grant, replayed = resellers.grant_once(
+            self.principal.account(), customer, key=key, **fields
+        )
         data = {
             "entry_id": grant.entry_id,
             "customer_id": customer.pk,
@@ -206,7 +202,8 @@ class AllowanceView(ResellerView):
         return success(data, 200 if replayed else 201)
 
 
-class CustomerKeyView(ResellerView):
+class CustomerKeyView(KeyedView):
+    @needs(Scope.MANAGE, reseller=True)
     @extend_schema(
         operation_id="issue_customer_key",
         summary="Issue a customer's API key",
@@ -216,10 +213,11 @@ class CustomerKeyView(ResellerView):
     )
     def post(self, request: Request, customer_id: int) -> HttpResponseBase:
         fields = validated(KeyRequestSerializer, json_object(request, optional=True))
-        customer = self.customer(customer_id)
-        key = resellers.issue_customer_key(self.caller.account(), customer, **fields)
+        customer = resellers.find_customer(self.principal.account_id, customer_id)
+        key = resellers.issue_customer_key(self.principal.account(), customer, **fields)
         return success({"customer_id": customer.pk, "api_key": key}, 201)
 
+    @needs(Scope.MANAGE, reseller=True)
     @extend_schema(
         operation_id="revoke_customer_key",
         summary="Revoke a customer's API key",
@@ -227,11 +225,17 @@ class CustomerKeyView(ResellerView):
         responses=answers({200: CustomerSerializer}, 404),
     )
     def delete(self, request: Request, customer_id: int) -> HttpResponseBase:
-        keys.revoke_key(self.customer(customer_id), self.caller.account())
-        return success(present_customer(self.customer(customer_id)))
+        keys.revoke_key(
+            resellers.find_customer(self.principal.account_id, customer_id),
+            self.principal.account(),
+        )
+        return success(
+            present_customer(resellers.find_customer(self.principal.account_id, customer_id))
+        )
 
 
-class PoolView(ResellerView):
+class PoolView(KeyedView):
+    @needs(Scope.READ, reseller=True, whole_account=True)
     @extend_schema(
         operation_id="get_pool",
         summary="Read the pool beside the allowances outstanding",
@@ -239,9 +243,9 @@ class PoolView(ResellerView):
         responses=answers({200: PoolSerializer}),
     )
     def get(self, request: Request) -> HttpResponseBase:
-        totals = resellers.customer_totals(self.caller.id)
+        totals = resellers.customer_totals(self.principal.account_id)
         totals["allowances"] = as_number(totals["allowances"])
-        return success({"balance": as_number(self.caller.balance), **totals})
+        return success({"balance": as_number(self.principal.balance), **totals})
 
 
 urlpatterns = [

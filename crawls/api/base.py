@@ -9,7 +9,7 @@ from typing import Any
 from django.http import HttpResponseBase
 from rest_framework.request import Request
 
-from accounts.access.keys import Caller
+from accounts.access.keys import Identity
 from accounts.api.authentication import KeyedView
 from core import errors
 from core.api.responses import json_response, verbatim
@@ -41,8 +41,8 @@ class CrawlView(KeyedView):
         key = header or super().presented_key(request) or request.query_params.get("apikey", "")
         return key.strip()
 
-    def rate_window(self, caller: Caller) -> tuple[str, int]:
-        return f"crawls:{caller.id}", REQUESTS_PER_MINUTE
+    def rate_window(self, identity: Identity) -> tuple[str, int]:
+        return f"crawls:{identity.principal.account_id}", REQUESTS_PER_MINUTE
 
     def render_refusal(self, refusal: Refusal) -> HttpResponseBase:
         instance = f"urn:crawlme:error:{secrets.token_hex(8)}"

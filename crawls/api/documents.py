@@ -54,6 +54,7 @@ def crawl_document(crawl: Crawl, details: bool = False) -> dict[str, Any]:
     if details or crawl.render != Render.AUTO:
         document["render"] = crawl.render
     if details:
+        document["account_id"] = crawl.account_id
         document["pages_waiting"] = crawl.pages_waiting
         document["pages_billed"] = crawl.pages_billed
         document["pages_rendered"] = crawl.pages_rendered

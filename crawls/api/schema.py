@@ -106,6 +106,7 @@ class CrawlSerializer(CrawlStateSerializer, NewCrawlSerializer):
         required=False,
         help_text="With `sitemap` discovery, or a sitemap as the start: what could not be read.",
     )
+    account_id = _detail(serializers.IntegerField, "Whose it is: yours, or a customer's.")
     pages_waiting = _detail(serializers.IntegerField, "Pages still to open.")
     pages_billed = _detail(serializers.IntegerField, "Pages paid for.")
     pages_rendered = _detail(serializers.IntegerField, "Those of them that a browser rendered.")

@@ -6,6 +6,8 @@ from django.http import HttpResponse, StreamingHttpResponse
 from django.urls import path, re_path
 from rest_framework.request import Request
 
+from accounts.access.principals import Scope, needs
+from accounts.access.visibility import find, find_own, visible
 from core.api.body import json_object
 from core.api.responses import json_response
 from core.errors import Refusal
@@ -19,26 +21,34 @@ from providers import engines
 from providers.api.fields import MAX_ENGINES
 
 MAX_KEY_LENGTH = 255
+_CRAWLS = Crawl.objects.defer("notes")
 _CONTENT_ID = re.compile(r"p_([0-9]{1,9})")
 
 
 class CrawlListView(CrawlView):
+    @needs(Scope.CRAWL)
     @schema.start
     def post(self, request: Request) -> HttpResponse:
         self.query()
         key = request.META.get("HTTP_IDEMPOTENCY_KEY", "")
         if len(key) > MAX_KEY_LENGTH:
             raise InvalidRequest(f"Idempotency-Key can have at most {MAX_KEY_LENGTH} characters.")
-        crawl = starting.start(self.caller.id, parameters.read(json_object(request)), key)
+        crawl = starting.start(
+            self.principal.account_id, parameters.read(json_object(request)), key
+        )
         response = json_response(documents.crawl_document(crawl), 202)
         response["Location"] = documents.path_of(crawl)
         return response
 
+    @needs(Scope.READ, Scope.CRAWL)
     @schema.listing
     def get(self, request: Request) -> HttpResponse:
         query = self.query("cursor", "limit", "include")
-        size, listing = limit(query, 20, 100, InvalidRequest), f"account {self.caller.id}"
-        crawls = Crawl.objects.of(self.caller.id).select_related("charge")
+        size, listing = (
+            limit(query, 20, 100, InvalidRequest),
+            f"account {self.principal.account_id}",
+        )
+        crawls = visible(self.principal, _CRAWLS).select_related("charge").order_by("-pk")
         if "cursor" in query:
             if (before := cursors.read(listing, query["cursor"])) is None:
                 raise InvalidRequest("cursor must be a next_cursor from this list.")
@@ -53,11 +63,12 @@ class CrawlListView(CrawlView):
 
 
 class CrawlDetailView(CrawlView):
+    @needs(Scope.READ, Scope.CRAWL)
     @schema.read
     def get(self, request: Request, crawl_id: str) -> HttpResponse:
         query = self.query("cursor", "limit", "include")
         size, details = limit(query, 1000, 10_000, InvalidQuery), "include" in query
-        crawl = results.find(self.caller.id, crawl_id)
+        crawl = find(self.principal, _CRAWLS, public_id=crawl_id)
         after = cursors.read(crawl_id, query["cursor"]) if "cursor" in query else -1
         if after is None or after >= crawl.links_stored:
             raise InvalidCursor("cursor must be a next_cursor from this crawl.")
@@ -74,32 +85,41 @@ class CrawlDetailView(CrawlView):
 
 
 class DownloadView(CrawlView):
+    @needs(Scope.READ, Scope.CRAWL)
     @schema.download
     def get(self, request: Request, crawl_id: str) -> StreamingHttpResponse:
         details = "include" in self.query("include")
-        return documents.download(results.find(self.caller.id, crawl_id), details)
+        return documents.download(find(self.principal, _CRAWLS, public_id=crawl_id), details)
 
 
 class ContentView(CrawlView):
+    @needs(Scope.READ, Scope.CRAWL)
     @schema.content
     def get(self, request: Request, crawl_id: str, content_id: str) -> HttpResponse:
         download = self.query("download").get("download", "false").lower()
         if download not in ("true", "false", "1", "0"):
             raise InvalidQuery("download must be true or false.")
-        crawl, match = results.find(self.caller.id, crawl_id), _CONTENT_ID.fullmatch(content_id)
+        crawl, match = (
+            find(self.principal, _CRAWLS, public_id=crawl_id),
+            _CONTENT_ID.fullmatch(content_id),
+        )
         return _stored_page(crawl, int(match[1]) if match else -1, download in ("true", "1"))
 
 
 class StopView(CrawlView):
+    @needs(Scope.CRAWL)
     @schema.stop
     def post(self, request: Request, crawl_id: str) -> HttpResponse:
         self.query()
         parameters.refuse_unknown(json_object(request, optional=True), [], "body field")
-        crawl = results.find(self.caller.id, crawl_id)
-        return json_response(documents.stop_document(ending.stop(crawl.pk)))
+        crawl = find(self.principal, _CRAWLS, public_id=crawl_id)
+        return json_response(
+            documents.stop_document(ending.stop(crawl.pk, self.principal.account()))
+        )
 
 
 class SubmitView(CrawlView):
+    @needs(Scope.SUBMIT)
     @schema.submit
     def post(self, request: Request, crawl_id: str) -> HttpResponse:
         self.query()
@@ -108,7 +128,7 @@ class SubmitView(CrawlView):
         if not isinstance(dry_run := body.get("dry_run", False), bool):
             raise InvalidParameter("dry_run", "must be true or false")
         max_cost, named = _max_cost(body.get("max_cost")), _engines(body.get("engines"))
-        crawl = results.find(self.caller.id, crawl_id)
+        crawl = find_own(self.principal, _CRAWLS, public_id=crawl_id)
         if dry_run:
             outcome, made = submitting.earlier(crawl) or submitting.offer(crawl), False
         else:

@@ -8,6 +8,7 @@ from django.views.decorators.cache import never_cache
 
 from accounts import lifecycle
 from accounts.access import keys
+from accounts.access.principals import Scope
 from accounts.access.tenants import slow_request
 from accounts.models import ApiKey
 from core import options
@@ -21,7 +22,7 @@ CHECKS_PER_MINUTE = 10
 KEY_FILE_TONES = {KeyFileState.PUBLISHED: "good", KeyFileState.UNCONFIRMED: "warn"}
 
 
-@form_page
+@form_page(Scope.READ)
 def api_access(request: PageRequest) -> HttpResponse:
     form = SiteForm(request.POST or None)
     if form.is_valid():
@@ -48,14 +49,14 @@ def _show(request: PageRequest, form: SiteForm, secret: str = "", **more: Any) -
     return render(request, "dashboard/api_access.html", context | more)
 
 
-@action
+@action(Scope.MANAGE)
 def request_access(request: PageRequest) -> HttpResponse:
     lifecycle.request_api_access(request.account)
     return redirect("api-access")
 
 
 @never_cache
-@action
+@action(Scope.MANAGE)
 def issue_key(request: PageRequest) -> HttpResponse:
     """The key goes out in this answer alone: a redirect would have to store it."""
     try:
@@ -66,7 +67,7 @@ def issue_key(request: PageRequest) -> HttpResponse:
     return _show(request, SiteForm(), secret)
 
 
-@action
+@action(Scope.MANAGE)
 def revoke_key(request: PageRequest) -> HttpResponse:
     keys.revoke_seen_key(request.account, request.POST.get("version", ""), request.actor)
     messages.success(request, "The key is revoked.")

@@ -9,10 +9,12 @@ from django.shortcuts import redirect, render
 from django.urls import path
 from django.utils import timezone
 
+from accounts.access.principals import Scope
+from accounts.access.visibility import find, find_own
 from accounts.models import Account
 from core.errors import Refusal
 from dashboard.batches.forms import EditForm, ResubmitForm
-from dashboard.shared.access import PageRequest, action, form_page, owned, refusals_to, visible
+from dashboard.shared.access import PageRequest, action, form_page, refusals_to
 from dashboard.shared.forms import offer_engines
 from dashboard.templatetags.formats import credits
 from providers import engines
@@ -36,9 +38,9 @@ def outlook(account: Account, order: Order, preview: Preview) -> dict[str, Any]:
     return context | {"schedule": schedule, "starts_later": schedule[0][0] > now}
 
 
-@form_page
+@form_page(Scope.SUBMIT)
 def edit(request: PageRequest, batch_id: int) -> HttpResponse:
-    batch = visible(request, Batch.objects.all(), batch_id)
+    batch = find(request.principal, Batch, pk=batch_id)
     form = EditForm(request.POST or None, initial={"name": batch.name})
     if form.is_valid():
         with refusals_to(form):
@@ -50,9 +52,9 @@ def edit(request: PageRequest, batch_id: int) -> HttpResponse:
     return render(request, "dashboard/batch_control/edit.html", context)
 
 
-@action
+@action(Scope.SUBMIT)
 def cancel(request: PageRequest, batch_id: int) -> HttpResponse:
-    batch = visible(request, Batch.objects.all(), batch_id)
+    batch = find(request.principal, Batch, pk=batch_id)
     if count := control.cancel(batch, request.actor):
         urls = "1 URL is" if count == 1 else f"{count:,} URLs are"
         refund = credits(count * batch.unit_price)
@@ -62,9 +64,9 @@ def cancel(request: PageRequest, batch_id: int) -> HttpResponse:
     return redirect("batch", batch.pk)
 
 
-@form_page
+@form_page(Scope.SUBMIT)
 def resubmit(request: PageRequest, batch_id: int) -> HttpResponse:
-    batch = owned(request, Batch.objects.all(), batch_id)
+    batch = find_own(request.principal, Batch, pk=batch_id)
     with_cancelled = "cancelled" in request.GET
     pace = pacing.former_pace(batch, control.failures(batch, with_cancelled).count()) or Pace()
     initial = {

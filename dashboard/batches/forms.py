@@ -4,7 +4,7 @@ from typing import Any
 
 from django import forms
 
-from accounts.models import Account, Role
+from accounts.access.principals import Principal
 from core.db.paging import Fetch, merged
 from core.forms import RefusesStale
 from core.money import MAX_AMOUNT
@@ -82,11 +82,8 @@ class BatchFilter(ListFilter):
     def batches(self) -> Fetch[Batch]:
         self.require_valid()
         wanted = {name: self.cleaned_data[name] for name in ("status", "name", "since", "until")}
-        return batches_of(self.account, **wanted)
+        return batches_of(self.principal, **wanted)
 
 
-def batches_of(account: Account, **wanted: Any) -> Fetch[Batch]:
-    pooled = account.role == Role.RESELLER
-    return merged(
-        *batch_search.sources(Batch.objects.all(), account.pk, customers=pooled, **wanted)
-    )
+def batches_of(principal: Principal, **wanted: Any) -> Fetch[Batch]:
+    return merged(*batch_search.sources(Batch.objects.all(), principal, **wanted))

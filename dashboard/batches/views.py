@@ -8,13 +8,15 @@ from django.shortcuts import render
 from django.urls import path
 from django.utils import timezone
 
+from accounts.access.principals import Scope
+from accounts.access.visibility import find
 from accounts.models import Role
 from core import exports, options
 from core.db.paging import chunks
 from core.money import as_decimal
 from dashboard.batches.forms import BatchFilter
 from dashboard.shared import paging
-from dashboard.shared.access import PageRequest, page, visible
+from dashboard.shared.access import PageRequest, page
 from dashboard.submissions.forms import RowFilter
 from dashboard.submissions.views import describe
 from submissions import control
@@ -34,7 +36,7 @@ def with_owners(request: PageRequest, rows: Sequence[Batch]) -> Sequence[Batch]:
     return rows
 
 
-@page
+@page(Scope.READ)
 def batches(request: PageRequest) -> HttpResponseBase:
     form = BatchFilter(request)
     if kind := exports.kind_in(request.GET):
@@ -58,9 +60,9 @@ def _line(batch: Batch) -> dict[str, Any]:
     }
 
 
-@page
+@page(Scope.READ)
 def batch(request: PageRequest, batch_id: int) -> HttpResponseBase:
-    found = visible(request, Batch.objects.select_related("account"), batch_id)
+    found = find(request.principal, Batch.objects.select_related("account"), pk=batch_id)
     form = RowFilter(request)
     if kind := exports.kind_in(request.GET):
         return export.download(form.search(found.row_ids), kind, f"batch-{found.pk}")

@@ -7,7 +7,8 @@ from django.shortcuts import redirect, render
 from django.urls import path
 from django.utils import timezone
 
-from accounts.models import Account
+from accounts.access.principals import Scope
+from accounts.access.visibility import find, find_own, visible
 from core import exports, options
 from crawls import ending, parameters, results, starting, submitting
 from crawls.api import documents
@@ -18,28 +19,25 @@ from dashboard.shared.access import (
     PageRequest,
     action,
     form_page,
-    owned,
     page,
     refusals_to,
-    visible,
 )
 from dashboard.shared.forms import offer_engines
 from dashboard.shared.paging import PAGE_SIZE, paginate
 
 HOLDERS_SHOWN = 5
 HOLDERS_EXPORTED = 100
-_CRAWLS = Crawl.objects.filter(expired=False).select_related("account", "charge").defer("notes")
+_CRAWLS = Crawl.objects.select_related("account", "charge").defer("notes")
 
 
-@page
+@page(Scope.READ)
 def crawls(request: PageRequest) -> HttpResponse:
-    family = Account.objects.visible_to(request.account.pk)
-    rows = paginate(request, _CRAWLS.filter(account__in=family))
+    rows = paginate(request, visible(request.principal, _CRAWLS))
     context = {"rows": rows, "live": not all(crawl.is_final for crawl in rows)}
     return render(request, "dashboard/crawls/list.html", context)
 
 
-@form_page
+@form_page(Scope.CRAWL)
 def start(request: PageRequest) -> HttpResponse:
     form = CrawlForm(request.POST if request.method == "POST" else None)
     if form.is_valid():
@@ -56,9 +54,9 @@ def start(request: PageRequest) -> HttpResponse:
     return render(request, "dashboard/crawls/start.html", context)
 
 
-@page
+@page(Scope.READ)
 def detail(request: PageRequest, crawl_id: int) -> HttpResponse:
-    crawl = visible(request, _CRAWLS, crawl_id)
+    crawl = find(request.principal, _CRAWLS, pk=crawl_id)
     broken = request.GET.get("show") == "broken"
     after = request.GET.get("after", "")
     first = int(after) if after.isascii() and after.isdigit() and len(after) < 10 else -1
@@ -106,15 +104,15 @@ def _finding(crawl: Crawl, result: Result) -> tuple[str, str]:
     return (reason, "warn") if reason else ("Rendered" if result.rendered else "Loaded", "good")
 
 
-@action
+@action(Scope.CRAWL)
 def stop(request: PageRequest, crawl_id: int) -> HttpResponse:
-    ending.stop(owned(request, _CRAWLS, crawl_id).pk)
+    ending.stop(find(request.principal, _CRAWLS, pk=crawl_id).pk, request.actor)
     return redirect("crawl", crawl_id)
 
 
-@form_page
+@form_page(Scope.SUBMIT)
 def submit(request: PageRequest, crawl_id: int) -> HttpResponse:
-    crawl = owned(request, _CRAWLS, crawl_id)
+    crawl = find_own(request.principal, _CRAWLS, pk=crawl_id)
     form = SubmitForm(request.POST or None)
     if form.is_valid():
         with refusals_to(form):
@@ -137,9 +135,9 @@ def submit(request: PageRequest, crawl_id: int) -> HttpResponse:
     return render(request, "dashboard/crawls/submit.html", context)
 
 
-@page
+@page(Scope.READ)
 def export(request: PageRequest, crawl_id: int) -> StreamingHttpResponse:
-    crawl = visible(request, _CRAWLS, crawl_id)
+    crawl = find(request.principal, _CRAWLS, pk=crawl_id)
     if request.GET.get("format") == "ndjson":
         return documents.download(crawl, details=True)
     if request.GET.get("show") == "broken":
@@ -165,9 +163,9 @@ def _broken_links(crawl: Crawl) -> Iterator[list[dict[str, Any]]]:
         ]
 
 
-@page
+@page(Scope.READ)
 def content(request: PageRequest, crawl_id: int, number: int) -> HttpResponse:
-    source = results.content(visible(request, _CRAWLS, crawl_id), number)
+    source = results.content(find(request.principal, _CRAWLS, pk=crawl_id), number)
     return HttpResponse(source, content_type="text/plain; charset=utf-8")
 
 

@@ -8,14 +8,15 @@ from django.views.decorators.cache import cache_control
 from django.views.decorators.http import require_safe
 
 from accounts import brands
+from accounts.access.principals import Scope, public
 from accounts.models import Brand
 from dashboard.customers.forms import BrandForm
-from dashboard.shared.access import PageRequest, form_page, public_url, refusals_to, reseller_of
+from dashboard.shared.access import PageRequest, form_page, public_url, refusals_to
 
 
-@form_page
+@form_page(Scope.MANAGE, reseller=True)
 def branding(request: PageRequest) -> HttpResponse:
-    brand = brands.brand_of(reseller_of(request))
+    brand = brands.brand_of(request.account)
     assert brand is not None
     form = BrandForm(request.POST or None, request.FILES or None, initial={"name": brand.name})
     if not brand.logo_type:
@@ -43,5 +44,5 @@ def logo(request: HttpRequest, public_id: uuid.UUID) -> HttpResponse:
 
 urlpatterns = [
     path("customers/branding", branding, name="branding"),
-    path("logos/<uuid:public_id>", logo, name="logo"),
+    path("logos/<uuid:public_id>", public(logo), name="logo"),
 ]

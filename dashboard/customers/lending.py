@@ -9,6 +9,8 @@ from django.shortcuts import redirect, render
 from django.template.defaultfilters import pluralize
 from django.urls import path
 
+from accounts.access.principals import Scope
+from accounts.access.visibility import find, visible
 from accounts.models import Account
 from dashboard.customers.forms import HostFilter, LendForm, LoanFilter
 from dashboard.shared import paging
@@ -19,7 +21,6 @@ from dashboard.shared.access import (
     form_page,
     page,
     refusals_to,
-    reseller_of,
 )
 from providers.connections import credentials
 from providers.connections.lending import copies, coverage, loans
@@ -28,9 +29,9 @@ from providers.models import Credential
 LISTED = 500  # A form holds at most 1,000 fields.
 
 
-@page
+@page(Scope.READ, reseller=True)
 def listing(request: PageRequest) -> HttpResponse:
-    agency, form = reseller_of(request), LoanFilter(request.GET)
+    agency, form = request.account, LoanFilter(request.GET)
     found = loans.of_agency(agency.pk).filter(host__contains=form.text)
     if form.is_valid():
         found = found.filter(account__name__icontains=form.cleaned_data["name"])
@@ -38,16 +39,16 @@ def listing(request: PageRequest) -> HttpResponse:
     context = {
         "form": form,
         "rows": paging.paginate(request, found, LISTED),
-        "credentials": credentials.of(agency.pk),
+        "credentials": visible(request.principal, credentials.with_details()),
         "overlaps": loans.count_overlaps(agency.pk),
         "copies": copies.confined_in(agency.pk).count(),
     }
     return render(request, "dashboard/customers/lending.html", context)
 
 
-@form_page
+@form_page(Scope.MANAGE, reseller=True)
 def lend(request: PageRequest, lent_id: int) -> HttpResponse:
-    credential = credentials.owned(reseller_of(request).pk, lent_id)
+    credential = find(request.principal, credentials.with_details(), pk=lent_id)
     form, search = LendForm(request), HostFilter(request.GET)
     if form.is_valid():
         with refusals_to(form):
@@ -76,19 +77,19 @@ def _hosts(credential: Credential) -> list[tuple[str, bool, list[Account]]]:
     ]
 
 
-@action
+@action(Scope.MANAGE, reseller=True)
 def take_back(request: PageRequest) -> HttpResponse:
     ids = [int(text) for text in request.POST.getlist("ids") if re.fullmatch("[0-9]{1,18}", text)]
-    if count := len(loans.take_back(reseller_of(request).pk, ids, request.actor)):
+    if count := len(loans.take_back(request.account.pk, ids, request.actor)):
         messages.success(request, f"{count:,} site{pluralize(count, ' is,s are')} taken back.")
     else:
         messages.info(request, "None of those is lent any more.")
     return back(request)
 
 
-@action
+@action(Scope.MANAGE, reseller=True)
 def replace_copies(request: PageRequest, lent_id: int) -> HttpResponse:
-    credential = credentials.owned(reseller_of(request).pk, lent_id)
+    credential = find(request.principal, credentials.with_details(), pk=lent_id)
     loans.replace_copies(credential, request.actor)
     messages.success(request, "No customer holds a copy of this key now. Each keeps its sites.")
     return redirect("lend", credential.pk)

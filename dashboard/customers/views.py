@@ -13,6 +13,7 @@ from django.urls import path
 from django.utils import timezone
 
 from accounts import resellers, statements
+from accounts.access.principals import Scope
 from accounts.models import Account
 from core import exports
 from core.db.paging import chunks, merged
@@ -20,7 +21,7 @@ from core.errors import Refusal
 from core.money import as_decimal
 from dashboard.customers.forms import AllowanceForm, CustomerFilter, CustomerForm
 from dashboard.shared import paging
-from dashboard.shared.access import PageRequest, action, form_page, page, refusals_to, reseller_of
+from dashboard.shared.access import PageRequest, action, form_page, page, refusals_to
 from dashboard.templatetags.formats import credits
 from dashboard.transactions.views import chosen_month
 from submissions.reports import usage
@@ -48,9 +49,9 @@ def _customer(request: PageRequest, customer_id: int) -> Account:
     return resellers.find_customer(request.account.pk, customer_id)
 
 
-@page
+@page(Scope.READ, reseller=True)
 def customers(request: PageRequest) -> HttpResponse:
-    reseller = reseller_of(request)
+    reseller = request.account
     form = CustomerFilter(request.GET)
     name = form.cleaned_data["name"] if form.is_valid() else ""
     rows = resellers.customers_of(reseller.pk).filter(name__icontains=name)
@@ -59,9 +60,9 @@ def customers(request: PageRequest) -> HttpResponse:
     return render(request, "dashboard/customers/list.html", context)
 
 
-@form_page
+@form_page(Scope.CUSTOMERS, reseller=True)
 def new_customer(request: PageRequest) -> HttpResponse:
-    reseller = reseller_of(request)
+    reseller = request.account
     form = CustomerForm(request.POST or None)
     if not reseller.api_access:
         del form.fields["api_access"]
@@ -73,7 +74,7 @@ def new_customer(request: PageRequest) -> HttpResponse:
     return render(request, "dashboard/customers/new.html", {"form": form})
 
 
-@form_page
+@form_page(Scope.CUSTOMERS, to_read=Scope.READ, reseller=True)
 def customer(request: PageRequest, customer_id: int) -> HttpResponse:
     account = _customer(request, customer_id)
     form = AllowanceForm(request.POST or None)
@@ -115,7 +116,7 @@ def _months(account: Account) -> list[dict[str, Any]]:
     ]
 
 
-@action
+@action(Scope.CUSTOMERS, reseller=True)
 def change_customer(request: PageRequest, customer_id: int) -> HttpResponse:
     account = _customer(request, customer_id)
     if (chosen := request.POST.get("change")) not in CHANGES:
@@ -126,9 +127,9 @@ def change_customer(request: PageRequest, customer_id: int) -> HttpResponse:
     return redirect("customer", account.pk)
 
 
-@page
+@page(Scope.READ, reseller=True)
 def monthly_usage(request: PageRequest) -> HttpResponseBase:
-    accounts = resellers.customers_of(reseller_of(request).pk)
+    accounts = resellers.customers_of(request.account.pk)
     this_month = timezone.now().date().replace(day=1)
     month = chosen_month(request) or this_month
     if kind := exports.kind_in(request.GET):

@@ -2,12 +2,13 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import path
 
+from accounts.access.principals import Scope
 from dashboard.imports.forms import SitemapForm
 from dashboard.shared.access import PageRequest, form_page, refusals_to
 from imports.sources import sitemaps
 
 
-@form_page
+@form_page(Scope.SUBMIT)
 def import_sitemap(request: PageRequest) -> HttpResponse:
     form = SitemapForm(request.POST or None)
     if form.is_valid():

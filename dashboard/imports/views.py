@@ -7,19 +7,19 @@ from django.shortcuts import redirect, render
 from django.urls import path
 from django.utils import timezone
 
+from accounts.access.principals import Scope
+from accounts.access.visibility import find, find_own, visible
 from dashboard.imports.forms import ConfirmForm, UploadForm
 from dashboard.shared.access import (
     PageRequest,
     action,
     form_page,
-    owned,
     page,
     refusals_to,
-    visible,
 )
 from dashboard.shared.forms import offer_engines
 from dashboard.shared.paging import paginate
-from imports import control, describing, lifecycle
+from imports import control, describing
 from imports.models import RUNNING, UNCONFIRMED, Import, State
 from imports.sources import uploads
 from submissions.queue import pacing
@@ -44,9 +44,9 @@ def _row(job: Import) -> dict[str, Any]:
     }
 
 
-@page
+@page(Scope.READ)
 def imports(request: PageRequest) -> HttpResponse:
-    jobs = lifecycle.visible_to(request.account.pk).select_related("account")
+    jobs = visible(request.principal, Import).select_related("account")
     jobs = jobs.defer("columns", "reasons", "sample", "warnings")
     found = paginate(request, describing.with_progress(jobs))
     rows = list(map(_row, found))
@@ -54,7 +54,7 @@ def imports(request: PageRequest) -> HttpResponse:
     return render(request, "dashboard/imports/list.html", context)
 
 
-@form_page
+@form_page(Scope.SUBMIT)
 def upload(request: PageRequest) -> HttpResponse:
     form = UploadForm(request.POST, request.FILES) if request.method == "POST" else UploadForm()
     if form.is_valid():
@@ -69,14 +69,14 @@ def upload(request: PageRequest) -> HttpResponse:
     return render(request, "dashboard/imports/upload.html", {"form": form})
 
 
-@page
+@page(Scope.READ)
 def show(request: PageRequest, import_id: int) -> HttpResponse:
     return _show(request, import_id, ConfirmForm())
 
 
 def _show(request: PageRequest, import_id: int, form: ConfirmForm) -> HttpResponse:
     jobs = describing.with_progress(Import.objects.select_related("account"))
-    job = visible(request, jobs, import_id)
+    job = find(request.principal, jobs, pk=import_id)
     own = job.account_id == request.account.pk
     refusal = None
     if own and job.state == State.READY:
@@ -85,7 +85,7 @@ def _show(request: PageRequest, import_id: int, form: ConfirmForm) -> HttpRespon
     context = _row(job) | {
         "own": own,
         "left_out": job.entries - job.accepted,
-        "stoppable": own and job.state in (*UNCONFIRMED, State.QUEUEING, State.QUEUED),
+        "stoppable": job.state in (*UNCONFIRMED, State.QUEUEING, State.QUEUED),
         "form": form,
         "refusal": refusal and refusal.message,
         "schedule": job.spread_days > 1 and pacing.schedule(job.batches, timezone.now()),
@@ -94,9 +94,9 @@ def _show(request: PageRequest, import_id: int, form: ConfirmForm) -> HttpRespon
     return render(request, "dashboard/imports/detail.html", context)
 
 
-@action
+@action(Scope.SUBMIT)
 def confirm(request: PageRequest, import_id: int) -> HttpResponse:
-    job = owned(request, Import.objects.all(), import_id)
+    job = find_own(request.principal, Import, pk=import_id)
     form = ConfirmForm(request.POST)
     if form.is_valid():
         with refusals_to(form):
@@ -111,16 +111,16 @@ def confirm(request: PageRequest, import_id: int) -> HttpResponse:
     return redirect("import", job.pk)
 
 
-@action
+@action(Scope.SUBMIT)
 def choose_columns(request: PageRequest, import_id: int) -> HttpResponse:
-    job = owned(request, Import.objects.all(), import_id)
+    job = find_own(request.principal, Import, pk=import_id)
     uploads.choose_columns(job.pk, request.POST.getlist("columns"))
     return redirect("import", job.pk)
 
 
-@action
+@action(Scope.SUBMIT)
 def cancel(request: PageRequest, import_id: int) -> HttpResponse:
-    control.cancel(owned(request, Import.objects.all(), import_id).pk, request.actor)
+    control.cancel(find(request.principal, Import, pk=import_id).pk, request.actor)
     return redirect("import", import_id)
 
 

@@ -6,6 +6,7 @@ from django.shortcuts import render
 from django.urls import path
 from django.utils import timezone
 
+from accounts.access.principals import Scope
 from accounts.models import Account, ApiKey, Role
 from core import options
 from dashboard.batches.forms import batches_of
@@ -21,10 +22,10 @@ from submissions.reports import usage
 DAYS = 30
 
 
-@page
+@page(Scope.READ)
 def overview(request: PageRequest) -> HttpResponse:
     account = request.account
-    recent = with_owners(request, batches_of(account)(None, None, 6))
+    recent = with_owners(request, batches_of(request.principal)(None, None, 6))
     context = {
         "batches": recent,
         "no_provider": not (account.sandbox or eligible_providers.available(account.pk)),

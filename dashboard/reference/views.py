@@ -7,6 +7,7 @@ from django.template.loader import render_to_string
 from django.urls import path
 from django.views.decorators.http import require_safe
 
+from accounts.access.principals import Scope, public
 from core.api.document import openapi
 from dashboard.reference import openapi as reading
 from dashboard.shared.access import page, public_url
@@ -27,7 +28,7 @@ def _show(request: HttpRequest) -> HttpResponse:
 @require_safe
 def reference(request: HttpRequest) -> HttpResponseBase:
     """Open to all, and under its account's banners for whoever has signed in."""
-    return page(_show)(request) if request.user.is_authenticated else _show(request)
+    return page(Scope.READ)(_show)(request) if request.user.is_authenticated else _show(request)
 
 
-urlpatterns = [path("docs", reference, name="reference")]
+urlpatterns = [path("docs", public(reference), name="reference")]

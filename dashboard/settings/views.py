@@ -7,11 +7,12 @@ from django.shortcuts import redirect, render
 from django.urls import path
 
 from accounts import lifecycle
+from accounts.access.principals import Scope
 from dashboard.settings.forms import EmailForm, PasswordForm
 from dashboard.shared.access import PageRequest, form_page
 
 
-@form_page
+@form_page(Scope.READ)
 def settings(request: PageRequest) -> HttpResponse:
     email = EmailForm(request, "email", initial={"email": request.actor.email})
     password = PasswordForm(request, "password")

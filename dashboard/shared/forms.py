@@ -4,7 +4,7 @@ from typing import Any
 
 from django import forms
 
-from accounts import resellers
+from accounts.access.visibility import narrowed
 from accounts.models import Account
 from core.errors import Refusal
 from core.money import parse_credits
@@ -68,11 +68,13 @@ class ListFilter(forms.Form):
         query["status"] = request.GET.get("status", "").upper()
         super().__init__(query)
         self.account: Account = request.account
+        self.principal = request.principal
         self.is_valid()
         if "customer" in self.errors:
             raise Refusal("The customer in this address is not a number.")
         if customer_id := self.cleaned_data["customer"]:
-            self.account = resellers.find_customer(request.account.pk, customer_id)
+            self.principal = narrowed(request.principal, customer_id)
+            self.account = self.principal.account()
 
     def clean(self) -> None:
         since, until = self.cleaned_data.get("since"), self.cleaned_data.get("until")

@@ -1,4 +1,4 @@
-"""The sidebar. An entry is marked as current on every page under its address."""
+"""The sidebar. An entry shows to those whom its page lets in, and is current on all below it."""
 
 from typing import NamedTuple
 
@@ -18,7 +18,7 @@ SECTIONS: dict[str, list[Entry]] = {
         Entry("Submit URLs", "submit", "send"),
         Entry("Batches", "batches", "layers"),
         Entry("Submissions", "submissions", "list"),
-        Entry("Customers", "customers", "users", Role.RESELLER),
+        Entry("Customers", "customers", "users"),
     ],
     "Find URLs": [
         # Files, sitemaps and crawls.

@@ -8,7 +8,6 @@ DEEDS = {
     "batch-resubmit": "Resubmitted batch {batch_id}",
     "crawl-start": "Started a crawl",
     "crawl-submit": "Submitted a crawl's URLs",
-    "import-cancel": "Cancelled import {import_id}",
     "import-confirm": "Confirmed import {import_id}",
     "import-sitemap": "Previewed a sitemap",
     "import-upload": "Uploaded a file",
@@ -19,7 +18,16 @@ DEEDS = {
     "watch-held": "Submitted what watch {watch_id} held back",
 }
 # These write a line of their own, or change nothing in the account.
-UNLOGGED = {"batch-cancel", "batch-edit", "key-issue", "key-revoke", "settings", "webhook-add"}
+UNLOGGED = {
+    "batch-cancel",
+    "crawl-stop",
+    "import-cancel",
+    "batch-edit",
+    "key-issue",
+    "key-revoke",
+    "settings",
+    "webhook-add",
+}
 
 
 def describe(request: HttpRequest) -> str | None:

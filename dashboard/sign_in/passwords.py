@@ -12,6 +12,7 @@ from django.views.decorators.http import require_http_methods
 
 from accounts import brands, lifecycle
 from accounts.access import invitations
+from accounts.access.principals import public
 from accounts.models import Account
 from core.api import rate_limit
 from core.errors import NotFound
@@ -79,7 +80,11 @@ def _choose(request: HttpRequest, account: Account, form: forms.Form, title: str
 
 
 urlpatterns = [
-    path("invitation/<slug:token>", invitation, name="invitation"),
-    path("password-reset", ask_for_reset, name="password-reset"),
-    path("password-reset/<id:account_id>/<slug:reset_token>", reset, name="password-reset-link"),
+    path("invitation/<slug:token>", public(invitation), name="invitation"),
+    path("password-reset", public(ask_for_reset), name="password-reset"),
+    path(
+        "password-reset/<id:account_id>/<slug:reset_token>",
+        public(reset),
+        name="password-reset-link",
+    ),
 ]

@@ -12,6 +12,7 @@ from django.views.decorators.cache import never_cache
 
 from accounts import activity, brands, resellers
 from accounts.access import invitations
+from accounts.access.principals import Scope
 from accounts.models import Account, Role
 from core.api import rate_limit
 from core.db import sql
@@ -22,7 +23,7 @@ logger = logging.getLogger(__name__)
 MAILS_PER_MINUTE = 20
 
 
-@action
+@action(Scope.CUSTOMERS)
 def switch_to(request: PageRequest, customer_id: int) -> HttpResponse:
     account = get_object_or_404(switchable(request.actor), pk=customer_id)
     switch(request, account)
@@ -30,14 +31,14 @@ def switch_to(request: PageRequest, customer_id: int) -> HttpResponse:
     return redirect("overview")
 
 
-@action
+@action(Scope.READ)
 def switch_back(request: PageRequest) -> HttpResponse:
     switch(request, None)
     return redirect("customers" if request.actor.role == Role.RESELLER else "overview")
 
 
 @never_cache
-@action
+@action(Scope.MANAGE, reseller=True)
 def invite(request: PageRequest, customer_id: int) -> HttpResponse:
     account = resellers.find_customer(request.account.pk, customer_id)
     token = invitations.invite(account, request.actor)

@@ -10,6 +10,7 @@ from django.urls import path
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
 from accounts import lifecycle
+from accounts.access.principals import public
 from accounts.models import Brand
 from core import options
 from dashboard.shared import branding
@@ -69,8 +70,8 @@ def sign_up(request: HttpRequest) -> HttpResponse:
 
 
 urlpatterns = [
-    path("", front, name="front"),
-    path("sign-in", SignIn.as_view(), name="sign-in"),
-    path("sign-out", sign_out, name="sign-out"),
-    path("sign-up", sign_up, name="sign-up"),
+    path("", public(front), name="front"),
+    path("sign-in", public(SignIn.as_view()), name="sign-in"),
+    path("sign-out", public(sign_out), name="sign-out"),
+    path("sign-up", public(sign_up), name="sign-up"),
 ]

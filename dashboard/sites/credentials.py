@@ -5,6 +5,8 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import path, reverse
 
+from accounts.access.principals import Scope
+from accounts.access.visibility import find, visible
 from dashboard.shared.access import PageRequest, action, form_page, refusals_to, switch
 from dashboard.sites.forms import CredentialForm
 from providers.connections import checks, credentials
@@ -16,7 +18,7 @@ from sites.models import Site
 REMOVAL = "Remove this credential?{} URLs that nothing else can serve will fail and be refunded."
 
 
-@form_page
+@form_page(Scope.MANAGE)
 def connect(request: PageRequest) -> HttpResponse:
     adapters = credentials.connectable()
     kinds = sorted(adapters, key=lambda kind: not adapters[kind].marked_only)
@@ -53,9 +55,9 @@ def _to_lending(request: PageRequest, refused: Credential) -> HttpResponse:
     return redirect(f"{reverse('credential-connect')}?kind={refused.provider.kind}")
 
 
-@form_page
+@form_page(Scope.MANAGE)
 def detail(request: PageRequest, credential_id: int) -> HttpResponse:
-    credential = credentials.owned(request.account.pk, credential_id)
+    credential = find(request.principal, credentials.with_details(), pk=credential_id)
     form = CredentialForm(request, credential.provider.adapter_class, credential)
     if form.is_valid():
         with refusals_to(form):
@@ -69,7 +71,7 @@ def detail(request: PageRequest, credential_id: int) -> HttpResponse:
             )
             messages.success(request, "The credential is saved.")
             return redirect("credential", credential.pk)
-    added = dict(Site.objects.filter(account=request.account).values_list("host", "pk"))
+    added = dict(visible(request.principal, Site).values_list("host", "pk"))
     covered = [(site, added.get(site.host)) for site in coverage.shown(credential)]
     context = {"credential": credential, "form": form, "covered": covered}
     # A confined credential's quota counts what other customers send.
@@ -80,18 +82,22 @@ def detail(request: PageRequest, credential_id: int) -> HttpResponse:
     return render(request, "dashboard/sites/credential.html", context)
 
 
-@action
+@action(Scope.MANAGE)
 def test(request: PageRequest, credential_id: int) -> HttpResponse:
-    result = credentials.retest(credentials.owned(request.account.pk, credential_id))
+    result = credentials.retest(
+        find(request.principal, credentials.with_details(), pk=credential_id)
+    )
     messages.add_message(
         request, messages.SUCCESS if result.works else messages.ERROR, result.message
     )
     return redirect("credential", credential_id)
 
 
-@action
+@action(Scope.MANAGE)
 def remove(request: PageRequest, credential_id: int) -> HttpResponse:
-    credentials.disconnect(credentials.owned(request.account.pk, credential_id), request.actor)
+    credentials.disconnect(
+        find(request.principal, credentials.with_details(), pk=credential_id), request.actor
+    )
     messages.success(request, "The credential is removed.")
     return redirect("sites")
 

@@ -5,24 +5,27 @@ from django.http import HttpResponse
 from django.shortcuts import redirect
 from django.urls import path
 
+from accounts.access.principals import Scope
+from accounts.access.visibility import find
 from dashboard.shared.access import PageRequest, action, page
-from providers.connections import key_changes, sites
+from providers.connections import key_changes
+from sites.models import Site
 
 
-@page
+@page(Scope.READ)
 def of_account(request: PageRequest) -> HttpResponse:
     return _download(request.account.indexnow_key)
 
 
-@page
+@page(Scope.READ)
 def of_site(request: PageRequest, site_id: int) -> HttpResponse:
-    site = sites.owned(request.account.pk, site_id)
+    site = find(request.principal, Site, pk=site_id)
     return _download(site.indexnow_key or request.account.indexnow_key)
 
 
-@action
+@action(Scope.SITES)
 def new_key(request: PageRequest, site_id: int) -> HttpResponse:
-    key_changes.renew_site_key(sites.owned(request.account.pk, site_id))
+    key_changes.renew_site_key(find(request.principal, Site, pk=site_id))
     messages.success(
         request, "The site has a new key. Download its file, publish it, then press Check now."
     )

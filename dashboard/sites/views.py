@@ -6,12 +6,14 @@ from django.http import HttpResponse, HttpResponseBase
 from django.shortcuts import redirect, render
 from django.urls import path
 
+from accounts.access.principals import Scope
+from accounts.access.visibility import find, visible
 from core import exports
 from core.db.paging import chunks
 from core.errors import Refusal
 from core.forms import SEEN
 from dashboard.shared import paging
-from dashboard.shared.access import PageRequest, action, back, form_page, page, refusals_to, visible
+from dashboard.shared.access import PageRequest, action, back, form_page, page, refusals_to
 from dashboard.shared.charts import Series
 from dashboard.sites.forms import InspectForm, NewSiteForm, SiteForm
 from imports.sources import pasting
@@ -31,10 +33,10 @@ TONES = ("good", "bad", "other")
 PAGE_COLUMNS = ["url", "status", "reason", "checked_at"]
 
 
-@page
+@page(Scope.READ)
 def listing(request: PageRequest) -> HttpResponse:
     account = request.account
-    found = Site.objects.filter(account=account)
+    found = visible(request.principal, Site)
     if text := request.GET.get("host", "").replace("\0", "").strip().lower()[:253]:
         found = found.filter(host__contains=text)
     shown = paging.paginate(request, found)
@@ -42,13 +44,13 @@ def listing(request: PageRequest) -> HttpResponse:
         "page": shown,
         "text": text,
         "standings": overview.standings(account.pk, shown.rows),
-        "credentials": credentials.of(account.pk),
+        "credentials": visible(request.principal, credentials.with_details()),
         "borrowed": loans.count_borrowed(account),
     }
     return render(request, "dashboard/sites/list.html", context)
 
 
-@form_page
+@form_page(Scope.SITES)
 def add(request: PageRequest) -> HttpResponse:
     form = NewSiteForm(request.POST or None, initial={"url": request.GET.get("url", "")})
     if form.is_valid():
@@ -60,9 +62,9 @@ def add(request: PageRequest) -> HttpResponse:
     return render(request, "dashboard/sites/form.html", {"form": form})
 
 
-@form_page
+@form_page(Scope.SITES)
 def edit(request: PageRequest, site_id: int) -> HttpResponse:
-    site = sites.owned(request.account.pk, site_id)
+    site = find(request.principal, Site, pk=site_id)
     initial = {name: getattr(site, name) for name in SiteForm.base_fields.keys() - {SEEN}}
     form = SiteForm(request.POST or None, initial=initial)
     if form.is_valid():
@@ -73,9 +75,9 @@ def edit(request: PageRequest, site_id: int) -> HttpResponse:
     return render(request, "dashboard/sites/form.html", {"form": form, "site": site})
 
 
-@form_page
+@form_page(Scope.SITES, to_read=Scope.READ)
 def detail(request: PageRequest, site_id: int) -> HttpResponseBase:
-    site = sites.owned(request.account.pk, site_id)
+    site = find(request.principal, Site, pk=site_id)
     status = request.GET.get("status") if request.GET.get("status") in IndexState.values else None
     fetch = index_status.pages(site.account_id, site.host, status)
     if kind := exports.kind_in(request.GET):
@@ -123,9 +125,9 @@ def _chart(site: Site) -> dict[str, Any]:
     }
 
 
-@action
+@action(Scope.SITES)
 def check(request: PageRequest, site_id: int) -> HttpResponse:
-    sites.recheck(site := sites.owned(request.account.pk, site_id))
+    sites.recheck(site := find(request.principal, Site, pk=site_id))
     if overview.standing(site).fixes:
         messages.warning(request, "The site is checked, and there is something to fix.")
     else:
@@ -133,16 +135,16 @@ def check(request: PageRequest, site_id: int) -> HttpResponse:
     return redirect("site", site_id)
 
 
-@action
+@action(Scope.SITES)
 def remove(request: PageRequest, site_id: int) -> HttpResponse:
-    sites.remove(sites.owned(request.account.pk, site_id))
+    sites.remove(find(request.principal, Site, pk=site_id))
     messages.success(request, "The site is removed.")
     return redirect("sites")
 
 
-@action
+@action(Scope.SITES)
 def inspect_batch(request: PageRequest, batch_id: int) -> HttpResponse:
-    batch = visible(request, Batch.objects.all(), batch_id)
+    batch = find(request.principal, Batch, pk=batch_id)
     _inspect(request, batch.account_id, list(batch.rows.values_list("url", flat=True)))
     return back(request)
 

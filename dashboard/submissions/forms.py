@@ -24,4 +24,4 @@ class RowFilter(ListFilter):
         given = self.cleaned_data
         status = Status[given["status"]] if given["status"] else None
         filters = {name: given[name] for name in ("since", "until", "host", "text")}
-        return Search(self.account.pk, status, within=within, **filters)
+        return Search(self.principal, status, within=within, **filters)

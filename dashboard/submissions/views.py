@@ -7,6 +7,7 @@ from django.http import HttpResponseBase
 from django.shortcuts import render
 from django.urls import path
 
+from accounts.access.principals import Scope
 from accounts.models import Account, Role
 from core import exports, options
 from dashboard.shared import paging
@@ -37,7 +38,7 @@ def describe(request: PageRequest, rows: Sequence[Row]) -> list[dict[str, Any]]:
     ]
 
 
-@page
+@page(Scope.READ)
 def submissions(request: PageRequest) -> HttpResponseBase:
     form = RowFilter(request)
     if kind := exports.kind_in(request.GET):

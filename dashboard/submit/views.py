@@ -7,6 +7,7 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import path
 
+from accounts.access.principals import Scope
 from core import options
 from core.errors import Refusal
 from dashboard.batches.control import outlook
@@ -20,7 +21,7 @@ from submissions.ordering import repeats
 from submissions.ordering.orders import Order
 
 
-@form_page
+@form_page(Scope.SUBMIT)
 def submit(request: PageRequest) -> HttpResponse:
     account = request.account
     form = SubmitForm(request.POST or None)

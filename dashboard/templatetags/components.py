@@ -10,6 +10,7 @@ from django.utils.html import format_html
 from django.utils.text import capfirst
 
 from dashboard.shared import charts, icons, navigation
+from dashboard.shared.access import may_use
 from dashboard.shared.paging import Page
 
 register = template.Library()
@@ -81,8 +82,12 @@ def snippet(text: str) -> str:
 def post_button(
     context: template.Context, label: str, route: str, *args: object, **looks: str
 ) -> dict[str, Any]:
-    """`looks` are `kind` (the button's classes), `symbol` (an icon) and `confirm` (a question)."""
-    return {"label": label, "url": reverse(route, args=args), **looks}
+    """`looks` are `kind` (the button's classes), `symbol` (an icon) and `confirm` (a question).
+
+    Nothing is shown to someone who may not press it.
+    """
+    url = reverse(route, args=args)
+    return {"label": label, "url": url, "allowed": may_use(context["request"], url), **looks}
 
 
 @register.inclusion_tag("dashboard/components/field.html")
@@ -120,7 +125,12 @@ def export_buttons(context: template.Context, kind: str = "") -> dict[str, Any]:
 def sidebar_links(context: template.Context) -> dict[str, Any]:
     request = context["request"]
     sections = {
-        title: [(e, reverse(e.route)) for e in entries if e.role in (None, request.account.role)]
+        title: [
+            (entry, url)
+            for entry in entries
+            if entry.role in (None, request.account.role)
+            and may_use(request, url := reverse(entry.route))
+        ]
         for title, entries in navigation.SECTIONS.items()
     }
     urls = [url for links in sections.values() for _, url in links]

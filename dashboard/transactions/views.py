@@ -7,6 +7,7 @@ from django.shortcuts import render
 from django.urls import path
 
 from accounts import statements
+from accounts.access.principals import Scope
 from accounts.models import Charge, LedgerEntry, Purpose
 from core import exports
 from core.db.paging import chunks, merged
@@ -36,7 +37,7 @@ def chosen_month(request: PageRequest) -> date | None:
     return statements.parse_month(text) if (text := request.GET.get("month")) else None
 
 
-@page
+@page(Scope.READ)
 def transactions(request: PageRequest) -> HttpResponseBase:
     month = chosen_month(request)
     statement = statements.statement(request.account.pk, month) if month else None
@@ -53,7 +54,7 @@ def transactions(request: PageRequest) -> HttpResponseBase:
     return render(request, "dashboard/transactions/list.html", context)
 
 
-@page
+@page(Scope.READ)
 def monthly_statements(request: PageRequest) -> HttpResponseBase:
     history = statements.histories([request.account.pk])[request.account.pk][::-1]
     if kind := exports.kind_in(request.GET):

@@ -6,6 +6,7 @@ from django.shortcuts import render
 from django.urls import path
 from django.utils import timezone
 
+from accounts.access.principals import Scope
 from core import exports
 from dashboard.shared.access import PageRequest, page, refusals_to
 from dashboard.usage.forms import UsageForm
@@ -15,7 +16,7 @@ from submissions.reports.usage_report import UsageReport
 SHOWN_LINES = 500
 
 
-@page
+@page(Scope.READ)
 def usage(request: PageRequest) -> HttpResponseBase:
     today = timezone.now().date()
     defaults = {"group_by": "day", "since": today.replace(day=1), "until": today}
@@ -25,7 +26,7 @@ def usage(request: PageRequest) -> HttpResponseBase:
         with refusals_to(form):
             wanted = form.cleaned_data
             report = UsageReport.of(
-                request.account.pk,
+                request.principal,
                 wanted["group_by"].split(","),
                 wanted["since"],
                 wanted["until"],

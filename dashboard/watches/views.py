@@ -5,6 +5,8 @@ from django.shortcuts import redirect, render
 from django.urls import path
 from rest_framework.request import Request
 
+from accounts.access.principals import Scope
+from accounts.access.visibility import find, visible
 from core import exports
 from dashboard.shared.access import PageRequest, action, back, form_page, page, refusals_to
 from dashboard.shared.paging import paginate
@@ -16,9 +18,9 @@ from watches.models import Watch
 FILTERS = {"failing": ~Q(error=""), "holding": Q(held__gt=0), "paused": Q(paused=True)}
 
 
-@page
+@page(Scope.READ)
 def watches(request: PageRequest) -> HttpResponse:
-    every = control.watches_of(request.account.pk)
+    every = visible(request.principal, Watch).select_related("account")
     show = request.GET.get("show", "")
     search = request.GET.get("q", "").replace("\0", "").strip()[:200]
     found = every.filter(
@@ -35,7 +37,7 @@ def watches(request: PageRequest) -> HttpResponse:
     return render(request, "dashboard/watches/list.html", context)
 
 
-@form_page
+@form_page(Scope.SUBMIT)
 def add(request: PageRequest) -> HttpResponse:
     form = WatchForm(
         request.POST or None, Watch(account=request.account, url=request.GET.get("url", ""))
@@ -46,9 +48,9 @@ def add(request: PageRequest) -> HttpResponse:
     return render(request, "dashboard/watches/form.html", {"form": form})
 
 
-@form_page
+@form_page(Scope.SUBMIT)
 def edit(request: PageRequest, watch_id: int) -> HttpResponse:
-    watch = control.find(request.account.pk, watch_id)
+    watch = find(request.principal, Watch, pk=watch_id)
     form = WatchForm(request.POST or None, watch)
     if form.is_valid():
         with refusals_to(form):
@@ -58,9 +60,9 @@ def edit(request: PageRequest, watch_id: int) -> HttpResponse:
     return render(request, "dashboard/watches/form.html", {"form": form, "watch": watch})
 
 
-@page
+@page(Scope.READ)
 def detail(request: PageRequest, watch_id: int) -> HttpResponse:
-    watch = control.find(request.account.pk, watch_id)
+    watch = find(request.principal, Watch, pk=watch_id)
     context = {
         "watch": watch,
         "live": watch.checking,
@@ -72,38 +74,38 @@ def detail(request: PageRequest, watch_id: int) -> HttpResponse:
     return render(request, "dashboard/watches/detail.html", context)
 
 
-@page
+@page(Scope.READ)
 def held(request: PageRequest, watch_id: int) -> HttpResponseBase:
-    watch = control.find(request.account.pk, watch_id)
+    watch = find(request.principal, Watch, pk=watch_id)
     if exports.kind_in(request.GET):
         return HELD.respond(Request(request), sending.held_urls(watch))
     context = {"watch": watch, "rows": paginate(request, sending.held_urls(watch))}
     return render(request, "dashboard/watches/held.html", context)
 
 
-@action
+@action(Scope.SUBMIT)
 def check(request: PageRequest, watch_id: int) -> HttpResponse:
-    control.check_now(control.find(request.account.pk, watch_id))
+    control.check_now(find(request.principal, Watch, pk=watch_id))
     return redirect("watch", watch_id)
 
 
-@action
+@action(Scope.SUBMIT)
 def set_paused(request: PageRequest, watch_id: int, paused: bool) -> HttpResponse:
-    control.change(control.find(request.account.pk, watch_id), paused=paused)
+    control.change(find(request.principal, Watch, pk=watch_id), paused=paused)
     messages.success(request, f"The watch is {'paused' if paused else 'running again'}.")
     return back(request)
 
 
-@action
+@action(Scope.SUBMIT)
 def dismiss(request: PageRequest, watch_id: int) -> HttpResponse:
-    count = control.dismiss_held(control.find(request.account.pk, watch_id))
+    count = control.dismiss_held(find(request.principal, Watch, pk=watch_id))
     messages.success(request, f"Dropped {count:,} held-back URL{'' if count == 1 else 's'}.")
     return redirect("watch", watch_id)
 
 
-@action
+@action(Scope.SUBMIT)
 def delete(request: PageRequest, watch_id: int) -> HttpResponse:
-    control.delete(control.find(request.account.pk, watch_id))
+    control.delete(find(request.principal, Watch, pk=watch_id))
     messages.success(request, "The watch is deleted.")
     return redirect("watches")
 

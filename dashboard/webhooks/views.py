@@ -4,6 +4,8 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import path
 
+from accounts.access.principals import Scope
+from accounts.access.visibility import find, visible
 from core.money import as_decimal, parse_credits
 from dashboard.shared.access import PageRequest, action, back, form_page, page, refusals_to
 from dashboard.shared.paging import paginate
@@ -13,7 +15,7 @@ from webhooks.models import Endpoint, MessageStatus
 from webhooks.signing import secret_of
 
 
-@form_page
+@form_page(Scope.MANAGE)
 def webhooks(request: PageRequest) -> HttpResponse:
     account = request.account
     initial = {"threshold": as_decimal(account.low_balance_threshold)}
@@ -24,11 +26,11 @@ def webhooks(request: PageRequest) -> HttpResponse:
             endpoints.set_low_balance_threshold(account, threshold)
             messages.success(request, "The threshold is saved.")
             return redirect("webhooks")
-    context = {"endpoints": endpoints.endpoints_of(account.pk), "form": form}
+    context = {"endpoints": visible(request.principal, Endpoint).order_by("pk"), "form": form}
     return render(request, "dashboard/webhooks/list.html", context)
 
 
-@form_page
+@form_page(Scope.MANAGE)
 def add(request: PageRequest) -> HttpResponse:
     form = EndpointForm(request.account, request.POST or None, Endpoint())
     if form.is_valid():
@@ -41,9 +43,9 @@ def add(request: PageRequest) -> HttpResponse:
     return render(request, "dashboard/webhooks/form.html", {"form": form})
 
 
-@form_page
+@form_page(Scope.MANAGE)
 def edit(request: PageRequest, endpoint_id: int) -> HttpResponse:
-    endpoint = endpoints.find_endpoint(request.account.pk, endpoint_id)
+    endpoint = find(request.principal, Endpoint, pk=endpoint_id)
     form = EndpointForm(request.account, request.POST or None, endpoint)
     if form.is_valid():
         with refusals_to(form):
@@ -53,9 +55,9 @@ def edit(request: PageRequest, endpoint_id: int) -> HttpResponse:
     return render(request, "dashboard/webhooks/form.html", {"form": form, "endpoint": endpoint})
 
 
-@page
+@page(Scope.MANAGE)
 def detail(request: PageRequest, endpoint_id: int) -> HttpResponse:
-    endpoint = endpoints.find_endpoint(request.account.pk, endpoint_id)
+    endpoint = find(request.principal, Endpoint, pk=endpoint_id)
     log = endpoints.log_of(endpoint)
     if (status := request.GET.get("status", "").upper()) in MessageStatus.values:
         log = log.filter(status=status)
@@ -71,47 +73,47 @@ def detail(request: PageRequest, endpoint_id: int) -> HttpResponse:
     return render(request, "dashboard/webhooks/detail.html", context)
 
 
-@page
+@page(Scope.MANAGE)
 def message(request: PageRequest, endpoint_id: int, message_id: int) -> HttpResponse:
-    endpoint = endpoints.find_endpoint(request.account.pk, endpoint_id)
+    endpoint = find(request.principal, Endpoint, pk=endpoint_id)
     found = endpoints.find_message(endpoint, message_id)
     payload = orjson.dumps(orjson.loads(found.body), option=orjson.OPT_INDENT_2).decode()
     context = {"endpoint": endpoint, "sent": found, "payload": payload}
     return render(request, "dashboard/webhooks/message.html", context)
 
 
-@action
+@action(Scope.MANAGE)
 def test(request: PageRequest, endpoint_id: int) -> HttpResponse:
-    endpoints.send_test(endpoints.find_endpoint(request.account.pk, endpoint_id))
+    endpoints.send_test(find(request.principal, Endpoint, pk=endpoint_id))
     messages.success(request, "A test event is on its way.")
     return redirect("webhook", endpoint_id)
 
 
-@action
+@action(Scope.MANAGE)
 def resend(request: PageRequest, endpoint_id: int, message_id: int) -> HttpResponse:
-    endpoint = endpoints.find_endpoint(request.account.pk, endpoint_id)
+    endpoint = find(request.principal, Endpoint, pk=endpoint_id)
     endpoints.resend(endpoints.find_message(endpoint, message_id))
     messages.success(request, "It is being sent again.")
     return back(request)
 
 
-@action
+@action(Scope.MANAGE)
 def switch(request: PageRequest, endpoint_id: int, enabled: bool) -> HttpResponse:
-    endpoint = endpoints.find_endpoint(request.account.pk, endpoint_id)
+    endpoint = find(request.principal, Endpoint, pk=endpoint_id)
     endpoints.change_endpoint(endpoint, enabled=enabled)
     return redirect("webhook", endpoint_id)
 
 
-@action
+@action(Scope.MANAGE)
 def rotate(request: PageRequest, endpoint_id: int) -> HttpResponse:
-    endpoints.rotate_secret(endpoints.find_endpoint(request.account.pk, endpoint_id))
+    endpoints.rotate_secret(find(request.principal, Endpoint, pk=endpoint_id))
     messages.success(request, "There is a new secret. The old one works for 24 more hours.")
     return redirect("webhook", endpoint_id)
 
 
-@action
+@action(Scope.MANAGE)
 def delete(request: PageRequest, endpoint_id: int) -> HttpResponse:
-    endpoints.delete_endpoint(endpoints.find_endpoint(request.account.pk, endpoint_id))
+    endpoints.delete_endpoint(find(request.principal, Endpoint, pk=endpoint_id))
     messages.success(request, "The endpoint is deleted.")
     return redirect("webhooks")
 

@@ -12,6 +12,8 @@ from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework.request import Request
 
+from accounts.access.principals import Scope, needs
+from accounts.access.visibility import find, find_own, visible
 from accounts.api.authentication import KeyedView
 from accounts.api.on_behalf import own_body, refuse_other_account
 from core.api import budget
@@ -21,8 +23,8 @@ from core.api.params import idempotency_key
 from core.api.responses import success
 from core.api.schema import IDEMPOTENCY_HEADER, answers
 from core.api.views import validated, validated_changes
-from core.errors import Forbidden, MalformedRequest, NotFound, PayloadTooLarge, Refusal
-from imports import control, describing, lifecycle
+from core.errors import MalformedRequest, PayloadTooLarge, Refusal
+from imports import control, describing
 from imports.api import shapes
 from imports.api.shapes import ImportSerializer
 from imports.models import Import, State
@@ -35,6 +37,7 @@ BATCHES = Listing("batches", shapes.ImportBatchSerializer, describing.batch_summ
 
 
 class ImportsView(KeyedView):
+    @needs(Scope.READ)
     @extend_schema(
         operation_id="list_imports",
         summary="List imports",
@@ -47,9 +50,10 @@ class ImportsView(KeyedView):
         filters = validated(shapes.ImportFilterSerializer, given)
         if "status" in filters:
             filters["state"] = filters.pop("status")
-        jobs = describing.with_progress(lifecycle.visible_to(self.caller.id).filter(**filters))
+        jobs = describing.with_progress(visible(self.principal, Import).filter(**filters))
         return IMPORTS.respond(request, jobs)
 
+    @needs(Scope.SUBMIT)
     @extend_schema(
         operation_id="upload_import",
         summary="Upload a file of URLs",
@@ -73,9 +77,9 @@ class ImportsView(KeyedView):
         key = idempotency_key(request)
         values = request.query_params.copy()
         with _uploaded(request, values) as content:
-            refuse_other_account(values, self.caller.id)
+            refuse_other_account(values, self.principal.account_id)
             job, is_new = uploads.receive(
-                self.caller.id,
+                self.principal.account_id,
                 content,
                 values.get("filename", ""),
                 name=values.get("name", ""),
@@ -127,6 +131,7 @@ def answer(import_id: int, status: int = 200) -> HttpResponseBase:
 
 
 class SitemapView(KeyedView):
+    @needs(Scope.SUBMIT)
     @extend_schema(
         operation_id="import_sitemap",
         summary="Import a sitemap or feed by its address",
@@ -139,23 +144,15 @@ class SitemapView(KeyedView):
     )
     def post(self, request: Request) -> HttpResponseBase:
         key = idempotency_key(request)
-        given = validated(shapes.SitemapImportSerializer, own_body(request, self.caller.id))
-        job, is_new = sitemaps.begin(self.caller.id, **given, key=key)
+        given = validated(
+            shapes.SitemapImportSerializer, own_body(request, self.principal.account_id)
+        )
+        job, is_new = sitemaps.begin(self.principal.account_id, **given, key=key)
         return answer(job.pk, 202 if is_new else 200)
 
 
-class OneImportView(KeyedView):
-    def visible(self, import_id: int) -> Import:
-        if job := lifecycle.visible_to(self.caller.id).filter(pk=import_id).first():
-            return job
-        raise NotFound("There is no such import.")
-
-    def require_own(self, import_id: int) -> None:
-        if self.visible(import_id).account_id != self.caller.id:
-            raise Forbidden("Only the customer's own key can change its import.")
-
-
-class ImportView(OneImportView):
+class ImportView(KeyedView):
+    @needs(Scope.READ)
     @extend_schema(
         operation_id="get_import",
         summary="Read an import's preview and progress",
@@ -163,10 +160,11 @@ class ImportView(OneImportView):
         responses=answers({200: ImportSerializer}, 404),
     )
     def get(self, request: Request, import_id: int) -> HttpResponseBase:
-        return answer(self.visible(import_id).pk)
+        return answer(find(self.principal, Import, pk=import_id).pk)
 
 
-class ColumnsView(OneImportView):
+class ColumnsView(KeyedView):
+    @needs(Scope.SUBMIT)
     @extend_schema(
         operation_id="choose_import_columns",
         summary="Choose the columns to import",
@@ -175,13 +173,14 @@ class ColumnsView(OneImportView):
         responses=answers({200: ImportSerializer}, 400, 404, 409, 413, 422),
     )
     def post(self, request: Request, import_id: int) -> HttpResponseBase:
-        self.require_own(import_id)
+        find_own(self.principal, Import, pk=import_id)
         choice = validated(shapes.ColumnChoiceSerializer, json_object(request))
         uploads.choose_columns(import_id, choice["columns"])
         return answer(import_id)
 
 
-class ConfirmView(OneImportView):
+class ConfirmView(KeyedView):
+    @needs(Scope.SUBMIT)
     @extend_schema(
         operation_id="confirm_import",
         summary="Pay for an import and queue it",
@@ -191,14 +190,15 @@ class ConfirmView(OneImportView):
         responses=answers({200: ImportSerializer}, 400, 402, 404, 409, 413, 422),
     )
     def post(self, request: Request, import_id: int) -> HttpResponseBase:
-        self.require_own(import_id)
+        find_own(self.principal, Import, pk=import_id)
         # A misspelt `spread_days` must not send everything today.
         body = json_object(request, optional=True)
         control.confirm(import_id, **validated_changes(shapes.ConfirmationSerializer, body))
         return answer(import_id)
 
 
-class CancelView(OneImportView):
+class CancelView(KeyedView):
+    @needs(Scope.SUBMIT)
     @extend_schema(
         operation_id="cancel_import",
         summary="Cancel an import",
@@ -208,12 +208,13 @@ class CancelView(OneImportView):
         responses=answers({200: ImportSerializer}, 404, 409),
     )
     def post(self, request: Request, import_id: int) -> HttpResponseBase:
-        self.require_own(import_id)
-        control.cancel(import_id, self.caller.account())
+        find(self.principal, Import, pk=import_id)
+        control.cancel(import_id, self.principal.account())
         return answer(import_id)
 
 
-class BatchesView(OneImportView):
+class BatchesView(KeyedView):
+    @needs(Scope.READ)
     @extend_schema(
         operation_id="list_import_batches",
         summary="List an import's batches",
@@ -222,7 +223,7 @@ class BatchesView(OneImportView):
         responses=BATCHES.answers(404),
     )
     def get(self, request: Request, import_id: int) -> HttpResponseBase:
-        return BATCHES.respond(request, self.visible(import_id).batches)
+        return BATCHES.respond(request, find(self.principal, Import, pk=import_id).batches)
 
 
 urlpatterns = [

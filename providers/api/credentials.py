@@ -5,6 +5,8 @@ from django.http import HttpResponseBase
 from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
 
+from accounts.access.principals import Principal, Scope, needs
+from accounts.access.visibility import find, visible
 from accounts.api.authentication import KeyedView
 from accounts.api.on_behalf import own_body
 from core.api.body import json_object
@@ -52,8 +54,10 @@ def present(row: Judged) -> dict[str, Any]:
     }
 
 
-def answer(account_id: int, credential_id: int, status: int = 200) -> HttpResponseBase:
-    return success(present(*judged([credentials.owned(account_id, credential_id)])), status)
+def answer(principal: Principal, credential_id: int, status: int = 200) -> HttpResponseBase:
+    return success(
+        present(*judged([find(principal, credentials.with_details(), pk=credential_id)])), status
+    )
 
 
 CREDENTIALS = Listing("credentials", schema.CredentialSerializer, present)
@@ -61,6 +65,7 @@ CREDENTIALS = Listing("credentials", schema.CredentialSerializer, present)
 
 @extend_schema(tags=TAGS)
 class CredentialsView(KeyedView):
+    @needs(Scope.MANAGE)
     @extend_schema(
         operation_id="list_credentials",
         summary="List your credentials and the sites that they cover",
@@ -68,9 +73,10 @@ class CredentialsView(KeyedView):
         responses=CREDENTIALS.answers(),
     )
     def get(self, request: Request) -> HttpResponseBase:
-        fetch = paging.merged(credentials.of(self.caller.id))
+        fetch = paging.merged(visible(self.principal, credentials.with_details()))
         return CREDENTIALS.respond_with(request, lambda *page: judged(fetch(*page)))
 
+    @needs(Scope.MANAGE)
     @extend_schema(
         operation_id="connect_credential",
         summary="Connect a Google, Bing or Yandex credential",
@@ -79,18 +85,24 @@ class CredentialsView(KeyedView):
     )
     def post(self, request: Request) -> HttpResponseBase:
         """It is tested at once, and kept only if it works. The secret is never shown again."""
-        given = validated(schema.NewCredentialSerializer, own_body(request, self.caller.id))
-        return answer(self.caller.id, credentials.connect(self.caller.account(), **given).pk, 201)
+        given = validated(
+            schema.NewCredentialSerializer, own_body(request, self.principal.account_id)
+        )
+        return answer(
+            self.principal, credentials.connect(self.principal.account(), **given).pk, 201
+        )
 
 
 @extend_schema(tags=TAGS)
 class CredentialView(KeyedView):
+    @needs(Scope.MANAGE)
     @extend_schema(
         operation_id="get_credential", summary="Read a credential", responses=ONE_CREDENTIAL
     )
     def get(self, request: Request, credential_id: int) -> HttpResponseBase:
-        return answer(self.caller.id, credential_id)
+        return answer(self.principal, credential_id)
 
+    @needs(Scope.MANAGE)
     @extend_schema(
         operation_id="change_credential",
         summary="Rename a credential, or replace its secret or quota",
@@ -99,20 +111,24 @@ class CredentialView(KeyedView):
     )
     def patch(self, request: Request, credential_id: int) -> HttpResponseBase:
         changes = validated_changes(schema.CredentialChangeSerializer, json_object(request))
-        credentials.change(credentials.owned(self.caller.id, credential_id), **changes)
-        return answer(self.caller.id, credential_id)
+        credentials.change(
+            find(self.principal, credentials.with_details(), pk=credential_id), **changes
+        )
+        return answer(self.principal, credential_id)
 
+    @needs(Scope.MANAGE)
     @extend_schema(
         operation_id="remove_credential", summary="Remove a credential", responses=ONE_CREDENTIAL
     )
     def delete(self, request: Request, credential_id: int) -> HttpResponseBase:
-        credential = credentials.owned(self.caller.id, credential_id)
+        credential = find(self.principal, credentials.with_details(), pk=credential_id)
         shown = present(*judged([credential]))
         credentials.disconnect(credential)
         return success(shown)
 
 
 class CredentialTestView(KeyedView):
+    @needs(Scope.MANAGE)
     @extend_schema(
         operation_id="test_credential",
         summary="Test a credential, and read its sites again",
@@ -121,5 +137,5 @@ class CredentialTestView(KeyedView):
         responses=ONE_CREDENTIAL,
     )
     def post(self, request: Request, credential_id: int) -> HttpResponseBase:
-        credentials.retest(credentials.owned(self.caller.id, credential_id))
-        return answer(self.caller.id, credential_id)
+        credentials.retest(find(self.principal, credentials.with_details(), pk=credential_id))
+        return answer(self.principal, credential_id)

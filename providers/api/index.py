@@ -2,6 +2,7 @@ from django.http import HttpResponseBase
 from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
 
+from accounts.access.principals import Scope, needs
 from accounts.api.authentication import KeyedView
 from accounts.api.on_behalf import own_body
 from core import urls
@@ -28,6 +29,7 @@ def pages_in(request: Request, account_id: int) -> list[str]:
 
 
 class IndexStatusView(KeyedView):
+    @needs(Scope.READ)
     @extend_schema(
         operation_id="look_up_index_status",
         summary="Look up what is known of URLs in the index",
@@ -37,13 +39,14 @@ class IndexStatusView(KeyedView):
     )
     def post(self, request: Request) -> HttpResponseBase:
         """Free, and asks no engine. It still answers once the submissions are purged."""
-        pages = pages_in(request, self.caller.id)
-        known = index_status.in_order([(self.caller.id, url) for url in pages])
+        pages = pages_in(request, self.principal.account_id)
+        known = index_status.in_order([(self.principal.account_id, url) for url in pages])
         shown = [{"url": url, **item.as_json()} for url, item in zip(pages, known, strict=True)]
         return success({"pages": shown})
 
 
 class IndexChecksView(KeyedView):
+    @needs(Scope.SITES)
     @extend_schema(
         operation_id="request_index_checks",
         summary="Have URLs inspected now",
@@ -53,5 +56,5 @@ class IndexChecksView(KeyedView):
     )
     def post(self, request: Request) -> HttpResponseBase:
         """Free. It uses your own Search Console quota; what does not fit waits for the reset."""
-        pages = pages_in(request, self.caller.id)
-        return success(inspections.ask(self.caller.id, pages)._asdict(), 202)
+        pages = pages_in(request, self.principal.account_id)
+        return success(inspections.ask(self.principal.account_id, pages)._asdict(), 202)

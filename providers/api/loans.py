@@ -5,9 +5,9 @@ from drf_spectacular.utils import extend_schema
 from rest_framework import serializers as fields
 from rest_framework.request import Request
 
+from accounts.access.principals import ResellersOnly, Scope, needs
+from accounts.access.visibility import find
 from accounts.api.authentication import KeyedView
-from accounts.api.customers import ResellerView, require_reseller
-from accounts.models import Role
 from core import urls
 from core.api.body import json_object
 from core.api.fields import IdField
@@ -91,6 +91,7 @@ BORROWED = Listing("loans", LoanSerializer, lambda loan: present(loan) | {"crede
 
 @extend_schema(tags=TAGS)
 class LoansView(KeyedView):
+    @needs(Scope.READ, whole_account=True)
     @extend_schema(
         operation_id="list_loans",
         summary="List the hosts that you lend, or that are lent to you",
@@ -102,14 +103,19 @@ class LoansView(KeyedView):
         wanted = {name: value for name, value in given.items() if value is not None}
         if "host" in wanted:
             wanted["host"] = urls.host_of(read_address(wanted["host"], "host"))
-        if wanted.keys() - {"host"}:
-            require_reseller(self.caller)
+        if wanted.keys() - {"host"} and not self.principal.is_reseller:
+            raise ResellersOnly
         if "customer_id" in wanted:
             wanted["account_id"] = wanted.pop("customer_id")
-        if self.caller.role == Role.RESELLER:
-            return LENT.respond(request, loans.of_agency(self.caller.id).filter(**wanted))
-        return BORROWED.respond(request, loans.borrowed_by(self.caller.account()).filter(**wanted))
+        if self.principal.is_reseller:
+            return LENT.respond(
+                request, loans.of_agency(self.principal.account_id).filter(**wanted)
+            )
+        return BORROWED.respond(
+            request, loans.borrowed_by(self.principal.account()).filter(**wanted)
+        )
 
+    @needs(Scope.MANAGE, reseller=True)
     @extend_schema(
         operation_id="lend_sites",
         summary="Lend a credential to customers, host by host",
@@ -118,15 +124,15 @@ class LoansView(KeyedView):
     )
     def post(self, request: Request) -> HttpResponseBase:
         """All are lent or none, and repeating the call is safe. It needs a reseller's key."""
-        require_reseller(self.caller)
         given = validated(NewLoansSerializer, json_object(request))
-        credential = credentials.owned(self.caller.id, given["credential_id"])
+        credential = find(self.principal, credentials.with_details(), pk=given["credential_id"])
         wishes = [loans.Wish(**site) for site in given["sites"]]
-        lent = loans.lend(credential, wishes, self.caller.account(), replace=given["replace"])
+        lent = loans.lend(credential, wishes, self.principal.account(), replace=given["replace"])
         return success({"loans": list(map(present, lent))})
 
 
-class TakeBackView(ResellerView):
+class TakeBackView(KeyedView):
+    @needs(Scope.MANAGE, reseller=True)
     @extend_schema(
         operation_id="take_back_sites",
         summary="Take lent hosts back",
@@ -137,11 +143,12 @@ class TakeBackView(ResellerView):
     def post(self, request: Request) -> HttpResponseBase:
         """The answer lists the loans that this call ended. It holds for queued URLs too."""
         ids = validated(LoanIdsSerializer, json_object(request))["ids"]
-        ended = loans.take_back(self.caller.id, ids, self.caller.account())
+        ended = loans.take_back(self.principal.account_id, ids, self.principal.account())
         return success({"loans": list(map(present, ended))})
 
 
-class ReplaceCopiesView(ResellerView):
+class ReplaceCopiesView(KeyedView):
+    @needs(Scope.MANAGE, reseller=True)
     @extend_schema(
         operation_id="replace_credential_copies",
         summary="Replace customers' copies of a credential's key with loans",
@@ -151,5 +158,7 @@ class ReplaceCopiesView(ResellerView):
     )
     def post(self, request: Request, credential_id: int) -> HttpResponseBase:
         """Each customer keeps its hosts, and the key is then stored in your account alone."""
-        credential = credentials.owned(self.caller.id, credential_id)
-        return success({"replaced_count": loans.replace_copies(credential, self.caller.account())})
+        credential = find(self.principal, credentials.with_details(), pk=credential_id)
+        return success(
+            {"replaced_count": loans.replace_copies(credential, self.principal.account())}
+        )

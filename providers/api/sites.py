@@ -4,6 +4,8 @@ from django.http import HttpResponseBase
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework.request import Request
 
+from accounts.access.principals import Scope, needs
+from accounts.access.visibility import find, visible
 from accounts.api.authentication import KeyedView
 from accounts.api.on_behalf import own_body
 from core.api.body import json_object
@@ -60,6 +62,7 @@ PAGES = Listing("pages", schema.IndexedPageSerializer, present_page)
 
 @extend_schema(tags=TAGS)
 class SitesView(KeyedView):
+    @needs(Scope.READ)
     @extend_schema(
         operation_id="list_sites",
         summary="List sites, with the engines that each reaches",
@@ -67,11 +70,12 @@ class SitesView(KeyedView):
         responses=SITES.answers(),
     )
     def get(self, request: Request) -> HttpResponseBase:
-        fetch = paging.merged(Site.objects.filter(account_id=self.caller.id))
+        fetch = paging.merged(visible(self.principal, Site))
         return SITES.respond_with(
-            request, lambda *window: overview.standings(self.caller.id, fetch(*window))
+            request, lambda *window: overview.standings(self.principal.account_id, fetch(*window))
         )
 
+    @needs(Scope.SITES)
     @extend_schema(
         operation_id="add_site",
         summary="Add a site",
@@ -80,16 +84,20 @@ class SitesView(KeyedView):
     )
     def post(self, request: Request) -> HttpResponseBase:
         """Its key file and quotas are checked in the next moments."""
-        settings = validated(schema.NewSiteSerializer, own_body(request, self.caller.id))
-        return site_answer(sites.add(self.caller.id, settings.pop("url"), **settings), 201)
+        settings = validated(schema.NewSiteSerializer, own_body(request, self.principal.account_id))
+        return site_answer(
+            sites.add(self.principal.account_id, settings.pop("url"), **settings), 201
+        )
 
 
 @extend_schema(tags=TAGS)
 class SiteView(KeyedView):
+    @needs(Scope.READ)
     @extend_schema(operation_id="get_site", summary="Read a site", responses=ONE_SITE)
     def get(self, request: Request, site_id: int) -> HttpResponseBase:
-        return site_answer(sites.owned(self.caller.id, site_id))
+        return site_answer(find(self.principal, Site, pk=site_id))
 
+    @needs(Scope.SITES)
     @extend_schema(
         operation_id="change_site",
         summary="Change a site's marked paths or IndexNow key",
@@ -98,19 +106,21 @@ class SiteView(KeyedView):
     )
     def patch(self, request: Request, site_id: int) -> HttpResponseBase:
         changes = validated_changes(schema.SiteChangeSerializer, json_object(request))
-        site = sites.owned(self.caller.id, site_id)
+        site = find(self.principal, Site, pk=site_id)
         sites.change(site, **changes)
         return site_answer(site)
 
+    @needs(Scope.SITES)
     @extend_schema(operation_id="remove_site", summary="Remove a site", responses=ONE_SITE)
     def delete(self, request: Request, site_id: int) -> HttpResponseBase:
-        site = sites.owned(self.caller.id, site_id)
+        site = find(self.principal, Site, pk=site_id)
         answer = site_answer(site)
         sites.remove(site)
         return answer
 
 
 class SiteCheckView(KeyedView):
+    @needs(Scope.SITES)
     @extend_schema(
         operation_id="check_site",
         summary="Check a site's key file and quotas now",
@@ -119,12 +129,13 @@ class SiteCheckView(KeyedView):
         responses=ONE_SITE,
     )
     def post(self, request: Request, site_id: int) -> HttpResponseBase:
-        site = sites.owned(self.caller.id, site_id)
+        site = find(self.principal, Site, pk=site_id)
         sites.recheck(site)
         return site_answer(site)
 
 
 class SiteNewKeyView(KeyedView):
+    @needs(Scope.SITES)
     @extend_schema(
         operation_id="make_site_key",
         summary="Give a site a new IndexNow key",
@@ -134,12 +145,13 @@ class SiteNewKeyView(KeyedView):
     )
     def post(self, request: Request, site_id: int) -> HttpResponseBase:
         """Publish `indexnow_key` at `key_file_url`, or IndexNow takes none of the site's URLs."""
-        site = sites.owned(self.caller.id, site_id)
+        site = find(self.principal, Site, pk=site_id)
         key_changes.renew_site_key(site)
         return site_answer(site)
 
 
 class SitePagesView(KeyedView):
+    @needs(Scope.READ)
     @extend_schema(
         operation_id="list_site_pages",
         summary="List a site's pages with their index status",
@@ -148,13 +160,14 @@ class SitePagesView(KeyedView):
         responses=PAGES.answers(404),
     )
     def get(self, request: Request, site_id: int) -> HttpResponseBase:
-        site = sites.owned(self.caller.id, site_id)
+        site = find(self.principal, Site, pk=site_id)
         given = {name: value for name, value in request.query_params.items() if value}
         status = validated(schema.PageFilterSerializer, given).get("status")
         return PAGES.respond_with(request, index_status.pages(site.account_id, site.host, status))
 
 
 class SiteHistoryView(KeyedView):
+    @needs(Scope.READ)
     @extend_schema(
         operation_id="get_site_index_history",
         summary="Count a site's indexed pages, day by day",
@@ -163,7 +176,7 @@ class SiteHistoryView(KeyedView):
         responses=answers({200: schema.IndexHistorySerializer}, 404, 422),
     )
     def get(self, request: Request, site_id: int) -> HttpResponseBase:
-        site = sites.owned(self.caller.id, site_id)
+        site = find(self.principal, Site, pk=site_id)
         days = clamped(request, "days", default=30, maximum=730)
         series = index_status.history(site.account_id, site.host, days)
         names = ("day", *IndexState.values)

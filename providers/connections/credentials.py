@@ -14,7 +14,7 @@ from accounts.free_allowance import fetches, storage
 from accounts.models import Account
 from core import urls
 from core.api import rate_limit
-from core.errors import Forbidden, NotFound, RateLimited, Refusal
+from core.errors import Forbidden, RateLimited, Refusal
 from core.jobs import tasks
 from providers import footprint
 from providers.adapter import Adapter, CredentialCheck, Setting
@@ -118,16 +118,8 @@ def disconnect(credential: Credential, actor: Account | None = None) -> None:
     activity.record(account, f"Removed the credential {credential}", actor or account)
 
 
-def of(account_id: int) -> QuerySet[Credential]:
-    """With the sites that each covers."""
-    own = Credential.objects.filter(account_id=account_id)
-    return own.select_related("provider").prefetch_related("coverage", "loans")
-
-
-def owned(account_id: int, credential_id: int) -> Credential:
-    if (credential := of(account_id).filter(pk=credential_id).first()) is None:
-        raise NotFound("There is no such credential.")
-    return credential
+def with_details() -> QuerySet[Credential]:
+    return Credential.objects.select_related("provider").prefetch_related("coverage", "loans")
 
 
 def check_sites_soon(account_id: int, hosts: Iterable[str]) -> None:

@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from accounts.access.tenants import slow_request
 from core import urls
-from core.errors import NotFound, Refusal
+from core.errors import Refusal
 from core.jobs import tasks
 from providers.adapter import Action
 from providers.connections import checks, credentials
@@ -58,12 +58,6 @@ def remove(site: Site) -> None:
     site.delete()
     refusals(site).filter(credential=0).delete()  # Deliveries keep these current only for sites.
     announce_change(site.account_id)
-
-
-def owned(account_id: int, site_id: int) -> Site:
-    if (site := Site.objects.filter(account_id=account_id, pk=site_id).first()) is None:
-        raise NotFound("There is no such site.")
-    return site
 
 
 def refusals(site: Site) -> QuerySet[SiteRefusal]:

@@ -5,13 +5,14 @@ from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
 
+from accounts.access.principals import Scope, needs
+from accounts.access.visibility import find, find_own
 from accounts.api.authentication import KeyedView
 from accounts.api.on_behalf import SUBMIT_FOR_CUSTOMER, own_body
 from core.api.body import json_object
 from core.api.responses import success
 from core.api.schema import Shape, answers
 from core.api.views import validated_changes
-from core.errors import Forbidden
 from core.money import as_number
 from submissions import control
 from submissions.api import schema
@@ -33,12 +34,8 @@ class ResubmitSerializer(ChoicesSerializer):
     include_cancelled = serializers.BooleanField(required=False)
 
 
-class ControlView(KeyedView):
-    def batch(self, batch_id: int) -> Batch:
-        return Batch.objects.get(pk=batches.summary(self.caller.id, batch_id).id)
-
-
-class BatchChangeView(ControlView):
+class BatchChangeView(KeyedView):
+    @needs(Scope.SUBMIT)
     @extend_schema(
         operation_id="change_batch",
         summary="Rename a batch, or change the pace of its waiting URLs",
@@ -48,11 +45,14 @@ class BatchChangeView(ControlView):
     )
     def patch(self, request: Request, batch_id: int) -> HttpResponse:
         changes = order_fields(validated_changes(BatchChangeSerializer, json_object(request)))
-        control.change(self.batch(batch_id), self.caller.account(), **changes)
-        return success(batch_json(batches.summary(self.caller.id, batch_id), details=True))
+        control.change(
+            find(self.principal, Batch, pk=batch_id), self.principal.account(), **changes
+        )
+        return success(batch_json(batches.summary(self.principal, batch_id), details=True))
 
 
-class CancelView(ControlView):
+class CancelView(KeyedView):
+    @needs(Scope.SUBMIT)
     @extend_schema(
         operation_id="cancel_batch",
         summary="Cancel and refund a batch's waiting URLs",
@@ -62,18 +62,19 @@ class CancelView(ControlView):
     )
     def post(self, request: Request, batch_id: int) -> HttpResponse:
         """URLs that a provider has, or is being handed, go on. Repeating the call is safe."""
-        batch = self.batch(batch_id)
-        count = control.cancel(batch, self.caller.account())
+        batch = find(self.principal, Batch, pk=batch_id)
+        count = control.cancel(batch, self.principal.account())
         return success(
             {
                 "cancelled_count": count,
                 "refunded": as_number(count * batch.unit_price),
-                "batch": batch_json(batches.summary(self.caller.id, batch_id), details=True),
+                "batch": batch_json(batches.summary(self.principal, batch_id), details=True),
             }
         )
 
 
-class ResubmitView(ControlView):
+class ResubmitView(KeyedView):
+    @needs(Scope.SUBMIT)
     @extend_schema(
         operation_id="resubmit_batch",
         summary="Submit a batch's failed URLs again, as a new batch",
@@ -85,13 +86,9 @@ class ResubmitView(ControlView):
     )
     def post(self, request: Request, batch_id: int) -> HttpResponse:
         """Each row is resubmitted at most once, so repeating the call never charges twice."""
-        body = own_body(request, self.caller.id, SUBMIT_FOR_CUSTOMER, optional=True)
+        body = own_body(request, self.principal.account_id, SUBMIT_FOR_CUSTOMER, optional=True)
         choices, dry_run = choices_from(request, body, ResubmitSerializer)
-        batch = self.batch(batch_id)
-        if batch.account_id != self.caller.id:
-            raise Forbidden(
-                f"Only the customer's own key resubmits its batch. {SUBMIT_FOR_CUSTOMER}"
-            )
+        batch = find_own(self.principal, Batch, pk=batch_id)
         if dry_run:
-            return success(dry_run_json(self.caller, control.resubmission(batch, **choices)[0]))
+            return success(dry_run_json(self.principal, control.resubmission(batch, **choices)[0]))
         return success(receipt_json(control.resubmit(batch, **choices)), 201)

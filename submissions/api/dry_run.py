@@ -6,8 +6,7 @@ from typing import Any
 from django.utils import timezone
 from rest_framework import serializers
 
-from accounts.access.keys import Caller
-from accounts.models import Account
+from accounts.access.principals import Principal
 from core import urls
 from core.api.responses import verbatim
 from core.api.schema import ErrorSerializer, Shape
@@ -41,12 +40,12 @@ class DryRunSerializer(Shape):
     entries = EntrySerializer(many=True, help_text="One for each entry sent, in order.")
 
 
-def dry_run_json(payer: Caller | Account, order: Order) -> dict[str, Any]:
+def dry_run_json(payer: Principal, order: Order) -> dict[str, Any]:
     intake.check_size(list(map(urls.trim, order.entries)))
-    preview = intake.preview(payer.id, order)
+    preview = intake.preview(payer.account_id, order)
     refusal, schedule = None, []
     try:
-        intake.check_preview(payer.id, order, preview)
+        intake.check_preview(payer.account_id, order, preview)
         schedule = order.schedule(len(preview.accepted), timezone.now())
     except Refusal as error:
         refusal = {"code": error.code, "message": error.message}

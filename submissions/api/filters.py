@@ -6,12 +6,12 @@ from typing import Any
 from rest_framework import serializers
 from rest_framework.request import Request
 
+from accounts.access.visibility import narrowed
 from accounts.api.authentication import KeyedView
-from accounts.models import Account
 from core.api.fields import IdField
 from core.api.schema import Shape
 from core.api.views import validated
-from core.errors import NotFound, Refusal
+from core.errors import Refusal
 
 
 class AccountFilterSerializer(Shape):
@@ -25,13 +25,11 @@ class PeriodFilterSerializer(AccountFilterSerializer):
 
 class ReportView(KeyedView):
     def wanted(self, request: Request, shape: type[Shape]) -> dict[str, Any]:
-        """The filters that are not empty. An `account_id` among them is one the key may see."""
+        """The filters that are not empty. An `account_id` narrows the principal instead."""
         wanted = {k: v for k, v in validated(shape, request.query_params).items() if v != ""}
         if "since" in wanted and wanted["since"] > wanted.get("until", wanted["since"]):
             raise Refusal("since is after until.", field="since")
-        family = Account.objects.visible_to(self.caller.id)
-        if "account_id" in wanted and not family.filter(pk=wanted["account_id"]).exists():
-            raise NotFound("There is no such account.")
+        self.principal = narrowed(self.principal, wanted.pop("account_id", None))
         return wanted
 
 

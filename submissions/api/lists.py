@@ -11,6 +11,8 @@ from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
 
+from accounts.access.principals import Scope, needs
+from accounts.access.visibility import sees
 from core.api.fields import IdField, WordField
 from core.api.lists import LIST_PARAMETERS, Listing, export_format
 from core.api.responses import success
@@ -85,6 +87,7 @@ SUBMISSIONS = Listing("submissions", FoundSubmissionSerializer, vars)
 
 
 class BatchesView(ReportView):
+    @needs(Scope.READ)
     @extend_schema(
         operation_id="list_batches",
         summary="List batches, newest first",
@@ -95,11 +98,13 @@ class BatchesView(ReportView):
     def get(self, request: Request) -> HttpResponseBase:
         """A reseller's key lists its customers' batches too."""
         wanted = self.wanted(request, BatchFilterSerializer)
-        wanted = {"account_id": self.caller.id, "customers": "account_id" not in wanted, **wanted}
-        return BATCHES.respond(request, *batch_search.sources(summaries(), **wanted))
+        return BATCHES.respond(
+            request, *batch_search.sources(summaries(), self.principal, **wanted)
+        )
 
 
 class BatchStatesView(ReportView):
+    @needs(Scope.READ)
     @extend_schema(
         operation_id="get_batch_states",
         summary="Read many batches' summaries in one call",
@@ -117,9 +122,7 @@ class BatchStatesView(ReportView):
             raise Refusal(f"ids must be 1 to {MAX_IDS:,} batch ids, like 4,8,15.", field="ids")
         ids = list(dict.fromkeys(map(int, parts)))
         found = {
-            row.id: present_batch(row)
-            for row in summaries(pk__in=ids)
-            if self.caller.id in (row.account_id, row.pool_id)
+            row.id: present_batch(row) for row in summaries(pk__in=ids) if sees(self.principal, row)
         }
         return success(
             {
@@ -130,6 +133,7 @@ class BatchStatesView(ReportView):
 
 
 class SearchView(ReportView):
+    @needs(Scope.READ)
     @extend_schema(
         operation_id="search_submissions",
         summary="Find submissions by status, day, host or text",
@@ -139,17 +143,17 @@ class SearchView(ReportView):
     )
     def get(self, request: Request) -> HttpResponseBase:
         wanted = self.wanted(request, SubmissionFilterSerializer)
-        account_id = wanted.get("account_id", self.caller.id)
-        batch = batches.summary(account_id, wanted["batch_id"]) if "batch_id" in wanted else None
+        batch = (
+            batches.summary(self.principal, wanted["batch_id"]) if "batch_id" in wanted else None
+        )
         query = search.Search(
-            account_id,
+            self.principal,
             status=Status[wanted["status"]] if "status" in wanted else None,
             since=wanted.get("since"),
             until=wanted.get("until"),
             host=search.parse_host(wanted["host"]) if "host" in wanted else "",
             text=wanted.get("text", ""),
             within=batch.row_ids if batch else None,
-            customers="account_id" not in wanted,
         )
         if kind := export_format(request):
             return export.download(query, kind)

@@ -11,6 +11,8 @@ from rest_framework import serializers
 from rest_framework.request import Request
 
 from accounts import statements
+from accounts.access import visibility
+from accounts.access.principals import Scope, needs
 from accounts.models import Account, EntryKind, LedgerEntry, Purpose
 from core.api.fields import WordField
 from core.api.lists import LIST_PARAMETERS, Listing
@@ -110,6 +112,7 @@ STATEMENTS = Listing("statements", StatementSerializer, present_statement)
 
 
 class LedgerView(ReportView):
+    @needs(Scope.READ, whole_account=True)
     @extend_schema(
         operation_id="list_ledger_entries",
         summary="Read one account's ledger, newest first",
@@ -119,7 +122,7 @@ class LedgerView(ReportView):
     )
     def get(self, request: Request) -> HttpResponseBase:
         wanted = self.wanted(request, LedgerFilterSerializer)
-        account_id, month = wanted.get("account_id", self.caller.id), None
+        account_id, month = self.principal.account_id, None
         if "month" in wanted:
             month = statements.statement(account_id, statements.parse_month(wanted["month"]))
         entries = statements.entries(account_id, month).filter(**created_within(wanted))
@@ -129,6 +132,7 @@ class LedgerView(ReportView):
 
 
 class StatementsView(ReportView):
+    @needs(Scope.READ, whole_account=True)
     @extend_schema(
         operation_id="list_statements",
         summary="Read a month's statement, and each customer's",
@@ -142,9 +146,7 @@ class StatementsView(ReportView):
     )
     def get(self, request: Request, month: str) -> HttpResponseBase:
         """A reseller's own statement is its pool's, so it includes what its customers spent."""
-        wanted = self.wanted(request, AccountFilterSerializer)
-        accounts = Account.objects.visible_to(self.caller.id)
-        if "account_id" in wanted:
-            accounts = accounts.filter(pk=wanted["account_id"])
+        self.wanted(request, AccountFilterSerializer)
+        accounts = visibility.accounts(self.principal)
         fetch = partial(month_page, accounts, statements.parse_month(month))
         return STATEMENTS.respond_with(request, fetch)

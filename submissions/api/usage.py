@@ -7,6 +7,7 @@ from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
 
+from accounts.access.principals import Scope, needs
 from core.api.fields import IdField
 from core.api.lists import EXPORT_ANSWERS, LIST_PARAMETERS, BadCursor, export_format, page_limit
 from core.api.responses import success
@@ -54,6 +55,7 @@ class UsageSerializer(Shape):
 
 
 class UsageView(ReportView):
+    @needs(Scope.READ)
     @extend_schema(
         operation_id="get_usage",
         summary="Add up submitted URLs by day, account and host",
@@ -66,8 +68,7 @@ class UsageView(ReportView):
         wanted = self.wanted(request, UsageFilterSerializer)
         if "host" in wanted:
             wanted["host"] = parse_host(wanted["host"])
-        customers = "account_id" not in wanted
-        report = UsageReport.of(**{"account_id": self.caller.id, **wanted}, customers=customers)
+        report = UsageReport.of(self.principal, **wanted)
         if kind := export_format(request):
             return report.download(kind)
         limit = page_limit(request)

@@ -5,11 +5,10 @@ from django.http import HttpResponseBase
 from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
 
-from accounts.access.keys import Caller
+from accounts import resellers
+from accounts.access.principals import Principal, Scope, needs
 from accounts.api.authentication import KeyedView
-from accounts.api.customers import ResellerView
 from accounts.api.on_behalf import SUBMIT_FOR_CUSTOMER, own_body
-from accounts.models import Account
 from core.api import params
 from core.api.lists import EXPORT_ANSWERS, FORMAT_PARAMETER, export_format
 from core.api.responses import success
@@ -33,10 +32,10 @@ ORDER_ANSWERS = answers({201: schema.ReceiptSerializer}, 400, 402, 409, 413, 422
 
 class OrderView(KeyedView):
     def answer_order(
-        self, request: Request, payer: Caller | Account, submit: Callable[[Order], Receipt]
+        self, request: Request, payer: Principal, submit: Callable[[Order], Receipt]
     ) -> HttpResponseBase:
         key = params.idempotency_key(request)
-        body = own_body(request, payer.id, SUBMIT_FOR_CUSTOMER)
+        body = own_body(request, payer.account_id, SUBMIT_FOR_CUSTOMER)
         choices, dry_run = choices_from(request, body)
         order = order_from(body, key, **choices)
         if dry_run:
@@ -54,6 +53,7 @@ class OrderView(KeyedView):
 class SubmissionsView(OrderView):
     checks_query = False
 
+    @needs(Scope.READ)
     @extend_schema(
         operation_id="list_submissions",
         summary="List submissions, newest first",
@@ -63,12 +63,13 @@ class SubmissionsView(OrderView):
     def get(self, request: Request) -> HttpResponseBase:
         """A reseller's key lists its customers' submissions too."""
         if kind := export_format(request):
-            return export.download(Search(self.caller.id, status_filter(request)), kind)
+            return export.download(Search(self.principal, status_filter(request)), kind)
         page = Page.of(request)
-        rows, total = listing.newest(self.caller.id, status_filter(request), page.offset, page.size)
+        rows, total = listing.newest(self.principal, status_filter(request), page.offset, page.size)
         shown = rows_json(rows, params.wants_details(request))
         return success({"submissions": shown, "pagination": page.as_json(total)})
 
+    @needs(Scope.SUBMIT)
     @extend_schema(
         operation_id="submit_urls",
         summary="Submit URLs",
@@ -78,10 +79,13 @@ class SubmissionsView(OrderView):
     )
     def post(self, request: Request) -> HttpResponseBase:
         """Charges for the new, valid URLs and queues them as one batch. A replay answers 200."""
-        return self.answer_order(request, self.caller, partial(intake.submit, self.caller.id))
+        return self.answer_order(
+            request, self.principal, partial(intake.submit, self.principal.account_id)
+        )
 
 
-class CustomerSubmissionsView(ResellerView, OrderView):
+class CustomerSubmissionsView(OrderView):
+    @needs(Scope.SUBMIT, reseller=True)
     @extend_schema(
         operation_id="submit_urls_for_customer",
         summary="Submit URLs for a customer",
@@ -92,13 +96,16 @@ class CustomerSubmissionsView(ResellerView, OrderView):
     )
     def post(self, request: Request, customer_id: int) -> HttpResponseBase:
         """As if the customer had sent it: the batch, the charge and the Idempotency-Key are its."""
-        customer = self.customer(customer_id)
-        return self.answer_order(request, customer, partial(for_customer.submit, customer))
+        customer = resellers.find_customer(self.principal.account_id, customer_id)
+        return self.answer_order(
+            request, Principal.of(customer), partial(for_customer.submit, customer)
+        )
 
 
 class SubmissionView(KeyedView):
     checks_query = False
 
+    @needs(Scope.READ)
     @extend_schema(
         operation_id="get_submission",
         summary="Read one submission",
@@ -107,13 +114,14 @@ class SubmissionView(KeyedView):
         responses=answers({200: schema.SubmissionSerializer}, 404),
     )
     def get(self, request: Request, submission_id: int) -> HttpResponseBase:
-        row = listing.one(self.caller.id, submission_id)
+        row = listing.one(self.principal, submission_id)
         return success(rows_json([row], params.wants_details(request))[0])
 
 
 class BatchView(BatchChangeView):
     checks_query = False
 
+    @needs(Scope.READ)
     @extend_schema(
         operation_id="get_batch",
         summary="Read a batch's summary",
@@ -123,13 +131,14 @@ class BatchView(BatchChangeView):
     )
     def get(self, request: Request, batch_id: int) -> HttpResponseBase:
         """The summary stays readable after the batch's submissions are purged."""
-        batch = batches.summary(self.caller.id, batch_id)
+        batch = batches.summary(self.principal, batch_id)
         return success(batch_json(batch, params.wants_details(request)))
 
 
 class BatchSubmissionsView(KeyedView):
     checks_query = False
 
+    @needs(Scope.READ)
     @extend_schema(
         operation_id="list_batch_submissions",
         summary="List a batch's submissions, oldest first",
@@ -138,9 +147,9 @@ class BatchSubmissionsView(KeyedView):
         responses=answers({200: schema.BatchPageSerializer}, 404, 422) | EXPORT_ANSWERS,
     )
     def get(self, request: Request, batch_id: int) -> HttpResponseBase:
-        batch, page = batches.summary(self.caller.id, batch_id), Page.of(request)
+        batch, page = batches.summary(self.principal, batch_id), Page.of(request)
         if kind := export_format(request):
-            rows_of_batch = Search(batch.account_id, within=batch.row_ids)
+            rows_of_batch = Search(self.principal, within=batch.row_ids)
             return export.download(rows_of_batch, kind, f"batch-{batch.id}")
         rows = listing.of_batch(batch, page.offset, page.size)
         return success(

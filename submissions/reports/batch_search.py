@@ -5,6 +5,7 @@ from typing import Any
 
 from django.db.models import Max, Min, QuerySet
 
+from accounts.access.principals import Principal
 from core.db.paging import owned_by
 from submissions.models import Batch
 from submissions.reports import usage
@@ -12,30 +13,27 @@ from submissions.reports import usage
 
 def sources(
     batches: QuerySet[Batch, Any],
-    account_id: int,
+    principal: Principal,
     *,
-    customers: bool,
     status: str = "",
     name: str = "",
     since: date | None = None,
     until: date | None = None,
 ) -> list[QuerySet[Batch, Any]]:
-    """The account's matching batches, and its customers', for `core.db.paging.merged`."""
+    """The matching batches that the principal sees, for `core.db.paging.merged`."""
     if status:
         batches = batches.filter(status=status)
     if name:
         batches = batches.filter(name__icontains=name)
     if since or until:
-        batches = batches.filter(pk__range=_made_within(account_id, customers, since, until))
-    owners = ["account", "pool"] if customers else ["account"]
-    return [owned_by(batches, owner, account_id) for owner in owners]
+        batches = batches.filter(pk__range=_made_within(principal, since, until))
+    owners = ["account", "pool"] if principal.is_reseller else ["account"]
+    return [owned_by(batches, owner, principal.account_id) for owner in owners]
 
 
-def _made_within(
-    account_id: int, customers: bool, since: date | None, until: date | None
-) -> tuple[int, int]:
+def _made_within(principal: Principal, since: date | None, until: date | None) -> tuple[int, int]:
     """Usage has each day's row ids. Under one reseller's lock, batch ids rise with those."""
-    days = usage.daily(account_id, since, until, customers=customers)
+    days = usage.seen_daily(principal, since, until)
     rows = days.aggregate(first=Min("first_id", default=0), last=Max("last_id", default=0))
     return _batch_of(rows["first"]), _batch_of(rows["last"])
 

@@ -4,11 +4,12 @@ from collections import Counter
 from datetime import datetime
 from typing import Any, NamedTuple
 
+from accounts.access.principals import Principal
+from accounts.access.visibility import sees
 from core.db import sql
-from core.errors import NotFound
 from core.money import as_number
 from providers import engines
-from submissions.models import BatchStatus
+from submissions.models import Batch, BatchStatus
 
 
 class Summary(NamedTuple):
@@ -65,10 +66,10 @@ class Summary(NamedTuple):
 COLUMNS = ", ".join(Summary._fields)
 
 
-def summary(viewer_id: int, batch_id: int) -> Summary:
+def summary(principal: Principal, batch_id: int) -> Summary:
     row = sql.fetch_one(f"SELECT {COLUMNS} FROM submissions_batch WHERE id = %s", [batch_id])
-    if row is None or viewer_id not in ((batch := Summary(*row)).account_id, batch.pool_id):
-        raise NotFound("There is no such batch.")
+    if row is None or not sees(principal, batch := Summary(*row)):
+        raise Batch.visibility.not_found()
     return batch
 
 

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
+from accounts.access.principals import Principal
+from accounts.access.visibility import sees
 from core.db import sql
 from core.errors import NotFound
 from submissions import counters
@@ -29,9 +31,9 @@ class Row(NamedTuple):
 _SELECT = f"SELECT {', '.join(Row._fields)} FROM submissions_submission"
 
 
-def one(viewer_id: int, row_id: int) -> Row:
+def one(principal: Principal, row_id: int) -> Row:
     found = _rows(f"{_SELECT} WHERE id = %s", [row_id])
-    if not found or viewer_id not in (found[0].account_id, found[0].pool_id):
+    if not found or not sees(principal, found[0]):
         raise NotFound("There is no such submission. Finished ones are deleted after a while.")
     return found[0]
 
@@ -43,14 +45,16 @@ def of_batch(batch: Summary, offset: int, limit: int) -> list[Row]:
     )
 
 
-def newest(viewer_id: int, status: Status | None, offset: int, limit: int) -> tuple[list[Row], int]:
+def newest(
+    principal: Principal, status: Status | None, offset: int, limit: int
+) -> tuple[list[Row], int]:
     """A page of the account's rows and its customers', and how many there are in all.
 
     The indexes hold one run of ids for each owner and status; the page is a merge of the runs.
     """
     runs: list[str] = []
     params: list[Any] = []
-    total = 0
+    total, viewer_id = 0, principal.account_id
     for of_customers, counts in counters.status_counts(viewer_id).items():
         owner = "pool_id" if of_customers else "account_id"
         for run_status, count in enumerate(counts):

@@ -7,6 +7,8 @@ from datetime import UTC, date, datetime, time
 from typing import Any
 from urllib.parse import quote
 
+from accounts.access import visibility
+from accounts.access.principals import Principal
 from core import urls
 from core.db import sql
 from core.errors import Refusal
@@ -26,16 +28,15 @@ Condition = tuple[str, list[Any]]
 
 @dataclass(frozen=True)
 class Search:
-    """Among the account's rows and its customers'. Both dates are included."""
+    """Among the rows that the principal sees. Both dates are included."""
 
-    account_id: int
+    principal: Principal
     status: Status | None = None
     since: date | None = None
     until: date | None = None
     host: str = ""  # From `parse_host`. Its `www.` form matches too.
     text: str = ""
-    within: range | None = None  # The ids of a batch that the account may see.
-    customers: bool = True
+    within: range | None = None  # The ids of a batch that it sees.
 
 
 def parse_host(text: str) -> str:
@@ -100,7 +101,13 @@ def _ids(
         params = [
             value
             for status in statuses * len(owners)
-            for value in (search.account_id, search.account_id, status, *values, limit)
+            for value in (
+                search.principal.account_id,
+                search.principal.account_id,
+                status,
+                *values,
+                limit,
+            )
         ]
     merged = f"{' UNION ALL '.join(runs)} ORDER BY id {order} LIMIT %s"
     # A text search's spans run from a few ids to millions, which no one plan suits.
@@ -109,9 +116,9 @@ def _ids(
 
 def _owners(search: Search) -> list[str]:
     pooled = (
-        search.customers
+        search.principal.is_reseller
         and search.within is None
-        and True in counters.status_counts(search.account_id)
+        and True in counters.status_counts(search.principal.account_id)
     )
     return ["account_id", "pool_id"] if pooled else ["account_id"]
 
@@ -155,10 +162,10 @@ def _spans(search: Search, low: int, high: int) -> list[Span]:
     if search.within is not None:
         ranges = [(search.within.start, search.within.stop - 1)]
     elif search.host:
-        accounts = usage.family(search.account_id, search.customers)
+        accounts = visibility.accounts(search.principal)
         ranges = usage.id_ranges(usage.by_host(accounts, *days, search.host))
     elif search.since or search.until or search.text:
-        ranges = usage.id_ranges(usage.daily(search.account_id, *days, customers=search.customers))
+        ranges = usage.id_ranges(usage.seen_daily(search.principal, *days))
     else:
         ranges = [(low, high)]
     spans: list[Span] = []

@@ -7,6 +7,7 @@ from typing import Any
 from django.db.models import Max, Min, QuerySet, Sum
 from django.dispatch import receiver
 
+from accounts.access.principals import Principal
 from accounts.models import Account
 from providers.signals import hosts_wanted
 from submissions.models import Usage
@@ -20,6 +21,10 @@ def daily(
     """A row a day for the account, and one for all of its customers. Both dates are included."""
     wanted = Usage.TOTALS if customers else [Usage.OWN_TOTAL]
     return _within(since, until).filter(account=account_id, host__in=wanted)
+
+
+def seen_daily(principal: Principal, since: date | None, until: date | None) -> QuerySet[Usage]:
+    return daily(principal.account_id, since, until, customers=principal.is_reseller)
 
 
 def by_account(
@@ -41,10 +46,6 @@ def by_host(
 @receiver(hosts_wanted)
 def hosts_submitted(account_id: int, **_: Any) -> list[str]:
     return list(by_host([account_id], None, None).values_list("host", flat=True).distinct())
-
-
-def family(account_id: int, customers: bool) -> Iterable[int | Account]:
-    return Account.objects.visible_to(account_id) if customers else [account_id]
 
 
 def _within(since: date | None, until: date | None) -> QuerySet[Usage]:

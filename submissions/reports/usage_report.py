@@ -9,6 +9,8 @@ from typing import Any
 from django.db.models import F, Q, QuerySet, Sum
 from django.http import StreamingHttpResponse
 
+from accounts.access import visibility
+from accounts.access.principals import Principal
 from core import exports
 from core.money import as_number
 from submissions.models import Usage
@@ -28,19 +30,18 @@ class UsageReport:
     @classmethod
     def of(
         cls,
-        account_id: int,
+        principal: Principal,
         group_by: Sequence[str],
         since: date | None = None,
         until: date | None = None,
         host: str = "",
-        customers: bool = True,
     ) -> "UsageReport":
-        accounts = usage.family(account_id, customers)
+        accounts = visibility.accounts(principal)
         if host or "host" in group_by:
             return cls(usage.by_host(accounts, since, until, host), group_by)
         if "account" in group_by:
             return cls(usage.by_account(accounts, since, until), group_by)
-        return cls(usage.daily(account_id, since, until, customers=customers), group_by)
+        return cls(usage.seen_daily(principal, since, until), group_by)
 
     @property
     def keys(self) -> list[str]:

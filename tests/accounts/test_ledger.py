@@ -93,7 +93,8 @@ def test_the_operators_commands(audited):
 
     shop = Account.objects.get(name="shop")
     assert made.keys() == {"account_id", "api_key", "indexnow_key"}
-    assert keys.identify(made["api_key"])[:4] == (made["account_id"], "customer", 225, False)
+    found = keys.identify(made["api_key"])
+    assert (*found.principal[:3], found.api_access) == (made["account_id"], False, 225, False)
     assert (shop.reseller.balance, shop.indexnow_key) == (1050, made["indexnow_key"])
 
 

@@ -1,10 +1,13 @@
 import pytest
+from django.test import Client
 
-from tests.dashboard.walk import areas, declared_routes
+from tests.dashboard.walk import PUBLIC, areas, declared_routes
 from tests.support.accounts import AccountFactory
 from tests.support.pages import signed_in
 
 pytestmark = pytest.mark.browser
+
+DOORWAYS = {"front"}  # These only lead to another page.
 
 
 @pytest.mark.parametrize("area", areas(), ids=lambda area: area.__name__.rpartition(".")[2])
@@ -14,11 +17,15 @@ def test_an_areas_pages_are_sound(area, serve, browse):
     parameters = area.furnish(people["customer"])
     service = serve("--only", "web")
     tabs = {who: browse(service, account) for who, account in people.items()}
+    tabs["visitor"] = browse(service)
+    clients = {"visitor": Client()} | {who: signed_in(one) for who, one in people.items()}
 
     for route in declared_routes():
         if route.area is area and route.post is None:
-            who, path = route.audience.value.split()[-1], route.path(parameters)
-            answer = signed_in(people[who]).get(path)
-            if answer.status_code == 200 and answer["Content-Type"].startswith("text/html"):
-                tabs[who].page.goto(path)
+            who, path = route.audience.members[-1], route.path(parameters)
+            who = "visitor" if route.audience is PUBLIC else who
+            answer = clients[who].get(path, follow=route.name in DOORWAYS)
+            assert answer.status_code == 200, route
+            if answer["Content-Type"].startswith("text/html"):
+                assert tabs[who].page.goto(path).status == 200, route
                 tabs[who].inspect(str(route))

@@ -13,6 +13,7 @@ from types import ModuleType
 from django.urls import URLResolver, get_resolver, reverse
 
 from tests.dashboard import routes
+from tests.support.accounts import AccountFactory
 
 PRIVATE = "owners-eyes-only"
 HOSTILE = f'"><script>{PRIVATE}</script>'
@@ -25,11 +26,28 @@ class Audience(Enum):
     SIGNED_IN = "stranger sibling other_reseller reseller customer"
     FAMILY = "reseller customer"
     OWNER = "customer"
+    PAYER = "customer, though its reseller sees the object"
     RESELLERS = "other_reseller reseller"
     ITS_RESELLER = "reseller"
 
+    @property
+    def members(self):
+        return self.value.partition(",")[0].split()
 
-PUBLIC, SIGNED_IN, FAMILY, OWNER, RESELLERS, ITS_RESELLER = Audience
+
+PUBLIC, SIGNED_IN, FAMILY, OWNER, PAYER, RESELLERS, ITS_RESELLER = Audience
+
+
+def cast():
+    reseller = AccountFactory(role="reseller")
+    return {
+        "suspended": AccountFactory(),
+        "stranger": AccountFactory(),
+        "sibling": AccountFactory(reseller=reseller),
+        "other_reseller": AccountFactory(role="reseller"),
+        "reseller": reseller,
+        "customer": AccountFactory(reseller=reseller, name=HOSTILE),
+    }
 
 
 @dataclass

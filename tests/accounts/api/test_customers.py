@@ -145,10 +145,10 @@ def test_a_key_is_never_replaced_unasked(agency, customer):
     answers = sorted(race(*[partial(agency.post, path, {})] * 4), key=lambda a: a.status_code)
     first = answers[0].json()["data"]["api_key"]
     assert [answer.status_code for answer in answers] == [201, 409, 409, 409]
-    assert identify(first).id == customer.pk
+    assert identify(first).principal.account_id == customer.pk
 
     second = agency.post(path, {"replace": True}).json()["data"]["api_key"]
-    assert (identify(first), identify(second).id) == (None, customer.pk)
+    assert (identify(first), identify(second).principal.account_id) == (None, customer.pk)
 
     assert agency.delete(path).json()["data"]["key_hint"] is None
     assert identify(second) is None

@@ -3,7 +3,7 @@ from submissions.intake import submit
 from submissions.models import Status
 from submissions.ordering.orders import Order, Pace
 from tests.dashboard.routes import work
-from tests.dashboard.walk import FAMILY, HOSTILE, OWNER, PRIVATE, Route
+from tests.dashboard.walk import FAMILY, HOSTILE, PAYER, PRIVATE, Route
 
 ROUTES = [
     Route("batch-inspect", FAMILY, post={}),
@@ -11,8 +11,8 @@ ROUTES = [
     Route("batch-edit", FAMILY),
     Route("batch-edit", FAMILY, post={"name": "Spring", "per_day": "5"}),
     Route("batch-cancel", FAMILY, post={}),
-    Route("batch-resubmit", OWNER),
-    Route("batch-resubmit", OWNER, post={"cost": "100"}),
+    Route("batch-resubmit", PAYER),
+    Route("batch-resubmit", PAYER, post={"cost": "100"}),
 ]
 
 
@@ -21,4 +21,4 @@ def furnish(account):
     urls = [f"https://example.com/{PRIVATE}/{number}" for number in range(3)]
     batch = submit(account.pk, Order(urls, name=HOSTILE, pace=Pace(1))).batch
     ending.end_waiting(account.pk, [batch.id], Status.FAILED, "It is gone.", [batch.first_id])
-    return {"batch_id": batch.id}
+    return {"batch_id": batch.id, "submission_id": batch.first_id}

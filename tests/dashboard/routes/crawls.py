@@ -1,7 +1,7 @@
 from crawls import parameters, starting
 from crawls.tasks import CRAWLING
 from tests.crawls.site import Site, page, redirect
-from tests.dashboard.walk import FAMILY, HOSTILE, OWNER, PRIVATE, SIGNED_IN, Route
+from tests.dashboard.walk import FAMILY, HOSTILE, PAYER, PRIVATE, SIGNED_IN, Route
 from tests.support.concurrency import race
 
 ROUTES = [
@@ -12,9 +12,9 @@ ROUTES = [
     Route("crawl", FAMILY, query="show=broken"),
     Route("crawl-export", FAMILY),
     Route("crawl-content", FAMILY),
-    Route("crawl-stop", OWNER, post={}),
-    Route("crawl-submit", OWNER),
-    Route("crawl-submit", OWNER, post={"max_cost": "1000"}),
+    Route("crawl-stop", FAMILY, post={}),
+    Route("crawl-submit", PAYER),
+    Route("crawl-submit", PAYER, post={"max_cost": "1000"}),
 ]
 
 
@@ -30,4 +30,9 @@ def furnish(account):
         asked = {"url": site.at(f"/{PRIVATE}"), "max_pages": 6, "output_format": "html"}
         crawl = starting.start(account.pk, parameters.read(asked | {"exclude_patterns": [HOSTILE]}))
         race(CRAWLING.run_due)  # On a thread, since Playwright keeps an event loop on this one.
-    return {"crawl_id": crawl.pk, "number": 1}
+    return {
+        "crawl_id": crawl.pk,
+        "number": 1,
+        "public_crawl_id": crawl.public_id,
+        "content_id": "p_1",
+    }

@@ -1,4 +1,4 @@
-from tests.dashboard.walk import FAMILY, HOSTILE, OWNER, PRIVATE, SIGNED_IN, Route
+from tests.dashboard.walk import FAMILY, HOSTILE, PAYER, PRIVATE, SIGNED_IN, Route
 from tests.imports.support import previewed
 
 ROUTES = [
@@ -6,9 +6,9 @@ ROUTES = [
     Route("import-upload", SIGNED_IN),
     Route("import-upload", SIGNED_IN, post={}),
     Route("import", FAMILY),
-    Route("import-columns", OWNER, post={"columns": "1"}),
-    Route("import-confirm", OWNER, post={"spread_days": "7", "max_cost": "100"}),
-    Route("import-cancel", OWNER, post={}),
+    Route("import-columns", PAYER, post={"columns": "1"}),
+    Route("import-confirm", PAYER, post={"spread_days": "7", "max_cost": "100"}),
+    Route("import-cancel", FAMILY, post={}),
 ]
 
 

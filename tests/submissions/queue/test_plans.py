@@ -3,6 +3,7 @@
 import pytest
 from django.db import connection, transaction
 
+from accounts.access.principals import Principal
 from core.db import sql
 from core.options import set_option
 from submissions import intake
@@ -43,8 +44,8 @@ def test_the_main_job_reads_no_more_from_tables_that_have_grown(audited, analyze
         batch = submit(tag, 4).batch
         drain()
         listing.of_batch(batch, 0, 25)
-        listing.newest(account.pk, None, 0, 5)
-        listing.newest(account.pk, Status.FAILED, 0, 5)
+        listing.newest(Principal.of(account), None, 0, 5)
+        listing.newest(Principal.of(account), Status.FAILED, 0, 5)
 
     # One transaction keeps one connection, with its prepared plans, and keeps autovacuum out.
     with transaction.atomic():
@@ -80,7 +81,7 @@ def test_a_list_reads_one_page_from_a_table_that_was_never_analyzed(audited):
             )
         cursor.execute("SET LOCAL plan_cache_mode = force_custom_plan")
         before = rows_read()[GROWING[0]]
-        listing.newest(account.pk, None, 0, 100)
-        find(Search(account.pk, Status.PENDING), None, None, 100)
+        listing.newest(Principal.of(account), None, 0, 100)
+        find(Search(Principal.of(account), Status.PENDING), None, None, 100)
 
         assert rows_read()[GROWING[0]] - before < 1000

@@ -7,6 +7,8 @@ from datetime import UTC, date, datetime
 import pytest
 import time_machine
 
+from accounts.access.principals import Principal
+from accounts.access.visibility import narrowed
 from core import exports
 from core.errors import Refusal
 from submissions.intake import submit
@@ -54,7 +56,7 @@ def test_every_combination_of_filters_finds_what_a_scan_does(reseller, monkeypat
     for status, (since, until), host, text in itertools.product(
         [None, Status.FAILED], days, ["", "a.test"], texts
     ):
-        wanted = Search(reseller.pk, status, since, until, host, text)
+        wanted = Search(Principal.of(reseller), status, since, until, host, text)
         expected = [
             row.pk
             for row in visible
@@ -71,23 +73,25 @@ def test_every_combination_of_filters_finds_what_a_scan_does(reseller, monkeypat
 def test_a_search_keeps_to_a_batch_or_to_the_account_itself(reseller):
     batch = reseller.batches.earliest("pk")
 
-    assert walk(Search(reseller.pk, within=batch.row_ids), 5) == list(batch.row_ids)[::-1]
-    assert len(walk(Search(reseller.pk, Status.FAILED, within=batch.row_ids), 5)) == 4
-    assert len(walk(Search(reseller.pk, customers=False), 50)) == 27
+    assert (
+        walk(Search(Principal.of(reseller), within=batch.row_ids), 5) == list(batch.row_ids)[::-1]
+    )
+    assert len(walk(Search(Principal.of(reseller), Status.FAILED, within=batch.row_ids), 5)) == 4
+    assert len(walk(Search(narrowed(Principal.of(reseller), reseller.pk)), 50)) == 27
 
 
 def test_an_export_holds_each_row_once_though_statuses_change_under_it(reseller, monkeypatch):
     monkeypatch.setattr(exports, "CHUNK_ROWS", 5)
-    pieces = iter(export.download(Search(reseller.pk), "csv"))
+    pieces = iter(export.download(Search(Principal.of(reseller)), "csv"))
     start = next(pieces) + next(pieces)
     with time_machine.travel(datetime(2027, 3, 3, 13, tzinfo=UTC)):
         drain()
 
     rows = list(csv.DictReader(io.StringIO((start + b"".join(pieces)).decode("utf-8-sig"))))
 
-    assert [int(row["id"]) for row in rows] == walk(Search(reseller.pk), 100)
+    assert [int(row["id"]) for row in rows] == walk(Search(Principal.of(reseller)), 100)
     assert {bool(row["reason"]) for row in rows if row["status"] == "FAILED"} == {True}
-    lines = export.download(Search(reseller.pk), "ndjson").getvalue().splitlines()
+    lines = export.download(Search(Principal.of(reseller)), "ndjson").getvalue().splitlines()
     assert [json.loads(line)["url"] for line in lines] == [row["url"] for row in rows]
 
 

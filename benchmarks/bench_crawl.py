@@ -31,6 +31,7 @@ from tests.support.stores import free_port, listens, wait_until
 CONCURRENCY = 32
 LATENCY = 0.1
 HOST = "shop.example.com"
+EXTRACTING_PEER = Path(__file__).parent / "tools" / "with_trafilatura.py"
 
 
 class Shop:
@@ -105,9 +106,10 @@ def _children_cpu() -> float:
     return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
 
 
-def by_scrapy(shop: Shop) -> Run:
+def by_scrapy(shop: Shop, *, extracting: bool = False) -> Run:
     cpu = _children_cpu()
-    report = json.loads(_output(sys.executable, TOOLS / "scrapy_peer.py", shop.start, shop.pages))
+    peer = [*([EXTRACTING_PEER] if extracting else []), TOOLS / "scrapy_peer.py"]
+    report = json.loads(_output(sys.executable, *peer, shop.start, shop.pages))
     if (report["pages"], report["urls_found"]) != (shop.pages, len(shop.urls)):
         raise RuntimeError(f"Scrapy did not find the site's URLs: {report}")
     return Run(shop.pages, report["seconds"], _children_cpu() - cpu)
@@ -146,7 +148,7 @@ class Product:
     def cpu_seconds(self) -> float:
         return sum(sum(process.cpu_times()[:4]) for process in processes(self.service))
 
-    def crawl(self, shop: Shop, max_pages: int | None = None, **more: str) -> Run:
+    def crawl(self, shop: Shop, max_pages: int | None = None, **more: object) -> Run:
         self.keys.append(key := self.keys.pop(0))  # Polling uses up one key's rate limit.
         self.session.headers["X-API-Key"] = key
         pages = max_pages or shop.pages
@@ -210,16 +212,21 @@ def main(scale: float) -> None:
     with behind_nginx(pages) as shop:
         scrapy = by_scrapy(shop)
         rows = [scrapy.row("Scrapy", scrapy), by_wget2(shop).row("wget2 (the ceiling)", scrapy)]
+        extracting = by_scrapy(shop, extracting=True)
+        main_rows = [extracting.row("Scrapy with trafilatura", extracting)]
         for way, production in ways.items():
             with running(production=production) as product:
                 product.crawl(shop, 10)  # Waits for the worker, as Scrapy's start is left out too.
                 short = statistics.median(product.crawl(shop, 10).seconds for _ in range(5))
                 others.append([f"10 pages, {way}", f"{short * 1000:.0f} ms"])
                 plain, html = product.crawl(shop), product.crawl(shop, output_format="html")
+                content = product.crawl(shop, output_format="markdown", main_content=True)
+            main_rows.append(content.row(f"CrawlMe, {way}", extracting))
             rows.append(plain.row(f"CrawlMe, {way}, URLs only", scrapy))
             rows.append(html.row(f"CrawlMe, {way}, with HTML", scrapy))
     header = ["Crawler", "Pages a second", "Beside Scrapy", "CPU ms a page"]
     print_table(f"Crawling {pages:,} pages", header, rows)
+    print_table("The same, as main-content Markdown", header, main_rows)
 
     with running(production=production) as product:
         with answering_late(max(100, pages // 2)) as shop:

@@ -18,6 +18,7 @@ from fetching.html.document import canonical_in_headers
 from fetching.html.parser import Parser
 from fetching.html.parser_process import Parsed, Wanted
 from fetching.links import key_of
+from fetching.rendering import program
 from fetching.rendering.errors import NoBrowser, RenderFailed
 from fetching.rendering.lessons import LASTING_SECONDS, PASSING_SECONDS, Lessons
 from fetching.rendering.modes import Render
@@ -92,7 +93,7 @@ class PageLoader:
     ) -> LoadedPage:
         """Raises what `Fetcher.page` raises. A script's redirect counts as any other.
 
-        `permit` is asked before the page is rendered, for a caller that has to pay for that.
+        `permit` is asked before a browser is started or used, for a caller that has to pay for that.
         """
         for _ in range(MAX_REDIRECTS + 1):
             reply = await self.fetcher.page(url, follow=follow, headers=headers)
@@ -137,11 +138,11 @@ class PageLoader:
         if not needed and not await self._worth_a_trial(lesson):
             return page
         try:
-            await self.renderer.start()
-            if permit and not await permit():
+            if permit and program.find() and not await permit():
                 if needed:
                     raise RenderRefused
                 return page
+            await self.renderer.start()
             rendering = await self.renderer.render(reply)
             if rendering.missing:
                 raise RenderFailed(rendering.missing)

@@ -2,6 +2,7 @@
 
 import json
 import re
+import time
 from typing import Any
 
 from turbohtml import Document, Element
@@ -28,7 +29,7 @@ _PASSING = re.compile(
             r"\d[\d,.]{0,12}k?"
             r" (?:views|visits|visitors|likes|shares|comments?|people (?:are )?viewing)",
             r"in \d+\.\d+ ?(?:ms|s|seconds)",
-            r"[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}|1\d{9}(?:\.\d+)?",
+            r"[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}|(?P<epoch>\d{10})(?:\d{3}|\.\d+)?",
             r"(?=[a-z_]{0,40}\d)(?=\d{0,40}[a-z])[a-z\d_]{16,}",
         ]
     )
@@ -41,7 +42,13 @@ _VERSION = re.compile(r"[?&](?:v|ver|t|_)=[\w.]+")
 def of_text(text: str) -> str:
     """Empty if there is no text."""
     text = " ".join(text.lower().split())
-    return xxh3_64_hexdigest(_PASSING.sub("", text).replace(" ", "").encode()) if text else ""
+    lasting = _PASSING.sub(_what_lasts, text).replace(", ", "").replace(" ", "")
+    return xxh3_64_hexdigest(lasting.encode()) if text else ""
+
+
+def _what_lasts(match: re.Match[str]) -> str:
+    """Ten digits are a clock's only if they tell about the present time."""
+    return match[0] if match["epoch"] and abs(int(match["epoch"]) - time.time()) > 86400 else ""
 
 
 def of_content(content: Element) -> str:

@@ -20,6 +20,7 @@ _NEVER_CONTENT = (
     "script,style,noscript,template,svg,canvas,iframe,object,embed,video,audio,select,textarea,"
     "input,nav,dialog,a.headerlink"
 )
+_MAIN = "main,[role=main]"
 _FURNITURE_ROLES = frozenset(
     [
         "navigation",
@@ -172,6 +173,7 @@ _TRIMMINGS = frozenset(
 _UNSEEN_CLASSES = frozenset(
     ["hidden", "sr-only", "visually-hidden", "screen-reader-text", "d-none"]
 )
+_SHOWN_WHEN_WIDE = re.compile(r"\b(?:sm|md|lg|xl)[:-](?:block|flex|grid|inline|table)")
 _UNSEEN_STYLE = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden")
 _LEADS_ELSEWHERE = re.compile(
     r"related|recommended|trending|popular|most (?:read|popular|viewed)|read (?:more|next|also)"
@@ -215,8 +217,9 @@ def extract(document: Document) -> Element:
     parts = _parts(body)
     if not parts:
         return body
-    _drop_furniture(parts, headline)
-    if not parts[0].size:  # Its names mislead: there is nothing else.
+    main = body.select_one(_MAIN)
+    _drop_furniture(parts, headline, main)
+    if main is None and not parts[0].size:  # Its names mislead: there is nothing else.
         return body
     content = _choose(parts, declared)
     for part in parts:
@@ -233,9 +236,11 @@ def _declared_type(document: Document) -> str:
     graph_type = "" if tag is None else (tag.attr("content") or "").lower()
     if "product" in graph_type:
         return "product"
+    if '"CollectionPage"' in data or ('"ItemList"' in data and len(_PRODUCT.findall(data)) > 1):
+        return "listing"
     if _ARTICLE.search(data):
         return "article"
-    if _PRODUCT.search(data):
+    if _PRODUCT.search(data) or len(document.select('[itemtype$="/Product"]')) == 1:
         return "product"
     return "article" if graph_type == "article" else ""
 
@@ -307,7 +312,7 @@ def _kind(element: Element, tag: str) -> int:
 
 @lru_cache(20_000)
 def _kind_by_name(names: str) -> int:
-    if not _UNSEEN_CLASSES.isdisjoint(names.split()):
+    if not _UNSEEN_CLASSES.isdisjoint(names.split()) and not _SHOWN_WHEN_WIDE.search(names):
         return _FURNISHING
     words = {word.lower() for word in _WORDS.findall(_STATES.sub("", names))}
     if words & _DISCUSSION:
@@ -341,27 +346,41 @@ def _add_up(parts: list[_Part]) -> None:
             parent.titles += part.titles
 
 
-def _drop_furniture(parts: list[_Part], headline: Element | None) -> None:
+def _lineage(parts: list[_Part], element: Element | None) -> set[_Part]:
+    """The element's part, and those around it."""
+    part, lineage = next((part for part in parts if part.element == element), parts[0]), set()
+    while part not in lineage:
+        lineage.add(part)
+        part = part.parent
+    return lineage
+
+
+def _drop_furniture(parts: list[_Part], headline: Element | None, main: Element | None) -> None:
     """A name does not count against what holds the page's text, as `content-sidebar-wrap` does."""
-    page = parts[0]
-    if headline is not None:
-        holder = next((part for part in parts if part.element == headline), page)
-        while not holder.holds_headline:
-            holder.holds_headline, holder = True, holder.parent
+    page, around_main = parts[0], _lineage(parts, main)
+    for part in _lineage(parts, headline):
+        part.holds_headline = True
     _add_up(parts)
     for part in parts:
-        part.gone = part.kind == _APART and not (part.holds_headline or part.size == page.size)
+        holds_all = part.holds_headline or part in around_main or part.size == page.size
+        part.gone = part.kind == _APART and not holds_all
     _add_up(parts)
     for part in parts[1:]:
         if part.kind == _FURNISHING:
-            wraps = part.prose > max(page.prose / 2, SHORT_ARTICLE) and part.tag != "footer"
-            wraps = wraps or (part.holds_headline and part.size > page.size / 3)
-            part.gone = part.gone or not wraps
+            part.gone |= not (part in around_main or _holds_the_text(part, page, main))
         elif part.tag in _HEADINGS and part.size < SENTENCE and not part.holds_headline:
             box = part.parent
             if _LEADS_ELSEWHERE.match(part.element.text.strip()) and not box.holds_headline:
                 box.gone = box.gone or (box is not page and box.prose < box.linked)
     _add_up(parts)
+
+
+def _holds_the_text(part: _Part, page: _Part, main: Element | None) -> bool:
+    if part.holds_headline and part.size > page.size / 3:
+        return True
+    if part.prose <= max(page.prose / 2, SHORT_ARTICLE) or part.tag in ("aside", "footer"):
+        return False
+    return main is None or part.element.closest(_MAIN) is not None or not main.text.strip()
 
 
 def _choose(parts: list[_Part], declared: str) -> Element:
@@ -372,6 +391,8 @@ def _choose(parts: list[_Part], declared: str) -> Element:
         region = page
     best = max((part for part in left if part.tag != "p"), key=lambda part: part.merit)
     cards = [part for part in left if part.is_card and not part.parent.is_card]
+    if declared == "listing":
+        return region.element
     if declared == "article":
         is_article = best.prose >= SHORT_ARTICLE
     elif not declared and len(cards) >= CARDS_OF_A_LISTING:

@@ -144,6 +144,40 @@ def test_auto_learns_that_a_site_does_not_need_it_and_bills_it_as_plain(crawler,
     assert (crawl["pages_rendered"], crawler.spent) == (0, 10)
 
 
+def test_what_auto_has_learnt_serves_the_accounts_next_crawl(crawler, site, monkeypatch):
+    set_option("crawl_host_concurrency", 1)
+    site.pages = {"/": page(*"abcd"), **{f"/{name}": article("") for name in "abcd"}}
+    crawler.run()
+    monkeypatch.setattr(browser.Browser, "start", None)
+
+    assert crawler.run().pages == (5, 0)
+
+
+def test_auto_sees_the_tags_that_a_script_file_sets(crawler, site):
+    menu = ("/", "/a", "/private")
+    whole = page(*menu, head="<script src=/menu.js></script><script src=/seo.js></script>")
+    site.pages = dict.fromkeys(menu, whole)
+    site.pages["/menu.js"] = script("document.querySelector('a')")
+    site.pages["/seo.js"] = script(f"if (location.pathname == '/private') {NOINDEX}")
+
+    crawl = crawler.run()
+
+    assert [(row["noindex"], row["rendered"]) for row in crawl["results"]] == [
+        (False, False),
+        (True, True),
+    ]
+
+
+def test_a_harmless_script_file_is_read_once_and_starts_no_browser(crawler, site, monkeypatch):
+    monkeypatch.setattr(browser.Browser, "start", None)
+    menu = ("/", "/a", "/b")
+    site.pages = dict.fromkeys(menu, page(*menu, head="<script src=/menu.js></script>"))
+    site.pages["/menu.js"] = script("document.querySelector('a')")
+
+    assert [crawler.run().pages, crawler.run().pages] == [(3, 0), (3, 0)]
+    assert site.requested.count("/menu.js") == 1
+
+
 def test_auto_starts_no_browser_for_a_plain_site(crawler, site, monkeypatch):
     monkeypatch.delattr(browser.Browser, "start")
     menu = ("/", "/a", "/b")

@@ -93,7 +93,7 @@ class PageLoader:
     ) -> LoadedPage:
         """Raises what `Fetcher.page` raises. A script's redirect counts as any other.
 
-        `permit` is asked before a browser is started or used, for a caller that has to pay for that.
+        `permit` is asked before a browser is used, for a caller that has to pay for that.
         """
         for _ in range(MAX_REDIRECTS + 1):
             reply = await self.fetcher.page(url, follow=follow, headers=headers)

@@ -17,8 +17,8 @@ _PASSING = re.compile(
     r"\b(?:"
     + "|".join(
         [
-            r"(?:mon|tues?|wed(?:nes)?|thu(?:rs)?|fri|sat(?:ur)?|sun)(?:day)?,?"
-            r"(?= \w+\.? \w+,? \d{4})",
+            r"(?:mon|tues?|wed(?:nes)?|thu(?:rs)?|fri|sat(?:ur)?|sun)(?:day)?"
+            r"(?=,? \w+\.? \w+,? \d{4})",
             r"\d{4}-\d\d-\d\d(?:t[\d:.]+(?:z|[+-][\d:]+)?)?",
             r"\d{4}[/.]\d\d?[/.]\d\d?|\d\d?[/.-]\d\d?[/.-]\d{4}|\d\d?/\d\d?/\d\d",
             r"\d{4}年\d\d?月\d\d?日",

@@ -20,7 +20,7 @@ from providers.index_checks import inspections
 from providers.models import AwaitedReport, FollowUp, Notice
 from providers.routing.eligible_providers import EligibleProviders, base_among
 from providers.routing.router import Route
-from sites import index_status
+from sites import index_status, recording
 
 TASK = "follow_up"
 NOTIFY_TASK = "notify"
@@ -60,7 +60,7 @@ def _arrange_all(lease: Lease[FollowUp]) -> None:
 def _arrange(item: FollowUp, eligible: EligibleProviders) -> None:
     _queue_notices(item, eligible)
     if item.action == Action.DELETE:
-        index_status.forget(item.account_id, item.done)
+        recording.removal_sent(item.account_id, item.done, "")
     elif item.done:
         if pages := inspections.inspectable(eligible, item.done):
             index_status.schedule(item.account_id, pages)

@@ -25,7 +25,7 @@ from providers.routing.eligible_providers import Candidate, EligibleProviders
 from providers.routing.router import SEND_SHARE_OF_LEASE, Router, connect
 from sites import index_status
 from sites.index_status import ASKED_FOR
-from sites.models import IndexedHost, IndexRecord
+from sites.models import IndexedHost, Page
 
 TASK = "inspect_pages"
 AT_ONCE = 20
@@ -69,7 +69,7 @@ def ask(account_id: int, pages: Sequence[str]) -> Asked:
         account_id=account_id, host__in=set(map(urls.host_of, queued))
     )
     for host in hosts.filter(next_at=ASKED_FOR):
-        if IndexRecord.objects.filter(host=host, due_at=ASKED_FOR)[MAX_WAITING:].exists():
+        if Page.objects.filter(host=host, due_at=ASKED_FOR)[MAX_WAITING:].exists():
             raise Refusal(f"Over {MAX_WAITING:,} pages of {host} await a check. Ask again later.")
     with transaction.atomic():
         fetches.take(account_id, len(queued))
@@ -95,7 +95,7 @@ def _take_turn(lease: Lease[IndexedHost]) -> None:
 def _inspect(host: IndexedHost) -> Pause | None:
     now, started = timezone.now(), time.monotonic()
     router = Router(host.account_id, now)
-    records = IndexRecord.objects.filter(host=host, due_at__lte=now).order_by("due_at", "id")
+    records = Page.objects.filter(host=host, due_at__lte=now).order_by("due_at", "id")
     due = dict(records.values_list("url", "due_at")[:AT_ONCE])
     inspectors = {url: _inspector(router, url) for url in due}
     if orphans := [url for url in due if not router.eligible.inspectors(url)]:

@@ -20,6 +20,7 @@ _START = re.compile(
     rf"https?://[^/\\?#@]{{1,{MAX_HOST_LENGTH}}}+(?<!http:)(?<!https:)(?:[/\\?#]|\Z)",
     re.IGNORECASE | re.ASCII,
 )
+_SCHEME = re.compile(r"[^/?#]*://")
 _AUTHORITY = re.compile(r"https?://([^/\\?#]+)", re.IGNORECASE | re.ASCII)
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
 _SECOND_URL = re.compile(f"[{BLANKS}]https?://", re.IGNORECASE)
@@ -34,6 +35,12 @@ class InvalidUrl(ValueError):
 
 def trim(entry: str) -> str:
     return entry.strip(BLANKS)
+
+
+def with_scheme(typed: str) -> str:
+    """People type addresses without their `https://`."""
+    typed = trim(typed)
+    return typed if _SCHEME.match(typed) else f"https://{typed}"
 
 
 def normalize(entry: str) -> str:

@@ -8,10 +8,7 @@ from functools import cache, partial
 from typing import Any
 
 from django.conf import settings
-from django.core.cache import close_caches
 from django.core.handlers.wsgi import WSGIHandler, WSGIRequest
-from django.core.signals import request_finished, request_started
-from django.db import close_old_connections, reset_queries
 from django.http import HttpRequest, HttpResponseBase
 from granian.utils.proxies import wrap_wsgi_with_proxy_headers
 from prometheus_client import Histogram
@@ -37,10 +34,6 @@ _series = cache(LATENCY.labels)
 
 
 def application() -> Any:
-    # These have nothing to do here, and take a tenth of a short request's time to find that out.
-    request_started.disconnect(reset_queries)
-    request_started.disconnect(close_old_connections)
-    request_finished.disconnect(close_caches)
     budget.return_freed_memory()
     handler = Handler()
     if settings.TRUSTED_PROXIES:
@@ -49,10 +42,12 @@ def application() -> Any:
 
 
 class Request(WSGIRequest):
-    def _set_content_type_params(self, meta: dict[str, Any]) -> None:
-        """Django would decode the query in the body's charset, and raise on odd parameters."""
-        self.content_type = meta.get("CONTENT_TYPE", "").partition(";")[0].strip().lower()
-        self.content_params = {}
+    def __init__(self, environ: dict[str, Any]) -> None:
+        # Django would decode the query in the body's charset, and raise on odd parameters.
+        declared = environ.get("CONTENT_TYPE", "")
+        environ["CONTENT_TYPE"] = declared.partition(";")[0]
+        super().__init__(environ)
+        self.META["CONTENT_TYPE"] = declared  # A multipart body's boundary is read from here.
 
 
 class Handler(WSGIHandler):

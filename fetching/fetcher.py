@@ -23,17 +23,16 @@ from urllib.parse import quote
 
 import aiohttp
 from aiohttp.abc import AbstractResolver, ResolveResult
-from aiohttp.helpers import parse_mimetype
 from aiohttp.http import HttpProcessingError
-from django.utils.http import parse_http_date_safe
 from yarl import URL
 
 from core.http import addresses
+from core.http.headers import content_type, retry_after
 from core.http.outbound import REDIRECTS, USER_AGENT, tls_context
 from core.urls import host_of, origin_of
 from fetching.links import resolve
 from fetching.robots import KnownRules, Rules
-from fetching.throttle import HostThrottle, Postponed, Throttles
+from fetching.throttle import LONGEST_ASKED_COOLDOWN_SECONDS, HostThrottle, Postponed, Throttles
 
 PAGE_SECONDS = 30.0
 MAX_PAGE_BYTES = 10 * 2**20
@@ -207,7 +206,9 @@ class Fetcher:
                     ) as response,
                 ):
                     if response.status in BUSY:
-                        throttle.cool_down(_retry_after(response.headers.get("Retry-After", "")))
+                        throttle.cool_down(
+                            retry_after(response.headers, LONGEST_ASKED_COOLDOWN_SECONDS)
+                        )
                     else:
                         throttle.recover()
                     reply = _reply(url, response)
@@ -330,24 +331,8 @@ def _reply(url: str, response: aiohttp.ClientResponse) -> Reply:
         location = resolve(url, quote(target, safe=string.punctuation + " ")) if target else None
         if not location:
             raise FetchFailed("it redirects to something that is not a web address")
-    media_type, charset = _content_type(response.headers.get("Content-Type", ""))
+    media_type, charset = content_type(response.headers.get("Content-Type", ""))
     return Reply(url, response.status, media_type, charset, location, response)
-
-
-@lru_cache(256)
-def _content_type(header: str) -> tuple[str, str | None]:
-    parsed = parse_mimetype(header.encode("ascii", "ignore").decode().lower())
-    media_type = f"{parsed.type}/{parsed.subtype}" if parsed.subtype else ""
-    if parsed.suffix:
-        media_type += f"+{parsed.suffix}"
-    return media_type.partition(",")[0].strip()[:100], parsed.parameters.get("charset")
-
-
-def _retry_after(header: str) -> float:
-    if header.isascii() and header.isdigit():
-        return float(header)
-    moment = parse_http_date_safe(header)
-    return moment - time.time() if moment else 0
 
 
 def _cause(error: Exception) -> str:

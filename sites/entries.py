@@ -16,10 +16,9 @@ _BETWEEN_ENTRIES = re.compile(r"[\r\n\t]|[,;]\s|[,;\s](?=[\"']?(?:/|https?://))"
 
 
 def read_address(text: str, field: str) -> str:
-    """A URL in normal form. People type sites without their scheme."""
-    text = urls.trim(text)
+    """A URL in normal form."""
     try:
-        url = urls.normalize(text if "://" in text else f"https://{text}")
+        url = urls.normalize(urls.with_scheme(text))
     except urls.InvalidUrl as error:
         raise Refusal(f"That is not a web address. {error}", field=field) from None
     if len(host := urls.host_of(url)) > MAX_HOST_LENGTH or "*" in host:

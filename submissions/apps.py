@@ -1,17 +1,16 @@
 from typing import Any
 
 from django.apps import AppConfig
-from django.db import connection
-from django.db.migrations.executor import MigrationExecutor
 from django.db.models.signals import post_migrate
+
+from core.db import schema
 
 
 def promise_queued_rows(**_: Any) -> None:
     """It takes routing, and so the newest tables, which a migration itself cannot count on."""
     from submissions.ordering import promises
 
-    executor = MigrationExecutor(connection)
-    if not executor.migration_plan(executor.loader.graph.leaf_nodes()):
+    if schema.is_current():
         promises.make_missing()
 
 

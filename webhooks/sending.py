@@ -9,10 +9,9 @@ from django.db import transaction
 from django.db.models import Case, Value, When
 from django.db.models.functions import Coalesce
 from django.utils import timezone
-from urllib3.exceptions import InvalidHeader
-from urllib3.util import Retry
 
 from core.http import outbound
+from core.http.headers import retry_after
 from core.jobs.leases import Lease, LeaseLost
 from core.jobs.runner import Kind
 from webhooks import disabling
@@ -53,9 +52,7 @@ def send(lease: Lease[Message]) -> None:
         attempt.detail = (
             reply.body[:LOGGED_ANSWER_BYTES].replace(b"\0", b"").decode(errors="replace")
         )
-        with suppress(InvalidHeader, ValueError, OverflowError):
-            retry = Retry(retry_after_max=GAPS[-1])
-            asked_wait = retry.parse_retry_after(reply.headers.get("Retry-After", "0"))
+        asked_wait = retry_after(reply.headers, GAPS[-1])
     attempt.milliseconds = round((time.monotonic() - start) * 1000)
     status, due_at = _next_step(message, attempt, asked_wait, now := timezone.now())
     with transaction.atomic():

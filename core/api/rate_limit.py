@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import redis
 from django.conf import settings
-from limits.storage import MemoryStorage, RedisStorage
+from limits.storage import MemoryStorage
 from prometheus_client import Counter
 from redis.backoff import NoBackoff
 from redis.exceptions import NoScriptError
@@ -24,15 +24,22 @@ REDIS_COOLDOWN_SECONDS = 2
 
 REDIS_FAULTS = Counter("crawlme_rate_limit_faults", "Rate checks that could not reach Redis.")
 
-# The two scripts of `limits`, joined so that counting and reading take one round trip.
-_SCRIPT = f"""
-local function acquire(ARGV) {RedisStorage.SCRIPT_ACQUIRE_MOVING_WINDOW.decode()} end
-local function read(ARGV) {RedisStorage.SCRIPT_MOVING_WINDOW.decode()} end
-local allowed = acquire(ARGV)
-local window = read({{ARGV[1] - ARGV[3], math.min(ARGV[2], redis.call('llen', KEYS[1]))}})
-return {{allowed and 1 or 0, window and window[1] or ARGV[1], window and window[2] or 0}}
+# The list holds the times of the window's requests, newest first. `limits` would take two round
+# trips to count and to read, which is a fifth of a short request.
+_SCRIPT = """
+local times, now = KEYS[1], ARGV[1]
+local limit, window, cost = tonumber(ARGV[2]), tonumber(ARGV[3]), tonumber(ARGV[4])
+while tonumber(redis.call('lindex', times, -1) or now) < now - window do
+    redis.call('rpop', times)
+end
+local used = math.min(redis.call('llen', times), limit)
+local allowed = used + cost <= limit
+if allowed and cost > 0 then
+    for _ = 1, cost do used = redis.call('lpush', times, now) end
+    redis.call('expire', times, window)
+end
+return {allowed and 1 or 0, redis.call('lindex', times, used - 1) or now, used}
 """
-
 _SCRIPT_NAME = hashlib.sha1(_SCRIPT.encode()).hexdigest()
 
 _idle_links: list[Any] = []

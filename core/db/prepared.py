@@ -1,7 +1,7 @@
 """Runs prepared statements through libpq itself, and lets them share a round trip.
 
-A psycopg cursor costs several times what PostgreSQL spends on our short statements. Values still
-go through psycopg's own adapters.
+With psycopg's own prepared statements and pipeline, an order of one URL takes a third more CPU
+time. Values still go through psycopg's adapters.
 """
 
 import itertools

@@ -1,4 +1,4 @@
-"""Prepared SQL for the hot paths, and all that PostgreSQL and SQLite spell differently."""
+"""Prepared SQL for the hot paths, and the phrases that PostgreSQL and SQLite spell differently."""
 
 from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, date, datetime
@@ -8,8 +8,6 @@ from typing import Any, Literal
 import orjson
 from django.conf import settings
 from django.db import DEFAULT_DB_ALIAS, connections
-
-from core.db.prepared import PreparedCursor
 
 POSTGRES = "postgresql" in str(settings.DATABASES[DEFAULT_DB_ALIAS]["ENGINE"])
 
@@ -58,10 +56,7 @@ def _run(statement: str, params: Sequence[Any], prepared: bool = True, wait: boo
     if POSTGRES and not prepared:
         cursor = database.cursor()
     elif POSTGRES:
-        if database.connection is None:
-            database.ensure_connection()
-        wait = wait or not database.in_atomic_block
-        cursor = database._prepare_cursor(PreparedCursor(database.connection, wait=wait))
+        cursor = database.prepared_cursor(wait=wait)
     else:
         cursor = database.cursor()
         params = list(map(_stored_form, params))

@@ -21,7 +21,6 @@ from core.http import addresses
 
 USER_AGENT = "CrawlMe/1.0"
 USUAL_HEADERS = {"User-Agent": USER_AGENT, "Connection": "close"}
-PORTS = {"http": 80, "https": 443}
 REDIRECTS = (301, 302, 303, 307, 308)
 
 
@@ -93,6 +92,12 @@ def call(
             return reply
 
 
+class _InsideTls(HTTPConnection):
+    """For a socket that we have wrapped ourselves. `Host` leaves out the default port."""
+
+    default_port = 443
+
+
 class _Exchange:
     """One request on a connection of its own, so that "not sent" is known for certain.
 
@@ -126,13 +131,13 @@ class _Exchange:
 
     @contextmanager
     def _connection(self, target: Url) -> Iterator[HTTPConnection]:
-        if target.scheme not in PORTS or not target.host:
+        if target.scheme not in ("http", "https") or not target.host:
             raise ValueError("not an http or https address")
-        host, usual_port = target.host.strip("[]"), PORTS[target.scheme]
-        connection = HTTPConnection(host, target.port or usual_port, timeout=self._seconds_left())
-        connection.default_port = usual_port  # type: ignore[misc]
+        host = target.host.strip("[]")
+        kind = _InsideTls if target.scheme == "https" else HTTPConnection
+        connection = kind(host, target.port or kind.default_port, timeout=self._seconds_left())
         with self._open(host, connection.port) as opened, _watchdog.over(opened, self.deadline):
-            connection.sock = opened
+            connection.sock = opened  # So that it resolves no name and opens no socket itself.
             try:
                 if target.scheme == "https":
                     name = host.removesuffix(".")

@@ -11,8 +11,7 @@ class SiteForm(forms.Form):
     )
 
     def clean_site(self) -> str:
-        text = urls.trim(self.cleaned_data["site"])
         try:
-            return urls.origin_of(urls.normalize(text if "://" in text else f"https://{text}"))
+            return urls.origin_of(urls.normalize(urls.with_scheme(self.cleaned_data["site"])))
         except urls.InvalidUrl as error:
             raise forms.ValidationError(str(error)) from None

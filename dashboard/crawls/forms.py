@@ -3,6 +3,7 @@ from typing import Any
 
 from django import forms
 
+from core.urls import with_scheme
 from crawls import parameters
 from crawls.models import OutputFormat
 from dashboard.shared.forms import EnginesField
@@ -60,8 +61,7 @@ class CrawlForm(forms.Form):
     token = forms.CharField(widget=forms.HiddenInput, required=False, initial=secrets.token_hex)
 
     def clean_url(self) -> str:
-        url: str = self.cleaned_data["url"]
-        return url if "://" in url else f"https://{url}"
+        return with_scheme(self.cleaned_data["url"])
 
     def clean_discovery(self) -> list[str]:
         return ["links", "sitemap"] if self.cleaned_data["discovery"] else ["links"]

@@ -21,7 +21,7 @@ from typing import Any, NamedTuple
 
 from core.db import sql
 from core.errors import Refusal
-from core.urls import InvalidUrl, normalize, origin_of, trim
+from core.urls import InvalidUrl, normalize, origin_of, with_scheme
 from fetching import loop
 from fetching.fetcher import Fetcher, FetchFailed, RobotsBusy
 from fetching.links import resolve
@@ -94,9 +94,8 @@ class Document:
 
 def start_url(address: str) -> str:
     """A typed address in normal form. A bare site stands for its robots.txt."""
-    address = trim(address)
     try:
-        url = normalize(address if "://" in address[:12] else f"https://{address}")
+        url = normalize(with_scheme(address))
     except InvalidUrl as error:
         raise Refusal(f"That is not the address of a sitemap. {error}", field="url") from None
     return f"{url}robots.txt" if url == f"{origin_of(url)}/" else url

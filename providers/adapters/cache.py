@@ -1,31 +1,31 @@
 import threading
 import time
-from collections import OrderedDict
 from collections.abc import Hashable
 from typing import Generic, TypeVar
+
+from cachetools import TLRUCache
 
 Value = TypeVar("Value")
 
 
 class Cache(Generic[Value]):
-    """What one process remembers for a while. Forgetting only ever costs a call."""
+    """What one process's threads remember for a while. Forgetting only ever costs a call."""
 
     def __init__(self, size: int = 20_000) -> None:
-        self.size = size
-        self.entries: OrderedDict[Hashable, tuple[float, Value]] = OrderedDict()
-        self.lock = threading.Lock()
+        self._entries: TLRUCache[Hashable, tuple[Value, float]] = TLRUCache(
+            size, ttu=lambda _, entry, now: now + entry[1], timer=time.time
+        )
+        self._lock = threading.Lock()
 
     def get(self, key: Hashable) -> Value | None:
-        entry = self.entries.get(key)
-        return entry[1] if entry and time.time() < entry[0] else None
+        with self._lock:
+            entry = self._entries.get(key)
+        return entry[0] if entry else None
 
     def put(self, key: Hashable, value: Value, seconds: float) -> None:
-        with self.lock:
-            self.entries[key] = (time.time() + seconds, value)
-            self.entries.move_to_end(key)
-            if len(self.entries) > self.size:
-                self.entries.popitem(last=False)
+        with self._lock:
+            self._entries[key] = (value, seconds)
 
     def forget(self, key: Hashable) -> None:
-        with self.lock:
-            self.entries.pop(key, None)
+        with self._lock:
+            self._entries.pop(key, None)

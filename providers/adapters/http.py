@@ -11,9 +11,9 @@ from urllib.parse import quote, quote_plus
 
 import orjson
 from django.utils import timezone
-from django.utils.http import parse_http_date_safe
 
 from core.http import outbound
+from core.http.headers import retry_after
 from core.urls import InvalidUrl, normalize, trim
 from providers.adapter import (
     Adapter,
@@ -86,11 +86,8 @@ class Response:
 
     @property
     def retry_at(self) -> datetime | None:
-        text = self.headers.get("Retry-After", "").strip()
-        seconds = (
-            float(text) if text.isdecimal() else (parse_http_date_safe(text) or 0) - time.time()
-        )
-        return after(min(seconds, LONGEST_WAIT)) if seconds > 0 else None
+        seconds = retry_after(self.headers, LONGEST_WAIT)
+        return after(seconds) if seconds else None
 
     def outcome(
         self,

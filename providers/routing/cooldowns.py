@@ -2,6 +2,8 @@
 
 from collections.abc import Collection
 from datetime import datetime, timedelta
+from functools import reduce
+from operator import or_
 from typing import NamedTuple
 
 from django.db.models import Q, QuerySet
@@ -75,7 +77,7 @@ def read(account_id: int, hosts: Collection[str]) -> dict[Subject, Cooling]:
 
 
 def of(*chosen: Subject) -> QuerySet[Cooldown]:
-    return Cooldown.objects.filter(Q(*(Q(**s._asdict()) for s in chosen), _connector=Q.OR))
+    return Cooldown.objects.filter(reduce(or_, (Q(**s._asdict()) for s in chosen)))
 
 
 def throttled_until(chosen: Collection[Subject], now: datetime) -> datetime | None:

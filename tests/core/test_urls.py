@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from core.urls import InvalidUrl, host_of, normalize, origin_of, trim
+from core.urls import InvalidUrl, host_of, normalize, origin_of, trim, with_scheme
 
 pytestmark = pytest.mark.once
 SITE = "https://example.com"
@@ -81,3 +81,16 @@ def test_normalizing_twice_changes_nothing(start, rest):
     assert normalize(once) == once
     assert once.isascii()
     assert host_of(once) in origin_of(once)
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
+        (" example.com:8443 ", "https://example.com:8443"),
+        ("example.com/?to=http://other.example", "https://example.com/?to=http://other.example"),
+        ("HTTP://example.com", "HTTP://example.com"),
+        ("ftp://example.com", "ftp://example.com"),
+    ],
+)
+def test_only_an_address_with_no_scheme_is_taken_for_https(typed, meant):
+    assert with_scheme(typed) == meant

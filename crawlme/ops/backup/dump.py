@@ -10,12 +10,11 @@ from typing import IO, Any
 import orjson
 from django.conf import settings
 from django.db import connection
-from django.db.migrations.loader import MigrationLoader
 from django.utils import timezone
 
-from core.db import sql
+from core.db import schema, sql
 from crawlme.ops.backup import FORMAT
-from crawlme.ops.backup.tables import Columns, column_list, last_ids, latest_of, tables_at
+from crawlme.ops.backup.tables import Columns, column_list, last_ids, tables_of
 
 ROWS_A_LINE = 1000
 # A row with a binary column can hold a whole page or a piece of a file.
@@ -51,15 +50,15 @@ def _snapshot() -> Iterator[None]:
 
 
 def _lines() -> Iterator[Any]:
-    loader = MigrationLoader(connection)
-    migrations = latest_of(loader, loader.applied_migrations)
+    history = schema.History()
+    migrations = history.latest()
     yield {
         "format": FORMAT,
         "written_at": timezone.now(),
         "migrations": migrations,
         "secrets": [settings.SECRET_KEY, *settings.SECRET_KEY_FALLBACKS],
     }
-    tables = tables_at(loader, migrations)
+    tables = tables_of(history.models_at(migrations))
     for table, columns in tables.items():
         yield {"table": table, "columns": list(columns)}
         yield from _rows(table, columns)

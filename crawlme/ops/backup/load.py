@@ -8,15 +8,13 @@ from typing import IO, Any
 
 import orjson
 from django.contrib.sessions.models import Session
-from django.core.management.sql import emit_post_migrate_signal
 from django.db import connection, transaction
-from django.db.migrations.executor import MigrationExecutor
 
 from core.db import schema, sql
 from core.encryption import also_reading
 from core.errors import Refusal
 from crawlme.ops.backup import FORMAT
-from crawlme.ops.backup.tables import Columns, column_list, latest_of, set_last_id, tables_at
+from crawlme.ops.backup.tables import Columns, column_list, set_last_id, tables_of
 from crawlme.ops.secrets.rotation import encrypt_again
 from submissions.queue.restores import pause
 
@@ -39,13 +37,12 @@ def load(source: IO[bytes], *, is_current: bool = False) -> int:
                 "This database is not empty, and a restore overwrites nothing. Name a new"
                 " database in DATABASE_URL, or a new folder in CRAWLME_DATA_DIR."
             )
-        executor = MigrationExecutor(connection)
-        migrations = latest_of(executor.loader, map(tuple, header["migrations"]))
-        executor.migrate(migrations)
+        history = schema.History()
+        history.migrate_to(migrations := history.latest(map(tuple, header["migrations"])))
         with _foreign_keys_checked_afterwards():
-            rows = _load_tables(lines, tables_at(executor.loader, migrations))
+            rows = _load_tables(lines, tables_of(history.models_at(migrations)))
         with also_reading(header["secrets"]):  # A migration may read a credential.
-            _migrate_to_this_release()
+            schema.History().migrate_to_this_release()
         encrypt_again(old_secrets=header["secrets"])
         if not is_current:
             Session.objects.all().delete()
@@ -53,17 +50,6 @@ def load(source: IO[bytes], *, is_current: bool = False) -> int:
     if sql.POSTGRES:
         sql.execute("ANALYZE")
     return rows
-
-
-def _migrate_to_this_release() -> None:
-    def as_if_committed(step: str, *_: Any) -> None:
-        # PostgreSQL alters no table whose deferred checks are still to come.
-        if step == "apply_success":
-            connection.check_constraints()
-
-    executor = MigrationExecutor(connection, as_if_committed)
-    executor.migrate(executor.loader.graph.leaf_nodes())
-    emit_post_migrate_signal(verbosity=0, interactive=False, db=connection.alias)
 
 
 def _lines(source: IO[bytes]) -> Iterator[Any]:

@@ -4,35 +4,14 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from django.db import connection
-from django.db.migrations.loader import MigrationLoader
-from django.db.models import AutoField, Field
+from django.db.models import AutoField, Field, Model
 
 from core.db import sql
-from core.errors import Refusal
 
-Migration = tuple[str, str]
 Columns = dict[str, Field[Any, Any]]
 
 
-def latest_of(loader: MigrationLoader, applied: Iterable[Migration]) -> list[Migration]:
-    applied = set(applied)
-    if unknown := sorted(applied - loader.graph.nodes.keys()):
-        raise Refusal(
-            f"This data comes from a later release of CrawlMe, with {'.'.join(unknown[0])}."
-            " Use that release or a newer one."
-        )
-    nodes = loader.graph.node_map
-    return sorted(
-        name
-        for name in applied
-        if not any(
-            child.key in applied and child.key[0] == name[0] for child in nodes[name].children
-        )
-    )
-
-
-def tables_at(loader: MigrationLoader, migrations: list[Migration]) -> dict[str, Columns]:
-    models = loader.project_state(migrations).apps.get_models(include_auto_created=True)
+def tables_of(models: Iterable[type[Model]]) -> dict[str, Columns]:
     return {
         model._meta.db_table: {
             str(field.column): field

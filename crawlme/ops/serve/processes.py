@@ -15,10 +15,10 @@ from celery import signals
 from celery.beat import Service
 from celery.exceptions import SecurityWarning
 from django.conf import settings
+from granian import Granian
 from granian.constants import HTTPModes, Interfaces
 from granian.http import HTTP1Settings
 from granian.log import LogLevels
-from granian.server import Server
 from granian.server.mp import WorkerProcess
 
 from core.jobs import runner, tasks
@@ -43,7 +43,7 @@ WORKER_THREADS = {
 def run_web(host: str, port: int, workers: int) -> None:
     # Granian would start a new interpreter for each worker, without what `serve` has prepared.
     WorkerProcess._spawn_method = "fork"
-    server = Server(
+    server = Granian(
         "crawlme",
         address=host,
         port=port,

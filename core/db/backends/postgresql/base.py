@@ -6,7 +6,7 @@ import psycopg
 from django.db import InternalError
 from django.db.backends.postgresql import base
 
-from core.db.prepared import session_of
+from core.db.prepared import PreparedCursor, session_of
 
 SESSION_SETTINGS = {
     # A prepared plan outlives the statistics it was made from: one that scans a table while it is
@@ -19,13 +19,6 @@ SESSION_SETTINGS = {
 
 
 class DatabaseWrapper(base.DatabaseWrapper):
-    _params: dict[str, Any] | None = None
-
-    def get_connection_params(self) -> dict[str, Any]:
-        # Django works these out again each time that a request takes a connection from the pool.
-        self._params = self._params or super().get_connection_params()
-        return dict(self._params)
-
     def get_new_connection(self, conn_params: Any) -> Any:
         pool: Any = self.pool
         while _was_closed(connection := super().get_new_connection(conn_params)) and pool:
@@ -45,6 +38,13 @@ class DatabaseWrapper(base.DatabaseWrapper):
             [list(SESSION_SETTINGS), list(SESSION_SETTINGS.values())],
         )
         return True
+
+    def prepared_cursor(self, *, wait: bool) -> Any:
+        """Inside Django's wrapper, which logs queries, translates errors and guards `atomic`."""
+        if self.connection is None:
+            self.ensure_connection()
+        cursor = PreparedCursor(self.connection, wait=wait or not self.in_atomic_block)
+        return self._prepare_cursor(cursor)  # type: ignore[attr-defined]
 
     def create_cursor(self, name: str | None = None) -> Any:
         if (session := session_of(self.connection)).unsent:

@@ -53,6 +53,10 @@ def set_aside(account_id: int) -> int:
     return sum(hold.unspent for hold in against(account_id))
 
 
+def can_afford(account_id: int, amount: int) -> bool:
+    return ledger.lock_payer(account_id).available >= amount
+
+
 def may_afford(account_id: int, amount: int, besides: int = 0) -> bool:
     """Whether it could pay, if every hold but the charge `besides` gave back what it still has."""
     # Holds first: one that closes between the two readings then counts twice, instead of never.

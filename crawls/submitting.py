@@ -10,7 +10,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from accounts import ledger
+from accounts import holds, ledger
 from accounts.access.tenants import slow_request
 from accounts.models import Purpose
 from core import options
@@ -140,7 +140,7 @@ def _check_payer(crawl: Crawl, plan: Offer, max_cost: int | None) -> ledger.Paye
             f"It now costs {format_credits(plan.cost)} credits, more than"
             f" {format_credits(max_cost)}. Nothing was charged."
         )
-    ledger.require(payer, plan.cost)
+    holds.require(payer, plan.cost)
     return payer
 
 

@@ -1,5 +1,6 @@
 from django.db.models import F
 
+import crawls.credits  # noqa: F401 - declares what its holds have spent
 from core.jobs.leases import Lease
 from core.jobs.runner import Kind
 from core.jobs.tasks import Queue

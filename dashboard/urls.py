@@ -26,6 +26,7 @@ urlpatterns = [
     path("", include("dashboard.sign_in.switching")),
     path("", include("dashboard.transactions.views")),
     path("", include("dashboard.usage.views")),
+    path("", include("dashboard.usage.free_allowance")),
     path("", include("dashboard.imports.sitemaps")),
     path("", include("dashboard.watches.views")),
     path("", include("dashboard.webhooks.views")),

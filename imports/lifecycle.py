@@ -8,10 +8,11 @@ from django.db.models import Count, Sum
 from django.utils import timezone
 
 from accounts import ledger
+from accounts.free_allowance import fetches, storage
 from core.errors import Forbidden, IdempotencyConflict, Refusal
 from core.jobs import tasks
 from core.jobs.leases import FREE
-from imports import describing
+from imports import describing, footprint
 from imports.models import UNCONFIRMED, Import, Source, State
 from imports.preview import storable
 from webhooks import events
@@ -74,6 +75,7 @@ def begin(
             f"At most {MAX_UNCONFIRMED} imports, or 1 GB of files, can wait to be confirmed."
             " Confirm or cancel some first."
         )
+    _use_free_allowance(account_id, fields.get("upload_bytes", 0))
     job = Import.objects.create(
         account_id=account_id,
         source=source,
@@ -86,6 +88,12 @@ def begin(
     if job.state == State.READING:
         tasks.wake(reading_task(source))
     return job, True
+
+
+def _use_free_allowance(account_id: int, upload_bytes: int) -> None:
+    storage.require(account_id, footprint.ROW_BYTES + upload_bytes)
+    storage.keep(account_id, footprint.ROW_BYTES)
+    fetches.take(account_id, 1 + fetches.for_reading(upload_bytes))
 
 
 def lock(import_id: int) -> Import:

@@ -10,8 +10,9 @@ from watches.models import Watch
 @audit.check
 def watches_count_their_urls() -> Iterator[str]:
     for bounds in audit.id_ranges(Watch, 20):
-        for watch_id, known, held, rows, waiting in sql.fetch_all(
-            "SELECT w.id, w.known, w.held, count(u.id), count(u.waiting) FROM imports_watch AS w"
+        for watch_id, known, held, rows, waiting, same_size in sql.fetch_all(
+            "SELECT w.id, w.known, w.held, count(u.id), count(u.waiting),"
+            " w.held_bytes = coalesce(sum(length(u.url)), 0) FROM imports_watch AS w"
             " LEFT JOIN imports_watchedurl AS u ON u.watch_id = w.id"
             " WHERE w.id BETWEEN %s AND %s AND w.deleted_at IS NULL GROUP BY w.id",
             bounds,
@@ -21,3 +22,5 @@ def watches_count_their_urls() -> Iterator[str]:
                     f"Watch {watch_id} counts {known} URLs, {held} of them held back,"
                     f" but has {rows} and {waiting}."
                 )
+            if not same_size:
+                yield f"Watch {watch_id} is wrong about the length of its held URLs."

@@ -10,6 +10,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from accounts import ledger
+from accounts.free_allowance import fetches, storage
 from core.errors import NotFound, Refusal
 from core.jobs import tasks
 from core.jobs.leases import FREE
@@ -18,7 +19,7 @@ from imports.lifecycle import MAX_NAME_LENGTH
 from imports.preview import storable
 from providers.adapter import Action
 from submissions.ordering import promises
-from watches import rounds, sending
+from watches import footprint, rounds, sending
 from watches.models import Outcome, Watch, WatchedSitemap
 
 MAX_WATCHES = 1000
@@ -43,6 +44,7 @@ def create(account_id: int, url: str, name: str = "", **settings: Any) -> Watch:
         raise AlreadyWatched("This address is watched already.", field="url", watch_id=earlier.pk)
     if watches_of(account_id).count() >= MAX_WATCHES:
         raise Refusal(f"An account can have at most {MAX_WATCHES:,} watches.")
+    storage.require(account_id, footprint.WATCH_BYTES)
     watch = Watch(account_id=account_id, url=url, name=_name(name, url), **settings)
     promises.check(account_id, Action.UPDATE, watch.engines)
     watch.due_at = None if watch.paused else timezone.now()
@@ -78,6 +80,8 @@ def check_now(watch: Watch) -> None:
     with _locked(watch):
         if watch.paused:
             raise Refusal("This watch is paused. Resume it first.")
+        if not watch.held:
+            fetches.require(watch.account_id)
         _hasten(watch)
 
 
@@ -97,7 +101,7 @@ def dismiss_held(watch: Watch) -> int:
             if not (ids := list(held.values_list("pk", flat=True)[:DISMISS_AT_ONCE])):
                 return count
             sending.let_go(watch, ids)
-            watch.refresh_from_db(fields=["held"])
+            watch.refresh_from_db(fields=["held", "held_bytes"])
             count += len(ids)
 
 

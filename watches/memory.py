@@ -12,13 +12,14 @@ from django.db.models import F
 from django.utils import timezone
 from xxhash import xxh3_64_intdigest
 
+from accounts.free_allowance import storage
 from core.db import sql
 from core.errors import Refusal
 from core.urls import InvalidUrl, normalize
 from fetching.sitemaps.download import Version
 from fetching.sitemaps.parser import Entry
 from fetching.sitemaps.reader import Document, SitemapValidator
-from watches import dates
+from watches import dates, footprint
 from watches.models import Round, Waiting, Watch, WatchedSitemap
 
 MAX_KNOWN = 2_000_000
@@ -96,6 +97,7 @@ def remember(
     changed: dict[int, bool],
     *,
     baseline: bool,
+    room: storage.Room,
 ) -> None:
     watch = round.watch
     if watch.known + len(new) > MAX_KNOWN:
@@ -104,11 +106,15 @@ def remember(
     fresh = [] if baseline else new
     stale = [] if baseline or not watch.submit_changed else list(changed)
     newly_stale = [url_hash for url_hash in stale if not changed[url_hash]]
+    held_bytes = sum(len(found[url_hash][0]) for url_hash in (*fresh, *newly_stale))
+    room.take(len(new) * footprint.URL_BYTES + held_bytes)
     _store(watch, found, new, None if baseline else Waiting.NEW)
     _store(watch, found, list(changed), Waiting.CHANGED if stale else None)
     watch.known += len(new)
     Watch.objects.filter(pk=watch.pk).update(
-        known=F("known") + len(new), held=F("held") + len(fresh) + len(newly_stale)
+        known=F("known") + len(new),
+        held=F("held") + len(fresh) + len(newly_stale),
+        held_bytes=F("held_bytes") + held_bytes,
     )
     Round.objects.filter(pk=round.pk).update(
         baseline=F("baseline") + len(new) - len(fresh),
@@ -165,8 +171,9 @@ def differs(stored: WatchedSitemap, document: Document) -> bool:
     return not (same and stored.children == document.children)
 
 
-def keep(stored: WatchedSitemap, document: Document, *, baseline: bool) -> None:
+def keep(stored: WatchedSitemap, document: Document, *, baseline: bool, room: storage.Room) -> None:
     """Note a sitemap whose URLs are stored. Its part of a baseline passes to its children."""
+    room.take(footprint.of_sitemaps(set(document.children).difference(stored.children)))
     sitemaps = WatchedSitemap.objects.filter(watch_id=stored.watch_id)
     # Some sites rename a sitemap as it grows, so one that appears may be one that failed before.
     dropped = set(stored.children).difference(document.children)

@@ -34,6 +34,7 @@ class Watch(Job):
 
     known = models.IntegerField(default=0, help_text="Every URL that it has ever listed.")
     held = models.IntegerField(default=0, help_text="Those that wait to be submitted.")
+    held_bytes = models.BigIntegerField(default=0, help_text="The length of those URLs.")
     held_reason = models.TextField(blank=True)
     error = models.TextField(blank=True, help_text="Why the last round could not read everything.")
     failing_since = models.DateTimeField(null=True)

@@ -9,10 +9,11 @@ from typing import Any
 from django.db.models import F
 from django.utils import timezone
 
+from accounts.free_allowance import fetches, storage
 from core.errors import Refusal
 from core.jobs.leases import Interrupted, Lease
 from core.jobs.runner import Kind
-from fetching.sitemaps import reader
+from fetching.sitemaps import reader, unpaid
 from fetching.sitemaps.reader import Document, Walk
 from imports.preview import Preview, storable
 from imports.sources.sitemaps import nothing_found
@@ -25,6 +26,7 @@ ENTRIES_AT_ONCE = 2000
 MAX_ATTEMPTS = 3
 # After a failure it tries again this soon, then waits as long as it has been failing.
 FIRST_RETRY = timedelta(minutes=15)
+BEHIND_A_HOLD = timedelta(minutes=1)
 
 
 def _run(lease: Lease[Watch]) -> None:
@@ -62,6 +64,8 @@ class _Reading:
         self.error: str = earlier.get("error", "")  # Of the whole.
         self.first_problem: str = earlier.get("first_problem", "")  # Of one sitemap.
         self.report = Preview.restored(earlier.get("report", {}))
+        self.room = storage.Room(self.watch.account_id)
+        self.out_of_fetches = False
 
     def bookmark(self) -> dict[str, Any]:
         return {
@@ -77,7 +81,7 @@ class _Reading:
         """Until all is read, or the slice is over."""
         recall = partial(memory.recall, self.watch.pk)
         try:
-            with closing(reader.read(self.walk, recall)) as documents:
+            with closing(unpaid.read(self.watch.account_id, self.walk, recall)) as documents:
                 for document in documents:
                     self.lease.pulse()
                     if document:
@@ -85,6 +89,7 @@ class _Reading:
                     self.walk.pausing = self.walk.pausing or self.lease.over()
         except Refusal as refusal:
             self.error = refusal.message
+            self.out_of_fetches = isinstance(refusal, fetches.FetchesUsedUp)
             self.walk.waiting.clear()
         if not (self.error or self.listed or self.walk.waiting):
             self.error = nothing_found(self.watch.url, next(iter(self.report.warnings), ""))
@@ -99,11 +104,13 @@ class _Reading:
             new, changed = memory.news_in(self.watch, found)
             if new or changed:
                 with self.lease.transaction():
-                    memory.remember(self.round, found, new, changed, baseline=baseline)
+                    memory.remember(
+                        self.round, found, new, changed, baseline=baseline, room=self.room
+                    )
             self.lease.pulse()
         if baseline or memory.differs(stored, document):
             with self.lease.transaction():
-                memory.keep(stored, document, baseline=baseline)
+                memory.keep(stored, document, baseline=baseline, room=self.room)
         self.listed += stored.pages if document.unchanged else document.pages
         self.first_problem = self.first_problem or document.problem
         if document.problem and not document.ancestors:
@@ -144,8 +151,15 @@ def _finish(lease: Lease[Watch], round: Round, reading: _Reading, held_reason: s
         wait = timedelta(minutes=watch.interval_minutes)
         if failing_since:
             wait = min(wait, max(FIRST_RETRY, now - failing_since))
+        if reading.out_of_fetches:
+            # It looks again soon, in case the allowance has grown. Such looks leave no round.
+            wait = min(FIRST_RETRY, fetches.renews_at() - now)
+            if previous and previous.error == error and not reading.walk.read:
+                Round.objects.filter(pk=round.pk, submitted=0, skipped=0).delete()
         if watch.held:
             wait = min(wait, sending.period_end(watch.cap_period) - now)
+            if sending.waits_for_a_hold(watch):
+                wait = min(wait, BEHIND_A_HOLD)
         lease.release(
             now if watch.run_again else now + wait,
             running=False,

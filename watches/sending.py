@@ -7,7 +7,7 @@ from itertools import islice
 from django.db.models import F, QuerySet, Sum
 from django.utils import timezone
 
-from accounts import ledger
+from accounts import holds, ledger
 from core import options
 from core.db import sql
 from core.errors import Refusal
@@ -43,6 +43,16 @@ def spent(watch: Watch) -> int:
     return int(batches.aggregate(net=Sum(net, default=0))["net"])
 
 
+def waits_for_a_hold(watch: Watch) -> bool:
+    """Whether its URLs could go, were it not for credits that a running job has set aside."""
+    price = options.current().url_price
+    return (
+        watch.spending_cap - spent(watch) >= price
+        and holds.may_afford(watch.account_id, price)
+        and not holds.can_afford(watch.account_id, price)
+    )
+
+
 def held_urls(watch: Watch) -> QuerySet[WatchedUrl]:
     return WatchedUrl.objects.filter(watch=watch, waiting__isnull=False)
 
@@ -72,7 +82,7 @@ def _send_batch(watch: Watch, round: Round) -> None:
             f"The cap of {format_credits(watch.spending_cap)} credits a {watch.cap_period} is"
             " used up. Raise it, or wait until it renews."
         )
-    ledger.require(payer, settings.url_price)
+    holds.require(payer, settings.url_price)
     count = settings.maximum_batch_size
     if settings.url_price:
         count = min(count, min(room, payer.available) // settings.url_price)
@@ -116,9 +126,15 @@ def _next_urls(watch: Watch, count: int) -> dict[int, str]:
 
 def let_go(watch: Watch, ids: list[int]) -> None:
     """These waiting URLs wait no longer. The caller holds the watch's lock."""
+    (size,) = sql.fetch_one(
+        f"SELECT coalesce(sum(length(url)), 0) FROM imports_watchedurl WHERE id {sql.IN_INTEGERS}",
+        [sql.integers(ids)],
+    )
     count = sql.execute(
         "UPDATE imports_watchedurl SET waiting = NULL, waiting_since = NULL, url = ''"
         f" WHERE id {sql.IN_INTEGERS}",
         [sql.integers(ids)],
     )
-    Watch.objects.filter(pk=watch.pk).update(held=F("held") - count)
+    Watch.objects.filter(pk=watch.pk).update(
+        held=F("held") - count, held_bytes=F("held_bytes") - size
+    )

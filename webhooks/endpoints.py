@@ -11,6 +11,7 @@ from django.utils import timezone
 
 from accounts import activity, ledger
 from accounts.access.tenants import slow_request
+from accounts.free_allowance import fetches, storage
 from accounts.models import Account, Role
 from core import urls
 from core.db.paging import owned_by
@@ -20,6 +21,7 @@ from core.http import addresses
 from core.jobs import tasks
 from core.jobs.leases import FREE
 from core.money import MAX_AMOUNT
+from webhooks import footprint
 from webhooks.events import SEND_TASK, queue_messages
 from webhooks.models import Endpoint, EndpointState, EventType, Message, MessageStatus
 from webhooks.signing import new_secret
@@ -56,6 +58,7 @@ def create_endpoint(
     )
     with transaction.atomic():
         ledger.lock_payer(account.pk)
+        fetches.take(account.pk)
         if endpoints_of(account.pk).count() >= MAX_ENDPOINTS:
             raise Refusal(f"An account can have at most {MAX_ENDPOINTS} webhook endpoints.")
         endpoint.save()
@@ -93,6 +96,8 @@ def send_test(endpoint: Endpoint) -> Message:
     waiting = endpoint.messages.filter(event=EventType.TEST, due_at__isnull=False, tries=0)
     if waiting.count() >= MAX_WAITING_TESTS:
         raise Refusal(f"{MAX_WAITING_TESTS} tests are still waiting to be sent to this endpoint.")
+    fetches.require(endpoint.account_id)
+    storage.require(endpoint.account_id, footprint.MESSAGE_BYTES)
     payload = {"endpoint_id": endpoint.pk}
     return queue_messages([endpoint.pk], endpoint.account_id, EventType.TEST, [payload])[0]
 
@@ -102,6 +107,7 @@ def resend(message: Message) -> None:
     _require_enabled(message.endpoint)
     if message.attempts.count() >= MAX_ATTEMPTS:
         raise Refusal(f"This message has had {MAX_ATTEMPTS} attempts, and cannot be resent.")
+    fetches.take(message.endpoint.account_id)
     message.status, message.tries, message.due_at = MessageStatus.PENDING, 0, timezone.now()
     message.lease = FREE
     message.save(update_fields=["status", "tries", "due_at", "lease"])

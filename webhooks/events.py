@@ -6,11 +6,12 @@ from typing import Any
 import orjson
 from django.utils import timezone
 
+from accounts.free_allowance import fetches
 from core.api.responses import to_json
 from core.db import sql
 from core.jobs import tasks
 from core.money import as_number
-from webhooks.models import EndpointState, EventType, Message
+from webhooks.models import FREE_EVENTS, EndpointState, EventType, Message
 
 __all__ = ["EventType", "emit"]
 
@@ -48,6 +49,8 @@ def queue_messages(
         for body in bodies
         for endpoint_id in endpoint_ids
     )
+    if event in FREE_EVENTS:
+        fetches.count(account_id, len(messages))
     tasks.wake(SEND_TASK)
     return messages
 

@@ -19,6 +19,10 @@ class EventType(models.TextChoices):
     TEST = "webhook.test", "A test"
 
 
+# These can come about without a credit being spent.
+FREE_EVENTS = (EventType.IMPORT_ENDED.value, EventType.WATCH_FAILED.value, EventType.TEST.value)
+
+
 class EndpointState(models.TextChoices):
     ENABLED = "enabled"
     DISABLED = "disabled"
@@ -85,6 +89,9 @@ class Message(Job):
     class Meta:
         indexes = [
             models.Index(fields=["endpoint", "id"], name="messages_by_endpoint"),
+            models.Index(
+                fields=["endpoint"], condition=Q(event__in=FREE_EVENTS), name="free_messages"
+            ),
             models.Index(
                 fields=["endpoint", "due_at"],
                 condition=Q(due_at__isnull=False),

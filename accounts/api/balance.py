@@ -1,33 +1,38 @@
 from django.http import HttpResponse
 from django.urls import path
-from drf_spectacular.utils import extend_schema
-from rest_framework import serializers
 from rest_framework.request import Request
 
+from accounts import holds
 from accounts.access.principals import Scope, needs
 from accounts.api.authentication import KeyedView
-from core.api.responses import success
-from core.api.schema import Shape, answers
-from core.money import as_number
+from core.api.operations import DETAILS, Section
+from core.api.params import wants_details
+from core.api.shapes import Credits, Shape, shown
+
+operation = Section("Account")
 
 
-class BalanceSerializer(Shape):
-    account_id = serializers.IntegerField()
-    balance = serializers.FloatField(help_text="Credits available now.")
+class Balance(Shape):
+    account_id: int
+    balance: Credits = shown("Credits available now.")
+    set_aside: Credits = shown(
+        "With details: what running crawls and imports hold besides, and have not spent.",
+        when=lambda row: hasattr(row, "set_aside"),
+    )
 
 
 class BalanceView(KeyedView):
+    checks_query = False
+
     @needs(Scope.READ)
-    @extend_schema(
-        operation_id="get_balance",
-        summary="Read the balance",
-        tags=["Account"],
-        responses=answers({200: BalanceSerializer}),
-    )
+    @operation("get_balance", Balance, parameters=[DETAILS])
     def get(self, request: Request) -> HttpResponse:
-        return success(
-            {"account_id": self.principal.account_id, "balance": as_number(self.principal.balance)}
-        )
+        """Read the balance."""
+        if not (request.META.get("QUERY_STRING") and wants_details(request)):
+            return self.answer(self.principal)
+        account_id, balance = self.principal.account_id, self.principal.balance
+        held = holds.set_aside(account_id)
+        return self.answer(account_id=account_id, balance=balance, set_aside=held)
 
 
 urlpatterns = [path("balance", BalanceView.as_view())]

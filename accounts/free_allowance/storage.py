@@ -54,10 +54,13 @@ def wide(field: str) -> Cast:
     return Cast(field, BigIntegerField())
 
 
+def measured(accounts: QuerySet[Account]) -> dict[str, int]:
+    return {name: measure(accounts) for name, measure in sorted(STORES.items())}
+
+
 def by_store(tenant: Standing) -> dict[str, int]:
     accounts = Account.objects.filter(Q(pk=tenant.tenant_id) | Q(reseller=tenant.tenant_id))
-    measured = {name: measure(accounts) for name, measure in sorted(STORES.items())}
-    return measured | {RECORDS: tenant.kept_bytes}
+    return measured(accounts) | {RECORDS: tenant.kept_bytes}
 
 
 def require(account_id: int, size: int) -> int:

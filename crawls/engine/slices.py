@@ -13,11 +13,12 @@ from functools import partial
 
 from django.db import Error as DatabaseError
 
+from accounts.free_allowance import fetches
 from core import options
 from core.jobs import tasks
 from core.jobs.leases import Lease, LeaseLost
 from core.urls import origin_of
-from crawls import ending
+from crawls import credits, ending
 from crawls.ending import Verdict
 from crawls.engine import checkpoints, scope, storage
 from crawls.engine.checkpoints import Checkpoint, Saver
@@ -42,7 +43,6 @@ GRACE_SECONDS = 5.0  # For open pages, when the worker is shutting down.
 ROBOTS_SECONDS = 86400  # RFC 9309 lets a crawler keep robots.txt for a day.
 SAVE_SECONDS = 0.25
 SAVE_WEIGHT = 8 * 2**20
-LARGEST_BLOCK = 5000
 MAX_TRIES = 3
 MAX_FALSE_STARTS = 5
 
@@ -52,6 +52,9 @@ def run(lease: Lease[Crawl]) -> None:
     if crawl.status != Status.RUNNING or crawl.false_starts >= MAX_FALSE_STARTS:
         detail = "The crawl failed on our side several times. Start a new one."
         saver.finish(Checkpoint(Changes(), {}), ending.failure(ErrorCode.INTERNAL_ERROR, detail))
+    elif credits.must_go_on_waiting(crawl):
+        due_at = datetime.fromtimestamp(time.time() + credits.LOOK_AGAIN_SECONDS, UTC)
+        saver.release(Checkpoint(Changes(), {"false_starts": 0}), due_at)
     else:
         frontier = Frontier(crawl, storage.stored_rows(crawl))
         loop.run(Slice(saver, frontier, options.current()).run())
@@ -77,11 +80,14 @@ class Slice:
         self.checked_at = -math.inf
         self.winding_down_since: float | None = None
         self.resume_at = 0.0
-        self.pages_read = 0
+        self.pages_read = self.requests = 0
+        self.billed_before, self.links_before = self.crawl.pages_billed, self.crawl.links_stored
         self.stopped = self.out_of_credits = self.cannot_pay_to_render = False
 
     async def run(self) -> None:
         notes = self.crawl.notes
+        if credits.WAIT in notes and await in_database(credits.has_come_back, self.crawl):
+            del notes[credits.WAIT]
         if time.time() > notes.get("robots_until", 0):
             notes.update(robots_files={}, robots_until=time.time() + ROBOTS_SECONDS)
         async with (
@@ -101,7 +107,8 @@ class Slice:
                 for task in self.open:
                     task.cancel()
                 await asyncio.gather(*self.open, return_exceptions=True)
-        if verdict := self._verdict():
+        await in_database(self._count_free_fetches)
+        if not await self._wait_for_credits() and (verdict := self._verdict()):
             self.frontier.settle_all()
             await in_database(self.saver.finish, self._checkpoint(), verdict)
         else:
@@ -138,6 +145,25 @@ class Slice:
 
     def _broke(self) -> bool:
         return self.cannot_pay_to_render or (self.out_of_credits and not self._paid_ahead())
+
+    def _count_free_fetches(self) -> None:
+        crawl = self.crawl
+        paid = 0 if crawl.account.sandbox else crawl.pages_billed - self.billed_before
+        stored = fetches.for_reading(0, crawl.links_stored - self.links_before)
+        fetches.count(crawl.account_id, self.requests - paid + stored)
+
+    async def _wait_for_credits(self) -> bool:
+        """If it is short only because of what other jobs have set aside."""
+        crawl = self.crawl
+        if self.stopped or not (self.frontier.wanted and self._broke()):
+            return False
+        amount = await in_database(lambda: crawl.charge.unit_price)
+        amount = crawl.render_surcharge if self.cannot_pay_to_render else amount
+        if waits := await in_database(credits.may_come_back, crawl, amount):
+            since, _ = crawl.notes.get(credits.WAIT, (time.time(), 0))
+            crawl.notes[credits.WAIT] = since, amount
+            self.resume_at = max(self.resume_at, time.time() + credits.LOOK_AGAIN_SECONDS)
+        return waits
 
     def _verdict(self) -> Verdict | None:
         """For a slice with nothing open. None: the crawl goes on in another slice."""
@@ -293,6 +319,7 @@ class Slice:
             self._wind_down()
         if self.winding_down_since:
             raise Postponed(time.time())
+        self.requests += 1
 
     async def _check(self, since: float) -> None:
         """Learn how the crawl stands, unless that has been asked `since` a moment."""
@@ -307,13 +334,16 @@ class Slice:
                     self._wind_down()
 
     def _block_needed(self) -> int:
-        """Blocks grow with the work in sight, so a small crawl ties up few credits."""
+        """Blocks grow with the work in sight, so a small or slow crawl ties up few credits."""
         crawl, wanted = self.crawl, self.frontier.wanted
-        if self.winding_down_since or self._paid_ahead() >= min(wanted, LARGEST_BLOCK // 10):
+        in_sight = credits.pages_in_sight(
+            self.pages_read, time.monotonic() - self.began, self.settings.crawl_host_concurrency
+        )
+        if self.winding_down_since or self._paid_ahead() >= min(wanted, in_sight // 2):
             return 0
         if self.out_of_credits and self.open:
             return 0
-        block = min(max(wanted, crawl.pages_billed // 2, FIRST_BLOCK), LARGEST_BLOCK)
+        block = min(max(wanted, crawl.pages_billed // 2, FIRST_BLOCK), in_sight)
         return min(block, crawl.max_pages - crawl.pages_held + self.surcharges.pages_borrowed)
 
     async def _save(self) -> None:

@@ -10,6 +10,7 @@ from accounts import lifecycle
 from accounts.access import keys
 from accounts.access.principals import Scope
 from accounts.access.tenants import slow_request
+from accounts.free_allowance import fetches
 from accounts.models import ApiKey
 from core import options
 from core.api import rate_limit
@@ -30,6 +31,7 @@ def api_access(request: PageRequest) -> HttpResponse:
             if not rate_limit.hit(f"key-file:{request.actor.pk}", CHECKS_PER_MINUTE).allowed:
                 raise Refusal("That is many checks in one minute. Try again shortly.")
             with slow_request(request.account.pk):
+                fetches.take(request.account.pk)
                 found = check_key_file(form.cleaned_data["site"], request.account.indexnow_key)
             return _show(request, form, found=found, tone=KEY_FILE_TONES.get(found.state, "bad"))
     return _show(request, form)

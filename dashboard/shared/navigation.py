@@ -36,6 +36,7 @@ SECTIONS: dict[str, list[Entry]] = {
     "Account": [
         Entry("Transactions", "transactions", "coins"),
         Entry("Usage", "usage", "chart"),
+        Entry("Free allowance", "free-allowance", "check"),
         Entry("Settings", "settings", "settings"),
         Entry("Administration", "admin:index", "shield", Role.ADMIN),
     ],

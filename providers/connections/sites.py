@@ -8,9 +8,11 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from accounts.access.tenants import slow_request
+from accounts.free_allowance import storage
 from core import urls
 from core.errors import Refusal
 from core.jobs import tasks
+from providers import footprint
 from providers.adapter import Action
 from providers.connections import checks, credentials
 from providers.models import Cause, Cooldown, Credential, SiteRefusal
@@ -34,6 +36,7 @@ def add(account_id: int, address: str, **settings: Any) -> Site:
     apply_settings(site, **settings)
     if Site.objects.filter(account_id=account_id).count() >= MAX_SITES:
         raise Refusal(f"An account has at most {MAX_SITES:,} sites. Remove one first.")
+    storage.require(account_id, footprint.ROW_BYTES + len(site.marked_paths))
     try:
         with transaction.atomic():
             site.save()
@@ -45,7 +48,10 @@ def add(account_id: int, address: str, **settings: Any) -> Site:
 
 
 def change(site: Site, **settings: Any) -> None:
+    size = len(site.marked_paths)
     names = apply_settings(site, **settings)
+    if (growth := len(site.marked_paths) - size) > 0:
+        storage.require(site.account_id, growth)
     Site.objects.filter(pk=site.pk).update(**{name: getattr(site, name) for name in names})
     if "indexnow_key" in names:  # What was refused was the old key.
         refusals(site).filter(provider__kind=INDEXNOW).delete()

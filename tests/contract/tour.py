@@ -32,6 +32,7 @@ def take(installation):
         tour.resellers,
         tour.removals,
         tour.additions,
+        tour.free_allowance,
         tour.refusals,
     ):
         chapter()
@@ -305,6 +306,11 @@ class Tour(Recorder):
         self.ask(submit, "engine out of reach", order | {"engines": ["Yandex"]})
         self.ask(submit, "", order)
         self.ask("POST loans/take-back", "", {"ids": [loan["id"]]})
+
+    def free_allowance(self):
+        self.who = "shop"
+        self.ask("GET free-allowance", varies=("used", "used_bytes", "stores"))
+        self.ask("GET balance", "details", include="details", varies=("balance", "set_aside"))
 
     def refusals(self):
         self.who = "agency"

@@ -55,6 +55,7 @@ CRAWL = "/v1/crawls/{public_crawl_id}"
 CALLS = {
     "batch_control": [
         Call("GET balance", "read"),
+        Call("GET free-allowance", "read"),
         *lists("submissions"),
         *lists("submissions/search"),
         *lists("submissions/search?host=example.com&text=eyes"),

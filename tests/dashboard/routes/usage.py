@@ -4,6 +4,7 @@ from submissions.ordering.orders import Order
 from tests.dashboard.walk import PRIVATE, SIGNED_IN, Route
 
 ROUTES = [
+    Route("free-allowance", SIGNED_IN),
     Route("usage", SIGNED_IN),
     Route("usage", SIGNED_IN, query="group_by=host&format=csv"),
     Route("usage", SIGNED_IN, query="group_by=account,host"),

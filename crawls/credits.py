@@ -1,0 +1,51 @@
+"""How much a crawl sets aside, and how it waits for credits that another job has set aside."""
+
+import time
+from collections.abc import Collection
+
+from django.db.models import BooleanField, ExpressionWrapper, Q
+
+from accounts import holds
+from core import options
+from crawls.models import Crawl, CrawlSubmission
+
+SECONDS_AHEAD = 20
+LARGEST_BLOCK = 5000
+LOOK_AGAIN_SECONDS = 2
+WAIT = "waits_for_credits"  # Among a crawl's notes: since when, and for how much.
+
+
+def pages_in_sight(pages_read: int, seconds: float, at_once: int) -> int:
+    """What it will open soon, at the pace that it has had for so many seconds."""
+    at_its_pace = int(pages_read * SECONDS_AHEAD / max(1, seconds))
+    return min(max(at_its_pace, 2 * at_once), LARGEST_BLOCK)
+
+
+def has_come_back(crawl: Crawl) -> bool:
+    return holds.can_afford(crawl.account_id, crawl.notes[WAIT][1])
+
+
+def may_come_back(crawl: Crawl, amount: int) -> bool:
+    since, _ = crawl.notes.get(WAIT, (time.time(), 0))
+    in_time = time.time() < since + options.current().queue_limit_seconds
+    return in_time and holds.may_afford(crawl.account_id, amount, besides=crawl.charge_id)
+
+
+def must_go_on_waiting(crawl: Crawl) -> bool:
+    """Asked before a slice, which would first have to load all that the crawl has found."""
+    if WAIT not in crawl.notes or has_come_back(crawl):
+        return False
+    return may_come_back(crawl, crawl.notes[WAIT][1])
+
+
+@holds.user
+def _spent(charge_ids: Collection[int]) -> dict[int, holds.Use]:
+    waits = ExpressionWrapper(Q(notes__has_key=WAIT), BooleanField())
+    crawls = Crawl.objects.filter(charge__in=charge_ids).select_related("charge").defer("notes")
+    uses = {c.charge_id: holds.Use(c.cost, c.waits) for c in crawls.annotate(waits=waits)}
+    submissions = CrawlSubmission.objects.filter(charge__in=charge_ids)
+    for charge_id, count, price in submissions.values_list(
+        "charge", "submitted", "charge__unit_price"
+    ):
+        uses[charge_id] = holds.Use(count * price)
+    return uses

@@ -1,0 +1,1 @@
+from tests.support.sitemaps.fixtures import site  # noqa: F401

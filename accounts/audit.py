@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from accounts.models import Account, Charge, LedgerEntry
+from accounts.models import Account, Charge, LedgerEntry, NamedKey
 from core import audit
 from core.db import sql
 
@@ -59,3 +59,16 @@ def charges_equal_their_entries() -> Iterator[str]:
             bounds,
         ):
             yield f"Charge {charge_id} disagrees with its ledger entries."
+
+
+@audit.check
+def keys_count_their_charges() -> Iterator[str]:
+    for bounds in audit.id_ranges(NamedKey, 20):
+        for (key_id,) in sql.fetch_all(
+            "SELECT id FROM accounts_namedkey k WHERE id BETWEEN %s AND %s"
+            " AND (SELECT coalesce(sum(amount), 0) FROM accounts_keyspending WHERE key_id = k.id)"
+            " <> (SELECT coalesce(sum(amount - refunded), 0) FROM accounts_charge"
+            "  WHERE key_id = k.id)",
+            bounds,
+        ):
+            yield f"The spending of named key {key_id} disagrees with its charges."

@@ -15,6 +15,9 @@ from django.utils import timezone
 from prometheus_client import Counter
 
 from accounts import activity
+from accounts.access import budgets
+from accounts.access.budgets import Budget
+from accounts.access.hosts import EVERY_HOST, Hosts
 from accounts.models import Account, Charge, EntryKind, Purpose
 from core.db import sql
 from core.errors import InsufficientCredits, NotFound, Refusal
@@ -41,27 +44,40 @@ class Payer:
     debt: int
     prices: str | None  # JSON, which `billing.prices` reads.
     pool: "Payer | None" = None
+    budget: Budget | None = None  # Of the named key that spends.
 
     @property
     def available(self) -> int:
+        return self.budget.limit(self.funds) if self.budget else self.funds
+
+    @property
+    def hosts(self) -> Hosts:
+        return self.budget.hosts if self.budget else EVERY_HOST
+
+    @property
+    def funds(self) -> int:
         if self.pool is None:
             return self.balance
         return min(self.balance, self.pool.balance) if self.pool.is_active else 0
 
 
-def lock_payer(account_id: int) -> Payer:
-    rows = sql.fetch_all(
+def lock_payer(account_id: int, key_id: int | None = None) -> Payer:
+    """With `key_id`, its charges count against that named key's cap."""
+    locked = sql.ask(
         "SELECT id, balance, sandbox, is_active, low_balance_threshold, reseller_id, debt,"
         " CAST(prices AS text) FROM accounts_account"
         " WHERE id IN (%s, (SELECT reseller_id FROM accounts_account WHERE id = %s))"
         f" ORDER BY id {sql.LOCK}",
         [account_id, account_id],
     )
-    found = {row[0]: Payer(*row) for row in rows}
+    # A statement of its own, so that it sees what whoever had the lock has spent.
+    budget = budgets.read(key_id) if key_id else None
+    found = {row[0]: Payer(*row) for row in locked()}
     payer = found[account_id]
+    payer.budget = budget
     if payer.pool_id:
         if payer.pool_id not in found:  # It got a reseller while we waited for the lock.
-            return lock_payer(account_id)
+            return lock_payer(account_id, key_id)
         payer.pool = found[payer.pool_id]
     return payer
 
@@ -72,17 +88,22 @@ def charge(
     """Debit the payer and its pool, and return the charge's id. A hold ends with `close_hold`."""
     amount = unit_price * units
     require(payer, amount)
+    now, key_id = timezone.now(), payer.budget and payer.budget.key_id
     (charge_id,) = sql.fetch_one(
-        "INSERT INTO accounts_charge"
-        " (payer_id, pool_id, purpose, unit_price, amount, refunded, released, is_open, created_at)"
-        " VALUES (%s, %s, %s, %s, %s, 0, 0, %s, %s) RETURNING id",
-        [payer.id, payer.pool_id, purpose.value, unit_price, amount, hold, timezone.now()],
+        "INSERT INTO accounts_charge (payer_id, pool_id, key_id, purpose, unit_price, amount,"
+        " refunded, released, is_open, created_at)"
+        " VALUES (%s, %s, %s, %s, %s, %s, 0, 0, %s, %s) RETURNING id",
+        [payer.id, payer.pool_id, key_id, purpose.value, unit_price, amount, hold, now],
     )
+    if payer.budget:
+        budgets.spend(payer.budget, amount, now.date())
     _debit(payer, amount, charge_id)
     return int(charge_id)
 
 
 def require(payer: Payer, amount: int) -> None:
+    if payer.budget:
+        payer.budget.require(amount)
     if payer.debt:
         raise InsufficientCredits(
             f"This account owes {format_credits(payer.debt)} credits, which were spent before"
@@ -95,7 +116,7 @@ def require(payer: Payer, amount: int) -> None:
             f" and the balance is {format_credits(payer.balance)}.",
             balance=as_number(payer.balance),
         )
-    if payer.available < amount or (payer.pool and payer.pool.debt):
+    if payer.funds < amount or (payer.pool and payer.pool.debt):
         # No figure here: the reseller's balance is private.
         raise InsufficientCredits("Your reseller's credits do not cover this. Contact them.")
 
@@ -110,6 +131,8 @@ def extend_hold(charge_id: int, units: int, unit_price: int | None = None) -> in
         units = min(units, payer.available // price)
     if amount := price * units:
         Charge.objects.filter(pk=charge_id).update(amount=hold.amount + amount)
+        if payer.budget:
+            budgets.spend(payer.budget, amount, timezone.now().date(), charge_id)
         _debit(payer, amount, charge_id)
     return units
 
@@ -124,6 +147,8 @@ def close_hold(charge_id: int, units_used: int, surcharges: int = 0) -> None:
         )
         if remainder:
             _credit(hold.payer_id, hold.pool_id, remainder, EntryKind.RELEASE, charge_id)
+            if hold.key_id:
+                budgets.give_back(hold.key_id, charge_id, hold.created_at, remainder)
             _repay([one.id for one in (payer, payer.pool) if one and one.debt])
 
 
@@ -137,18 +162,20 @@ def refund(
     `discounts`, by charge, is how much less than its unit price those units cost together.
     """
     charges = sql.fetch_all(
-        "SELECT id, payer_id, pool_id, unit_price FROM accounts_charge"
+        "SELECT id, payer_id, pool_id, unit_price, key_id, created_at FROM accounts_charge"
         f" WHERE id {sql.IN_INTEGERS} ORDER BY id",
         [sql.integers(units_by_charge)],
     )
     debtors = _lock_accounts({account for row in charges for account in row[1:3] if account})
-    for charge_id, payer_id, pool_id, unit_price in charges:
+    for charge_id, payer_id, pool_id, unit_price, key_id, created_at in charges:
         if amount := unit_price * units_by_charge[charge_id] - (discounts or {}).get(charge_id, 0):
             sql.write(
                 "UPDATE accounts_charge SET refunded = refunded + %s WHERE id = %s",
                 [amount, charge_id],
             )
             _credit(payer_id, pool_id, amount, kind, charge_id)
+            if key_id:
+                budgets.give_back(key_id, charge_id, created_at, amount)
             transaction.on_commit(partial(REFUNDED.inc, amount / 100))
     _repay(debtors)
 
@@ -207,7 +234,7 @@ def _move_by_hand(
 
 
 def _lock_hold(charge_id: int) -> tuple[Payer, Charge]:
-    payer = lock_payer(Charge.objects.values_list("payer_id", flat=True).get(pk=charge_id))
+    payer = lock_payer(*Charge.objects.values_list("payer_id", "key_id").get(pk=charge_id))
     return payer, Charge.objects.get(pk=charge_id)
 
 

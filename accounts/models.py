@@ -10,6 +10,9 @@ from django.db.models import F, Q
 from django.db.models.functions import Lower
 from django.utils import timezone
 
+from accounts.access.declarations import Visibility
+from core.db.keys import UNCHECKED
+
 
 class Role(models.TextChoices):
     ADMIN = "admin"
@@ -172,6 +175,59 @@ class ApiKey(models.Model):
         return f"uidx_…{self.hint}"
 
 
+class KeyPeriod(models.TextChoices):
+    DAY = "day", "a day"
+    WEEK = "week", "a week"
+    MONTH = "month", "a month"
+    TOTAL = "total", "in total"
+
+
+class NamedKey(models.Model):
+    """A key with limits. `ApiKey` is the account's main key, which has none."""
+
+    account = models.ForeignKey(Account, models.CASCADE, related_name="named_keys")
+    name = models.CharField(max_length=100)
+    digest = models.CharField(max_length=64, unique=True)
+    hint = models.CharField(max_length=16, help_text="The key's last characters.")
+    scopes = models.TextField(help_text="With a space between each two.")
+    hosts = models.TextField(blank=True, help_text="Likewise. None means every host.")
+    spending_cap = models.BigIntegerField(null=True, blank=True)
+    cap_period = models.CharField(max_length=5, choices=KeyPeriod, default=KeyPeriod.MONTH)
+    expires_at = models.DateTimeField(null=True, blank=True)
+    created_at = models.DateTimeField(default=timezone.now)
+    last_used_at = models.DateTimeField(null=True, blank=True)
+    revoked_at = models.DateTimeField(null=True, blank=True)
+
+    visibility = Visibility("There is no such key.", kept=Q(revoked_at=None))
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def status(self) -> str:
+        if self.revoked_at:
+            return "REVOKED"
+        return "EXPIRED" if self.expires_at and self.expires_at <= timezone.now() else "ACTIVE"
+
+
+class KeySpending(models.Model):
+    """What a named key's charges took on one day, less what has come back of that."""
+
+    key = models.ForeignKey(NamedKey, models.CASCADE, related_name="spending", db_index=False)
+    day = models.DateField()
+    hold_id = models.BigIntegerField(help_text="The hold that this was added to, or 0.")
+    amount = models.BigIntegerField()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["key", "day", "hold_id"], name="one_key_spending"),
+            models.CheckConstraint(condition=Q(amount__gte=0), name="key_spending_not_negative"),
+        ]
+
+    def __str__(self) -> str:
+        return f"Key {self.key_id} on {self.day}"
+
+
 class Invitation(models.Model):
     account = models.OneToOneField(Account, models.CASCADE, primary_key=True)
     digest = models.CharField(max_length=64, unique=True)
@@ -206,6 +262,7 @@ class Charge(models.Model):
 
     payer = models.ForeignKey(Account, models.PROTECT, related_name="charges", db_index=False)
     pool = models.ForeignKey(Account, models.PROTECT, null=True, related_name="+", db_index=False)
+    key = models.ForeignKey(NamedKey, models.DO_NOTHING, null=True, **UNCHECKED)
     purpose = models.CharField(max_length=10, choices=Purpose)
     unit_price = models.BigIntegerField()
     amount = models.BigIntegerField()
@@ -218,6 +275,7 @@ class Charge(models.Model):
         indexes = [
             models.Index(fields=["payer"], condition=Q(is_open=True), name="open_holds"),
             models.Index(fields=["purpose", "id"], condition=~Q(purpose="batch"), name="holds"),
+            models.Index(fields=["key"], condition=Q(key__isnull=False), name="charges_by_key"),
         ]
         constraints = [
             models.CheckConstraint(

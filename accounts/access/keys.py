@@ -10,8 +10,9 @@ from django.db import OperationalError, transaction
 from django.utils import timezone
 
 from accounts import activity, ledger
+from accounts.access.hosts import Hosts
 from accounts.access.principals import Principal
-from accounts.models import Account, ApiKey, Role
+from accounts.models import Account, ApiKey, NamedKey, Role
 from core.db import sql
 from core.errors import Forbidden, Refusal
 
@@ -26,10 +27,14 @@ class Identity(NamedTuple):
     rate_limit_per_minute: int | None
 
 
+def new_secret() -> str:
+    return f"uidx_{secrets.token_hex(24)}"
+
+
 @transaction.atomic
 def issue_key(account: Account, actor: Account | None = None) -> str:
-    """Replace the account's key. The result cannot be read again."""
-    key = f"uidx_{secrets.token_hex(24)}"
+    """Replace the account's main key. The result cannot be read again."""
+    key = new_secret()
     fresh = {"digest": digest_of(key), "hint": key[-4:], "created_at": timezone.now()}
     _, first = ApiKey.objects.update_or_create(
         account=account, defaults={**fresh, "last_used_at": None}
@@ -72,24 +77,32 @@ def revoke_key(account: Account, actor: Account | None = None) -> None:
 
 
 def identify(key: str) -> Identity | None:
+    """For a key of either kind. It writes only when the key's last use is over a minute old."""
     now, digest = timezone.now(), digest_of(key)
     row = sql.fetch_one(
-        "SELECT a.id, a.role, a.balance, a.api_access, a.rate_limit_per_minute, k.last_used_at > %s"
-        " FROM accounts_apikey k JOIN accounts_account a ON a.id = k.account_id"
-        " WHERE k.digest = %s AND a.is_active",
-        [now - LAST_USED_PRECISION, digest],
+        "SELECT a.id, a.role, a.balance, a.api_access, a.rate_limit_per_minute,"
+        " k.last_used_at > %s, k.id, k.scopes, k.hosts FROM ("
+        "  SELECT account_id, last_used_at, CAST(NULL AS bigint) AS id, '' AS scopes, '' AS hosts"
+        "  FROM accounts_apikey WHERE digest = %s"
+        "  UNION ALL SELECT account_id, last_used_at, id, scopes, hosts FROM accounts_namedkey"
+        "  WHERE digest = %s AND revoked_at IS NULL AND (expires_at IS NULL OR expires_at > %s)"
+        "  LIMIT 1) AS k JOIN accounts_account a ON a.id = k.account_id WHERE a.is_active",
+        [now - LAST_USED_PRECISION, digest, digest, now],
     )
     if row is None:
         return None
-    account_id, role, balance, api_access, rate_limit, used_lately = row
+    account_id, role, balance, api_access, rate_limit, used_lately, key_id, scopes, hosts = row
     if not used_lately:
         with suppress(OperationalError):  # A full disk must not stop reading.
-            ApiKey.objects.filter(digest=digest).update(last_used_at=now)
-    return Identity(Principal(account_id, role == Role.RESELLER, balance), api_access, rate_limit)
+            (NamedKey if key_id else ApiKey).objects.filter(digest=digest).update(last_used_at=now)
+    limits = (frozenset(scopes.split()), key_id, Hosts.stored(hosts)) if key_id else ()
+    principal = Principal(account_id, role == Role.RESELLER, balance, *limits)
+    return Identity(principal, api_access, rate_limit)
 
 
 def all_digests() -> frozenset[str]:
-    return frozenset(ApiKey.objects.values_list("digest", flat=True))
+    named = NamedKey.objects.filter(revoked_at=None).values_list("digest", flat=True)
+    return frozenset(ApiKey.objects.values_list("digest", flat=True).union(named, all=True))
 
 
 def digest_of(key: str) -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, NamedTuple, TypeVar
 
+from accounts.access.hosts import EVERY_HOST, Hosts
 from accounts.models import Account, Role
 from core.errors import Forbidden
 
@@ -40,7 +41,7 @@ class Principal(NamedTuple):
     balance: int  # As the request arrived.
     scopes: frozenset[str] = EVERY_SCOPE
     key_id: int | None = None  # Of a named key.
-    hosts: tuple[str, ...] = ()  # If there are any, it is kept to these.
+    hosts: Hosts = EVERY_HOST
 
     @classmethod
     def of(cls, account: Account, scopes: frozenset[str] = EVERY_SCOPE) -> "Principal":

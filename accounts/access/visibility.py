@@ -1,37 +1,28 @@
 """The one rule for which rows a principal sees, by API, on a page or in an export.
 
 It sees its own account's. A reseller also sees its customers' work, and may stop it, but spends on
-it only from within the customer's account. Whatever it does not see is not found.
+it only from within the customer's account. A key that is kept to some hosts sees only what lies
+wholly on them. Whatever it does not see is not found.
 """
 
-from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from django.db.models import Model, Q, QuerySet
 
+from accounts.access.declarations import Visibility
 from accounts.access.principals import NotAllowed, Principal
 from accounts.models import Account
-from core.errors import NotFound, Refusal
+from core.errors import NotFound
+
+__all__ = ["Visibility", "accounts", "find", "find_own", "narrowed", "on_hosts", "sees", "visible"]
 
 Row = TypeVar("Row", bound=Model)
-
-
-@dataclass(frozen=True)
-class Visibility:
-    """What a model that has an `account` tells the rule, as its `visibility`."""
-
-    missing: str
-    is_work: bool = False  # As opposed to the account's settings.
-    kept: Q = field(default_factory=Q)  # The other rows only wait to be purged.
-    refusal: type[Refusal] = NotFound
-
-    def not_found(self) -> Refusal:
-        return self.refusal(self.missing)
 
 
 def visible(principal: Principal, rows: type[Row] | QuerySet[Row]) -> QuerySet[Row]:
     rows = rows._default_manager.all() if isinstance(rows, type) else rows
     declared = _declared(rows.model)
+    rows = on_hosts(principal, rows, url=declared.url, hosts=declared.hosts)
     if declared.is_work and principal.is_reseller:
         return rows.filter(declared.kept, account__in=accounts(principal))
     return rows.filter(declared.kept, account=principal.account_id)
@@ -56,8 +47,23 @@ def find_own(principal: Principal, rows: type[Row] | QuerySet[Row], **lookup: An
     return row
 
 
-def sees(principal: Principal, row: Any) -> bool:
+def on_hosts(
+    principal: Principal, rows: QuerySet[Row], *, url: str = "", hosts: str = ""
+) -> QuerySet[Row]:
+    """The rule's last part alone, for the rows below one that it sees. Name one of the columns."""
+    if not principal.hosts:
+        return rows
+    if url:
+        return rows.filter(Q((f"{url}__regex", principal.hosts.url_pattern)))
+    if hosts:
+        return rows.filter(Q((f"{hosts}__regex", principal.hosts.list_pattern)))
+    return rows.none()
+
+
+def sees(principal: Principal, row: Any, hosts: str = "") -> bool:
     """The rule for a piece of work that is read already, and names its account's pool."""
+    if principal.hosts and not (hosts and all(map(principal.hosts.covers, hosts.split()))):
+        return False
     if row.account_id == principal.account_id:
         return True
     return principal.is_reseller and row.pool_id == principal.account_id

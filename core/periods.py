@@ -1,0 +1,19 @@
+"""The periods that spending caps renew by. They follow the calendar in UTC, from Monday on."""
+
+from datetime import datetime, timedelta
+
+from django.utils import timezone
+
+
+def start(period: str) -> datetime:
+    """Of the present `day`, `week` or `month`."""
+    today = timezone.now().replace(hour=0, minute=0, second=0, microsecond=0)
+    if period == "month":
+        return today.replace(day=1)
+    return today - timedelta(today.weekday() if period == "week" else 0)
+
+
+def end(period: str) -> datetime:
+    if period == "month":
+        return (start(period) + timedelta(31)).replace(day=1)
+    return start(period) + timedelta(7 if period == "week" else 1)

@@ -6,6 +6,10 @@ from collections.abc import Callable, Iterator
 from django.db.models import Max, Min, Model
 from django.utils.module_loading import autodiscover_modules
 
+from core.jobs.purging import pause_after_step
+
+DUTY = 0.5  # The share of its time that the audit works, which leaves room for requests.
+
 Check = Callable[[], Iterator[str]]
 _CHECKS: list[Check] = []
 
@@ -23,14 +27,11 @@ def breaches() -> Iterator[str]:
 
 
 def id_ranges(model: type[Model], size: int) -> Iterator[tuple[int, int]]:
-    """Inclusive ranges that cover the table, to keep each statement short.
-
-    Between two, it pauses as long as the first took, to leave room for requests.
-    """
+    """Inclusive ranges that cover the table, to keep each statement short."""
     bounds = model._default_manager.aggregate(low=Min("pk"), high=Max("pk"))
     if bounds["low"] is not None:
         for start in range(bounds["low"], bounds["high"] + 1, size):
             began = time.monotonic()
             yield start, start + size - 1
             if start + size <= bounds["high"]:
-                time.sleep(time.monotonic() - began)
+                pause_after_step(began, DUTY)

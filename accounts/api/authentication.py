@@ -61,11 +61,11 @@ class KeyedView(JsonView):
                 slow_download(tenant_of(self.principal.account_id), response)
             except Refusal as refusal:
                 response = self.handle_exception(refusal)
-        body.discard(request._request, stranger=not self.key_is_valid)
+        body.discard(request, stranger=not self.key_is_valid)
         return super().finalize_response(request, response, *args, **kwargs)
 
     def presented_key(self, request: Request) -> str:
-        scheme, _, key = request._request.META.get("HTTP_AUTHORIZATION", "").partition(" ")
+        scheme, _, key = request.META.get("HTTP_AUTHORIZATION", "").partition(" ")
         return str(key.strip()) if scheme.lower() == "bearer" else ""
 
     def rate_window(self, identity: Identity) -> tuple[str, int]:

@@ -27,7 +27,7 @@ ColumnType = Literal["bigint", "text", "timestamptz", "date", "jsonb"]
 
 def fetch_all(statement: str, params: Sequence[Any] = (), *, prepared: bool = True) -> list[Any]:
     """Rows as tuples. SQLite's times need `aware` before they are compared."""
-    return _rows(_run(statement, params, prepared))
+    return _rows((_run if prepared else _run_plainly)(statement, params))
 
 
 def fetch_one(statement: str, params: Sequence[Any] = ()) -> Any:
@@ -51,16 +51,18 @@ def ask(statement: str, params: Sequence[Any]) -> Callable[[], list[Any]]:
     return partial(_rows, cursor) if POSTGRES else _rows(cursor).copy
 
 
-def _run(statement: str, params: Sequence[Any], prepared: bool = True, wait: bool = True) -> Any:
+def _run(statement: str, params: Sequence[Any], wait: bool = True) -> Any:
+    if not POSTGRES:
+        return _run_plainly(statement, params)
     database: Any = connections[DEFAULT_DB_ALIAS]
-    if POSTGRES and not prepared:
-        cursor = database.cursor()
-    elif POSTGRES:
-        cursor = database.prepared_cursor(wait=wait)
-    else:
-        cursor = database.cursor()
-        params = list(map(_stored_form, params))
+    cursor = database.prepared_cursor(wait=wait)
     cursor.execute(statement, params)
+    return cursor
+
+
+def _run_plainly(statement: str, params: Sequence[Any]) -> Any:
+    cursor = connections[DEFAULT_DB_ALIAS].cursor()
+    cursor.execute(statement, params if POSTGRES else list(map(_stored_form, params)))
     return cursor
 
 

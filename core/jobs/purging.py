@@ -41,13 +41,18 @@ class Purge:
             for count in steps:
                 removed += count
                 sql.release()
-                if tasks.stopping.wait((time.monotonic() - began) * (1 / DUTY - 1)):
+                if pause_after_step(began, DUTY):
                     break
                 if (began := time.monotonic()) > ends:
                     self._unfinished = steps
                     self.wake()
                     break
             return removed
+
+
+def pause_after_step(began: float, duty: float) -> bool:
+    """Rest so that work takes only this share of the time. Say whether the worker is stopping."""
+    return tasks.stopping.wait((time.monotonic() - began) * (1 / duty - 1))
 
 
 def in_pieces(rows: QuerySet[Any], **changes: Any) -> Steps:

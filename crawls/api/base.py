@@ -37,7 +37,7 @@ class CrawlView(KeyedView):
     checks_query = False
 
     def presented_key(self, request: Request) -> str:
-        header: str = request._request.META.get("HTTP_X_API_KEY", "")
+        header: str = request.META.get("HTTP_X_API_KEY", "")
         key = header or super().presented_key(request) or request.query_params.get("apikey", "")
         return key.strip()
 

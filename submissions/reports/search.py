@@ -41,9 +41,8 @@ class Search:
 
 def parse_host(text: str) -> str:
     """The host in `Example.com`, or in a whole URL."""
-    text = urls.trim(text)
     try:
-        return urls.host_of(urls.normalize(text if "://" in text else f"https://{text}"))
+        return urls.host_of(urls.normalize(urls.with_scheme(text)))
     except urls.InvalidUrl:
         raise Refusal("Write a host like example.com.", field="host") from None
 
@@ -90,14 +89,14 @@ def _ids(
 ) -> list[int]:
     where, values = f" AND id BETWEEN %s AND %s{condition[0]}", [*span, *condition[1]]
     statuses = [status.value for status in Status if search.status in (None, status)]
+    by_text = bool(search.text and condition[0])
     if search.within is not None:
         # The sum keeps the planner on the primary key.
         among = ", ".join(map(str, statuses))
         runs = [f"SELECT id FROM submissions_submission WHERE status + 0 IN ({among}){where}"]
         params = values
     else:
-        sparse = bool(search.text and condition[0])
-        runs = [listing.run_of_ids(one, where, order, sparse) for one in owners for _ in statuses]
+        runs = [listing.run_of_ids(one, where, order, by_text) for one in owners for _ in statuses]
         params = [
             value
             for status in statuses * len(owners)
@@ -111,7 +110,7 @@ def _ids(
         ]
     merged = f"{' UNION ALL '.join(runs)} ORDER BY id {order} LIMIT %s"
     # A text search's spans run from a few ids to millions, which no one plan suits.
-    return [row[0] for row in sql.fetch_all(merged, [*params, limit], prepared=not search.text)]
+    return [row[0] for row in sql.fetch_all(merged, [*params, limit], prepared=not by_text)]
 
 
 def _owners(search: Search) -> list[str]:

@@ -92,7 +92,8 @@ def _whole(request: HttpRequest | Request) -> bytes:
     if declared is not None and declared <= budget.SMALL_BYTES:
         return b"".join(chunks)
     room = request.META[_ROOM] = ExitStack()
-    return room.enter_context(budget.admitted(chunks)).read()
+    whole: bytes = room.enter_context(budget.admitted(chunks)).read()
+    return whole
 
 
 def _refuse_constant(name: str) -> NoReturn:

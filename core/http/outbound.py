@@ -95,7 +95,7 @@ def call(
 class _InsideTls(HTTPConnection):
     """For a socket that we have wrapped ourselves. `Host` leaves out the default port."""
 
-    default_port = 443
+    default_port = 443  # type: ignore[misc]
 
 
 class _Exchange:

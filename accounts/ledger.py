@@ -83,10 +83,16 @@ def lock_payer(account_id: int, key_id: int | None = None) -> Payer:
 
 
 def charge(
-    payer: Payer, purpose: Purpose, unit_price: int, units: int, *, hold: bool = False
+    payer: Payer,
+    purpose: Purpose,
+    unit_price: int,
+    units: int,
+    *,
+    hold: bool = False,
+    discount: int = 0,
 ) -> int:
     """Debit the payer and its pool, and return the charge's id. A hold ends with `close_hold`."""
-    amount = unit_price * units
+    amount = unit_price * units - discount
     require(payer, amount)
     now, key_id = timezone.now(), payer.budget and payer.budget.key_id
     (charge_id,) = sql.fetch_one(

@@ -104,6 +104,11 @@ class Purchase(Priced, Job):
     def __str__(self) -> str:
         return f"Purchase {self.pk}"
 
+    @classmethod
+    def of(cls, pack: Pack, account_id: int, method: Method) -> "Purchase":
+        figures = {"credits": pack.credits, "price": pack.price, "currency": pack.currency}
+        return cls(account_id=account_id, method=method, pack=pack, **figures)
+
 
 class Buyer(Job):
     """How an account pays. It is due when its balance may be low. Lock the account first."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from operator import attrgetter
 
 import orjson
 from django.db import transaction
@@ -15,6 +16,7 @@ from core.money import format_credits
 from core.options import Options
 
 NAMES = [name for name in options.FIELDS if name.endswith("_price")]
+_of_engines = attrgetter(*(name for name in NAMES if name != "url_price" and "page" not in name))
 
 
 def of_payer(payer: Payer) -> Options:
@@ -29,6 +31,10 @@ def of_payer(payer: Payer) -> Options:
 def of_account(account_id: int) -> Options:
     agency, own = Account.objects.values_list("reseller__prices", "prices").get(pk=account_id)
     return replace(options.current(), **(agency or {}) | (own or {}))
+
+
+def differ_by_engine(prices: Options) -> bool:
+    return any(price is not None for price in _of_engines(prices))
 
 
 def of_url(prices: Options, engines: Iterable[str]) -> int:

@@ -11,6 +11,7 @@ from accounts.models import Account
 from core.jobs.leases import FREE
 from crawls.api.documents import crawl_document
 from crawls.models import Crawl, ErrorCode, Status, StopReason
+from submissions.margin import earnings
 from webhooks.events import EventType, emit
 
 # A worker opens a page only if it saw the crawl running no longer ago than this.
@@ -55,6 +56,7 @@ def make_final(crawl: Crawl, verdict: Verdict = STOPPED) -> None:
     crawl.due_at, crawl.lease, crawl.notes, crawl.pages_waiting = None, FREE, {}, 0
     crawl.save(update_fields=["due_at", "lease", "notes", "pages_waiting"])
     ledger.close_hold(crawl.charge_id, crawl.pages_billed, crawl.surcharges)
+    earnings.note_crawl(crawl.account_id, crawl.pages_billed, crawl.cost)
     emit(crawl.account_id, EventType.CRAWL_ENDED, [crawl_document(crawl)])
 
 

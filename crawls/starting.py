@@ -11,6 +11,7 @@ from django.utils import timezone
 from accounts import ledger
 from accounts.access.tenants import slow_request
 from accounts.models import Account, Purpose
+from billing import prices
 from core import options
 from core.errors import Forbidden
 from core.http import addresses
@@ -42,7 +43,7 @@ def start(account_id: int, parameters: Parameters, idempotency_key: str = "") ->
         if not payer.is_active:
             raise Forbidden("This account is suspended.")
         _check_room(account_id)
-        settings = options.current()
+        settings = prices.of_payer(payer)
         price, surcharge = settings.crawl_page_price, settings.render_surcharge
         if parameters.render == Render.ALWAYS:
             ledger.require(payer, price + surcharge)

@@ -28,7 +28,7 @@ from crawls.results import Result, Which
 from fetching.links import key_of, without_tracking
 from providers.adapter import Action
 from submissions import feeding, intake
-from submissions.ordering import promises
+from submissions.ordering import pricing, promises
 from submissions.ordering.orders import Order
 from submissions.reports.batches import Summary
 
@@ -62,13 +62,13 @@ class Offer:
         return self.unit_price * len(self.urls)
 
 
-def offer(crawl: Crawl) -> Offer:
+def offer(crawl: Crawl, engines: int = 0) -> Offer:
     """What submitting would send and cost now."""
     with slow_request(crawl.account_id):
-        return _offer(crawl)
+        return _offer(crawl, engines)
 
 
-def _offer(crawl: Crawl) -> Offer:
+def _offer(crawl: Crawl, engines: int) -> Offer:
     if not crawl.is_final:
         raise CrawlNotFinished("The crawl is still finding URLs. Wait for it to end, or stop it.")
     urls: dict[str, None] = {}
@@ -78,7 +78,7 @@ def _offer(crawl: Crawl) -> Offer:
         preview = intake.preview(crawl.account_id, Order(entries, skip_under_way=True))
         left_out["already_submitted"] += len(preview.duplicates)
         urls |= dict.fromkeys(preview.accepted)
-    return Offer(list(urls), dict(left_out), options.current().url_price)
+    return Offer(list(urls), dict(left_out), pricing.highest(crawl.account_id, engines))
 
 
 def _worth_sending(chunk: list[Result], left_out: Counter[str]) -> Iterator[str]:
@@ -154,7 +154,7 @@ def submit(
     made = False
     with slow_request(crawl.account_id):
         if not earlier(crawl):
-            plan = _offer(crawl)
+            plan = _offer(crawl, engines)
             if plan.urls:
                 made = _set_aside(crawl, plan, max_cost, engines)
             elif not earlier(crawl):

@@ -26,6 +26,7 @@ def imports_equal_their_holds() -> Iterator[str]:
             " c.amount <> i.accepted * i.unit_price OR c.payer_id <> i.account_id"
             " OR c.is_open <> (i.state = 'QUEUEING')"
             " OR NOT c.is_open AND c.released <> (i.accepted - i.queued) * i.unit_price"
+            "  + (SELECT coalesce(sum(discount), 0) FROM submissions_batch WHERE charge_id = c.id)"
             " OR i.state IN ('QUEUED', 'FINISHED') AND i.offered <> i.accepted"
             " OR i.ended_at IS NULL AND i.due_at IS NULL"
             " OR i.queued <> (SELECT coalesce(sum(total), 0) FROM submissions_batch"

@@ -19,7 +19,8 @@ from imports.models import RUNNING, UNCONFIRMED, Chunk, Import, State
 from providers.adapter import Action
 from providers.routing.eligible_providers import EligibleProviders
 from submissions import intake, interventions
-from submissions.ordering import promises
+from submissions.feeding import close_hold
+from submissions.ordering import pricing, promises
 from submissions.ordering.orders import NoValidUrls
 
 MAX_SPREAD_DAYS = 365
@@ -62,8 +63,9 @@ def _pay(import_id: int, settings: Settings, max_cost: int | None) -> bool:
         return False
     if job.state != State.READY:
         raise WrongState(job, f"be confirmed{' with other settings' if job.confirmed_at else ''}")
-    job.unit_price = min(job.unit_price, options.current().url_price)
-    payer = _check(job, max_cost)
+    max_cost = job.cost if max_cost is None else max_cost
+    job.unit_price = unit_price(job, settings.engines)
+    payer = _check(job, job.cost, max_cost)
     job.hold_id = ledger.charge(payer, Purpose.IMPORT, job.unit_price, job.accepted, hold=True)
     job.state = State.QUEUEING
     job.spread_days, job.check_pages, job.engines = settings
@@ -73,11 +75,17 @@ def _pay(import_id: int, settings: Settings, max_cost: int | None) -> bool:
     return True
 
 
+def unit_price(job: Import, engines: int) -> int:
+    """The preview's price holds, unless it has fallen or dearer engines are named."""
+    usual, chosen = pricing.highest(job.account_id), pricing.highest(job.account_id, engines)
+    return chosen if chosen > usual else min(chosen, job.unit_price)
+
+
 def foreseen_refusal(job: Import, engines: int = 0) -> Refusal | None:
     """What confirming a ready import would be refused with now."""
     try:
         _check_engines(job, engines)
-        _check(job)
+        _check(job, job.accepted * unit_price(job, engines))
     except Refusal as refusal:
         return refusal
     return None
@@ -91,7 +99,7 @@ def _check_engines(job: Import, engines: int) -> None:
                 promises.check(job.account_id, Action.UPDATE, engines, urls.decode().split("\n"))
 
 
-def _check(job: Import, max_cost: int | None = None) -> ledger.Payer:
+def _check(job: Import, cost: int, max_cost: int | None = None) -> ledger.Payer:
     if not job.accepted:
         raise NoValidUrls("Every entry is invalid, repeated or already under way.")
     if job.accepted < (minimum := options.current().minimum_batch_size):
@@ -99,7 +107,6 @@ def _check(job: Import, max_cost: int | None = None) -> ledger.Payer:
             f"An import needs at least {minimum:,} new, valid URLs; this has {job.accepted:,}.",
             minimum_batch_size=minimum,
         )
-    cost = job.accepted * min(job.unit_price, options.current().url_price)
     if max_cost is not None and cost > max_cost:
         raise CostChanged(
             f"The cost is now {format_credits(cost)} credits, more than was shown."
@@ -120,7 +127,7 @@ def cancel(import_id: int, actor: Account | None = None) -> None:
         lifecycle.end(job.pk, State.CANCELLED)
     elif job.state in RUNNING:
         assert job.hold_id
-        ledger.close_hold(job.hold_id, job.queued)
+        close_hold(job.hold_id, job.queued)
         waiting = job.batches.filter(queued__gt=0).values_list("pk", flat=True)
         interventions.record(waiting, actor, f"cancelled import {job.pk}", timezone.now())
         Import.objects.filter(pk=job.pk).update(

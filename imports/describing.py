@@ -12,6 +12,7 @@ from providers import engines
 from submissions.models import Batch
 
 _COUNTERS = ("total", "queued", "processing", "successful", "failed", "cancelled")
+_AMOUNTS = ("discount", "failed_discount", "rebated")
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class Progress:
 
 def with_progress(jobs: QuerySet[Import]) -> QuerySet[Import]:
     """One statement reads an import and its batches, so that they always agree."""
-    sums = JSONObject(batches=Count("pk"), **{name: Sum(name) for name in _COUNTERS})
+    sums = JSONObject(batches=Count("pk"), **{name: Sum(name) for name in (*_COUNTERS, *_AMOUNTS)})
     batches = Batch.objects.filter(charge=OuterRef("hold")).values("charge")
     return jobs.annotate(sums=Subquery(batches.annotate(sums=sums).values("sums")))
 
@@ -70,6 +71,13 @@ def progress(job: Import) -> Progress:
     )
 
 
+def refunded(job: Import) -> int:
+    """All that went back of the hold, with what cheaper URLs have saved."""
+    sums = job.sums or {}  # type: ignore[attr-defined]
+    discount, failed_discount, rebated = (int(sums.get(name, 0)) for name in _AMOUNTS)
+    return progress(job).refunded * job.unit_price + discount - failed_discount + rebated
+
+
 def summary(job: Import) -> dict[str, Any]:
     counts = progress(job)
     return {
@@ -95,7 +103,7 @@ def summary(job: Import) -> dict[str, Any]:
         "confirmed_at": job.confirmed_at,
         "ended_at": job.ended_at,
         "charged": as_number(counts.total * job.unit_price),
-        "refunded": as_number(counts.refunded * job.unit_price),
+        "refunded": as_number(refunded(job)),
     }
 
 
@@ -104,7 +112,7 @@ def batch_summary(batch: Batch) -> dict[str, Any]:
     return {
         **{name: getattr(batch, name) for name in ("id", "status", *counts)},
         "credit_cost": as_number(batch.credit_cost),
-        "refunded": as_number(batch.failed * batch.unit_price),
+        "refunded": as_number(batch.refunded),
     }
 
 

@@ -24,7 +24,7 @@ from imports import chunks, lifecycle
 from imports.models import Chunk, Import, Source, State
 from imports.preview import Entries, Preview, storable
 from providers.adapter import Action
-from submissions.ordering import screening
+from submissions.ordering import pricing, screening
 
 __all__ = ["Entries", "Question", "Reader", "read"]
 
@@ -73,7 +73,7 @@ def read(lease: Lease[Import], reader: Reader) -> None:
     except Interrupted:
         lease.release(attempts=job.attempts)
     else:
-        price = options.current().url_price
+        price = pricing.highest(job.account_id)
         lease.release(None, state=State.READY, unit_price=price, bookmark={}, **preview.fields())
 
 

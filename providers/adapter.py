@@ -144,6 +144,7 @@ class Adapter(ABC):
     inspections_per_day: ClassVar[int] = 0  # For each site; above 0 if it has `inspect`.
     inspections_per_minute: ClassVar[int] = 0
     report_after: ClassVar[timedelta | None] = None  # Set if it has `index_report`.
+    refunds_unindexed: ClassVar[bool] = False  # For URLs that its last report finds not indexed.
 
     def __init__(self, config: Mapping[str, Any]) -> None:
         self.config = config

@@ -6,6 +6,8 @@ from providers.models import Loan
 routes_changed = Signal()
 # Each receiver returns the hosts that it knows the account to have worked on.
 hosts_wanted = Signal()
+# Sent with `awaited` and the URLs `refunded`, in the transaction that ends the wait for a report.
+report_ended = Signal()
 
 
 def announce_change(account_id: int | None = None) -> None:

@@ -28,7 +28,10 @@ def batch_counters_equal_rows() -> Iterator[str]:
             f" OR {_count('s.status > 2')} + b.purged_failed <> b.failed"
             " OR count(*) + b.purged <> b.total"
             f" OR {_count('s.batch_id <> b.id OR s.account_id <> b.account_id')} > 0"
-            f" OR {_count('s.price <> b.unit_price')} > 0"
+            f" OR {_count('s.price > b.unit_price')} > 0"
+            " OR coalesce(sum(b.unit_price - s.price), 0) > b.discount"
+            " OR b.purged = 0 AND (sum(b.unit_price - s.price) <> b.discount OR b.failed_discount"
+            "  <> sum(CASE WHEN s.status > 2 THEN b.unit_price - s.price ELSE 0 END))"
             f""" OR {_count("s.status > 2 AND s.reason = ''")} > 0"""
             f" FROM submissions_submission s WHERE {_ROWS_OF_BATCH})",
             bounds,
@@ -48,15 +51,15 @@ def batch_statuses_follow_counters() -> Iterator[str]:
 
 @audit.check
 def refunds_equal_failures() -> Iterator[str]:
+    cost = "coalesce(sum(c.unit_price * b.total - b.discount), 0)"
+    refunded = "coalesce(sum(c.unit_price * b.failed - b.failed_discount + b.rebated), 0)"
     for bounds in audit.id_ranges(Charge, 2000):
         for (charge_id,) in sql.fetch_all(
             "SELECT c.id FROM accounts_charge c LEFT JOIN submissions_batch b ON b.charge_id = c.id"
             " WHERE c.id BETWEEN %s AND %s GROUP BY c.id"
             " HAVING (count(b.id) > 0 OR c.purpose = 'batch') AND ("
-            " c.refunded - c.released <> c.unit_price * coalesce(sum(b.failed), 0)"
-            " OR c.amount - c.released < c.unit_price * coalesce(sum(b.total), 0)"
-            " OR NOT c.is_open"
-            " AND c.amount - c.released <> c.unit_price * coalesce(sum(b.total), 0))",
+            f" c.refunded - c.released <> {refunded} OR c.amount - c.released < {cost}"
+            f" OR NOT c.is_open AND c.amount - c.released <> {cost})",
             bounds,
         ):
             yield f"Charge {charge_id} or its refunds disagree with its batches."
@@ -108,7 +111,8 @@ def totals_equal_batches() -> Iterator[str]:
         "queued", "processing", "successful - purged + purged_failed", "failed - purged_failed"
     )
     counted = sums("pending", "processing", "success", "failed + cancelled")
-    ever = sums("total", "successful", "failed", "unit_price * (total - failed)")
+    spent = "unit_price * (total - failed) - discount + failed_discount - rebated"
+    ever = sums("total", "successful", "failed", spent)
     used = sums("submitted", "successful", "failed", "spent")
     usage_differs = " OR ".join(
         f"EXISTS (SELECT {ever} FROM submissions_batch WHERE {owner} = a.id EXCEPT"

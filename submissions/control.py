@@ -38,13 +38,12 @@ def change(batch: Batch, actor: Account, name: str | None = None, pace: Pace | N
 
 
 @transaction.atomic
-def cancel(batch: Batch, actor: Account) -> int:
-    """Return how many rows were cancelled and refunded."""
+def cancel(batch: Batch, actor: Account) -> ending.Ended:
     begun_at = timezone.now()
-    if count := ending.cancel(batch):
+    if (ended := ending.cancel(batch)).rows:
         interventions.record([batch.pk], actor, "cancelled what waited in its batch", begun_at)
         _record(batch, "Cancelled", actor)
-    return count
+    return ended
 
 
 def _record(batch: Batch, deed: str, actor: Account) -> None:

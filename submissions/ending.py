@@ -30,26 +30,51 @@ class Change(NamedTuple):
     reason: str = ""
 
 
-def apply(changes: Sequence[Change]) -> None:
+class Ended(NamedTuple):
+    rows: int
+    refunded: int
+
+
+class Paid:
+    """What the rows that end were charged. They are read only where a batch's prices differ."""
+
+    def __init__(self, changes: Iterable[Change], touched: dict[int, Summary]) -> None:
+        self.touched = touched
+        ids = [
+            row_id
+            for parcel, status, _ in changes
+            if status not in UNFINISHED and touched[parcel.batch_id].discount
+            for row_id in parcel.ids
+        ]
+        statement = f"SELECT id, price FROM submissions_submission WHERE id {sql.IN_INTEGERS}"
+        self.prices = dict(sql.fetch_all(statement, [sql.integers(ids)])) if ids else {}
+
+    def for_row(self, batch_id: int, row_id: int) -> int:
+        return int(self.prices.get(row_id, self.touched[batch_id].unit_price))
+
+    def for_parcel(self, parcel: Packed) -> int:
+        batch = self.touched[parcel.batch_id]
+        if batch.discount:
+            return sum(self.prices[row_id] for row_id in parcel.ids)
+        return batch.unit_price * len(parcel.ids)
+
+
+def apply(changes: Sequence[Change]) -> Paid:
     """Move rows of one account, whose parcels this transaction has taken, to their new statuses."""
     changes = [change for change in changes if change.status != change.parcel.status]
     if not changes:
-        return
+        return Paid([], {})
     now = timezone.now()
     _update_rows(changes, now)
     touched = _update_batches(changes, now)
-    refunds: Counter[int] = Counter()
-    for parcel, status, _ in changes:
-        if status in REFUNDED:
-            refunds[touched[parcel.batch_id].charge_id] += len(parcel.ids)
-    if refunds:
-        ledger.refund(refunds)
-    _update_counters(changes, touched)
+    paid = Paid(changes, touched)
+    _refund([parcel for parcel, status, _ in changes if status in REFUNDED], touched, paid)
+    _update_counters(changes, touched, paid)
     if ended := [batch for batch in touched.values() if batch.completed_at]:
         emit(ended[0].account_id, EventType.BATCH_ENDED, map(batches.in_full, ended))
+    return paid
 
 
-@transaction.atomic
 def end_waiting(
     account_id: int,
     batch_ids: Collection[int],
@@ -57,9 +82,14 @@ def end_waiting(
     reason: str = CANCELLED,
 ) -> int:
     """End and refund the rows that no provider may have. Return how many there were."""
+    return _end_waiting(account_id, batch_ids, status, reason).rows
+
+
+@transaction.atomic
+def _end_waiting(account_id: int, batch_ids: Collection[int], status: Status, reason: str) -> Ended:
     taken = take_waiting(account_id, batch_ids)
-    apply([Change(parcel, status, reason) for parcel in taken])
-    return sum(len(parcel.ids) for parcel in taken)
+    paid = apply([Change(parcel, status, reason) for parcel in taken])
+    return Ended(sum(len(parcel.ids) for parcel in taken), sum(map(paid.for_parcel, taken)))
 
 
 def take_waiting(account_id: int, batch_ids: Collection[int]) -> list[Packed]:
@@ -97,8 +127,25 @@ def take_back(batch_ids: Collection[int], wanted: Container[int], now: datetime)
     return taken
 
 
-def cancel(batch: Batch | Summary) -> int:
-    return end_waiting(batch.account_id, [batch.id])
+def cancel(batch: Batch | Summary) -> Ended:
+    return _end_waiting(batch.account_id, [batch.id], Status.CANCELLED, CANCELLED)
+
+
+def _refund(failed: Sequence[Packed], touched: dict[int, Summary], paid: Paid) -> None:
+    units: Counter[int] = Counter()
+    discounts: Counter[int] = Counter()
+    for parcel in failed:
+        batch, count = touched[parcel.batch_id], len(parcel.ids)
+        units[batch.charge_id] += count
+        if discount := batch.unit_price * count - paid.for_parcel(parcel):
+            discounts[batch.charge_id] += discount
+            touched[batch.id] = batch._replace(failed_discount=batch.failed_discount + discount)
+    for batch in touched.values():
+        if batch.charge_id in discounts:
+            statement = "UPDATE submissions_batch SET failed_discount = %s WHERE id = %s"
+            sql.write(statement, [batch.failed_discount, batch.id])
+    if units:
+        ledger.refund(units, discounts)
 
 
 def _update_rows(changes: Iterable[Change], now: datetime) -> None:
@@ -154,7 +201,7 @@ def _update_batches(changes: Iterable[Change], now: datetime) -> dict[int, Summa
     return touched
 
 
-def _update_counters(changes: Sequence[Change], touched: dict[int, Summary]) -> None:
+def _update_counters(changes: Sequence[Change], touched: dict[int, Summary], paid: Paid) -> None:
     status_changes: Counter[int] = Counter()
     usage: dict[tuple[date, str], counters.UsageChange] = {}
     for parcel, status, _ in changes:
@@ -167,7 +214,7 @@ def _update_counters(changes: Sequence[Change], touched: dict[int, Summary]) -> 
             if status in REFUNDED:
                 change.failed += count
                 change.cancelled += count if status == Status.CANCELLED else 0
-                change.spent -= count * batch.unit_price
+                change.spent -= paid.for_parcel(parcel)
             else:
                 change.successful += count
     counters.add_to_status_counts(batch.account_id, batch.pool_id, status_changes)

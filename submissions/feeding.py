@@ -4,9 +4,12 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, Protocol
 
+from django.db.models import Sum
+
 from accounts import ledger
 from core.jobs.leases import Lease
 from submissions import intake
+from submissions.models import Batch
 from submissions.ordering.orders import NoValidUrls, Order
 from submissions.queue import parcels
 from submissions.reports.batches import Summary
@@ -32,7 +35,7 @@ def feed(lease: Lease[Any], account_id: int, hold_id: int, source: Source) -> No
     while True:
         with lease.transaction():
             if not (orders := source.next_orders(BATCHES_AT_ONCE)):
-                ledger.close_hold(hold_id, source.finish())
+                close_hold(hold_id, source.finish())
                 return
             if not ledger.lock_payer(account_id).is_active:
                 break
@@ -40,6 +43,16 @@ def feed(lease: Lease[Any], account_id: int, hold_id: int, source: Source) -> No
         if lease.over():
             break
     lease.release()
+
+
+def close_hold(hold_id: int, urls: int) -> None:
+    """Under the job's lock. What its cheaper URLs have saved goes back with the rest."""
+    ledger.close_hold(hold_id, urls, -discount(hold_id))
+
+
+def discount(hold_id: int) -> int:
+    batches = Batch.objects.filter(charge=hold_id)
+    return int(batches.aggregate(saved=Sum("discount", default=0))["saved"])
 
 
 def _submit(account_id: int, hold_id: int, orders: Sequence[Order]) -> list[Summary]:

@@ -12,6 +12,7 @@ from django.utils import timezone
 from accounts import ledger
 from accounts.ledger import Payer
 from accounts.models import Purpose
+from billing import prices
 from core import options
 from core.db import sql
 from core.errors import Forbidden, IdempotencyConflict, Refusal
@@ -22,7 +23,7 @@ from providers.routing import eligible_providers
 from sites import index_status
 from submissions import counters
 from submissions.models import Status
-from submissions.ordering import promises, screening
+from submissions.ordering import pricing, promises, screening
 from submissions.ordering.orders import (
     BatchLimitExceeded,
     NoValidUrls,
@@ -31,6 +32,7 @@ from submissions.ordering.orders import (
     ProviderUnavailable,
     Receipt,
 )
+from submissions.ordering.pricing import Quote
 from submissions.ordering.screening import Skipped
 from submissions.queue import parcels
 from submissions.queue.parcels import Packed
@@ -75,11 +77,12 @@ def submit(
             promises.check_with(eligible, order.action, order.engines, accepted)
         if order.pace and hold_id is None:
             order = replace(order, pace=order.pace.fitted(len(accepted), now))
-        payment = _pay(payer, order, len(accepted), hold_id)
-        batch = _store_batch(payer, order, fingerprint, payment, len(accepted), now)
+        charge_id, quote = _pay(payer, order, accepted, eligible, hold_id)
+        batch = _store_batch(payer, order, fingerprint, charge_id, quote, now)
         packed = _pack(batch, order, accepted, eligible)
         _store_rows(batch, accepted, hashes, packed)
-        _queue(batch, order, packed, enqueue)
+        _store_discounts(batch, quote)
+        _queue(batch, order, quote, packed, enqueue)
     return Receipt(batch, payer.balance, False, invalid, duplicates)
 
 
@@ -88,7 +91,10 @@ def preview(account_id: int, order: Order) -> Preview:
     valid, invalid = screening.read_entries(order.entries, list(map(trim, order.entries)))
     hashes = screening.url_hashes(account_id, order.action, valid)
     accepted, duplicates = _new_urls(account_id, order, valid, hashes, timezone.now())
-    return Preview(accepted, invalid, duplicates, options.current().url_price * len(accepted))
+    price_list = prices.of_account(account_id)
+    eligible = eligible_providers.EligibleProviders(account_id)
+    quote = pricing.quote(price_list, eligible, order.action, order.engines, accepted)
+    return Preview(accepted, invalid, duplicates, quote.cost)
 
 
 def check_preview(account_id: int, order: Order, shown: Preview) -> None:
@@ -174,8 +180,16 @@ def _check_accepted(
         )
 
 
-def _pay(payer: Payer, order: Order, count: int, hold_id: int | None) -> tuple[int, int]:
-    """Return the charge's id and its unit price."""
+def _pay(
+    payer: Payer,
+    order: Order,
+    accepted: list[str],
+    eligible: eligible_providers.EligibleProviders,
+    hold_id: int | None,
+) -> tuple[int, Quote]:
+    """Return the charge's id, and the prices."""
+    count = len(accepted)
+    priced = (prices.of_payer(payer), eligible, order.action, order.engines, accepted)
     if hold_id is not None:
         amount, price, used = sql.fetch_one(
             "SELECT amount, unit_price, (SELECT coalesce(sum(total), 0) FROM submissions_batch"
@@ -185,10 +199,12 @@ def _pay(payer: Payer, order: Order, count: int, hold_id: int | None) -> tuple[i
         )
         if (used + count) * price > amount:
             raise RuntimeError(f"Hold {hold_id} does not cover {count} more URLs")
-        return hold_id, price
-    price = options.current().url_price
-    _check_cost(order, price * count)
-    return ledger.charge(payer, Purpose.BATCH, price, count), price
+        return hold_id, pricing.quote(*priced, held_at=price)
+    quote = pricing.quote(*priced)
+    _check_cost(order, quote.cost)
+    price, discount = quote.unit_price, quote.discount
+    charge_id = ledger.charge(payer, Purpose.BATCH, price, count, discount=discount)
+    return charge_id, quote
 
 
 def _check_cost(order: Order, cost: int) -> None:
@@ -204,11 +220,11 @@ def _store_batch(
     payer: Payer,
     order: Order,
     fingerprint: str,
-    payment: tuple[int, int],
-    total: int,
+    charge_id: int,
+    quote: Quote,
     now: datetime,
 ) -> Summary:
-    charge_id, price = payment
+    price, total = quote.unit_price, quote.count
     reserve, reserved = sql.reserve_ids("submissions_submission", total)
     head, tail = (payer.id, payer.pool_id, charge_id, order.name), (price, total, total, now)
     request = (order.action.value, order.idempotency_key or "", fingerprint)
@@ -221,7 +237,7 @@ def _store_batch(
         " %s, %s, %s, %s, %s, 'PENDING') RETURNING id, first_id",
         [*head, reserved, *tail, *request, *choices],
     )
-    return Summary(batch_id, *head, first_id, *tail, engines=order.engines)
+    return Summary(batch_id, *head, first_id, *tail, engines=order.engines, discount=quote.discount)
 
 
 def _pack(
@@ -263,12 +279,31 @@ def _store_rows(
     promises.record([parcel for parcel in packed if parcel.promised != usual])
 
 
-def _queue(batch: Summary, order: Order, packed: list[Packed], enqueue: Enqueue) -> None:
+def _store_discounts(batch: Summary, quote: Quote) -> None:
+    if not quote.discounts:
+        return
+    sql.write(
+        "UPDATE submissions_batch SET discount = %s WHERE id = %s", [batch.discount, batch.id]
+    )
+    ids_by_price: dict[int, list[int]] = defaultdict(list)
+    for position in quote.discounts:
+        ids_by_price[quote.price_at(position)].append(batch.first_id + position)
+    for price, ids in ids_by_price.items():
+        sql.write(
+            f"UPDATE submissions_submission SET price = %s WHERE id {sql.IN_INTEGERS}",
+            [price, sql.integers(ids)],
+        )
+
+
+def _queue(
+    batch: Summary, order: Order, quote: Quote, packed: list[Packed], enqueue: Enqueue
+) -> None:
     now = batch.created_at
     usage: dict[tuple[date, str], counters.UsageChange] = {}
     for parcel in packed:
         ids, key = parcel.ids, (now.date(), host_of(parcel.origin))
-        change = counters.UsageChange(ids[0], ids[-1], len(ids), spent=len(ids) * batch.unit_price)
+        spent = len(ids) * quote.price_at(ids[0] - batch.first_id)
+        change = counters.UsageChange(ids[0], ids[-1], len(ids), spent=spent)
         if usage.setdefault(key, change) is not change:
             usage[key].add(change)
     counters.add_to_status_counts(batch.account_id, batch.pool_id, {Status.PENDING: batch.total})

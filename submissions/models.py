@@ -1,6 +1,7 @@
 """The tables that grow by the URL have no foreign key constraints: checking costs more than the
 insert. Nothing they point at can be deleted, and `audit` compares them."""
 
+from django.core.validators import MinValueValidator
 from django.db import models
 from django.db.models import F, Q
 from django.utils import timezone
@@ -55,6 +56,9 @@ class Batch(models.Model):
     )
     first_id = models.BigIntegerField()
     unit_price = models.BigIntegerField()
+    discount = models.BigIntegerField(db_default=0, help_text="On rows with cheaper engines.")
+    failed_discount = models.BigIntegerField(db_default=0, help_text="The failed rows' part of it.")
+    rebated = models.BigIntegerField(db_default=0, help_text="Refunded for rows never indexed.")
     status = models.CharField(max_length=10, choices=BatchStatus)
     total = models.IntegerField()
     queued = models.IntegerField()
@@ -122,7 +126,11 @@ class Batch(models.Model):
 
     @property
     def credit_cost(self) -> int:
-        return self.unit_price * self.total
+        return self.unit_price * self.total - self.discount
+
+    @property
+    def refunded(self) -> int:
+        return self.unit_price * self.failed - self.failed_discount + self.rebated
 
     @property
     def pending(self) -> int:
@@ -146,6 +154,7 @@ class Submission(models.Model):
     promised = models.IntegerField(db_default=0, help_text="See `providers.engines`.")
     told = models.SmallIntegerField(db_default=0)
     price = models.IntegerField()
+    rebated = models.BooleanField(null=True, help_text="True if refunded as never indexed.")
     submitted_at = models.DateTimeField()
     updated_at = models.DateTimeField()
 
@@ -392,3 +401,64 @@ class PageCheck(Job):
 
     def __str__(self) -> str:
         return f"Page checks of {self.account}"
+
+
+class Guarantee(models.Model):
+    """Successful rows that are refunded if their provider reports them as never indexed.
+
+    It outlasts the rows, which can be purged before the report comes.
+    """
+
+    account = models.ForeignKey(Account, models.DO_NOTHING, **UNCHECKED)
+    delivery_name = models.CharField(max_length=32, db_index=True)
+    rows = models.JSONField(help_text="By URL: its row's id, its batch's, and its price.")
+
+    def __str__(self) -> str:
+        return self.delivery_name
+
+
+class Earning(models.Model):
+    """What one provider's work for one tenant came to in a UTC month. Never purged."""
+
+    CRAWLS = 0  # In `provider_id`.
+
+    month = models.DateField()
+    account = models.ForeignKey(Account, models.DO_NOTHING, **UNCHECKED)
+    provider_id = models.BigIntegerField()
+    urls = models.BigIntegerField(help_text="Those that the provider took, or pages crawled.")
+    unindexed = models.BigIntegerField(help_text="Those that the provider refunded.")
+    credits = models.BigIntegerField()
+    revenue = models.FloatField(help_text="The credits, at what the tenant had paid for one.")
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["month", "account", "provider_id"], name="one_earning")
+        ]
+
+    def __str__(self) -> str:
+        return f"Earnings of {self.month:%Y-%m}"
+
+
+class ProviderCost(models.Model):
+    provider = models.ForeignKey(Provider, models.CASCADE, related_name="+", db_index=False)
+    since = models.DateField(help_text="It holds from the start of this month until the next cost.")
+    per_url = models.DecimalField(
+        "cost of a URL",
+        max_digits=12,
+        decimal_places=6,
+        validators=[MinValueValidator(0)],
+        help_text="In the currency that the option `currency` names.",
+    )
+
+    class Meta:
+        ordering = ["provider", "-since"]
+        constraints = [
+            models.UniqueConstraint(fields=["provider", "since"], name="one_cost_a_month")
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.provider} from {self.since:%B %Y}"
+
+    def clean(self) -> None:
+        if self.since:
+            self.since = self.since.replace(day=1)

@@ -1,4 +1,6 @@
 from core.jobs.tasks import Queue, register
+from providers.signals import report_ended
+from submissions import rebates
 from submissions.page_checks import holding
 from submissions.page_checks.job import CHECKING
 from submissions.purge import purge
@@ -15,3 +17,5 @@ holding.expire.register(every=60)
 purge.register(every=60)
 searches.register(Queue.JOBS, every=10)
 register("review_queue", queue_alerts.review, queue=Queue.JOBS, every=30)
+
+report_ended.connect(rebates.pass_on)

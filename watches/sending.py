@@ -16,7 +16,7 @@ from core.money import format_credits
 from providers.adapter import Action
 from providers.routing.eligible_providers import EligibleProviders
 from submissions import intake
-from submissions.ordering import promises
+from submissions.ordering import pricing, promises
 from submissions.ordering.orders import NoValidUrls, Order
 from watches.models import CapPeriod, Round, Watch, WatchBatch, WatchedUrl
 
@@ -40,6 +40,7 @@ def spent(watch: Watch) -> int:
     """In this period, less refunds."""
     batches = WatchBatch.objects.filter(watch=watch, created_at__gte=period_start(watch.cap_period))
     net = F("batch__unit_price") * (F("batch__total") - F("batch__failed"))
+    net -= F("batch__discount") - F("batch__failed_discount") + F("batch__rebated")
     return int(batches.aggregate(net=Sum(net, default=0))["net"])
 
 
@@ -75,17 +76,18 @@ def send_waiting(lease: Lease[Watch], round: Round) -> str:
 
 def _send_batch(watch: Watch, round: Round) -> None:
     settings = options.current()
+    price = pricing.highest(watch.account_id, watch.engines)
     payer = ledger.lock_payer(watch.account_id)
     room = max(0, watch.spending_cap - spent(watch))
-    if room < settings.url_price:
+    if room < price:
         raise Refusal(
             f"The cap of {format_credits(watch.spending_cap)} credits a {watch.cap_period} is"
             " used up. Raise it, or wait until it renews."
         )
-    holds.require(payer, settings.url_price)
+    holds.require(payer, price)
     count = settings.maximum_batch_size
-    if settings.url_price:
-        count = min(count, min(room, payer.available) // settings.url_price)
+    if price:
+        count = min(count, min(room, payer.available) // price)
     urls = _next_urls(watch, count)
     order = Order(
         list(urls.values()),

@@ -19,6 +19,7 @@ from crawls.errors import InvalidCursor, InvalidParameter, InvalidQuery, Invalid
 from crawls.models import Crawl, CrawlSubmission, OutputFormat
 from providers import engines
 from providers.api.fields import MAX_ENGINES
+from submissions import feeding
 
 MAX_KEY_LENGTH = 255
 _CRAWLS = Crawl.objects.defer("notes")
@@ -130,12 +131,12 @@ class SubmitView(CrawlView):
         max_cost, named = _max_cost(body.get("max_cost")), _engines(body.get("engines"))
         crawl = find_own(self.principal, _CRAWLS, public_id=crawl_id)
         if dry_run:
-            outcome, made = submitting.earlier(crawl) or submitting.offer(crawl), False
+            outcome, made = submitting.earlier(crawl) or submitting.offer(crawl, named), False
         else:
             outcome, made = submitting.submit(crawl, max_cost, named)
         if isinstance(outcome, CrawlSubmission):
             count, batch_ids = outcome.submitted, outcome.batch_ids
-            cost = count * outcome.charge.unit_price
+            cost = count * outcome.charge.unit_price - feeding.discount(outcome.charge_id)
         else:
             count, batch_ids, cost = len(outcome.urls), [], outcome.cost
         refusal = None

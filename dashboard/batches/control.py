@@ -55,9 +55,10 @@ def edit(request: PageRequest, batch_id: int) -> HttpResponse:
 @action(Scope.SUBMIT)
 def cancel(request: PageRequest, batch_id: int) -> HttpResponse:
     batch = find(request.principal, Batch, pk=batch_id)
-    if count := control.cancel(batch, request.actor):
+    count, refunded = control.cancel(batch, request.actor)
+    if count:
         urls = "1 URL is" if count == 1 else f"{count:,} URLs are"
-        refund = credits(count * batch.unit_price)
+        refund = credits(refunded)
         messages.success(request, f"{urls} cancelled. Credits refunded: {refund}.")
     else:
         messages.info(request, "No URL was still waiting, so nothing was cancelled.")

@@ -56,7 +56,7 @@ def _line(batch: Batch) -> dict[str, Any]:
         "failed": batch.failed_uncancelled,
         "cancelled": batch.cancelled,
         "credit_cost": as_decimal(batch.credit_cost),
-        "refunded": as_decimal(batch.failed * batch.unit_price),
+        "refunded": as_decimal(batch.refunded),
     }
 
 
@@ -69,7 +69,7 @@ def batch(request: PageRequest, batch_id: int) -> HttpResponseBase:
     context: dict[str, Any] = {
         "batch": found,
         "failed": found.failed_uncancelled,
-        "refunded": found.failed * found.unit_price,
+        "refunded": found.refunded,
         "retention": options.current().retention_days,
         "form": form,
         "schedule": pacing.schedule_of(found, timezone.now()),

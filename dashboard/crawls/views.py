@@ -9,7 +9,8 @@ from django.utils import timezone
 
 from accounts.access.principals import Scope
 from accounts.access.visibility import find, find_own, visible
-from core import exports, options
+from billing import prices
+from core import exports
 from crawls import ending, parameters, results, starting, submitting
 from crawls.api import documents
 from crawls.models import Crawl, CrawlSubmission, Plan, Status
@@ -48,7 +49,7 @@ def start(request: PageRequest) -> HttpResponse:
             key = token and f"{token} {given!r}"
             crawl = starting.start(request.account.pk, parameters.read(given), key)
             return redirect("crawl", crawl.pk)
-    settings = options.current()
+    settings = prices.of_account(request.account.pk)
     price = settings.crawl_page_price
     context = {"form": form, "price": price, "rendered_price": price + settings.render_surcharge}
     return render(request, "dashboard/crawls/start.html", context)
@@ -121,7 +122,8 @@ def submit(request: PageRequest, crawl_id: int) -> HttpResponse:
                 messages.success(request, "The pages are on their way.")
     if submitting.earlier(crawl):
         return redirect("crawl", crawl_id)
-    offer = submitting.offer(crawl)
+    # Engines that were ticked can cost more than was first shown.
+    offer = submitting.offer(crawl, getattr(form, "cleaned_data", {}).get("engines") or 0)
     refusal = submitting.foreseen_refusal(crawl, offer)
     offer_engines(form, crawl.account_id)
     context = {

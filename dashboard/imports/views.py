@@ -81,7 +81,10 @@ def _show(request: PageRequest, import_id: int, form: ConfirmForm) -> HttpRespon
     refusal = None
     if own and job.state == State.READY:
         offer_engines(form, job.account_id)
+        # Engines that were ticked can cost more than the preview said.
+        named = getattr(form, "cleaned_data", {}).get("engines") or 0
         refusal = control.foreseen_refusal(job)
+        job.unit_price = control.unit_price(job, named)
     context = _row(job) | {
         "own": own,
         "left_out": job.entries - job.accepted,

@@ -8,7 +8,6 @@ from django.utils import timezone
 
 from accounts.access.principals import Scope
 from accounts.models import Account, ApiKey, Role
-from core import options
 from dashboard.batches.forms import batches_of
 from dashboard.batches.views import with_owners
 from dashboard.shared.access import PageRequest, page
@@ -17,6 +16,7 @@ from providers.connections.lending import loans
 from providers.routing import eligible_providers
 from submissions import counters
 from submissions.models import UNFINISHED
+from submissions.ordering import pricing
 from submissions.reports import usage
 
 DAYS = 30
@@ -30,7 +30,7 @@ def overview(request: PageRequest) -> HttpResponse:
         "batches": recent,
         "no_provider": not (account.sandbox or eligible_providers.available(account.pk)),
         "overlaps": account.role == Role.RESELLER and loans.count_overlaps(account.pk),
-        "price": options.current().url_price,
+        "price": pricing.span(account.pk),
         **(_activity(account) if recent else _first_steps(account)),
     }
     return render(request, "dashboard/overview.html", context)

@@ -17,7 +17,7 @@ from dashboard.submit.forms import Confirmation, SubmitForm
 from dashboard.templatetags.formats import credits
 from imports.sources import pasting
 from providers.routing import eligible_providers
-from submissions.ordering import repeats
+from submissions.ordering import pricing, repeats
 from submissions.ordering.orders import Order
 
 
@@ -29,6 +29,7 @@ def submit(request: PageRequest) -> HttpResponse:
     context: dict[str, Any] = {
         "form": form,
         "limits": options.current(),
+        "price": pricing.span(account.pk),
         "no_provider": not (account.sandbox or eligible_providers.available(account.pk)),
     }
     if form.is_valid():

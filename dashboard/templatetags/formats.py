@@ -22,6 +22,11 @@ def credits(hundredths: int | None) -> str:
 
 
 @register.filter
+def credit_span(span: tuple[int, int]) -> str:
+    return " to ".join(map(credits, dict.fromkeys(span)))
+
+
+@register.filter
 def signed_credits(hundredths: int) -> str:
     sign = "+" if hundredths > 0 else "−" if hundredths else ""
     return sign + credits(abs(hundredths))

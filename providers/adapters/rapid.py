@@ -28,6 +28,7 @@ class RapidUrlIndexer(PaidAdapter):
     max_urls = 9_999
     calls_per_minute = 100
     report_after = timedelta(hours=96)
+    refunds_unindexed = True
 
     def authorization(self) -> Mapping[str, str]:
         return {"X-API-Key": self.api_key}

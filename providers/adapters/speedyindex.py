@@ -27,6 +27,7 @@ class SpeedyIndex(PaidAdapter):
     max_urls = 10_000
     calls_per_minute = 120
     report_after = timedelta(days=7)
+    refunds_unindexed = True
     price = 100
     currency = "token"
 

@@ -13,6 +13,7 @@ from providers.connections import checks
 from providers.models import AwaitedReport
 from providers.routing import router, usage_counters
 from providers.routing.eligible_providers import counter_name
+from providers.signals import report_ended
 from sites import index_status
 
 GIVE_UP_AFTER = timedelta(days=30)
@@ -43,6 +44,11 @@ def _fetch(lease: Lease[AwaitedReport]) -> None:
         final = report.outcome.verdict in (Verdict.DONE, Verdict.REJECTED)
         if final or now > awaited.created_at + GIVE_UP_AFTER:
             lease.delete()
+            pays = (
+                provider.adapter_class.refunds_unindexed and report.outcome.verdict is Verdict.DONE
+            )
+            refunded = [url for url, found in findings.items() if pays and found.indexed is False]
+            report_ended.send(AwaitedReport, awaited=awaited, refunded=refunded)
         else:
             lease.release(max(report.outcome.until or now + AFTER_FAULT, now + SOONEST))
 

@@ -63,11 +63,11 @@ class CancelView(KeyedView):
     def post(self, request: Request, batch_id: int) -> HttpResponse:
         """URLs that a provider has, or is being handed, go on. Repeating the call is safe."""
         batch = find(self.principal, Batch, pk=batch_id)
-        count = control.cancel(batch, self.principal.account())
+        count, refunded = control.cancel(batch, self.principal.account())
         return success(
             {
                 "cancelled_count": count,
-                "refunded": as_number(count * batch.unit_price),
+                "refunded": as_number(refunded),
                 "batch": batch_json(batches.summary(self.principal, batch_id), details=True),
             }
         )

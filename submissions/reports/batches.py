@@ -31,6 +31,17 @@ class Summary(NamedTuple):
     purged: int = 0
     completed_at: datetime | None = None
     engines: int = 0
+    discount: int = 0
+    failed_discount: int = 0
+    rebated: int = 0
+
+    @property
+    def credit_cost(self) -> int:
+        return self.unit_price * self.total - self.discount
+
+    @property
+    def refunded(self) -> int:
+        return self.unit_price * self.failed - self.failed_discount + self.rebated
 
     @property
     def row_ids(self) -> range:
@@ -47,18 +58,17 @@ class Summary(NamedTuple):
             "pending": self.queued + self.processing,
             "queued": self.queued,
             "processing": self.processing,
-            "credit_cost": as_number(self.unit_price * self.total),
+            "credit_cost": as_number(self.credit_cost),
             "created_at": self.created_at,
             "completed_at": self.completed_at,
         }
 
     def as_detailed_json(self) -> dict[str, Any]:
-        refunded = as_number(self.unit_price * self.failed)
         return {
             **self.as_json(),
             "name": self.name,
             "cancelled": self.cancelled,
-            "refunded": refunded,
+            "refunded": as_number(self.refunded),
             "engines": engines.names(self.engines),
         }
 

@@ -26,6 +26,7 @@ class Row(NamedTuple):
     reason: str
     promised: int
     told: int
+    rebated: bool | None
 
 
 _SELECT = f"SELECT {', '.join(Row._fields)} FROM submissions_submission"

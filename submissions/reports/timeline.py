@@ -39,7 +39,7 @@ class Event(NamedTuple):
 
 def of(row: Submission) -> list[Event]:
     past = [_accepted(row), *_attempts(row), *_pauses(row), *_deeds(row), *_ending(row)]
-    past.sort(key=lambda event: event.at or row.submitted_at)
+    past.sort(key=lambda event: (event.at is None, event.at or row.submitted_at))
     if wait := waits.of_batches([row.batch_id]).get(row.pk):
         until = f"Not before {_moment(wait.until)}." if wait.until else ""
         past.append(Event(None, wait.reason, f"{wait.detail} {until}".strip()))
@@ -101,6 +101,8 @@ def _ending(row: Submission) -> Iterator[Event]:
     told = engines.in_words(row.told)
     detail = f"{row.reason} {told and f'Told: {told}.'}".strip()
     yield Event(row.updated_at, f"Ended as {Status(row.status).name}", detail)
+    if row.rebated:
+        yield Event(None, f"Refunded {_credits(row.price)}", "Its provider never got it indexed.")
     if row.status in REFUNDED and (entry := _refund(row)):
         whole = f"Part of one refund of {_credits(entry.amount)}" * (entry.amount > row.price)
         what = f"Refunded {_credits(row.price)}"

@@ -19,6 +19,7 @@ from imports.models import Import, State
 from imports.sources import sitemaps, uploads
 from imports.tasks import READING_FILES, READING_SITEMAPS
 from providers import engines
+from submissions.feeding import discount
 
 POLL_SECONDS = 0.2
 
@@ -76,7 +77,7 @@ class Command(OperatorCommand):
             raise Refusal(
                 f"Stopped. Import {job.pk} is paid for, and `crawlme serve` will queue the rest."
             ) from None
-        charged = format_credits(job.queued * job.unit_price)
+        charged = format_credits(job.queued * job.unit_price - discount(job.hold_id or 0))
         self.stdout.write(f"Import {job.pk}: queued {job.queued:,} URLs for {charged} credits.")
 
     def begin(self, account_id: int, file: str, name: str, columns: list[str]) -> Import:

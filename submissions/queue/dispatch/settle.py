@@ -17,8 +17,9 @@ from providers import engines, follow_ups
 from providers.adapter import Outcome, Report, Verdict
 from providers.monitoring.alerting import in_plain_words
 from providers.routing.router import Route
-from submissions import ending
+from submissions import ending, rebates
 from submissions.ending import Change
+from submissions.margin import earnings
 from submissions.models import Delivery, Status
 from submissions.ordering import promises
 from submissions.queue import parcels
@@ -73,7 +74,8 @@ def settle(*made: Call) -> bool:
     for plan in plans:
         plan.note_follow_up()
     promises.record([parcel for plan in plans for parcel in plan.told_in_part])
-    ending.apply([change for plan in plans for change in plan.changes])
+    paid = ending.apply([change for plan in plans for change in plan.changes])
+    _note_earnings(plans, paid)
     parcels.attach_each({plan.delivery.pk: plan.open for plan in plans})
     parcels.put_back([parcel for plan in plans for parcel in plan.requeued])
     _store([plan for plan in plans if not plan.is_void])
@@ -81,6 +83,19 @@ def settle(*made: Call) -> bool:
         statement = f"DELETE FROM submissions_delivery WHERE id {sql.IN_INTEGERS}"
         sql.write(statement, [sql.integers(void)])
     return len(mine) == len(made)
+
+
+def _note_earnings(plans: list["_Plan"], paid: ending.Paid) -> None:
+    """Every provider that took a URL has its cost, and the last earns the price."""
+    urls, credits = Counter[int](), Counter[int]()
+    for plan in plans:
+        succeeded = [parcel for parcel, status, _ in plan.changes if status == Status.SUCCESS]
+        provider_id = plan.delivery.provider_id
+        urls[provider_id] += sum(len(parcel.ids) for parcel in succeeded + plan.told_in_part)
+        credits[provider_id] += sum(map(paid.for_parcel, succeeded))
+        rebates.guarantee(plan.delivery, succeeded, plan.call.urls, paid)
+    for provider_id, count in sorted((+urls).items()):
+        earnings.note(plans[0].delivery.account_id, provider_id, count, credits[provider_id])
 
 
 def _store(plans: list["_Plan"]) -> None:

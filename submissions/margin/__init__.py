@@ -1,0 +1,1 @@
+"""What the operator earns and pays, by month, provider and customer."""

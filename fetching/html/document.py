@@ -7,6 +7,7 @@ attributes, in every paragraph that follows. So whatever is read out of a tree h
 import re
 import time
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from itertools import accumulate
 
 import psutil
@@ -38,10 +39,7 @@ class Html:
 
     def __init__(self, body: bytes, url: str, charset: str | None = None) -> None:
         self.read_in_part = False
-        try:
-            turbohtml.parse(b"", encoding=charset)
-        except (LookupError, ValueError):  # A browser ignores a charset that it does not know.
-            charset = None
+        charset = _if_known(charset)
         if len(body) <= SHORT_PAGE:
             self.document = turbohtml.parse(
                 body, encoding=charset, detect_encoding=True, positions=False
@@ -53,7 +51,9 @@ class Html:
         self.url = self.base = url
         if (base := self.document.select_one("base[href]")) is not None:
             self.base = resolve(url, _attribute(base, "href")) or url
-        self._refresh = self.document.meta_refresh()
+        # The selector is looked up in an index, and saves most pages a walk of the whole tree.
+        may_refresh = self.document.select_one("meta[http-equiv]") is not None
+        self._refresh = self.document.meta_refresh() if may_refresh else None
 
     def _parse_in_pieces(self, body: bytes, charset: str | None) -> None:
         """Tangled markup can take the parser hours, and one call to it cannot be interrupted."""
@@ -137,6 +137,16 @@ class Html:
             for meta in self.document.select("meta[name][content]")
             if (name := _attribute(meta, "name").strip().lower()) in engine_robots.ADDRESSEES
         )
+
+
+@lru_cache(256)
+def _if_known(charset: str | None) -> str | None:
+    """A browser ignores a charset that it does not know."""
+    try:
+        turbohtml.parse(b"", encoding=charset)
+    except (LookupError, ValueError):
+        return None
+    return charset
 
 
 def _is_oversized(part: turbohtml.Node) -> bool:

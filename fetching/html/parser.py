@@ -38,6 +38,7 @@ class Parser:
 
     def __init__(self) -> None:
         self._unanswered: deque[_Question] = deque()
+        self._unsent: list[bytes] = []
         self._asked = asyncio.Event()
         self._pipe: asyncio.StreamWriter | None = None
         self._keeper = asyncio.create_task(self._keep())
@@ -60,8 +61,15 @@ class Parser:
         return await question.answer
 
     def _send(self, question: _Question) -> None:
-        if self._pipe and not self._pipe.is_closing():
-            self._pipe.write(question.message)
+        """The pages of one turn of the loop go together, and so wake the process once."""
+        if not self._unsent:
+            asyncio.get_running_loop().call_soon(self._flush)
+        self._unsent.append(question.message)
+
+    def _flush(self) -> None:
+        messages, self._unsent = self._unsent, []
+        if messages and self._pipe and not self._pipe.is_closing():
+            self._pipe.writelines(messages)
 
     async def _keep(self) -> None:
         suspect = None
@@ -95,8 +103,8 @@ class Parser:
     async def _converse(self, connection: socket.socket) -> None:
         answers, self._pipe = await asyncio.open_unix_connection(sock=connection.dup())
         with closing(self._pipe):
-            for question in self._unanswered:
-                self._send(question)
+            self._unsent = [question.message for question in self._unanswered]
+            self._flush()
             while True:
                 length = await answers.readexactly(LENGTH.size)
                 values = pickle.loads(await answers.readexactly(*LENGTH.unpack(length)))

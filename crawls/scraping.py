@@ -1,0 +1,129 @@
+"""One page, at once. It is opened and billed as a crawl's page is, and nothing of it is stored."""
+
+import asyncio
+import threading
+import time
+from contextlib import suppress
+from typing import NamedTuple
+
+from django.db import transaction
+
+from accounts import ledger
+from accounts.access.tenants import tenant_of
+from accounts.free_allowance import fetches
+from accounts.models import Purpose
+from core import options
+from core.db import packing
+from core.errors import RateLimited
+from core.jobs import web
+from core.jobs.shares import Shares
+from crawls import starting
+from crawls.engine import scope
+from crawls.engine.visits import Entry, Page, Visitor
+from crawls.models import BILLED
+from crawls.parameters import ScrapeParameters, start_url
+from fetching import loop
+from fetching.fetcher import Fetcher
+from fetching.html.parser import Unreadable
+from fetching.html.parser_process import Wanted
+from fetching.pages import PageLoader, RenderRefused
+from fetching.rendering.modes import Render
+from fetching.throttle import Postponed
+
+SECONDS = 55
+BROWSER_PATIENCE_SECONDS = 10
+
+# A browser takes far more memory than a web thread does.
+_browsers = Shares(4, 2)
+_counting = threading.Lock()
+
+
+class HostResting(RateLimited):
+    def __init__(self, until: float) -> None:
+        seconds = max(1, round(until - time.time()))
+        super().__init__(seconds)
+        self.message = (
+            f"The site asks crawlers to slow down. Nothing was charged. Try again in {seconds} s."
+        )
+
+
+class Scrape(NamedTuple):
+    page: Page
+    content: str | None
+    cost: int
+
+
+def scrape(account_id: int, parameters: ScrapeParameters) -> Scrape:
+    """The page is paid for once it has loaded, and handed over only then, so no hold is needed."""
+    url, settings, tenant = start_url(parameters.url), options.current(), tenant_of(account_id)
+    price = settings.crawl_page_price
+    rendered_price = price + settings.render_surcharge
+    with transaction.atomic():
+        payer = _payer(account_id)
+        ledger.require(payer, rendered_price if parameters.render == Render.ALWAYS else price)
+    fetches.require(account_id)  # Since a page that fails is free.
+    with web.slow_request(tenant):
+        starting.check_address(url)
+        try:
+            opening = _Opening(account_id, tenant, payer.available >= rendered_price)
+            page = loop.run(opening.run(url, parameters))
+        except RenderRefused:
+            ledger.require(payer, rendered_price)
+            raise
+    cost = (rendered_price if page.rendered else price) if page.outcome in BILLED else 0
+    if cost:
+        with transaction.atomic():
+            ledger.charge(_payer(account_id), Purpose.SCRAPE, cost, 1)
+    else:
+        fetches.count(account_id)
+    return Scrape(page, packing.decompress(page.content) if page.content else None, cost)
+
+
+def _payer(account_id: int) -> ledger.Payer:
+    return ledger.lock_payer(account_id)
+
+
+class _Opening:
+    def __init__(self, account_id: int, tenant: int, can_pay_to_render: bool) -> None:
+        self.account_id, self.tenant, self.can_pay_to_render = account_id, tenant, can_pay_to_render
+        self.has_browser = False
+
+    async def run(self, url: str, parameters: ScrapeParameters) -> Page:
+        entry, domain = Entry(0, 0, url, kept=True), scope.registrable_domain(url)
+        wanted = Wanted(parameters.output_format, parameters.main_content)
+        try:
+            async with (
+                Fetcher() as fetcher,
+                PageLoader(fetcher, self.account_id, parameters.render) as loader,
+                asyncio.timeout(SECONDS),
+            ):
+                return await Visitor(loader, wanted).visit(
+                    entry, url, lambda to: scope.registrable_domain(to) == domain, self._may_render
+                )
+        except TimeoutError:
+            return Page.failed(entry, f"it did not load within {SECONDS} seconds")
+        except Unreadable:
+            return Page.failed(entry, "we could not read it")
+        except Postponed as postponed:
+            raise HostResting(postponed.until) from None
+        finally:
+            if self.has_browser:
+                with _counting:
+                    _browsers.give_back(self.tenant)
+
+    async def _may_render(self) -> bool:
+        if not self.can_pay_to_render:
+            return False
+        with suppress(TimeoutError):
+            async with asyncio.timeout(BROWSER_PATIENCE_SECONDS):
+                while not self._take_browser():
+                    await asyncio.sleep(0.05)
+                return True
+        raise web.TooManyAtOnce
+
+    def _take_browser(self) -> bool:
+        with _counting:
+            if not self.has_browser and _browsers.has_room(self.tenant):
+                _browsers.take(self.tenant)
+                self.has_browser = True
+        return self.has_browser

@@ -255,6 +255,7 @@ class Purpose(models.TextChoices):
     BATCH = "batch"
     CRAWL = "crawl"
     IMPORT = "import"
+    SCRAPE = "scrape"
 
 
 class Charge(models.Model):

@@ -9,12 +9,13 @@ from typing import NamedTuple
 from django.db import transaction
 
 from accounts import ledger
+from accounts.access.principals import Principal
 from accounts.access.tenants import tenant_of
 from accounts.free_allowance import fetches
 from accounts.models import Purpose
-from core import options
+from billing import prices
 from core.db import packing
-from core.errors import RateLimited
+from core.errors import Forbidden, RateLimited
 from core.jobs import web
 from core.jobs.shares import Shares
 from crawls import starting
@@ -53,14 +54,15 @@ class Scrape(NamedTuple):
     cost: int
 
 
-def scrape(account_id: int, parameters: ScrapeParameters) -> Scrape:
+def scrape(principal: Principal, parameters: ScrapeParameters) -> Scrape:
     """The page is paid for once it has loaded, and handed over only then, so no hold is needed."""
-    url, settings, tenant = start_url(parameters.url), options.current(), tenant_of(account_id)
-    price = settings.crawl_page_price
-    rendered_price = price + settings.render_surcharge
+    account_id, url = principal.account_id, start_url(parameters.url)
+    principal.hosts.require_urls([url])
     with transaction.atomic():
-        payer = _payer(account_id)
-        ledger.require(payer, rendered_price if parameters.render == Render.ALWAYS else price)
+        payer = _lock_payer(principal)
+    own, tenant = prices.of_payer(payer), tenant_of(account_id)
+    price, rendered_price = own.crawl_page_price, own.crawl_page_price + own.render_surcharge
+    ledger.require(payer, rendered_price if parameters.render == Render.ALWAYS else price)
     fetches.require(account_id)  # Since a page that fails is free.
     with web.slow_request(tenant):
         starting.check_address(url)
@@ -70,17 +72,22 @@ def scrape(account_id: int, parameters: ScrapeParameters) -> Scrape:
         except RenderRefused:
             ledger.require(payer, rendered_price)
             raise
+    if not (page.content or page.problem):
+        page.problem = f"it is no web page, but {page.media_type}"
     cost = (rendered_price if page.rendered else price) if page.outcome in BILLED else 0
     if cost:
         with transaction.atomic():
-            ledger.charge(_payer(account_id), Purpose.SCRAPE, cost, 1)
+            ledger.charge(_lock_payer(principal), Purpose.SCRAPE, cost, 1)
     else:
         fetches.count(account_id)
     return Scrape(page, packing.decompress(page.content) if page.content else None, cost)
 
 
-def _payer(account_id: int) -> ledger.Payer:
-    return ledger.lock_payer(account_id)
+def _lock_payer(principal: Principal) -> ledger.Payer:
+    payer = ledger.lock_payer(principal.account_id, principal.key_id)
+    if not payer.is_active:
+        raise Forbidden("This account is suspended.")
+    return payer
 
 
 class _Opening:

@@ -224,7 +224,7 @@ def _store_batch(
     quote: Quote,
     now: datetime,
 ) -> Summary:
-    price, total = quote.unit_price, quote.count
+    price, total = quote.unit_price, quote.size
     reserve, reserved = sql.reserve_ids("submissions_submission", total)
     head, tail = (payer.id, payer.pool_id, charge_id, order.name), (price, total, total, now)
     request = (order.action.value, order.idempotency_key or "", fingerprint)

@@ -51,7 +51,7 @@ def pass_on(awaited: AwaitedReport, refunded: Collection[str], **_: Any) -> None
 
 def _take(account_id: int, name: str, urls: Iterable[str]) -> dict[str, list[int]]:
     """Each URL leaves its guarantee once."""
-    wanted, taken = set(urls), {}
+    wanted, taken = set(urls), dict[str, list[int]]()
     standing = Guarantee.objects.filter(account_id=account_id, delivery_name=name)
     for one in standing.select_for_update().order_by("pk"):
         taken |= {url: one.rows.pop(url) for url in wanted & one.rows.keys()}

@@ -16,7 +16,7 @@ from providers.routing.eligible_providers import EligibleProviders, base_among
 
 class Quote(NamedTuple):
     unit_price: int
-    count: int
+    size: int
     discounts: Mapping[int, int] = {}  # By a URL's position.
 
     @property
@@ -25,7 +25,7 @@ class Quote(NamedTuple):
 
     @property
     def cost(self) -> int:
-        return self.unit_price * self.count - self.discount
+        return self.unit_price * self.size - self.discount
 
     def price_at(self, position: int) -> int:
         return self.unit_price - self.discounts.get(position, 0)

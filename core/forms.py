@@ -36,23 +36,43 @@ class CreditsField(forms.Field):
         return super().clean(value) or 0
 
 
-def asked(declared: Any, **options: Any) -> forms.Field:
-    """The form field for a field of a shape, with its type and limits. `options` give the words."""
+class _Parsing(forms.Field):
+    declared: Field
+
+    def clean(self, value: Any) -> Any:
+        value, parse = super().clean(value), self.declared.parse
+        try:
+            return parse(value) if parse and value else value
+        except Refusal as refusal:
+            raise forms.ValidationError(refusal.message) from None
+
+
+def asked(declared: Any, **options: Any) -> Any:
+    """The form field for a field of a shape, which cleans to the same value within the same limits.
+
+    `options` give the page's words.
+    """
     field: Field = declared
-    options.setdefault("required", field.required)
+    kind: type[forms.Field]
     if field.type is Amount:
-        return CreditsField(**options)
-    if field.type is bool:
-        return forms.BooleanField(**options)
-    if field.type is int:
-        return forms.IntegerField(min_value=field.min, max_value=field.max, **options)
-    if field.type in (date, datetime):
-        return forms.DateField(widget=forms.DateInput({"type": "date"}), **options)
-    if field.choices:
+        kind = CreditsField
+    elif field.type is bool:
+        kind = forms.BooleanField
+    elif field.type is int:
+        kind, options = (
+            forms.IntegerField,
+            {"min_value": field.min, "max_value": field.max} | options,
+        )
+    elif field.type in (date, datetime):
+        kind, options = forms.DateField, {"widget": forms.DateInput({"type": "date"})} | options
+    elif field.choices:
         choices = [("", "Any"), *((name, name.capitalize()) for name in field.choices)]
-        return forms.ChoiceField(choices=choices, **options)
-    text = forms.EmailField if field.type is EmailAddress else forms.CharField
-    return text(max_length=field.max, **options)
+        kind, options = forms.ChoiceField, {"choices": choices} | options
+    else:
+        kind = forms.EmailField if field.type is EmailAddress else forms.CharField
+        options = {"max_length": field.max} | options
+    parsing = type(kind.__name__, (_Parsing, kind), {"declared": field})
+    return parsing(**{"required": field.required} | options)
 
 
 class SeenField(forms.CharField):

@@ -1,69 +1,67 @@
 """Webhook calls, as the OpenAPI document describes them. Their data comes from every app."""
 
+from datetime import datetime
 from typing import Any
 
 from drf_spectacular.plumbing import process_webhooks
-from drf_spectacular.utils import OpenApiResponse, OpenApiWebhook, extend_schema, inline_serializer
-from rest_framework import serializers
+from drf_spectacular.utils import OpenApiResponse, OpenApiWebhook, extend_schema
 
-from core.api.schema import Shape
-from crawls.api.schema import CrawlSerializer
-from imports.api.shapes import ImportSummarySerializer
-from submissions.api.lists import EndedBatchSerializer
+from core.api.serializers import for_answer
+from core.api.shapes import Credits, Field, Shape, shape_of, shown
+from crawls.api.documents import PlainCrawl
+from imports.describing import ImportSummary
+from submissions.reports.batches import EndedBatch
 from watches.models import Outcome
 from webhooks.models import EventType
 
 
-class EventDataSerializer(Shape):
-    account_id = serializers.IntegerField(help_text="Yours, or a customer's.")
+class EventData(Shape):
+    account_id: int = shown("Yours, or a customer's.")
 
 
-class EndedCrawlSerializer(EventDataSerializer, CrawlSerializer):
-    pages_waiting = pages_billed = pages_rendered = cost = None
+class EndedCrawl(EventData, PlainCrawl):
+    pass
 
 
-class FailedWatchSerializer(EventDataSerializer):
-    watch_id = serializers.IntegerField()
-    name = serializers.CharField()
-    url = serializers.CharField()
-    status = serializers.ChoiceField(
-        [Outcome.FAILED.value, Outcome.PARTIAL.value], help_text="PARTIAL if only a child failed."
+class FailedWatch(EventData):
+    watch_id: int
+    name: str
+    url: str
+    status: str = shown(
+        "PARTIAL if only a child failed.", choices=[Outcome.FAILED.value, Outcome.PARTIAL.value]
     )
-    error = serializers.CharField()
+    error: str
 
 
-class LowBalanceSerializer(EventDataSerializer):
-    balance = serializers.FloatField()
-    threshold = serializers.FloatField()
+class LowBalance(EventData):
+    balance: Credits
+    threshold: Credits
 
 
-class TestedEndpointSerializer(EventDataSerializer):
-    endpoint_id = serializers.IntegerField()
+class TestedEndpoint(EventData):
+    endpoint_id: int
 
 
 DATA: dict[EventType, type[Shape]] = {
-    EventType.BATCH_ENDED: EndedBatchSerializer,
-    EventType.IMPORT_ENDED: ImportSummarySerializer,
-    EventType.CRAWL_ENDED: EndedCrawlSerializer,
-    EventType.WATCH_FAILED: FailedWatchSerializer,
-    EventType.BALANCE_LOW: LowBalanceSerializer,
-    EventType.TEST: TestedEndpointSerializer,
+    EventType.BATCH_ENDED: EndedBatch,
+    EventType.IMPORT_ENDED: ImportSummary,
+    EventType.CRAWL_ENDED: EndedCrawl,
+    EventType.WATCH_FAILED: FailedWatch,
+    EventType.BALANCE_LOW: LowBalance,
+    EventType.TEST: TestedEndpoint,
 }
 
 
 def _call(event: EventType, data: type[Shape]) -> OpenApiWebhook:
-    fields: dict[str, Any] = {
-        "type": serializers.ChoiceField([event.value]),
-        "timestamp": serializers.DateTimeField(),
-        "data": data(),
-    }
+    name, kind = event.name.title().replace("_", ""), Field(type=str, choices=[event.value])
+    body = shape_of(f"{name}Event", type=kind, timestamp=datetime, data=data)
     describe = extend_schema(
         operation_id=event.value.replace(".", "_"),
         summary=event.label,
         description="Posted to your endpoint. A Standard Webhooks library verifies its"
         " `webhook-id`, `webhook-timestamp` and `webhook-signature` headers.",
         tags=["Webhook events"],
-        request=inline_serializer(f"{event.name.title().replace('_', '')}Event", fields),
+        request=for_answer(body),
         responses={
             200: OpenApiResponse(description="Any 2xx counts. Other answers are tried again."),
             410: OpenApiResponse(description="Disables the endpoint."),

@@ -178,6 +178,7 @@ SPECTACULAR_SETTINGS: dict[str, Any] = {
     "DESCRIPTION": "Submit URLs to search engines, follow their progress, and crawl sites.",
     "VERSION": "2",
     "OAS_VERSION": "3.1.0",
+    "COMPONENT_SPLIT_PATCH": False,  # A change has a shape of its own.
     "POSTPROCESSING_HOOKS": ["crawlme.event_shapes.add_webhooks"],
     "SECURITY": [{"bearer": []}],
     "APPEND_COMPONENTS": {

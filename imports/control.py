@@ -21,9 +21,7 @@ from providers.routing.eligible_providers import EligibleProviders
 from submissions import intake, interventions
 from submissions.feeding import close_hold
 from submissions.ordering import pricing, promises
-from submissions.ordering.orders import NoValidUrls
-
-MAX_SPREAD_DAYS = 365
+from submissions.ordering.orders import MAX_DAYS, NoValidUrls
 
 
 class Settings(NamedTuple):
@@ -48,8 +46,8 @@ def confirm(
 
     `max_cost` is the cost that was shown, in case somebody has chosen other columns since.
     """
-    if not 1 <= spread_days <= MAX_SPREAD_DAYS:
-        raise Refusal(f"Spread it over 1 to {MAX_SPREAD_DAYS} days.", field="spread_days")
+    if not 1 <= spread_days <= MAX_DAYS:
+        raise Refusal(f"Spread it over 1 to {MAX_DAYS} days.", field="spread_days")
     # This may read a million URLs, so it comes before any lock.
     for ready in Import.objects.filter(pk=import_id, state=State.READY):
         _check_engines(ready, engines)

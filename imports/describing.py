@@ -1,14 +1,14 @@
 """An import's progress across its batches, and how the API and webhooks spell both."""
 
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import dataclass
+from datetime import datetime
 
 from django.db.models import Count, OuterRef, QuerySet, Subquery, Sum
 from django.db.models.functions import JSONObject
 
-from core.money import as_number
-from imports.models import Import, State
-from providers import engines
+from core.api.shapes import Credits, Shape, shown
+from imports.models import Import, Source, State
+from providers.engines import Engines
 from submissions.models import Batch
 
 _COUNTERS = ("total", "queued", "processing", "successful", "failed", "cancelled")
@@ -78,50 +78,42 @@ def refunded(job: Import) -> int:
     return progress(job).refunded * job.unit_price + discount - failed_discount + rebated
 
 
-def summary(job: Import) -> dict[str, Any]:
-    counts = progress(job)
-    return {
-        "id": job.pk,
-        "account_id": job.account_id,
-        "name": job.name,
-        "source": job.source,
-        "origin": job.origin,
-        "status": job.state,
-        "error": job.error or None,
-        "entries": job.entries,
-        "accepted": job.accepted,
-        "invalid": job.invalid,
-        "repeated": job.repeated,
-        "under_way": job.under_way,
-        "credit_cost": as_number(job.cost),
-        "spread_days": job.spread_days,
-        "check_pages": job.check_pages,
-        "engines": engines.names(job.engines),
-        "progress": asdict(counts) if job.hold_id else None,
-        "created_at": job.created_at,
-        "expires_at": job.expires_at,
-        "confirmed_at": job.confirmed_at,
-        "ended_at": job.ended_at,
-        "charged": as_number(counts.total * job.unit_price),
-        "refunded": as_number(refunded(job)),
-    }
+class ImportProgress(Shape):
+    total: int = shown("URLs paid for; the counts from `waiting` add up to it.")
+    batches: int
+    waiting: int
+    processing: int
+    successful: int
+    failed: int = shown("Refunded.")
+    cancelled: int = shown("Refunded.")
+    skipped: int = shown("Sent some other way since the preview; refunded.")
 
 
-def batch_summary(batch: Batch) -> dict[str, Any]:
-    counts = ("total", "pending", "successful", "failed", "cancelled")
-    return {
-        **{name: getattr(batch, name) for name in ("id", "status", *counts)},
-        "credit_cost": as_number(batch.credit_cost),
-        "refunded": as_number(batch.refunded),
-    }
-
-
-def details(job: Import) -> dict[str, Any]:
-    return summary(job) | {
-        "columns": [
-            column | {"chosen": column["number"] in job.chosen_columns} for column in job.columns
-        ],
-        "reasons": job.reasons,
-        "sample": job.sample,
-        "warnings": job.warnings,
-    }
+class ImportSummary(Shape):
+    id: int
+    account_id: int
+    name: str
+    source: Source
+    origin: str = shown("The file's name, or the address.")
+    status: State = shown(source="state")
+    error: str | None
+    entries: int = shown("Entries read so far.")
+    accepted: int
+    invalid: int
+    repeated: int
+    under_way: int = shown("Unfinished, or submitted a moment ago.")
+    credit_cost: Credits = shown("The most that confirming charges.", source="cost")
+    spread_days: int
+    check_pages: bool
+    progress: ImportProgress | None = shown(
+        "Null until confirmed.", source=lambda job: progress(job) if job.hold_id else None
+    )
+    created_at: datetime
+    expires_at: datetime | None = shown("Confirm it before this.")
+    confirmed_at: datetime | None
+    ended_at: datetime | None
+    charged: Credits = shown(
+        "0 until confirmed.", source=lambda job: progress(job).total * job.unit_price
+    )
+    refunded: Credits = shown("All that went back of what was charged.", source=refunded)
+    engines: Engines = shown("Those ordered.")

@@ -108,5 +108,5 @@ def end(import_id: int, state: State, error: str = "") -> None:
     job = describing.fresh(import_id)
     # Dropping a preview ends nothing that anyone waits for.
     if job.confirmed_at or state == State.FAILED:
-        events.emit(job.account_id, EventType.IMPORT_ENDED, [describing.summary(job)])
+        events.emit(job.account_id, EventType.IMPORT_ENDED, [describing.ImportSummary.show(job)])
     tasks.wake(TIDY_TASK)

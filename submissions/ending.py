@@ -71,7 +71,7 @@ def apply(changes: Sequence[Change]) -> Paid:
     _refund([parcel for parcel, status, _ in changes if status in REFUNDED], touched, paid)
     _update_counters(changes, touched, paid)
     if ended := [batch for batch in touched.values() if batch.completed_at]:
-        emit(ended[0].account_id, EventType.BATCH_ENDED, map(batches.in_full, ended))
+        emit(ended[0].account_id, EventType.BATCH_ENDED, map(batches.EndedBatch.show, ended))
     return paid
 
 

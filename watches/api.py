@@ -8,9 +8,7 @@ from accounts.access.principals import Scope, needs
 from accounts.access.visibility import find, visible
 from accounts.api.authentication import KeyedView
 from core.api.listings import Listing
-from core.api.operations import (
-    Section,
-)
+from core.api.operations import Section
 from core.api.shapes import Credits, Shape, given, shown
 from imports.lifecycle import MAX_NAME_LENGTH
 from providers.engines import ORDERED, Engines

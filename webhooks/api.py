@@ -9,9 +9,7 @@ from accounts.access.principals import Scope, needs
 from accounts.access.visibility import find, visible
 from accounts.api.authentication import KeyedView
 from core.api.listings import Listing
-from core.api.operations import (
-    Section,
-)
+from core.api.operations import Section
 from core.api.shapes import Credits, Json, Shape, given, shown
 from webhooks import endpoints
 from webhooks.models import Endpoint, EventType, MessageStatus

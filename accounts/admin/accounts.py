@@ -18,11 +18,12 @@ from django.utils.html import format_html_join
 import core.api  # noqa: F401 - registers the `id` converter
 from accounts import activity, lifecycle
 from accounts.admin.lists import ACCOUNT
-from accounts.admin.operations import OPERATIONS, CreditsField, Suspend, operator, suspend
+from accounts.admin.operations import OPERATIONS, Suspend, operator, suspend
 from accounts.free_allowance import limits, storage
 from accounts.models import Account, ApiKey
 from core.admin_tools import ExplainsKeeping, Kept, ask, in_credits, list_url
 from core.errors import Refusal
+from core.forms import CreditsField
 
 admin.site.unregister(Group)  # An admin may do everything, and nobody else anything.
 

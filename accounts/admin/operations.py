@@ -1,6 +1,6 @@
 """The buttons on an account's page. Each asks first, and is done once however often it is sent."""
 
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from django import forms
 from django.conf import settings
@@ -14,7 +14,8 @@ from accounts import activity, ledger, lifecycle
 from accounts.access import invitations, keys
 from accounts.models import Account, ApiKey
 from core.errors import Refusal
-from core.money import format_credits, parse_credits
+from core.forms import CreditsField
+from core.money import format_credits
 
 
 def operator(request: HttpRequest) -> Account:
@@ -26,14 +27,6 @@ def suspend(account: Account, actor: Account) -> None:
     if account == actor:
         raise Refusal("You cannot suspend your own account.")
     lifecycle.set_active(account, False, actor)
-
-
-class CreditsField(forms.CharField):
-    def clean(self, value: Any) -> int:
-        try:
-            return parse_credits(super().clean(value) or 0)
-        except Refusal as refusal:
-            raise forms.ValidationError(refusal.message) from None
 
 
 class Operation(forms.Form):
@@ -80,7 +73,9 @@ class AdjustCredits(Operation):
     title = "Adjust credits"
     explanation = "This writes one ledger entry, which the account sees with your note."
 
-    amount = CreditsField(help_text="Like 1250 or 12.50. A negative amount removes credits.")
+    amount = CreditsField(
+        signed=True, help_text="Like 1250 or 12.50. A negative amount removes credits."
+    )
     note = forms.CharField(
         max_length=ledger.MAX_NOTE_LENGTH, widget=forms.TextInput({"class": "vLargeTextField"})
     )

@@ -1,11 +1,12 @@
 """The reseller API: customers, their allowances and keys, and the pool."""
 
+from collections.abc import Callable
+from datetime import datetime
 from typing import Any
 
+from django.db.models import Q
 from django.http import HttpResponseBase
 from django.urls import path
-from drf_spectacular.utils import extend_schema
-from rest_framework import serializers
 from rest_framework.request import Request
 
 from accounts import resellers
@@ -14,175 +15,118 @@ from accounts.access.principals import Scope, needs
 from accounts.api.authentication import KeyedView
 from accounts.ledger import MAX_NOTE_LENGTH
 from accounts.models import Account
-from core.api.body import json_object
-from core.api.fields import CreditsField
-from core.api.lists import LIST_PARAMETERS, Listing
+from core.api.listings import Listing
+from core.api.operations import ALWAYS_IDEMPOTENT, Section
 from core.api.params import idempotency_key
-from core.api.responses import success
-from core.api.schema import REQUIRED_IDEMPOTENCY_HEADER, Shape, answers
-from core.api.views import validated, validated_changes
+from core.api.shapes import Credits, Email, Shape, given, shown
 from core.errors import MalformedRequest
-from core.money import as_number
 
-TAGS = ["Resellers"]
-
-
-class CustomerSerializer(Shape):
-    id = serializers.IntegerField()
-    name = serializers.CharField()
-    email = serializers.CharField(allow_blank=True)
-    balance = serializers.FloatField(help_text="The allowance that is left.")
-    suspended = serializers.BooleanField()
-    api_access = serializers.BooleanField()
-    sandbox = serializers.BooleanField()
-    indexnow_key = serializers.CharField(help_text="For the key file on the customer's sites.")
-    key_hint = serializers.CharField(allow_null=True, help_text="The API key's last characters.")
-    key_last_used_at = serializers.DateTimeField(allow_null=True)
-    created_at = serializers.DateTimeField()
+operation = Section("Resellers")
 
 
-class CustomerFilterSerializer(Shape):
-    name = serializers.CharField(required=False, max_length=150, help_text="A part of the name.")
-    suspended = serializers.BooleanField(required=False, allow_null=True)
+def _of_key(name: str) -> Callable[[Account], Any]:
+    return lambda customer: getattr(getattr(customer, "key", None), name, None)
 
 
-class NewCustomerSerializer(Shape):
-    name = serializers.CharField(max_length=150, help_text="Also the name to sign in with.")
-    email = serializers.EmailField(required=False, allow_blank=True, max_length=254)
-    password = serializers.CharField(
-        required=False, max_length=200, trim_whitespace=False, help_text="For the dashboard."
-    )
-    allowance = CreditsField(required=False)
-    api_access = serializers.BooleanField(default=True)
+class Customer(Shape):
+    id: int
+    name: str
+    email: str
+    balance: Credits = shown("The allowance that is left.")
+    suspended: bool = given(source=lambda customer: not customer.is_active)
+    api_access: bool = given()
+    sandbox: bool
+    indexnow_key: str = shown("For the key file on the customer's sites.")
+    key_hint: str | None = shown("The API key's last characters.", source=_of_key("hint"))
+    key_last_used_at: datetime | None = shown(source=_of_key("last_used_at"))
+    created_at: datetime
 
 
-class CustomerChangeSerializer(Shape):
-    suspended = serializers.BooleanField(required=False)
-    api_access = serializers.BooleanField(required=False)
+class CustomerFilter(Shape):
+    name: str = given("A part of the name.", max=150, lookup="name__icontains")
+    suspended: bool | None = given(lookup=lambda suspended: Q(is_active=not suspended))
 
 
-class NewGrantSerializer(Shape):
-    amount = CreditsField(signed=True, help_text="A negative amount takes allowance back.")
-    note = serializers.CharField(default="", allow_blank=True, max_length=MAX_NOTE_LENGTH)
+class NewCustomer(Shape):
+    name: str = given("Also the name to sign in with.", max=150, required=True)
+    email: Email = given(blank=True)
+    password: str = given("For the dashboard.", max=200, trim=False)
+    allowance: Credits = given()
+    api_access: bool = given(default=True)
 
 
-class GrantSerializer(Shape):
-    entry_id = serializers.IntegerField(help_text="The entry in the customer's ledger.")
-    customer_id = serializers.IntegerField()
-    amount = serializers.FloatField()
-    balance = serializers.FloatField(help_text="The customer's balance now.")
-    replayed = serializers.BooleanField()
+class NewGrant(Shape):
+    amount: Credits = given("A negative amount takes allowance back.", min=None, required=True)
+    note: str = given(default="", blank=True, max=MAX_NOTE_LENGTH)
 
 
-class KeyRequestSerializer(Shape):
-    replace = serializers.BooleanField(default=False, help_text="Revoke the key there is.")
+class Grant(Shape):
+    entry_id: int = shown("The entry in the customer's ledger.", source="entry.id")
+    customer_id: int = shown(source="customer.id")
+    amount: Credits = shown(source="entry.amount")
+    balance: Credits = shown("The customer's balance now.", source="customer.balance")
+    replayed: bool
 
 
-class CustomerKeySerializer(Shape):
-    customer_id = serializers.IntegerField()
-    api_key = serializers.CharField(help_text="Shown only this once.")
+class KeyRequest(Shape):
+    replace: bool = given("Revoke the key there is.", default=False)
 
 
-class PoolSerializer(Shape):
-    balance = serializers.FloatField(help_text="Your credits, which back every customer's charges.")
-    allowances = serializers.FloatField(help_text="What your customers have left, added up.")
-    customers = serializers.IntegerField()
-    suspended_customers = serializers.IntegerField()
+class CustomerKey(Shape):
+    customer_id: int
+    api_key: str = shown("Shown only this once.")
 
 
-def present_customer(customer: Account) -> dict[str, Any]:
-    key = getattr(customer, "key", None)
-    return {
-        "id": customer.pk,
-        "name": customer.name,
-        "email": customer.email,
-        "balance": as_number(customer.balance),
-        "suspended": not customer.is_active,
-        "api_access": customer.api_access,
-        "sandbox": customer.sandbox,
-        "indexnow_key": customer.indexnow_key,
-        "key_hint": key and key.hint,
-        "key_last_used_at": key and key.last_used_at,
-        "created_at": customer.created_at,
-    }
+class Pool(Shape):
+    balance: Credits = shown("Your credits, which back every customer's charges.")
+    allowances: Credits = shown("What your customers have left, added up.")
+    customers: int
+    suspended_customers: int
 
 
-CUSTOMERS = Listing("customers", CustomerSerializer, present_customer)
+CUSTOMERS = Listing("customers", Customer, CustomerFilter)
 
 
 class CustomersView(KeyedView):
     @needs(Scope.READ, reseller=True, whole_account=True)
-    @extend_schema(
-        operation_id="list_customers",
-        summary="List customers",
-        tags=TAGS,
-        parameters=[CustomerFilterSerializer, *LIST_PARAMETERS],
-        responses=CUSTOMERS.answers(),
-    )
+    @operation("list_customers", CUSTOMERS)
     def get(self, request: Request) -> HttpResponseBase:
-        wanted = validated(CustomerFilterSerializer, request.query_params)
-        customers = resellers.customers_of(self.principal.account_id)
-        if "name" in wanted:
-            customers = customers.filter(name__icontains=wanted["name"])
-        if wanted.get("suspended") is not None:
-            customers = customers.exclude(is_active=wanted["suspended"])
-        return CUSTOMERS.respond(request, customers)
+        """List customers."""
+        return self.listed(resellers.customers_of(self.principal.account_id))
 
     @needs(Scope.CUSTOMERS, reseller=True, whole_account=True)
-    @extend_schema(
-        operation_id="create_customer",
-        summary="Create a customer",
-        tags=TAGS,
-        request=NewCustomerSerializer,
-        responses=answers({201: CustomerSerializer}, 400, 413, 422),
-    )
+    @operation("create_customer", Customer, 201, body=NewCustomer)
     def post(self, request: Request) -> HttpResponseBase:
-        fields = validated(NewCustomerSerializer, json_object(request))
-        customer = resellers.create_customer(self.principal.account(), **fields)
-        return success(present_customer(customer), 201)
+        """Create a customer."""
+        return self.answer(resellers.create_customer(self.principal.account(), **self.given()))
 
 
 class CustomerView(KeyedView):
     @needs(Scope.READ, reseller=True, whole_account=True)
-    @extend_schema(
-        operation_id="get_customer",
-        summary="Read a customer",
-        tags=TAGS,
-        responses=answers({200: CustomerSerializer}, 404),
-    )
+    @operation("get_customer", Customer)
     def get(self, request: Request, customer_id: int) -> HttpResponseBase:
-        return success(
-            present_customer(resellers.find_customer(self.principal.account_id, customer_id))
-        )
+        """Read a customer."""
+        return self.answer(resellers.find_customer(self.principal.account_id, customer_id))
 
     @needs(Scope.CUSTOMERS, reseller=True, whole_account=True)
-    @extend_schema(
-        operation_id="change_customer",
-        summary="Suspend or restore a customer, or switch its API access",
-        tags=TAGS,
-        request=CustomerChangeSerializer,
-        responses=answers({200: CustomerSerializer}, 400, 404, 413, 422),
-    )
+    @operation("change_customer", Customer, body=Customer)
     def patch(self, request: Request, customer_id: int) -> HttpResponseBase:
-        changes = validated_changes(CustomerChangeSerializer, json_object(request))
+        """Suspend or restore a customer, or switch its API access."""
+        changes = self.given()
         customer = resellers.find_customer(self.principal.account_id, customer_id)
         resellers.change_customer(self.principal.account(), customer, **changes)
-        return success(present_customer(customer))
+        return self.answer(customer)
 
 
 class AllowanceView(KeyedView):
     @needs(Scope.CUSTOMERS, reseller=True, whole_account=True)
-    @extend_schema(
-        operation_id="grant_allowance",
-        summary="Grant allowance, or take it back",
-        tags=TAGS,
-        parameters=[REQUIRED_IDEMPOTENCY_HEADER],
-        request=NewGrantSerializer,
-        responses=answers({200: GrantSerializer, 201: GrantSerializer}, 400, 404, 409, 413, 422),
+    @operation(
+        "grant_allowance", Grant, 201, 200, 409, body=NewGrant, parameters=[ALWAYS_IDEMPOTENT]
     )
     def post(self, request: Request, customer_id: int) -> HttpResponseBase:
+        """Grant allowance, or take it back."""
         key = idempotency_key(request)
-        fields = validated(NewGrantSerializer, json_object(request))
+        fields = self.given()
         customer = resellers.find_customer(self.principal.account_id, customer_id)
         if key is None:
             raise MalformedRequest(
@@ -192,60 +136,36 @@ class AllowanceView(KeyedView):
         grant, replayed = resellers.grant_once(
             self.principal.account(), customer, key=key, **fields
         )
-        data = {
-            "entry_id": grant.entry_id,
-            "customer_id": customer.pk,
-            "amount": as_number(grant.entry.amount),
-            "balance": as_number(customer.balance),
-            "replayed": replayed,
-        }
-        return success(data, 200 if replayed else 201)
+        status = 200 if replayed else 201
+        return self.answer(None, status, entry=grant.entry, customer=customer, replayed=replayed)
 
 
 class CustomerKeyView(KeyedView):
     @needs(Scope.MANAGE, reseller=True)
-    @extend_schema(
-        operation_id="issue_customer_key",
-        summary="Issue a customer's API key",
-        tags=TAGS,
-        request=KeyRequestSerializer,
-        responses=answers({201: CustomerKeySerializer}, 400, 404, 409, 413, 422),
-    )
+    @operation("issue_customer_key", CustomerKey, 201, 409, body=KeyRequest)
     def post(self, request: Request, customer_id: int) -> HttpResponseBase:
-        fields = validated(KeyRequestSerializer, json_object(request, optional=True))
+        """Issue a customer's API key."""
+        fields = self.given()
         customer = resellers.find_customer(self.principal.account_id, customer_id)
         key = resellers.issue_customer_key(self.principal.account(), customer, **fields)
-        return success({"customer_id": customer.pk, "api_key": key}, 201)
+        return self.answer(customer_id=customer.pk, api_key=key)
 
     @needs(Scope.MANAGE, reseller=True)
-    @extend_schema(
-        operation_id="revoke_customer_key",
-        summary="Revoke a customer's API key",
-        tags=TAGS,
-        responses=answers({200: CustomerSerializer}, 404),
-    )
+    @operation("revoke_customer_key", Customer)
     def delete(self, request: Request, customer_id: int) -> HttpResponseBase:
-        keys.revoke_key(
-            resellers.find_customer(self.principal.account_id, customer_id),
-            self.principal.account(),
-        )
-        return success(
-            present_customer(resellers.find_customer(self.principal.account_id, customer_id))
-        )
+        """Revoke a customer's API key."""
+        customer = resellers.find_customer(self.principal.account_id, customer_id)
+        keys.revoke_key(customer, self.principal.account())
+        return self.answer(resellers.find_customer(self.principal.account_id, customer_id))
 
 
 class PoolView(KeyedView):
     @needs(Scope.READ, reseller=True, whole_account=True)
-    @extend_schema(
-        operation_id="get_pool",
-        summary="Read the pool beside the allowances outstanding",
-        tags=TAGS,
-        responses=answers({200: PoolSerializer}),
-    )
+    @operation("get_pool", Pool)
     def get(self, request: Request) -> HttpResponseBase:
+        """Read the pool beside the allowances outstanding."""
         totals = resellers.customer_totals(self.principal.account_id)
-        totals["allowances"] = as_number(totals["allowances"])
-        return success({"balance": as_number(self.principal.balance), **totals})
+        return self.answer(balance=self.principal.balance, **totals)
 
 
 urlpatterns = [

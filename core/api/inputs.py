@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from rest_framework.serializers import ValidationError, as_serializer_error
+from rest_framework.serializers import ValidationError
 
 from core.api.serializers import for_input, taken
 from core.api.shapes import Document, EmailAddress, Field, Shape, is_shape
@@ -26,7 +26,7 @@ def read(
     try:
         values = dict(for_input(shape, changing)().run_validation(sent))
     except ValidationError as error:
-        problems: dict[str, Any] = as_serializer_error(error)
+        problems: Any = error.detail
         name, problem = next(iter(problems.items()))
         while not isinstance(problem, str):
             problem = next(filter(None, problem.values() if isinstance(problem, dict) else problem))

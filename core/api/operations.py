@@ -90,6 +90,7 @@ class Section:
     """
 
     security: Any = None
+    query_error = 422
 
     def __init__(self, title: str) -> None:
         self.title = title
@@ -117,7 +118,7 @@ class Section:
         def declare(handler: Handler) -> Handler:
             errors = {401, 403, 429, 500, 503, *(status for status in statuses if status >= 400)}
             errors |= {400, 413, 422} if body else set()
-            errors |= {422} if query.keys() - {"include"} else set()
+            errors |= {self.query_error} if query.keys() - {"include"} else set()
             errors |= {404} if len(inspect.signature(handler).parameters) > 2 else set()
             responses = self.successes(operation.answers) | self.failures(sorted(errors))
             if FORMAT in parameters:

@@ -1,18 +1,19 @@
 """Shapes as DRF's serializers, which validate input and which drf-spectacular describes."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import date, datetime
 from functools import cache
-from typing import Any, get_args, get_origin
+from typing import Any, TypeVar, cast, get_args, get_origin
 
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
-from core.api.shapes import Amount, Document, EmailAddress, Field, Shape, is_shape
+from core.api.shapes import MAX_ID, Amount, Document, EmailAddress, Field, Shape, is_shape
 from core.errors import Refusal
 from core.money import read_credits
 
 Serializer = type[serializers.Serializer[Any]]
+Builder = TypeVar("Builder", bound=Callable[..., Serializer])
 
 _PLAIN: dict[Any, Any] = {
     bool: serializers.BooleanField,
@@ -55,7 +56,12 @@ class _AsSent(serializers.Field[Any, Any, Any, Any]):
         return data
 
 
-@cache
+def _once(build: Builder) -> Builder:
+    """Each component of the document must be one class. The cast keeps the signature."""
+    return cast(Builder, cache(build))
+
+
+@_once
 def for_answer(shape: type[Shape]) -> Serializer:
     fields = {f.name: _shown(f) for f in shape.FIELDS.values() if f.is_shown}
     for field in shape.DETAILS.FIELDS.values() if shape.DETAILS else ():
@@ -63,7 +69,7 @@ def for_answer(shape: type[Shape]) -> Serializer:
     return _serializer(shape.__name__, fields)
 
 
-@cache
+@_once
 def for_input(shape: type[Shape], changing: bool = False) -> Serializer:
     """A resource's input is named `NewNote` or `NoteChange`. A shape that is all input is not."""
     name = shape.__name__
@@ -87,6 +93,8 @@ def _shown(field: Field, is_detail: bool = False) -> Any:
         "allow_null": field.null,
         "required": not (is_detail or field.sparse or field.when),
     }
+    if field.default is not None:
+        options |= {"default": field.default, "required": False}
     if is_shape(field.type):
         return for_answer(field.type)(many=field.many, **options)
     own = {} if field.many else options
@@ -95,6 +103,8 @@ def _shown(field: Field, is_detail: bool = False) -> Any:
     elif get_origin(field.type) is dict:
         child = _PLAIN.get(get_args(field.type)[1])
         one = serializers.DictField(**own, **({"child": child()} if child else {}))
+    elif field.max == MAX_ID:
+        one = serializers.IntegerField(min_value=1, max_value=MAX_ID, **own)
     else:
         one = _PLAIN[field.type](**own)
     return serializers.ListField(child=one, **options) if field.many else one
@@ -117,7 +127,7 @@ def _one(field: Field, least: int | None, most: int | None, **options: Any) -> A
     if is_shape(kind):
         return for_input(kind)(**options)
     if field.choices:
-        return _Word(field.choices, **options)
+        return (_Word if field.any_case else serializers.ChoiceField)(field.choices, **options)
     if kind is Amount:
         return _Credits(signed=least is None, **options)
     if kind is Document:

@@ -34,7 +34,7 @@ class Field:
     # Showing.
     is_shown: bool = True
     source: str | Callable[[Any], Any] = ""  # An attribute's path, or a function of the row.
-    spell: Callable[[Any], Any] | None = None  # From the stored value to the JSON.
+    spell: Callable[[Any], Any] | Mapping[Any, Any] | None = None  # From stored value to JSON.
     ready: bool = False  # The source is JSON already.
     sparse: bool = False  # Left out when empty.
     when: Callable[[Any], Any] | None = None  # Left out unless this holds of the row.
@@ -45,6 +45,7 @@ class Field:
     default: Any = None
     blank: bool = False
     trim: bool = True
+    any_case: bool = True  # Of a choice.
     min: int | None = None
     max: int | None = None
     each: int | None = None
@@ -141,21 +142,24 @@ def _typed(annotation: Any) -> dict[str, Any]:
         if not issubclass(annotation, int):
             return {"type": str, "choices": [member.value for member in annotation]}
         names = {member.value: member.name for member in annotation}
-        ways = {"spell": names.__getitem__, "parse": annotation.__getitem__}
+        ways = {"spell": names, "parse": annotation.__getitem__}
         return {"type": str, "choices": list(names.values()), **ways}
     return {"type": annotation}
 
 
 def _compiled(shape: str, fields: list[Field]) -> Callable[[Any], Json]:
-    """Written out as one dictionary display, since a loop over the fields costs twice as much.
+    """Written out as one dictionary display, since a loop over the fields is slower.
 
     Only declarations reach this text, never a request.
     """
     scope: dict[str, Any] = {}
 
+    def named(thing: Any) -> str:
+        scope[name := f"f{len(scope)}"] = thing
+        return name
+
     def call(function: Callable[[Any], Any], argument: str) -> str:
-        scope[name := f"f{len(scope)}"] = function
-        return f"{name}({argument})"
+        return f"{named(function)}({argument})"
 
     def value(field: Field) -> str:
         source = field.source or field.name
@@ -163,6 +167,12 @@ def _compiled(shape: str, fields: list[Field]) -> Callable[[Any], Json]:
         if field.ready:
             return text
         spell = field.spell or (field.type.show if is_shape(field.type) else None)
+        if spell is as_number and not (field.null or field.many):
+            return f"{text} / 100"  # The call alone is a tenth of a submission's cost.
+        if isinstance(spell, Mapping):
+            if not (field.null or field.many):
+                return f"{named(spell)}[{text}]"
+            spell = spell.__getitem__
         if spell is None:
             return f"({text} or None)" if field.null and field.type is str else text
         if field.many and not field.spell:

@@ -6,12 +6,10 @@ from django.core.exceptions import SuspiciousOperation
 from django.db.models import QuerySet
 from django.http import HttpResponse, HttpResponseBase
 from rest_framework.request import Request
-from rest_framework.serializers import Serializer, ValidationError, as_serializer_error
 from rest_framework.views import APIView
 
 from core import exports
 from core.api import body, inputs, params
-from core.api.limits import check_lengths
 from core.api.operations import DEFAULT_LIMIT, MAX_LIMIT, Operation
 from core.api.responses import failure, success
 from core.db import paging
@@ -93,25 +91,3 @@ class JsonView(APIView):
 
     def render_refusal(self, refusal: Refusal) -> HttpResponseBase:
         return failure(refusal)
-
-
-def validated(shape: type[Serializer[Any]], data: Any) -> dict[str, Any]:
-    """The serializer's values, or a refusal that names the first field at fault."""
-    serializer = shape()
-    check_lengths(serializer, data)
-    try:
-        return dict(serializer.run_validation(data))
-    except ValidationError as error:
-        problems: dict[str, Any] = as_serializer_error(error)
-        field, problem = next(iter(problems.items()))
-        while not isinstance(problem, str):
-            problem = next(filter(None, problem.values() if isinstance(problem, dict) else problem))
-        raise Refusal(f"{field}: {problem}", field=field) from None
-
-
-def validated_changes(shape: type[Serializer[Any]], data: dict[str, Any]) -> dict[str, Any]:
-    """As `validated`, for a PATCH: a field that cannot be changed must not look as if it was."""
-    fields = shape._declared_fields
-    if unknown := next((name for name in data if name not in fields), None):
-        raise Refusal(f"Only these can be changed here: {', '.join(fields)}.", field=unknown[:100])
-    return validated(shape, data)

@@ -11,25 +11,31 @@ from accounts.access.visibility import find, find_own, visible
 from core.api.body import json_object
 from core.api.responses import json_response
 from core.errors import Refusal
-from core.money import as_number, parse_credits
+from core.money import parse_credits
 from crawls import ending, parameters, results, starting, submitting
-from crawls.api import cursors, documents, schema
+from crawls.api import cursors, documents, operations
 from crawls.api.base import CrawlView, UnknownEndpointView, code_of, limit
+from crawls.api.operations import AS_FILE, DETAILS, IDEMPOTENT, SubmitCrawl, SubmittedCrawl, paging
 from crawls.errors import InvalidCursor, InvalidParameter, InvalidQuery, InvalidRequest
 from crawls.models import Crawl, CrawlSubmission, OutputFormat
 from providers import engines
-from providers.api.fields import MAX_ENGINES
 from submissions import feeding
 
+operation = operations.CrawlSection("Crawls")
+
 MAX_KEY_LENGTH = 255
+STORED_PAGE = {(200, "text/html"): str, (200, "text/markdown"): str}
 _CRAWLS = Crawl.objects.defer("notes")
 _CONTENT_ID = re.compile(r"p_([0-9]{1,9})")
 
 
 class CrawlListView(CrawlView):
     @needs(Scope.CRAWL)
-    @schema.start
+    @operation(
+        "start_crawl", documents.Crawl, 202, 402, body=documents.Crawl, parameters=[IDEMPOTENT]
+    )
     def post(self, request: Request) -> HttpResponse:
+        """Start a crawl."""
         self.query()
         key = request.META.get("HTTP_IDEMPOTENCY_KEY", "")
         if len(key) > MAX_KEY_LENGTH:
@@ -42,8 +48,9 @@ class CrawlListView(CrawlView):
         return response
 
     @needs(Scope.READ, Scope.CRAWL)
-    @schema.listing
+    @operation("list_crawls", operations.CrawlList, parameters=paging(20, 100))
     def get(self, request: Request) -> HttpResponse:
+        """List crawls, newest first."""
         query = self.query("cursor", "limit", "include")
         size, listing = (
             limit(query, 20, 100, InvalidRequest),
@@ -65,8 +72,9 @@ class CrawlListView(CrawlView):
 
 class CrawlDetailView(CrawlView):
     @needs(Scope.READ, Scope.CRAWL)
-    @schema.read
+    @operation("get_crawl", operations.CrawlWithResults, parameters=paging(1000, 10_000))
     def get(self, request: Request, crawl_id: str) -> HttpResponse:
+        """Read a crawl and its results."""
         query = self.query("cursor", "limit", "include")
         size, details = limit(query, 1000, 10_000, InvalidQuery), "include" in query
         crawl = find(self.principal, _CRAWLS, public_id=crawl_id)
@@ -87,16 +95,18 @@ class CrawlDetailView(CrawlView):
 
 class DownloadView(CrawlView):
     @needs(Scope.READ, Scope.CRAWL)
-    @schema.download
+    @operation("download_crawl", {(200, "application/x-ndjson"): bytes}, parameters=[DETAILS])
     def get(self, request: Request, crawl_id: str) -> StreamingHttpResponse:
+        """Download all results, one JSON object a line."""
         details = "include" in self.query("include")
         return documents.download(find(self.principal, _CRAWLS, public_id=crawl_id), details)
 
 
 class ContentView(CrawlView):
     @needs(Scope.READ, Scope.CRAWL)
-    @schema.content
+    @operation("get_crawl_content", STORED_PAGE, parameters=[AS_FILE])
     def get(self, request: Request, crawl_id: str, content_id: str) -> HttpResponse:
+        """Read one stored page."""
         download = self.query("download").get("download", "false").lower()
         if download not in ("true", "false", "1", "0"):
             raise InvalidQuery("download must be true or false.")
@@ -109,20 +119,22 @@ class ContentView(CrawlView):
 
 class StopView(CrawlView):
     @needs(Scope.CRAWL)
-    @schema.stop
+    @operation("stop_crawl", documents.CrawlState)
     def post(self, request: Request, crawl_id: str) -> HttpResponse:
+        """Stop a crawl."""
         self.query()
         parameters.refuse_unknown(json_object(request, optional=True), [], "body field")
         crawl = find(self.principal, _CRAWLS, public_id=crawl_id)
         return json_response(
-            documents.stop_document(ending.stop(crawl.pk, self.principal.account()))
+            documents.CrawlState.show(ending.stop(crawl.pk, self.principal.account()))
         )
 
 
 class SubmitView(CrawlView):
     @needs(Scope.SUBMIT)
-    @schema.submit
+    @operation("submit_crawl", SubmittedCrawl, 200, 201, 402, 409, body=SubmitCrawl)
     def post(self, request: Request, crawl_id: str) -> HttpResponse:
+        """Submit an ended crawl's pages for indexing."""
         self.query()
         body = json_object(request, optional=True)
         parameters.refuse_unknown(body, ["dry_run", "engines", "max_cost"], "body field")
@@ -142,16 +154,16 @@ class SubmitView(CrawlView):
         refusal = None
         if isinstance(outcome, submitting.Offer):
             refusal = submitting.foreseen_refusal(crawl, outcome, max_cost, named)
-        document = {
-            "crawl_id": crawl.public_id,
-            "dry_run": dry_run,
-            "replayed": isinstance(outcome, CrawlSubmission) and not made,
-            "urls": count,
-            "cost": as_number(cost),
-            "left_out": outcome.left_out,
-            "batch_ids": batch_ids,
-            "refusal": refusal and {"code": code_of(refusal), "detail": refusal.message},
-        }
+        document = SubmittedCrawl.of(
+            crawl_id=crawl.public_id,
+            dry_run=dry_run,
+            replayed=isinstance(outcome, CrawlSubmission) and not made,
+            urls=count,
+            cost=cost,
+            left_out=outcome.left_out,
+            batch_ids=batch_ids,
+            refusal=refusal and {"code": code_of(refusal), "detail": refusal.message},
+        )
         return json_response(document, 201 if made else 200)
 
 
@@ -170,11 +182,17 @@ def _stored_page(crawl: Crawl, number: int, as_file: bool) -> HttpResponse:
 def _engines(given: Any) -> int:
     if given is None:
         return 0
-    if isinstance(given, list) and len(given) <= MAX_ENGINES and set(map(type, given)) <= {str}:
+    if (
+        isinstance(given, list)
+        and len(given) <= engines.MAX_NAMED
+        and set(map(type, given)) <= {str}
+    ):
         with suppress(Refusal):
             return engines.parse(given)
     known = ", ".join(engines.NAMES)
-    raise InvalidParameter("engines", f"must be an array of at most {MAX_ENGINES} of: {known}")
+    raise InvalidParameter(
+        "engines", f"must be an array of at most {engines.MAX_NAMED} of: {known}"
+    )
 
 
 def _max_cost(given: Any) -> int | None:

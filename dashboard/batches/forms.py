@@ -6,36 +6,31 @@ from django import forms
 
 from accounts.access.principals import Principal
 from core.db.paging import Fetch, merged
-from core.forms import RefusesStale
+from core.forms import RefusesStale, asked
 from core.money import MAX_AMOUNT
-from dashboard.shared.forms import EnginesField, ListFilter, search_field, status_field
+from dashboard.shared.forms import EnginesField, ListFilter, search_field
 from providers.adapter import Action
-from submissions.api.choices import order_fields
-from submissions.models import Batch, BatchStatus
-from submissions.ordering.orders import MAX_DAYS, Pace
+from submissions.api import lists
+from submissions.api.choices import Choices, order_fields
+from submissions.models import Batch
+from submissions.ordering.orders import Pace
 from submissions.reports import batch_search
 
 
 class ChoicesForm(forms.Form):
-    name = forms.CharField(label="Batch name", required=False, max_length=200)
-    spread_days = forms.IntegerField(
-        label="Spread over days", required=False, min_value=1, max_value=MAX_DAYS
-    )
-    per_day = forms.IntegerField(
-        label="Or URLs a day", required=False, min_value=1, max_value=10**9
-    )
-    start_at = forms.DateField(
-        label="Start on", required=False, widget=forms.DateInput({"type": "date"})
-    )
+    name = asked(Choices.name, label="Batch name")
+    spread_days = asked(Choices.spread_days, label="Spread over days")
+    per_day = asked(Choices.per_day, label="Or URLs a day")
+    start_at = asked(Choices.start_at, label="Start on")
     engines = EnginesField()
-    check_pages = forms.BooleanField(
+    check_pages = asked(
+        Choices.check_pages,
         label="Check each page first",
-        required=False,
         help_text="Pages that are missing, redirected, noindex, blocked or canonical elsewhere"
         " are held back and refunded.",
     )
-    skip_indexed = forms.BooleanField(
-        label="Skip pages known to be indexed", required=False, help_text="They cost nothing."
+    skip_indexed = asked(
+        Choices.skip_indexed, label="Skip pages known to be indexed", help_text="They cost nothing."
     )
     action = forms.BooleanField(
         label="These pages have been removed",
@@ -77,7 +72,7 @@ class ResubmitForm(ChoicesForm):
 class BatchFilter(ListFilter):
     field_order = ["name", "status"]
     name = search_field("Name")
-    status = status_field(BatchStatus.values)
+    status = asked(lists.BatchFilter.status)
 
     def batches(self) -> Fetch[Batch]:
         self.require_valid()

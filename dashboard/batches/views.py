@@ -1,5 +1,4 @@
 from collections.abc import Sequence
-from operator import attrgetter
 from typing import Any
 
 from django.db.models import prefetch_related_objects
@@ -12,8 +11,9 @@ from accounts.access.principals import Scope
 from accounts.access.visibility import find
 from accounts.models import Role
 from core import exports, options
-from core.db.paging import chunks
-from core.money import as_decimal
+from core.api.listings import Listing
+from core.api.shapes import like
+from core.db.paging import Page
 from dashboard.batches.forms import BatchFilter
 from dashboard.shared import paging
 from dashboard.shared.access import PageRequest, page
@@ -22,12 +22,20 @@ from dashboard.submissions.views import describe
 from submissions import control
 from submissions.models import Batch
 from submissions.queue import pacing
-from submissions.reports import export, search
+from submissions.reports import search
+from submissions.reports.batches import ListedBatch
 from submissions.reports.listing import Row
+from submissions.reports.rows import download
 from submissions.reports.search import Search
 
-PLAIN_COLUMNS = ["id", "account_id", "name", "status", "total", "successful", "failed", "pending"]
-COLUMNS = [*PLAIN_COLUMNS, "credit_cost", "refunded", "created_at", "completed_at", "cancelled"]
+COLUMNS = (
+    "id account_id name status total successful failed pending credit_cost refunded created_at"
+    " completed_at cancelled"
+)
+
+
+class BatchOnPage(ListedBatch, order=COLUMNS):
+    failed: int = like(ListedBatch.failed, source="failed_uncancelled")
 
 
 def with_owners(request: PageRequest, rows: Sequence[Batch]) -> Sequence[Batch]:
@@ -40,24 +48,13 @@ def with_owners(request: PageRequest, rows: Sequence[Batch]) -> Sequence[Batch]:
 def batches(request: PageRequest) -> HttpResponseBase:
     form = BatchFilter(request)
     if kind := exports.kind_in(request.GET):
-        pages = chunks(form.batches(), exports.CHUNK_ROWS)
-        return exports.download("batches", kind, COLUMNS, (list(map(_line, c)) for c in pages))
+        return Listing("batches", BatchOnPage).export(kind, form.batches())
     context: dict[str, Any] = {"form": form}
     if form.is_valid():
-        shown = paging.paginate_with(request, form.batches(), attrgetter("pk"))
+        shown = paging.paginate(request, form.batches())
         context |= {"page": shown, "batches": with_owners(request, shown.rows)}
         context["live"] = any(batch.pending for batch in shown)
     return render(request, "dashboard/batches/list.html", context)
-
-
-def _line(batch: Batch) -> dict[str, Any]:
-    return {
-        **{name: getattr(batch, name) for name in (*PLAIN_COLUMNS, "created_at", "completed_at")},
-        "failed": batch.failed_uncancelled,
-        "cancelled": batch.cancelled,
-        "credit_cost": as_decimal(batch.credit_cost),
-        "refunded": as_decimal(batch.refunded),
-    }
 
 
 @page(Scope.READ)
@@ -65,7 +62,7 @@ def batch(request: PageRequest, batch_id: int) -> HttpResponseBase:
     found = find(request.principal, Batch.objects.select_related("account"), pk=batch_id)
     form = RowFilter(request)
     if kind := exports.kind_in(request.GET):
-        return export.download(form.search(found.row_ids), kind, f"batch-{found.pk}")
+        return download(form.search(found.row_ids), kind, f"batch-{found.pk}")
     context: dict[str, Any] = {
         "batch": found,
         "failed": found.failed_uncancelled,
@@ -81,7 +78,7 @@ def batch(request: PageRequest, batch_id: int) -> HttpResponseBase:
     return render(request, "dashboard/batches/detail.html", context)
 
 
-def _in_given_order(request: PageRequest, wanted: Search, end: int) -> paging.Page[Row]:
+def _in_given_order(request: PageRequest, wanted: Search, end: int) -> Page[Row]:
     """Cursors count back from the batch's end, so that the pager's newest is its first row."""
 
     def fetch(before: int | None, after: int | None, limit: int) -> list[Row]:
@@ -89,7 +86,7 @@ def _in_given_order(request: PageRequest, wanted: Search, end: int) -> paging.Pa
             return search.find(wanted, end - after, None, limit)
         return search.find(wanted, None, 0 if before is None else end - before, limit)
 
-    return paging.paginate_with(request, fetch, lambda row: end - row.id)
+    return paging.paginate(request, fetch, key=lambda row: end - row.id)
 
 
 urlpatterns = [

@@ -3,8 +3,9 @@ from typing import Any
 
 from django import forms
 
+from core.forms import asked
 from core.urls import with_scheme
-from crawls import parameters
+from crawls.api.documents import Crawl
 from crawls.models import OutputFormat
 from dashboard.shared.forms import EnginesField
 from fetching.rendering.modes import Render
@@ -25,18 +26,10 @@ class CrawlForm(forms.Form):
         help_text="The crawl stays on this site and its subdomains.",
         widget=forms.TextInput({"placeholder": "https://example.com/", "inputmode": "url"}),
     )
-    max_pages = forms.IntegerField(
-        label="Most pages to open", initial=500, min_value=1, max_value=parameters.LIMIT
-    )
-    max_items = forms.IntegerField(
-        label="Most URLs to keep", initial=10_000, min_value=1, max_value=parameters.LIMIT
-    )
-    depth = forms.IntegerField(
-        label="Most link steps",
-        required=False,
-        min_value=1,
-        max_value=parameters.LIMIT,
-        widget=forms.NumberInput({"placeholder": "No limit"}),
+    max_pages = asked(Crawl.max_pages, required=True, label="Most pages to open", initial=500)
+    max_items = asked(Crawl.max_items, required=True, label="Most URLs to keep", initial=10_000)
+    depth = asked(
+        Crawl.depth, label="Most link steps", widget=forms.NumberInput({"placeholder": "No limit"})
     )
     include_patterns = PatternsField("Keep only URLs that contain", "One text a line: /product/")
     follow_patterns = PatternsField(

@@ -11,6 +11,7 @@ from accounts.access.principals import Scope
 from accounts.access.visibility import find, find_own, visible
 from billing import prices
 from core import exports
+from core.api import listings
 from crawls import ending, parameters, results, starting, submitting
 from crawls.api import documents
 from crawls.models import Crawl, CrawlSubmission, Plan, Status
@@ -145,11 +146,7 @@ def export(request: PageRequest, crawl_id: int) -> StreamingHttpResponse:
     if request.GET.get("show") == "broken":
         columns = ["url", "http_status", "problem", "pages_linking", "linked_from"]
         return exports.download(f"{crawl}-broken", "csv", columns, _broken_links(crawl))
-    chunks = (
-        [{"url": row.url, **documents.result_details(row)} for row in chunk]
-        for chunk in results.chunks(crawl)
-    )
-    return exports.download(str(crawl), "csv", ["url", *documents.Details._fields], chunks)
+    return listings.download(documents.ResultInFull, str(crawl), "csv", results.chunks(crawl))
 
 
 def _broken_links(crawl: Crawl) -> Iterator[list[dict[str, Any]]]:

@@ -4,12 +4,12 @@ import secrets
 from django import forms
 
 from accounts import brands, resellers
-from accounts.ledger import MAX_NOTE_LENGTH
+from accounts.api.customers import NewCustomer, NewGrant
 from accounts.models import Account
 from core import urls
-from core.forms import RefusesStale
+from core.forms import RefusesStale, asked
 from dashboard.shared.access import PageRequest
-from dashboard.shared.forms import CreditsField, search_field
+from dashboard.shared.forms import search_field
 from providers.connections.lending import loans
 from providers.connections.lending.loans import Wish
 
@@ -21,22 +21,21 @@ class CustomerFilter(forms.Form):
 
 
 class CustomerForm(forms.Form):
-    name = forms.CharField(max_length=150, help_text="The customer signs in with it.")
-    email = forms.EmailField(label="Email (optional)", required=False, max_length=254)
-    allowance = CreditsField(
+    name = asked(NewCustomer.name, help_text="The customer signs in with it.")
+    email = asked(NewCustomer.email, label="Email (optional)")
+    allowance = asked(
+        NewCustomer.allowance,
         label="Opening allowance",
-        required=False,
         help_text="How many credits it may spend. Your pool pays only as it spends them.",
     )
-    api_access = forms.BooleanField(label="Allow API access", required=False)
+    api_access = asked(NewCustomer.api_access, label="Allow API access")
 
 
 class AllowanceForm(forms.Form):
-    amount = CreditsField(label="Credits")
-    note = forms.CharField(
+    amount = asked(NewGrant.amount, label="Credits")
+    note = asked(
+        NewGrant.note,
         label="Note (optional)",
-        required=False,
-        max_length=MAX_NOTE_LENGTH,
         help_text="The customer sees it among its transactions.",
     )
     key = forms.SlugField(

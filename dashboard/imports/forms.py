@@ -3,9 +3,9 @@ import uuid
 from django import forms
 
 from core.api.params import IDEMPOTENCY_KEY
+from core.forms import asked
 from dashboard.shared.forms import EnginesField
-from imports import control, lifecycle
-from imports.lifecycle import MAX_NAME_LENGTH
+from imports.api.shapes import Confirmation, SitemapImport
 from imports.sources import uploads
 
 
@@ -17,10 +17,8 @@ class UploadForm(forms.Form):
             {"data-max-bytes": uploads.MAX_BYTES, "data-too-large": uploads.TOO_LARGE}
         ),
     )
-    name = forms.CharField(
-        required=False,
-        max_length=lifecycle.MAX_NAME_LENGTH,
-        help_text="Optional. Its batches carry this name, or else the file's.",
+    name = asked(
+        SitemapImport.name, help_text="Optional. Its batches carry this name, or else the file's."
     )
     key = forms.RegexField(
         f"^{IDEMPOTENCY_KEY}$", required=False, initial=uuid.uuid4, widget=forms.HiddenInput
@@ -28,16 +26,16 @@ class UploadForm(forms.Form):
 
 
 class ConfirmForm(forms.Form):
-    spread_days = forms.IntegerField(
+    spread_days = asked(
+        Confirmation.spread_days,
+        required=True,
         label="Days to spread it over",
-        min_value=1,
-        max_value=control.MAX_SPREAD_DAYS,
         initial=1,
         help_text="An equal share goes out each day. 1 sends everything now.",
     )
-    check_pages = forms.BooleanField(
+    check_pages = asked(
+        Confirmation.check_pages,
         label="Check each page first",
-        required=False,
         help_text="A page that is missing, redirected, noindex, blocked by robots.txt or"
         " canonical elsewhere is held back and refunded.",
     )
@@ -46,16 +44,12 @@ class ConfirmForm(forms.Form):
 
 
 class SitemapForm(forms.Form):
-    url = forms.CharField(
+    url = asked(
+        SitemapImport.url,
         label="Address",
-        max_length=2048,
         widget=forms.TextInput(
             {"placeholder": "https://example.com/sitemap.xml", "inputmode": "url"}
         ),
         help_text="A sitemap, an RSS or Atom feed, or just the site, to follow its robots.txt.",
     )
-    name = forms.CharField(
-        required=False,
-        max_length=MAX_NAME_LENGTH,
-        help_text="Optional. Its batches carry this name.",
-    )
+    name = asked(SitemapImport.name, help_text="Optional. Its batches carry this name.")

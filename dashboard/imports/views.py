@@ -92,7 +92,7 @@ def _show(request: PageRequest, import_id: int, form: ConfirmForm) -> HttpRespon
         "form": form,
         "refusal": refusal and refusal.message,
         "schedule": job.spread_days > 1 and pacing.schedule(job.batches, timezone.now()),
-        "batches": paginate(request, job.batches, 20),
+        "batches": paginate(request, job.batches.all(), 20),
     }
     return render(request, "dashboard/imports/detail.html", context)
 

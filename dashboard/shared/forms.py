@@ -7,25 +7,11 @@ from django import forms
 from accounts.access.visibility import narrowed
 from accounts.models import Account
 from core.errors import Refusal
-from core.money import parse_credits
+from core.forms import asked
 from dashboard.shared.access import PageRequest
 from providers import engines
 from providers.routing.eligible_providers import EligibleProviders
-
-
-class CreditsField(forms.CharField):
-    """Cleans to hundredths; 0 when left empty."""
-
-    widget = forms.TextInput(attrs={"inputmode": "decimal", "autocomplete": "off"})
-
-    def clean(self, value: Any) -> Any:
-        try:
-            amount = parse_credits(super().clean(value) or 0)
-        except Refusal as refusal:
-            raise forms.ValidationError(refusal.message) from None
-        if amount < 0:
-            raise forms.ValidationError("Write the amount without a minus sign.")
-        return amount
+from submissions.api.filters import PeriodFilter
 
 
 class EnginesField(forms.MultipleChoiceField):
@@ -59,8 +45,8 @@ def offer_engines(form: forms.BaseForm, account_id: int) -> None:
 class ListFilter(forms.Form):
     """Lives in the address. A reseller can narrow any list to one customer."""
 
-    since = forms.DateField(label="From", required=False, widget=forms.DateInput({"type": "date"}))
-    until = forms.DateField(label="To", required=False, widget=forms.DateInput({"type": "date"}))
+    since = asked(PeriodFilter.since, label="From")
+    until = asked(PeriodFilter.until, label="To")
     customer = forms.IntegerField(required=False, widget=forms.HiddenInput)
 
     def __init__(self, request: PageRequest) -> None:
@@ -84,11 +70,6 @@ class ListFilter(forms.Form):
     def require_valid(self) -> None:
         for name, errors in self.errors.items():
             raise Refusal(f"{self[name].label}: {errors[0]}")
-
-
-def status_field(names: list[str]) -> forms.ChoiceField:
-    choices = [("", "Any"), *((name, name.capitalize()) for name in names)]
-    return forms.ChoiceField(choices=choices, required=False)
 
 
 def search_field(label: str) -> forms.CharField:

@@ -1,9 +1,10 @@
 from django import forms
 
-from core.forms import RefusesStale
+from core.forms import RefusesStale, asked
 from dashboard.shared.access import PageRequest
 from providers.adapter import Adapter
 from providers.admin_forms import field_for
+from providers.api import schema
 from providers.connections import credentials
 from providers.models import Credential
 from sites.entries import MAX_ELIGIBLE_PATHS
@@ -18,16 +19,14 @@ class SiteForm(RefusesStale):
         help_text="Google allows its Indexing API only for pages with a job posting or a"
         " livestream. List the paths that hold nothing else, one a line; / is the whole site.",
     )
-    indexnow_key = forms.CharField(
+    indexnow_key = asked(
+        schema.Site.indexnow_key,
         label="Existing IndexNow key",
-        required=False,
-        max_length=128,
         help_text="Only if the site publishes a key already. Empty: your account's key.",
     )
-    key_location = forms.CharField(
+    key_location = asked(
+        schema.Site.key_location,
         label="Its key file",
-        required=False,
-        max_length=2048,
         help_text="Only if it is not named after the key at the site's root."
         " A file in a folder covers that folder alone.",
     )
@@ -38,9 +37,9 @@ class SiteForm(RefusesStale):
 
 class NewSiteForm(SiteForm):
     field_order = ["url"]
-    url = forms.CharField(
+    url = asked(
+        schema.Site.url,
         label="Address",
-        max_length=2048,
         widget=forms.TextInput({"placeholder": "https://shop.example.com", "inputmode": "url"}),
         help_text="Each subdomain, www too, is a site of its own.",
     )
@@ -55,10 +54,8 @@ class InspectForm(forms.Form):
 
 
 class CredentialForm(RefusesStale):
-    name = forms.CharField(required=False, max_length=100, help_text="To tell it from others.")
-    daily_quota = forms.IntegerField(
-        required=False, min_value=1, max_value=credentials.MAX_DAILY_QUOTA
-    )
+    name = asked(schema.Credential.name, help_text="To tell it from others.")
+    daily_quota = asked(schema.Credential.daily_quota)
 
     def __init__(
         self, request: PageRequest, adapter: type[Adapter], stored: Credential | None = None

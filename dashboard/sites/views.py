@@ -1,4 +1,3 @@
-from operator import attrgetter
 from typing import Any
 
 from django.contrib import messages
@@ -9,7 +8,6 @@ from django.urls import path
 from accounts.access.principals import Scope
 from accounts.access.visibility import find, visible
 from core import exports
-from core.db.paging import chunks
 from core.errors import Refusal
 from core.forms import SEEN
 from dashboard.shared import paging
@@ -17,7 +15,7 @@ from dashboard.shared.access import PageRequest, action, back, form_page, page, 
 from dashboard.shared.charts import Series
 from dashboard.sites.forms import InspectForm, NewSiteForm, SiteForm
 from imports.sources import pasting
-from providers.api.sites import present_page
+from providers.api.sites import PAGES
 from providers.connections import credentials, sites
 from providers.connections.lending import loans
 from providers.index_checks import inspections
@@ -30,7 +28,6 @@ from submissions.ordering import screening
 NO_URL = "There is no URL here. Each starts with https:// or http://."
 CHART_DAYS = 30
 TONES = ("good", "bad", "other")
-PAGE_COLUMNS = ["url", "status", "reason", "checked_at"]
 
 
 @page(Scope.READ)
@@ -81,8 +78,7 @@ def detail(request: PageRequest, site_id: int) -> HttpResponseBase:
     status = request.GET.get("status") if request.GET.get("status") in IndexState.values else None
     fetch = index_status.pages(site.account_id, site.host, status)
     if kind := exports.kind_in(request.GET):
-        lines = (list(map(present_page, chunk)) for chunk in chunks(fetch, exports.CHUNK_ROWS))
-        return exports.download(f"site-{site.pk}", kind, PAGE_COLUMNS, lines)
+        return PAGES.export(kind, fetch, f"site-{site.pk}")
     form = InspectForm(request.POST or None)
     if form.is_valid():
         with refusals_to(form):
@@ -96,7 +92,7 @@ def detail(request: PageRequest, site_id: int) -> HttpResponseBase:
                 raise Refusal(problem, field="urls")
             _inspect(request, site.account_id, pages)
             return redirect("site", site.pk)
-    rows = paging.paginate_with(request, fetch, attrgetter("pk"))
+    rows = paging.paginate(request, fetch)
     standing = overview.standing(site)
     context = {
         "site": site,
@@ -104,7 +100,7 @@ def detail(request: PageRequest, site_id: int) -> HttpResponseBase:
         "delay": standing.inspection_delay,
         "form": form,
         "rows": rows,
-        "pages": list(map(present_page, rows)),
+        "pages": list(map(PAGES.item.show, rows)),
         "status": status,
         "statuses": IndexState.choices,
         **_chart(site),

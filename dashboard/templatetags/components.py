@@ -9,9 +9,9 @@ from django.urls import reverse
 from django.utils.html import format_html
 from django.utils.text import capfirst
 
+from core.db.paging import Page
 from dashboard.shared import charts, icons, navigation
 from dashboard.shared.access import may_use
-from dashboard.shared.paging import Page
 
 register = template.Library()
 

@@ -10,7 +10,6 @@ from accounts.access.principals import Scope
 from core import exports
 from dashboard.shared.access import PageRequest, page, refusals_to
 from dashboard.usage.forms import UsageForm
-from submissions.reports.search import parse_host
 from submissions.reports.usage_report import UsageReport
 
 SHOWN_LINES = 500
@@ -30,7 +29,7 @@ def usage(request: PageRequest) -> HttpResponseBase:
                 wanted["group_by"].split(","),
                 wanted["since"],
                 wanted["until"],
-                wanted["host"] and parse_host(wanted["host"]),
+                wanted["host"],
             )
             report = replace(report, cancelled_apart=True)
             if kind := exports.kind_in(request.GET):

@@ -3,7 +3,6 @@ from django.db.models import Q
 from django.http import HttpResponse, HttpResponseBase
 from django.shortcuts import redirect, render
 from django.urls import path
-from rest_framework.request import Request
 
 from accounts.access.principals import Scope
 from accounts.access.visibility import find, visible
@@ -44,7 +43,7 @@ def add(request: PageRequest) -> HttpResponse:
     )
     if form.is_valid():
         with refusals_to(form):
-            return redirect("watch", control.create(request.account.pk, **form.settings).pk)
+            return redirect("watch", control.create(request.account.pk, **form.cleaned_data).pk)
     return render(request, "dashboard/watches/form.html", {"form": form})
 
 
@@ -54,7 +53,7 @@ def edit(request: PageRequest, watch_id: int) -> HttpResponse:
     form = WatchForm(request.POST or None, watch)
     if form.is_valid():
         with refusals_to(form):
-            control.change(watch, **form.settings)
+            control.change(watch, **form.cleaned_data)
             messages.success(request, "The watch is saved.")
             return redirect("watch", watch.pk)
     return render(request, "dashboard/watches/form.html", {"form": form, "watch": watch})
@@ -77,8 +76,8 @@ def detail(request: PageRequest, watch_id: int) -> HttpResponse:
 @page(Scope.READ)
 def held(request: PageRequest, watch_id: int) -> HttpResponseBase:
     watch = find(request.principal, Watch, pk=watch_id)
-    if exports.kind_in(request.GET):
-        return HELD.respond(Request(request), sending.held_urls(watch))
+    if kind := exports.kind_in(request.GET):
+        return HELD.export(kind, sending.held_urls(watch))
     context = {"watch": watch, "rows": paginate(request, sending.held_urls(watch))}
     return render(request, "dashboard/watches/held.html", context)
 

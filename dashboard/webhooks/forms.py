@@ -3,24 +3,25 @@ from typing import Any
 from django import forms
 
 from accounts.models import Account, Role
-from core.forms import SEEN, RefusesStale
+from core.forms import SEEN, RefusesStale, asked
 from webhooks import endpoints
+from webhooks.api import Webhook, WebhookSettings
 from webhooks.models import Endpoint
 
 
 class EndpointForm(RefusesStale):
-    url = forms.CharField(
+    url = asked(
+        Webhook.url,
         label="URL",
-        max_length=2048,
         widget=forms.URLInput({"placeholder": "https://example.com/hooks/crawlme"}),
     )
-    description = forms.CharField(required=False, max_length=200, help_text="Optional.")
+    description = asked(Webhook.description, help_text="Optional.")
     events = forms.MultipleChoiceField(
         choices=[(event.value, event.label) for event in endpoints.SUBSCRIBABLE],
         widget=forms.CheckboxSelectMultiple,
         error_messages={"required": "Choose at least one event."},
     )
-    include_customers = forms.BooleanField(label="Send my customers' events too", required=False)
+    include_customers = asked(Webhook.include_customers, label="Send my customers' events too")
 
     def __init__(self, account: Account, data: Any, endpoint: Endpoint) -> None:
         initial = {name: getattr(endpoint, name) for name in self.base_fields.keys() - {SEEN}}
@@ -35,10 +36,8 @@ class EndpointForm(RefusesStale):
 
 
 class ThresholdForm(RefusesStale):
-    threshold = forms.DecimalField(
+    threshold = asked(
+        WebhookSettings.low_balance_threshold,
         label="Warn below",
-        min_value=0,
-        max_digits=15,
-        decimal_places=2,
         help_text="In credits. 0 turns the warning off.",
     )

@@ -6,7 +6,6 @@ from django.urls import path
 
 from accounts.access.principals import Scope
 from accounts.access.visibility import find, visible
-from core.money import as_decimal, parse_credits
 from dashboard.shared.access import PageRequest, action, back, form_page, page, refusals_to
 from dashboard.shared.paging import paginate
 from dashboard.webhooks.forms import EndpointForm, ThresholdForm
@@ -18,12 +17,11 @@ from webhooks.signing import secret_of
 @form_page(Scope.MANAGE)
 def webhooks(request: PageRequest) -> HttpResponse:
     account = request.account
-    initial = {"threshold": as_decimal(account.low_balance_threshold)}
+    initial = {"threshold": account.low_balance_threshold}
     form = ThresholdForm(request.POST or None, initial=initial)
     if form.is_valid():
         with refusals_to(form):
-            threshold = parse_credits(form.cleaned_data["threshold"])
-            endpoints.set_low_balance_threshold(account, threshold)
+            endpoints.set_low_balance_threshold(account, form.cleaned_data["threshold"])
             messages.success(request, "The threshold is saved.")
             return redirect("webhooks")
     context = {"endpoints": visible(request.principal, Endpoint).order_by("pk"), "form": form}

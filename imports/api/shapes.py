@@ -1,127 +1,84 @@
-"""Imports as the OpenAPI document describes them."""
+"""What the import endpoints take and answer. `describing` has the summary, which events carry."""
 
-from rest_framework import serializers
-
-from core.api.fields import CreditsField, IdField, WordField
-from core.api.schema import ErrorSerializer, Shape
-from imports.control import MAX_SPREAD_DAYS
+from core.api.operations import Error
+from core.api.shapes import Credits, Id, Json, Shape, given, shown
+from imports import control, models
+from imports.describing import ImportSummary
 from imports.files.reader import MAX_COLUMNS
 from imports.lifecycle import MAX_NAME_LENGTH
-from imports.models import Source, State
-from providers.api.fields import EnginesField
+from imports.models import State
+from providers.engines import ORDERED, Engines
+from submissions.ordering.orders import MAX_DAYS
 
 
-class ImportProgressSerializer(Shape):
-    total = serializers.IntegerField(
-        help_text="URLs paid for; the counts from `waiting` add up to it."
-    )
-    batches = serializers.IntegerField()
-    waiting = serializers.IntegerField()
-    processing = serializers.IntegerField()
-    successful = serializers.IntegerField()
-    failed = serializers.IntegerField(help_text="Refunded.")
-    cancelled = serializers.IntegerField(help_text="Refunded.")
-    skipped = serializers.IntegerField(help_text="Sent some other way since the preview; refunded.")
+class ImportColumn(Shape):
+    number: int
+    name: str
+    part: str = shown("Its sheet, or its file in a ZIP.")
+    examples: list[str]
+    chosen: bool
 
 
-class ImportSummarySerializer(Shape):
-    id = serializers.IntegerField()
-    account_id = serializers.IntegerField()
-    name = serializers.CharField()
-    source = serializers.ChoiceField(Source.values)  # type: ignore[assignment]
-    origin = serializers.CharField(help_text="The file's name, or the address.")
-    status = serializers.ChoiceField(State.values)
-    error = serializers.CharField(allow_null=True)
-    entries = serializers.IntegerField(help_text="Entries read so far.")
-    accepted = serializers.IntegerField()
-    invalid = serializers.IntegerField()
-    repeated = serializers.IntegerField()
-    under_way = serializers.IntegerField(help_text="Unfinished, or submitted a moment ago.")
-    credit_cost = serializers.FloatField(help_text="The most that confirming charges.")
-    spread_days = serializers.IntegerField()
-    check_pages = serializers.BooleanField()
-    progress = ImportProgressSerializer(allow_null=True, help_text="Null until confirmed.")
-    created_at = serializers.DateTimeField()
-    expires_at = serializers.DateTimeField(allow_null=True, help_text="Confirm it before this.")
-    confirmed_at = serializers.DateTimeField(allow_null=True)
-    ended_at = serializers.DateTimeField(allow_null=True)
-    charged = serializers.FloatField(help_text="What confirming charged; 0 until then.")
-    refunded = serializers.FloatField(help_text="For failed, cancelled and skipped URLs.")
-    engines = serializers.ListField(child=serializers.CharField(), help_text="Those ordered.")
+class ImportReason(Shape):
+    kind: str = shown("`invalid`, `repeated` or `under_way`.")
+    reason: str
+    count: int
+    examples: list[str]
 
 
-class ImportColumnSerializer(Shape):
-    number = serializers.IntegerField()
-    name = serializers.CharField()
-    part = serializers.CharField(allow_blank=True, help_text="Its sheet, or its file in a ZIP.")
-    examples = serializers.ListField(child=serializers.CharField())
-    chosen = serializers.BooleanField()
+def _columns(job: models.Import) -> list[Json]:
+    return [column | {"chosen": column["number"] in job.chosen_columns} for column in job.columns]
 
 
-class ImportReasonSerializer(Shape):
-    kind = serializers.CharField(help_text="`invalid`, `repeated` or `under_way`.")
-    reason = serializers.CharField()
-    count = serializers.IntegerField()
-    examples = serializers.ListField(child=serializers.CharField())
+def _foreseen(job: models.Import) -> Json | None:
+    refusal = control.foreseen_refusal(job) if job.state == State.READY else None
+    return {"code": refusal.code, "message": refusal.message} if refusal else None
 
 
-class ImportSerializer(ImportSummarySerializer):
-    columns = ImportColumnSerializer(many=True)
-    reasons = ImportReasonSerializer(many=True)
-    sample = serializers.ListField(child=serializers.CharField(), help_text="The first URLs.")
-    warnings = serializers.ListField(child=serializers.CharField())
-    refusal = ErrorSerializer(allow_null=True, help_text="While READY: what confirming would get.")
-
-
-class ImportBatchSerializer(Shape):
-    id = serializers.IntegerField()
-    status = serializers.CharField()
-    total = serializers.IntegerField()
-    pending = serializers.IntegerField()
-    successful = serializers.IntegerField()
-    failed = serializers.IntegerField(help_text="FAILED and CANCELLED rows, as for any batch.")
-    cancelled = serializers.IntegerField(help_text="A part of `failed`.")
-    credit_cost = serializers.FloatField(help_text="Before refunds.")
-    refunded = serializers.FloatField()
-
-
-class ImportFilterSerializer(Shape):
-    status = WordField(State.values, required=False)
-    account_id = IdField(required=False, help_text="For a reseller: one customer's imports.")
-
-
-class UploadFormSerializer(Shape):
-    file = serializers.FileField()
-
-
-class SitemapImportSerializer(Shape):
-    url = serializers.CharField(max_length=2048, help_text="A sitemap, a feed, or a bare site.")
-    name = serializers.CharField(
-        required=False,
-        allow_blank=True,
-        max_length=MAX_NAME_LENGTH,
-        help_text="For its batches; the address, if left out.",
+class Import(ImportSummary):
+    columns: list[ImportColumn] = shown(source=_columns, ready=True)
+    reasons: list[ImportReason] = shown(ready=True)
+    sample: list[str] = shown("The first URLs.")
+    warnings: list[str]
+    refusal: Error | None = shown(
+        "While READY: what confirming would get.", source=_foreseen, ready=True
     )
 
 
-class ColumnChoiceSerializer(Shape):
-    columns = serializers.ListField(
-        child=serializers.CharField(max_length=200),
-        min_length=1,
-        max_length=MAX_COLUMNS,
-        help_text="Each by its number or its name, or `all`.",
+class ImportBatch(Shape):
+    id: int
+    status: str
+    total: int
+    pending: int
+    successful: int
+    failed: int = shown("FAILED and CANCELLED rows, as for any batch.")
+    cancelled: int = shown("A part of `failed`.")
+    credit_cost: Credits = shown("Before refunds.")
+    refunded: Credits
+
+
+class ImportFilter(Shape):
+    status: State = given(lookup="state")
+    account_id: Id = given("For a reseller: one customer's imports.", lookup="account_id")
+
+
+class UploadForm(Shape):
+    file: bytes = given(required=True)
+
+
+class SitemapImport(Shape):
+    url: str = given("A sitemap, a feed, or a bare site.", max=2048, required=True)
+    name: str = given("For its batches; the address, if left out.", max=MAX_NAME_LENGTH, blank=True)
+
+
+class ColumnChoice(Shape):
+    columns: list[str] = given(
+        "Each by its number or its name, or `all`.", min=1, max=MAX_COLUMNS, each=200, required=True
     )
 
 
-class ConfirmationSerializer(Shape):
-    spread_days = serializers.IntegerField(
-        min_value=1,
-        max_value=MAX_SPREAD_DAYS,
-        required=False,
-        help_text="An equal share is sent each day, from now.",
-    )
-    check_pages = serializers.BooleanField(
-        required=False, help_text="Hold back and refund pages that cannot be indexed."
-    )
-    engines = EnginesField()
-    max_cost = CreditsField(required=False, help_text="Refuse, rather than charge more than this.")
+class Confirmation(Shape):
+    spread_days: int = given("An equal share is sent each day, from now.", min=1, max=MAX_DAYS)
+    check_pages: bool = given("Hold back and refund pages that cannot be indexed.")
+    engines: Engines = given(ORDERED)
+    max_cost: Credits = given("Refuse, rather than charge more than this.")

@@ -1,178 +1,161 @@
 """The shapes of the site, credential and index status endpoints."""
 
-from typing import Any
+from datetime import date, datetime
 
-from drf_spectacular.utils import extend_schema_field
-from rest_framework import serializers as fields
-
-from core.api.fields import WordField
-from core.api.schema import Shape
+from core.api.shapes import Document, Shape, given, shown
 from core.urls import MAX_ENTRY_LENGTH, MAX_LENGTH
 from providers.connections.credentials import MAX_DAILY_QUOTA, MAX_SECRET_LENGTH
+from providers.connections.lending import coverage
 from providers.monitoring.overview import State
 from sites.entries import MAX_ELIGIBLE_PATHS
+from sites.index_status import ASKED_FOR
 from sites.key_file import KeyFileState
 from sites.models import IndexState
 
 MAX_PAGES = 1000
 
 
-class IndexStatusSerializer(Shape):
-    status = fields.ChoiceField(IndexState.values)
-    reason = fields.CharField(allow_null=True, help_text="In the engine's words.")
-    checked_at = fields.DateTimeField(allow_null=True)
+class IndexStatus(Shape):
+    status: IndexState
+    reason: str | None = shown("In the engine's words.")
+    checked_at: datetime | None
 
 
-class PageStatusSerializer(IndexStatusSerializer):
-    url = fields.CharField()
+class PageStatus(IndexStatus):
+    url: str
 
 
-class IndexedPageSerializer(PageStatusSerializer):
-    id = fields.IntegerField()
-    check_pending = fields.BooleanField(help_text="It was asked for, and not inspected yet.")
-
-
-class PagesSerializer(Shape):
-    urls = fields.ListField(
-        child=fields.CharField(max_length=MAX_ENTRY_LENGTH), min_length=1, max_length=MAX_PAGES
+class IndexedPage(PageStatus):
+    id: int
+    check_pending: bool = shown(
+        "It was asked for, and not inspected yet.", source=lambda page: page.due_at == ASKED_FOR
     )
 
 
-class PageStatusesSerializer(Shape):
-    pages = PageStatusSerializer(many=True, help_text="In the order given, in normal form.")
+class Pages(Shape):
+    urls: list[str] = given(min=1, max=MAX_PAGES, each=MAX_ENTRY_LENGTH, required=True)
 
 
-class IndexChecksSerializer(Shape):
-    queued = fields.ListField(child=fields.CharField())
-    not_connected = fields.ListField(
-        child=fields.CharField(), help_text="No Search Console credential of yours covers these."
+class PageStatuses(Shape):
+    pages: list[PageStatus] = shown("In the order given, in normal form.", ready=True)
+
+
+class IndexChecks(Shape):
+    queued: list[str]
+    not_connected: list[str] = shown("No Search Console credential of yours covers these.")
+
+
+class PageFilter(Shape):
+    status: IndexState = given()
+
+
+class IndexCounts(Shape):
+    indexed: int
+    not_indexed: int
+    unknown: int
+
+
+class IndexDay(IndexCounts):
+    day: date
+
+
+class IndexHistory(Shape):
+    days: list[IndexDay] = shown("Oldest first, as each UTC day ended.", ready=True)
+
+
+class SiteEngine(Shape):
+    name: str
+    state: State
+    reached: bool = shown("Whether URLs go to it now.")
+    paths: list[str] = shown("Empty for the whole site.")
+    promised: bool = shown("Whether a URL succeeds only once it is told.")
+    promised_paths: list[str] = shown("Empty for the whole site.")
+    reason: str = shown("Why URLs for it wait, if any do.")
+
+
+class InspectionDelay(Shape):
+    reason: str
+    until: datetime = shown("When they are next tried.")
+
+
+class Quota(Shape):
+    engine: str
+    purpose: str = shown(choices=["submissions", "inspections"])
+    used: int
+    limit: int | None = shown("Null until the engine says.")
+    resets_at: datetime
+
+
+class Site(Shape):
+    """Read from an `overview.Standing`."""
+
+    id: int
+    url: str = given(
+        "Such as `https://shop.example.com`.",
+        source="site.origin",
+        max=MAX_LENGTH,
+        required=True,
+        fixed=True,
     )
-
-
-class PageFilterSerializer(Shape):
-    status = WordField(IndexState.values, required=False)
-
-
-class IndexCountsSerializer(Shape):
-    indexed = fields.IntegerField()
-    not_indexed = fields.IntegerField()
-    unknown = fields.IntegerField()
-
-
-class IndexDaySerializer(IndexCountsSerializer):
-    day = fields.DateField()
-
-
-class IndexHistorySerializer(Shape):
-    days = IndexDaySerializer(many=True, help_text="Oldest first, as each UTC day ended.")
-
-
-class SiteChangeSerializer(Shape):
-    marked_paths = fields.ListField(
-        child=fields.CharField(max_length=MAX_LENGTH, allow_blank=True),
-        max_length=MAX_ELIGIBLE_PATHS,
-        required=False,
-        help_text="Paths under which every page is a job posting or a livestream; `/` is the whole"
-        " site. Google's Indexing API may be used for no other page.",
+    marked_paths: list[str] = given(
+        "Paths under which every page is a job posting or a livestream; `/` is the whole site."
+        " Google's Indexing API may be used for no other page.",
+        source="site.marked_paths",
+        spell=str.split,
+        max=MAX_ELIGIBLE_PATHS,
+        each=MAX_LENGTH,
+        blank=True,
     )
-    indexnow_key = fields.CharField(
-        required=False, allow_blank=True, max_length=128, help_text="Empty: the account's key."
+    indexnow_key: str = given(
+        "Empty: the account's key.", source="site.indexnow_key", max=128, blank=True
     )
-    key_location = fields.CharField(
-        required=False,
-        allow_blank=True,
-        max_length=MAX_LENGTH,
-        help_text="Where that key's file is, if not at `/{key}.txt`.",
+    key_location: str = given(
+        "If not `/{key}.txt`.", source="site.key_location", max=MAX_LENGTH, blank=True
     )
-
-
-class NewSiteSerializer(SiteChangeSerializer):
-    url = fields.CharField(max_length=MAX_LENGTH, help_text="Such as `https://shop.example.com`.")
-
-
-class EngineSerializer(Shape):
-    name = fields.CharField()
-    state = fields.ChoiceField([state.value for state in State])
-    reached = fields.BooleanField(help_text="Whether URLs go to it now.")
-    paths = fields.ListField(child=fields.CharField(), help_text="Empty for the whole site.")
-    promised = fields.BooleanField(help_text="Whether a URL succeeds only once it is told.")
-    promised_paths = fields.ListField(
-        child=fields.CharField(), help_text="Empty for the whole site."
+    key_file_url: str
+    key_file_state: str | None = shown(
+        source="site.key_file_state", choices=[state.name.lower() for state in KeyFileState]
     )
-    reason = fields.CharField(allow_blank=True, help_text="Why URLs for it wait, if any do.")
+    engines: list[SiteEngine]
+    quotas: list[Quota] = shown("Today's, for your own credentials.")
+    fixes: list[str] = shown("What to do; empty if nothing.")
+    index: IndexCounts = shown(source="counts")
+    checked_at: datetime | None = shown(source="site.checked_at")
+    created_at: datetime = shown(source="site.created_at")
+    inspection_delay: InspectionDelay | None
 
 
-class InspectionDelaySerializer(Shape):
-    reason = fields.CharField()
-    until = fields.DateTimeField(help_text="When they are next tried.")
+class CoveredSite(Shape):
+    site: str = shown("An address, or a domain with its subdomains.")
+    can_submit: bool = shown("If false, it can only be inspected.")
 
 
-class AllowanceSerializer(Shape):
-    engine = fields.CharField()
-    purpose = fields.ChoiceField(["submissions", "inspections"])
-    used = fields.IntegerField()
-    limit = fields.IntegerField(allow_null=True, help_text="Null until the engine says.")
-    resets_at = fields.DateTimeField()
+class Credential(Shape):
+    """Read from a `credentials.Judged`."""
 
-
-class SiteSerializer(Shape):
-    id = fields.IntegerField()
-    url = fields.CharField()
-    marked_paths = fields.ListField(child=fields.CharField())
-    indexnow_key = fields.CharField(allow_blank=True)
-    key_location = fields.CharField(allow_blank=True)
-    key_file_url = fields.CharField()
-    key_file_state = fields.ChoiceField([s.name.lower() for s in KeyFileState], allow_null=True)
-    engines = EngineSerializer(many=True)
-    quotas = AllowanceSerializer(many=True, help_text="Today's, for your own credentials.")
-    fixes = fields.ListField(child=fields.CharField(), help_text="What to do; empty if nothing.")
-    index = IndexCountsSerializer()
-    checked_at = fields.DateTimeField(allow_null=True)
-    created_at = fields.DateTimeField()
-    inspection_delay = InspectionDelaySerializer(allow_null=True)
-
-
-_SECRET = "The API key or OAuth token; for Google, the service account's key file, as text or JSON."
-
-
-@extend_schema_field({"type": ["string", "object"], "maxLength": MAX_SECRET_LENGTH})
-class SecretField(fields.JSONField):
-    max_length = MAX_SECRET_LENGTH
-
-    def to_internal_value(self, data: Any) -> Any:
-        """An object is measured as the text that it is stored as."""
-        return data
-
-
-class CredentialChangeSerializer(Shape):
-    secret = SecretField(required=False, help_text=_SECRET)
-    name = fields.CharField(required=False, max_length=100)
-    daily_quota = fields.IntegerField(
-        required=False,
-        allow_null=True,
-        min_value=1,
-        max_value=MAX_DAILY_QUOTA,
-        help_text="URLs a day, if the engine has granted you another figure than its default.",
+    id: int
+    kind: str = given(
+        "`google`, `bing` or `yandex`.",
+        source="credential.provider.kind",
+        max=50,
+        required=True,
+        fixed=True,
     )
-
-
-class NewCredentialSerializer(CredentialChangeSerializer):
-    kind = fields.CharField(max_length=50, help_text="`google`, `bing` or `yandex`.")
-    secret = SecretField(help_text=_SECRET)
-
-
-class CoveredSiteSerializer(Shape):
-    site = fields.CharField(help_text="An address, or a domain with its subdomains.")
-    can_submit = fields.BooleanField(help_text="If false, it can only be inspected.")
-
-
-class CredentialSerializer(Shape):
-    id = fields.IntegerField()
-    kind = fields.CharField()
-    name = fields.CharField()
-    works = fields.BooleanField()
-    message = fields.CharField(help_text="What the last test found.")
-    sites = CoveredSiteSerializer(many=True)
-    daily_quota = fields.IntegerField(allow_null=True)
-    checked_at = fields.DateTimeField(allow_null=True)
-    created_at = fields.DateTimeField()
+    secret: Document = given(
+        "The API key or OAuth token; for Google, the service account's key file, as text or JSON.",
+        max=MAX_SECRET_LENGTH,
+        required=True,
+        is_shown=False,
+    )
+    name: str = given(source="credential.name", max=100)
+    works: bool = shown(source="health.well")
+    message: str = shown("What the last test, or a later call, found.")
+    sites: list[CoveredSite] = shown(source=lambda row: coverage.shown(row.credential))
+    daily_quota: int | None = given(
+        "URLs a day, if the engine has granted you another figure than its default.",
+        source="credential.daily_quota",
+        min=1,
+        max=MAX_DAILY_QUOTA,
+    )
+    checked_at: datetime | None = shown(source="credential.checked_at")
+    created_at: datetime = shown(source="credential.created_at")

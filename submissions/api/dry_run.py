@@ -1,46 +1,46 @@
 """What a submission would do, entry by entry."""
 
 from collections.abc import Iterator
+from datetime import datetime
 from typing import Any
 
 from django.utils import timezone
-from rest_framework import serializers
 
 from accounts.access.principals import Principal
 from core import urls
+from core.api.operations import Error
 from core.api.responses import verbatim
-from core.api.schema import ErrorSerializer, Shape
+from core.api.shapes import Credits, Json, Shape, shown
 from core.errors import Refusal
-from core.money import as_number
 from submissions import intake
 from submissions.ordering.orders import Order, Preview
 
 
-class EntrySerializer(Shape):
-    entry = serializers.CharField(allow_blank=True, help_text="As it was sent.")
-    url = serializers.CharField(allow_null=True, help_text="In normal form.")
-    outcome = serializers.ChoiceField(["accepted", "duplicate", "invalid", "blank"])
-    reason = serializers.CharField(allow_null=True)
+class DryRunEntry(Shape):
+    entry: str = shown("As it was sent.")
+    url: str | None = shown("In normal form.")
+    outcome: str = shown(choices=["accepted", "duplicate", "invalid", "blank"])
+    reason: str | None
 
 
-class ShareSerializer(Shape):
-    not_before = serializers.DateTimeField()
-    count = serializers.IntegerField()
+class Share(Shape):
+    not_before: datetime
+    count: int
 
 
-class DryRunSerializer(Shape):
-    dry_run = serializers.BooleanField()
-    accepted_count = serializers.IntegerField()
-    invalid_count = serializers.IntegerField()
-    duplicate_count = serializers.IntegerField()
-    credit_cost = serializers.FloatField()
-    balance = serializers.FloatField()
-    refusal = ErrorSerializer(allow_null=True, help_text="The error that a real request would get.")
-    schedule = ShareSerializer(many=True, help_text="Empty if it would be refused.")
-    entries = EntrySerializer(many=True, help_text="One for each entry sent, in order.")
+class DryRun(Shape):
+    dry_run: bool = shown(source=lambda _: True)
+    accepted_count: int = shown(source="preview.accepted", spell=len)
+    invalid_count: int = shown(source="preview.invalid", spell=len)
+    duplicate_count: int = shown(source="preview.duplicates", spell=len)
+    credit_cost: Credits = shown(source="preview.cost")
+    balance: Credits
+    refusal: Error | None = shown("The error that a real request would get.", ready=True)
+    schedule: list[Share] = shown("Empty if it would be refused.", ready=True)
+    entries: list[DryRunEntry] = shown("One for each entry sent, in order.", ready=True)
 
 
-def dry_run_json(payer: Principal, order: Order) -> dict[str, Any]:
+def dry_run_json(payer: Principal, order: Order) -> Json:
     intake.check_size(list(map(urls.trim, order.entries)))
     preview = intake.preview(payer.account_id, order)
     refusal, schedule = None, []
@@ -49,17 +49,11 @@ def dry_run_json(payer: Principal, order: Order) -> dict[str, Any]:
         schedule = order.schedule(len(preview.accepted), timezone.now())
     except Refusal as error:
         refusal = {"code": error.code, "message": error.message}
-    return {
-        "dry_run": True,
-        "accepted_count": len(preview.accepted),
-        "invalid_count": len(preview.invalid),
-        "duplicate_count": len(preview.duplicates),
-        "credit_cost": as_number(preview.cost),
-        "balance": as_number(payer.balance),
-        "refusal": refusal,
-        "schedule": [{"not_before": moment, "count": count} for moment, count in schedule],
-        "entries": verbatim(list(_entries(order, preview))),
-    }
+    shares = [{"not_before": moment, "count": count} for moment, count in schedule]
+    entries = verbatim(list(_entries(order, preview)))
+    return DryRun.of(
+        preview=preview, balance=payer.balance, refusal=refusal, schedule=shares, entries=entries
+    )
 
 
 def _entries(order: Order, preview: Preview) -> Iterator[dict[str, Any]]:

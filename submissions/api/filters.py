@@ -1,42 +1,40 @@
 """Query parameters that the reports share."""
 
-from datetime import UTC, datetime, time
+from collections.abc import Callable
+from datetime import UTC, date, datetime, time
 from typing import Any
 
-from rest_framework import serializers
-from rest_framework.request import Request
+from django.db.models import Q
 
 from accounts.access.visibility import narrowed
 from accounts.api.authentication import KeyedView
-from core.api.fields import IdField
-from core.api.schema import Shape
-from core.api.views import validated
+from core.api.shapes import Id, Shape, given
 from core.errors import Refusal
+from submissions.reports.search import parse_host
 
 
-class AccountFilterSerializer(Shape):
-    account_id = IdField(required=False, help_text="Only this account: yours, or a customer's.")
+def _created(relation: str, edge: time) -> Callable[[date], Q]:
+    return lambda day: Q((f"created_at__{relation}", datetime.combine(day, edge, UTC)))
 
 
-class PeriodFilterSerializer(AccountFilterSerializer):
-    since = serializers.DateField(required=False, help_text="The first day, in UTC.")
-    until = serializers.DateField(required=False, help_text="The last day, included.")
+class AccountFilter(Shape):
+    account_id: Id = given("Only this account: yours, or a customer's.")
+
+
+class PeriodFilter(AccountFilter):
+    since: date = given("The first day, in UTC.", lookup=_created("gte", time.min))
+    until: date = given("The last day, included.", lookup=_created("lte", time.max))
+
+
+class HostFilter(PeriodFilter):
+    host: str = given("With or without www.", max=2048, parse=parse_host)
 
 
 class ReportView(KeyedView):
-    def wanted(self, request: Request, shape: type[Shape]) -> dict[str, Any]:
-        """The filters that are not empty. An `account_id` narrows the principal instead."""
-        wanted = {k: v for k, v in validated(shape, request.query_params).items() if v != ""}
+    def wanted(self) -> dict[str, Any]:
+        """An `account_id` among the filters narrows the principal instead."""
+        wanted = super().wanted()
         if "since" in wanted and wanted["since"] > wanted.get("until", wanted["since"]):
             raise Refusal("since is after until.", field="since")
         self.principal = narrowed(self.principal, wanted.pop("account_id", None))
         return wanted
-
-
-def created_within(wanted: dict[str, Any]) -> dict[str, datetime]:
-    edges = {"since": ("created_at__gte", time.min), "until": ("created_at__lte", time.max)}
-    return {
-        lookup: datetime.combine(wanted[name], edge, UTC)
-        for name, (lookup, edge) in edges.items()
-        if name in wanted
-    }

@@ -5,12 +5,11 @@ from typing import Any, NamedTuple
 from rest_framework.request import Request
 
 from core import options
-from core.api import params
-from core.api.views import validated
+from core.api import inputs, params
 from core.errors import Refusal
 from providers.adapter import Action
 from submissions import intake
-from submissions.api.choices import ChoicesSerializer, order_fields
+from submissions.api.choices import Choices, order_fields
 from submissions.models import Status
 from submissions.ordering.orders import Order
 
@@ -48,13 +47,13 @@ def status_filter(request: Request) -> Status | None:
 
 
 def choices_from(
-    request: Request, body: dict[str, Any], shape: type[ChoicesSerializer] = ChoicesSerializer
+    request: Request, body: dict[str, Any], shape: type[Choices] = Choices
 ) -> tuple[dict[str, Any], bool]:
     """The optional parameters as fields of an `Order`, and whether this is a dry run."""
-    known = body.keys() & shape._declared_fields.keys()
+    known = body.keys() & shape.FIELDS.keys()
     if others := body.keys() - known - {"urls"}:
         # Other fields are ignored, but `dryRun` must not charge, nor `per-day` send all at once.
-        spellings = {_letters(field): field for field in shape._declared_fields}
+        spellings = {_letters(field): field for field in shape.FIELDS}
         for name in others:
             if meant := spellings.get(_letters(name)):
                 raise Refusal(f"Spell this field {meant}.", field=name[:100])
@@ -65,7 +64,7 @@ def choices_from(
         given.setdefault("dry_run", request.query_params["dry_run"] or True)
     if not given:
         return {}, False
-    chosen = validated(shape, given)
+    chosen = inputs.read(shape, given)
     dry_run = chosen.pop("dry_run", False)
     return order_fields(chosen), dry_run
 

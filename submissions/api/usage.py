@@ -1,85 +1,80 @@
 import base64
+from datetime import date
 from typing import Any
 
 import orjson
 from django.http import HttpResponseBase
-from drf_spectacular.utils import extend_schema
-from rest_framework import serializers
 from rest_framework.request import Request
 
 from accounts.access.principals import Scope, needs
-from core.api.fields import IdField
-from core.api.lists import EXPORT_ANSWERS, LIST_PARAMETERS, BadCursor, export_format, page_limit
-from core.api.responses import success
-from core.api.schema import Shape, answers
-from submissions.api.filters import PeriodFilterSerializer, ReportView
-from submissions.reports.search import parse_host
+from core import exports
+from core.api import inputs
+from core.api.operations import PAGING, Section
+from core.api.params import BadCursor
+from core.api.shapes import Credits, Id, Shape, given, shown
+from core.errors import Refusal
+from submissions.api.filters import HostFilter, ReportView
 from submissions.reports.usage_report import GROUPS, UsageReport, in_credits
 
+operation = Section("Reports")
 
-class UsageFilterSerializer(PeriodFilterSerializer):
-    group_by = serializers.CharField(
+
+def _groups(text: str) -> list[str]:
+    words = text.lower().replace("customer", "account").replace(",", " ").split()
+    if not words or set(words) - GROUPS.keys():
+        raise Refusal(f"group_by: Give any of {', '.join(GROUPS)}.", field="group_by")
+    return list(dict.fromkeys(words))
+
+
+class UsageFilter(HostFilter):
+    group_by: str = given(
+        "Any of `day`, `account` and `host`, with commas between.",
         default="day",
-        max_length=100,
-        help_text="Any of `day`, `account` and `host`, with commas between.",
+        max=100,
+        parse=_groups,
     )
-    host = serializers.CharField(required=False, max_length=2048, help_text="With or without www.")
-
-    def validate_group_by(self, text: str) -> list[str]:
-        words = text.lower().replace("customer", "account").replace(",", " ").split()
-        if not words or set(words) - GROUPS.keys():
-            raise serializers.ValidationError(f"Give any of {', '.join(GROUPS)}.")
-        return list(dict.fromkeys(words))
 
 
-class UsageFiguresSerializer(Shape):
-    submitted = serializers.IntegerField()
-    successful = serializers.IntegerField()
-    failed = serializers.IntegerField(help_text="Cancelled URLs count here too.")
-    pending = serializers.IntegerField()
-    spent = serializers.FloatField(help_text="Credits, net of refunds.")
-    cancelled = serializers.IntegerField(help_text="A part of `failed`.")
+class UsageFigures(Shape):
+    submitted: int
+    successful: int
+    failed: int = shown("Cancelled URLs count here too.")
+    pending: int
+    spent: Credits = shown("Credits, net of refunds.")
+    cancelled: int = shown("A part of `failed`.")
 
 
-class UsageLineSerializer(UsageFiguresSerializer):
-    day = serializers.DateField(required=False, help_text="When the URLs were submitted.")
-    account_id = IdField(required=False)
-    account_name = serializers.CharField(required=False)
-    host = serializers.CharField(required=False)
+class UsageLine(UsageFigures):
+    """It has the labels of its groups. A cursor gives those of the last line back."""
+
+    day: date = given("When the URLs were submitted.", sparse=True)
+    account_id: Id = given(sparse=True)
+    account_name: str = shown(sparse=True)
+    host: str = given(sparse=True, max=2048)
 
 
-class UsageSerializer(Shape):
-    usage = UsageLineSerializer(many=True)
-    totals = UsageFiguresSerializer(help_text="Of all pages.")
-    next_cursor = serializers.CharField(allow_null=True)
+class Usage(Shape):
+    usage: list[UsageLine] = shown(spell=lambda lines: list(map(in_credits, lines)))
+    totals: UsageFigures = shown("Of all pages.", spell=in_credits)
+    next_cursor: str | None
 
 
 class UsageView(ReportView):
     @needs(Scope.READ)
-    @extend_schema(
-        operation_id="get_usage",
-        summary="Add up submitted URLs by day, account and host",
-        tags=["Reports"],
-        parameters=[UsageFilterSerializer, *LIST_PARAMETERS],
-        responses=answers({200: UsageSerializer}, 404, 422) | EXPORT_ANSWERS,
-    )
+    @operation("get_usage", Usage, 404, filters=UsageFilter, parameters=PAGING)
     def get(self, request: Request) -> HttpResponseBase:
-        """Usage is kept when submissions are purged. A reseller's includes its customers'."""
-        wanted = self.wanted(request, UsageFilterSerializer)
-        if "host" in wanted:
-            wanted["host"] = parse_host(wanted["host"])
+        """Add up submitted URLs by day, account and host.
+
+        Usage is kept when submissions are purged. A reseller's includes its customers'.
+        """
+        wanted = self.wanted()
         report = UsageReport.of(self.principal, **wanted)
-        if kind := export_format(request):
+        if kind := exports.kind_in(request.query_params):
             return report.download(kind)
-        limit = page_limit(request)
+        limit = self.limit()
         lines = report.page(_read_cursor(request, report), limit + 1)
-        return success(
-            {
-                "usage": list(map(in_credits, lines[:limit])),
-                "totals": in_credits(report.totals()),
-                "next_cursor": _cursor(lines[limit - 1], report) if len(lines) > limit else None,
-            }
-        )
+        cursor = _cursor(lines[limit - 1], report) if len(lines) > limit else None
+        return self.answer(usage=lines[:limit], totals=report.totals(), next_cursor=cursor)
 
 
 def _cursor(line: dict[str, Any], report: UsageReport) -> str:
@@ -91,11 +86,10 @@ def _read_cursor(request: Request, report: UsageReport) -> list[Any]:
     if not (text := request.query_params.get("cursor")):
         return []
     try:
-        line = UsageLineSerializer(
-            data=orjson.loads(base64.urlsafe_b64decode(f"{text}==")), partial=True
-        )
-    except ValueError:
+        sent = orjson.loads(base64.urlsafe_b64decode(f"{text}=="))
+        line = inputs.read(UsageLine, sent) if isinstance(sent, dict) else {}
+    except (ValueError, Refusal):
         raise BadCursor from None
-    if not line.is_valid() or set(line.validated_data) != set(report.keys):
+    if set(line) != set(report.keys):
         raise BadCursor
-    return [line.validated_data[key] for key in report.keys]
+    return [line[key] for key in report.keys]

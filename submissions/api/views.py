@@ -1,33 +1,48 @@
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from django.http import HttpResponseBase
-from drf_spectacular.utils import extend_schema
+from drf_spectacular.utils import OpenApiParameter
 from rest_framework.request import Request
 
 from accounts import resellers
 from accounts.access.principals import Principal, Scope, needs
 from accounts.api.authentication import KeyedView
 from accounts.api.on_behalf import SUBMIT_FOR_CUSTOMER, own_body
+from core import exports
 from core.api import params
-from core.api.lists import EXPORT_ANSWERS, FORMAT_PARAMETER, export_format
+from core.api.operations import DETAILS, FORMAT, IDEMPOTENT, Section
 from core.api.responses import success
-from core.api.schema import IDEMPOTENCY_HEADER, INCLUDE_DETAILS, answers, either
+from core.api.shapes import Json
 from core.errors import Refusal
 from submissions import intake
-from submissions.api import schema
+from submissions.api import shapes
+from submissions.api.choices import NewBatch
 from submissions.api.control import BatchChangeView
-from submissions.api.dry_run import DryRunSerializer, dry_run_json
+from submissions.api.dry_run import DryRun, dry_run_json
 from submissions.api.parsing import Page, choices_from, order_from, status_filter
-from submissions.api.rendering import batch_json, receipt_json, rows_json
+from submissions.models import Status
 from submissions.ordering import for_customer
 from submissions.ordering.orders import NotStored, Order, Receipt
-from submissions.reports import batches, export, listing
+from submissions.reports import batches, listing, rows
 from submissions.reports.search import Search
 
-ORDER_ANSWERS = answers({201: schema.ReceiptSerializer}, 400, 402, 409, 413, 422) | {
-    200: either("ReplayOrDryRun", schema.ReceiptSerializer, DryRunSerializer)
-}
+operation, batch_operation = Section("Submissions"), Section("Batches")
+
+ORDER_ANSWERS = {201: shapes.Receipt, 200: (shapes.Receipt, DryRun)}
+STATUS = OpenApiParameter("status", str, enum=Status.names, description="In any case.")
+NUMBERED = [
+    OpenApiParameter("page", int, description="From 1 to 10,000; clamped."),
+    OpenApiParameter("per_page", int, description="From 1 to 100; clamped. The default is 25."),
+    DETAILS,
+    FORMAT,
+]
+
+
+def rows_json(request: Request, found: Sequence[listing.Row]) -> list[Json]:
+    if params.wants_details(request):
+        return list(map(rows.SubmissionInFull.show, rows.detailed(found)))
+    return list(map(rows.Submission.show, found))
 
 
 class OrderView(KeyedView):
@@ -41,7 +56,7 @@ class OrderView(KeyedView):
         if dry_run:
             return success(dry_run_json(payer, order))
         receipt = submit(order)
-        return success(receipt_json(receipt), 200 if receipt.replayed else 201)
+        return success(shapes.Receipt.show(receipt), 200 if receipt.replayed else 201)
 
     def fault(self) -> Refusal:
         if self.request.method == "POST":
@@ -49,36 +64,33 @@ class OrderView(KeyedView):
         return super().fault()
 
 
-@extend_schema(tags=["Submissions"])
 class SubmissionsView(OrderView):
     checks_query = False
 
     @needs(Scope.READ)
-    @extend_schema(
-        operation_id="list_submissions",
-        summary="List submissions, newest first",
-        parameters=[schema.STATUS_PARAMETER, *schema.PAGE_PARAMETERS, FORMAT_PARAMETER],
-        responses=answers({200: schema.SubmissionPageSerializer}, 422) | EXPORT_ANSWERS,
-    )
+    @operation("list_submissions", shapes.SubmissionPage, parameters=[STATUS, *NUMBERED])
     def get(self, request: Request) -> HttpResponseBase:
-        """A reseller's key lists its customers' submissions too."""
-        if kind := export_format(request):
-            return export.download(Search(self.principal, status_filter(request)), kind)
+        """List submissions, newest first.
+
+        A reseller's key lists its customers' submissions too.
+        """
+        if kind := exports.kind_in(request.query_params):
+            return rows.download(Search(self.principal, status_filter(request)), kind)
         page = Page.of(request)
-        rows, total = listing.newest(self.principal, status_filter(request), page.offset, page.size)
-        shown = rows_json(rows, params.wants_details(request))
-        return success({"submissions": shown, "pagination": page.as_json(total)})
+        found, total = listing.newest(
+            self.principal, status_filter(request), page.offset, page.size
+        )
+        return success(
+            {"submissions": rows_json(request, found), "pagination": page.as_json(total)}
+        )
 
     @needs(Scope.SUBMIT)
-    @extend_schema(
-        operation_id="submit_urls",
-        summary="Submit URLs",
-        parameters=[IDEMPOTENCY_HEADER],
-        request=schema.NewBatchSerializer,
-        responses=ORDER_ANSWERS,
-    )
+    @operation("submit_urls", ORDER_ANSWERS, 402, 409, body=NewBatch, parameters=[IDEMPOTENT])
     def post(self, request: Request) -> HttpResponseBase:
-        """Charges for the new, valid URLs and queues them as one batch. A replay answers 200."""
+        """Submit URLs.
+
+        Charges for the new, valid URLs and queues them as one batch. A replay answers 200.
+        """
         return self.answer_order(
             request, self.principal, partial(intake.submit, self.principal.account_id)
         )
@@ -86,16 +98,14 @@ class SubmissionsView(OrderView):
 
 class CustomerSubmissionsView(OrderView):
     @needs(Scope.SUBMIT, reseller=True)
-    @extend_schema(
-        operation_id="submit_urls_for_customer",
-        summary="Submit URLs for a customer",
-        tags=["Resellers"],
-        parameters=[IDEMPOTENCY_HEADER],
-        request=schema.NewBatchSerializer,
-        responses=ORDER_ANSWERS | answers({}, 404),
+    @Section("Resellers")(
+        "submit_urls_for_customer", ORDER_ANSWERS, 402, 409, body=NewBatch, parameters=[IDEMPOTENT]
     )
     def post(self, request: Request, customer_id: int) -> HttpResponseBase:
-        """As if the customer had sent it: the batch, the charge and the Idempotency-Key are its."""
+        """Submit URLs for a customer.
+
+        As if the customer had sent it: the batch, the charge and the Idempotency-Key are its.
+        """
         customer = resellers.find_customer(self.principal.account_id, customer_id)
         return self.answer_order(
             request, Principal.of(customer), partial(for_customer.submit, customer)
@@ -106,56 +116,40 @@ class SubmissionView(KeyedView):
     checks_query = False
 
     @needs(Scope.READ)
-    @extend_schema(
-        operation_id="get_submission",
-        summary="Read one submission",
-        tags=["Submissions"],
-        parameters=[INCLUDE_DETAILS],
-        responses=answers({200: schema.SubmissionSerializer}, 404),
-    )
+    @operation("get_submission", rows.Submission, parameters=[DETAILS])
     def get(self, request: Request, submission_id: int) -> HttpResponseBase:
+        """Read one submission."""
         row = listing.one(self.principal, submission_id)
-        return success(rows_json([row], params.wants_details(request))[0])
+        return success(rows_json(request, [row])[0])
 
 
 class BatchView(BatchChangeView):
     checks_query = False
 
     @needs(Scope.READ)
-    @extend_schema(
-        operation_id="get_batch",
-        summary="Read a batch's summary",
-        tags=["Batches"],
-        parameters=[INCLUDE_DETAILS],
-        responses=answers({200: schema.BatchSerializer}, 404),
-    )
+    @batch_operation("get_batch", shapes.Batch, parameters=[DETAILS])
     def get(self, request: Request, batch_id: int) -> HttpResponseBase:
-        """The summary stays readable after the batch's submissions are purged."""
+        """Read a batch's summary.
+
+        The summary stays readable after the batch's submissions are purged.
+        """
         batch = batches.summary(self.principal, batch_id)
-        return success(batch_json(batch, params.wants_details(request)))
+        return success(
+            (shapes.in_full if params.wants_details(request) else shapes.Batch.show)(batch)
+        )
 
 
 class BatchSubmissionsView(KeyedView):
     checks_query = False
 
     @needs(Scope.READ)
-    @extend_schema(
-        operation_id="list_batch_submissions",
-        summary="List a batch's submissions, oldest first",
-        tags=["Batches"],
-        parameters=[*schema.PAGE_PARAMETERS, FORMAT_PARAMETER],
-        responses=answers({200: schema.BatchPageSerializer}, 404, 422) | EXPORT_ANSWERS,
-    )
+    @batch_operation("list_batch_submissions", shapes.BatchSubmissionPage, parameters=NUMBERED)
     def get(self, request: Request, batch_id: int) -> HttpResponseBase:
+        """List a batch's submissions, oldest first."""
         batch, page = batches.summary(self.principal, batch_id), Page.of(request)
-        if kind := export_format(request):
+        if kind := exports.kind_in(request.query_params):
             rows_of_batch = Search(self.principal, within=batch.row_ids)
-            return export.download(rows_of_batch, kind, f"batch-{batch.id}")
-        rows = listing.of_batch(batch, page.offset, page.size)
-        return success(
-            {
-                "batch_id": batch.id,
-                "submissions": rows_json(rows, params.wants_details(request)),
-                "pagination": page.as_json(batch.total - batch.purged),
-            }
-        )
+            return rows.download(rows_of_batch, kind, f"batch-{batch.id}")
+        found = rows_json(request, listing.of_batch(batch, page.offset, page.size))
+        pagination = page.as_json(batch.total - batch.purged)
+        return success({"batch_id": batch.id, "submissions": found, "pagination": pagination})

@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 
 from accounts.access.principals import Principal
 from accounts.access.visibility import sees
+from core.api.shapes import Credits, Shape, shown
 from core.db import sql
-from core.money import as_number
 from providers import engines
+from providers.engines import Engines
 from submissions.models import Batch, BatchStatus
 
 
@@ -47,31 +48,6 @@ class Summary(NamedTuple):
     def row_ids(self) -> range:
         return range(self.first_id, self.first_id + self.total)
 
-    def as_json(self) -> dict[str, Any]:
-        return {
-            "id": self.id,
-            "account_id": self.account_id,
-            "status": self.status,
-            "total": self.total,
-            "successful": self.successful,
-            "failed": self.failed,
-            "pending": self.queued + self.processing,
-            "queued": self.queued,
-            "processing": self.processing,
-            "credit_cost": as_number(self.credit_cost),
-            "created_at": self.created_at,
-            "completed_at": self.completed_at,
-        }
-
-    def as_detailed_json(self) -> dict[str, Any]:
-        return {
-            **self.as_json(),
-            "name": self.name,
-            "cancelled": self.cancelled,
-            "refunded": as_number(self.refunded),
-            "engines": engines.names(self.engines),
-        }
-
 
 COLUMNS = ", ".join(Summary._fields)
 
@@ -101,9 +77,38 @@ def by_engine(batch: Summary) -> list[dict[str, Any]]:
     ]
 
 
-def in_full(batch: Summary) -> dict[str, Any]:
-    """This reads the batch's rows, so lists make do with `as_detailed_json`."""
-    return {**batch.as_detailed_json(), "by_engine": by_engine(batch)}
+class BatchCounts(Shape):
+    """Read from a `Summary` or a model, as are those below."""
+
+    id: int
+    account_id: int
+    status: BatchStatus
+    total: int
+    successful: int
+    failed: int = shown("FAILED and CANCELLED rows; all were refunded.")
+    pending: int = shown("`queued` plus `processing`.", source=lambda b: b.queued + b.processing)
+    queued: int
+    processing: int
+    credit_cost: Credits = shown("Before refunds.")
+    created_at: datetime
+    completed_at: datetime | None
+
+
+class ListedBatch(BatchCounts):
+    name: str
+    cancelled: int = shown("A part of `failed`.")
+    refunded: Credits = shown("Credits given back.")
+    engines: Engines = shown("Those that the order named, if any.")
+
+
+class EngineCount(Shape):
+    engine: str = shown(choices=engines.NAMES)
+    promised: int = shown("URLs that were promised this engine.")
+    told: int = shown("URLs that it has been told of.")
+
+
+class EndedBatch(ListedBatch):
+    by_engine: list[EngineCount] = shown("Without purged rows.", source=by_engine, ready=True)
 
 
 def status_of(batch: Summary) -> BatchStatus:

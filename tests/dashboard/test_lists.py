@@ -12,7 +12,7 @@ from submissions import ending
 from submissions.intake import submit
 from submissions.ordering.orders import Order
 from submissions.purge import purge
-from tests.support.accounts import AccountFactory
+from tests.support.accounts import AccountFactory, Api
 from tests.support.dispatch import drain
 from tests.support.pages import csv_rows, signed_in, text_of
 
@@ -61,7 +61,7 @@ def test_an_export_holds_the_whole_filtered_list_and_runs_no_formula(client):
     (batch,) = csv_rows(client.get("/batches?status=PARTIAL&until=2027-03-05&name=2&format=csv"))
 
     assert [row["url"] for row in failed] == URLS[::10][::-1]
-    assert (batch["name"], batch["credit_cost"], batch["refunded"]) == ("'=2+2", "8.40", "0.84")
+    assert (batch["name"], batch["credit_cost"], batch["refunded"]) == ("'=2+2", "8.4", "0.84")
     assert csv_rows(client.get("/batches?since=2027-03-06&format=csv")) == []
 
 
@@ -135,9 +135,12 @@ def test_transactions_and_statements_agree_with_the_balance(client, account):
     running = Decimal(0)
     for entry in entries:
         running += Decimal(entry["amount"])
-        assert Decimal(entry["balance"]) == running
-    assert (entries[-1]["amount"], entries[-1]["note"]) == ("-0.50", "'@note")
+        assert Decimal(entry["balance_after"]) == running
+    assert (entries[-1]["amount"], entries[-1]["note"]) == ("-0.5", "'@note")
     assert (statement["spent"], statement["closing"]) == ("7.63", "991.87")
+    for kind in ("csv", "ndjson"):
+        by_api = Api(account).get(f"ledger?month=2027-03&format={kind}").getvalue()
+        assert client.get(f"/transactions?month=2027-03&format={kind}").getvalue() == by_api
     assert running * 100 == account.balance == 991_87
     assert f'href="/batches/{entries[1]["job_id"]}"' in client.get("/transactions").content.decode()
 

@@ -14,7 +14,8 @@ from core.errors import Refusal
 from submissions.intake import submit
 from submissions.models import Status, Submission
 from submissions.ordering.orders import Order
-from submissions.reports import export, search
+from submissions.reports import search
+from submissions.reports.rows import download
 from submissions.reports.search import Search
 from tests.support.accounts import AccountFactory
 from tests.support.dispatch import drain
@@ -82,7 +83,7 @@ def test_a_search_keeps_to_a_batch_or_to_the_account_itself(reseller):
 
 def test_an_export_holds_each_row_once_though_statuses_change_under_it(reseller, monkeypatch):
     monkeypatch.setattr(exports, "CHUNK_ROWS", 5)
-    pieces = iter(export.download(Search(Principal.of(reseller)), "csv"))
+    pieces = iter(download(Search(Principal.of(reseller)), "csv"))
     start = next(pieces) + next(pieces)
     with time_machine.travel(datetime(2027, 3, 3, 13, tzinfo=UTC)):
         drain()
@@ -91,7 +92,7 @@ def test_an_export_holds_each_row_once_though_statuses_change_under_it(reseller,
 
     assert [int(row["id"]) for row in rows] == walk(Search(Principal.of(reseller)), 100)
     assert {bool(row["reason"]) for row in rows if row["status"] == "FAILED"} == {True}
-    lines = export.download(Search(Principal.of(reseller)), "ndjson").getvalue().splitlines()
+    lines = download(Search(Principal.of(reseller)), "ndjson").getvalue().splitlines()
     assert [json.loads(line)["url"] for line in lines] == [row["url"] for row in rows]
 
 

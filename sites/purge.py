@@ -1,6 +1,8 @@
 """History lasts 13 months, and so does a page of which nothing is heard."""
 
 from collections import defaultdict
+from functools import reduce
+from operator import or_
 
 from django.db.models import Max, Min, Q
 from django.utils import timezone
@@ -20,7 +22,7 @@ def purge() -> Steps:
     events = PageEvent.objects.order_by("pk").values_list("pk", "at")
     while old := [pk for pk, at in events[:ROWS_AT_ONCE] if at < cutoff]:
         yield from in_pieces(PageEvent.objects.filter(pk__in=old))
-    heard_of = Q(*((f"{name}__gte", cutoff) for name in _SIGNS_OF_LIFE), _connector=Q.OR)
+    heard_of = reduce(or_, (Q((f"{name}__gte", cutoff)) for name in _SIGNS_OF_LIFE))
     silent = Page.objects.filter(in_sitemap=False, due_at=None, look_at=None).exclude(heard_of)
     ids = Page.objects.aggregate(low=Min("pk", default=1), high=Max("pk", default=0))
     for first in range(ids["low"], ids["high"] + 1, IDS_AT_ONCE):

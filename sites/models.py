@@ -71,7 +71,7 @@ class IndexCounts(models.Model):
 
     @property
     def indexable(self) -> int:
-        return self.indexable_indexed + self.indexable_not_indexed + self.indexable_unknown
+        return int(self.indexable_indexed + self.indexable_not_indexed + self.indexable_unknown)
 
 
 class IndexedHost(Job, IndexCounts):

@@ -20,7 +20,7 @@ def purge() -> Steps:
     cutoff = timezone.now() - history.KEPT_FOR
     # Ids rise with time, so the oldest events need no index of their own.
     events = PageEvent.objects.order_by("pk").values_list("pk", "at")
-    while old := [pk for pk, at in events[:ROWS_AT_ONCE] if at < cutoff]:
+    while old := [pk for pk, at in events[:ROWS_AT_ONCE] if at and at < cutoff]:
         yield from in_pieces(PageEvent.objects.filter(pk__in=old))
     heard_of = reduce(or_, (Q((f"{name}__gte", cutoff)) for name in _SIGNS_OF_LIFE))
     silent = Page.objects.filter(in_sitemap=False, due_at=None, look_at=None).exclude(heard_of)

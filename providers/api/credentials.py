@@ -57,7 +57,7 @@ class CredentialsView(OwnCredentials):
         """
         values = self.given(own_body(request, self.principal.account_id))
         made = credentials.connect(self.principal.account(), **values)
-        return self.answer(*judged([self.credential(made.pk)]))
+        return self.answer(judged([self.credential(made.pk)])[0])
 
 
 class CredentialView(OwnCredentials):
@@ -65,7 +65,7 @@ class CredentialView(OwnCredentials):
     @operation("get_credential", schema.Credential)
     def get(self, request: Request, credential_id: int) -> HttpResponseBase:
         """Read a credential."""
-        return self.answer(*judged([self.credential(credential_id)]))
+        return self.answer(judged([self.credential(credential_id)])[0])
 
     @needs(Scope.MANAGE)
     @operation("change_credential", schema.Credential, 409, body=schema.Credential)
@@ -73,14 +73,14 @@ class CredentialView(OwnCredentials):
         """Rename a credential, or replace its secret or quota."""
         changes = self.given()
         credentials.change(self.credential(credential_id), **changes)
-        return self.answer(*judged([self.credential(credential_id)]))
+        return self.answer(judged([self.credential(credential_id)])[0])
 
     @needs(Scope.MANAGE)
     @operation("remove_credential", schema.Credential)
     def delete(self, request: Request, credential_id: int) -> HttpResponseBase:
         """Remove a credential."""
         credential = self.credential(credential_id)
-        answer = self.answer(*judged([credential]))
+        answer = self.answer(judged([credential])[0])
         credentials.disconnect(credential)
         return answer
 
@@ -91,4 +91,4 @@ class CredentialTestView(OwnCredentials):
     def post(self, request: Request, credential_id: int) -> HttpResponseBase:
         """Test a credential, and read its sites again."""
         credentials.retest(self.credential(credential_id))
-        return self.answer(*judged([self.credential(credential_id)]))
+        return self.answer(judged([self.credential(credential_id)])[0])

@@ -1,6 +1,7 @@
 """Index records become pages, and keep their ids."""
 
 import time
+from typing import Any
 
 import django.db.models.deletion
 from django.db import migrations, models
@@ -15,7 +16,7 @@ EVIDENCE = (
 )
 
 
-def copy_index_records(apps, schema_editor):
+def copy_index_records(apps: Any, schema_editor: Any) -> None:
     postgres = schema_editor.connection.vendor == "postgresql"
     seconds = "floor(extract(epoch FROM {}))" if postgres else "unixepoch(substr({}, 1, 19))"
     checked_at, due_at = seconds.format("r.checked_at"), seconds.format("r.due_at")

@@ -103,7 +103,7 @@ class AccountAdmin(ExplainsKeeping[Account]):
         links = [
             (list_url(model, q=f"{ACCOUNT}{account}"), name) for name, model in RECORDS.items()
         ]
-        return format_html_join(" . ", '<a href="{}">{}</a>', links)
+        return format_html_join(" · ", '<a href="{}">{}</a>', links)
 
     def why_kept(self, row: Account) -> Kept:
         reason = "An account's ledger and its log of changes are kept for ever, so it is suspended"

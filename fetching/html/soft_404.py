@@ -8,7 +8,7 @@ from fetching.html.shells import text_length
 
 LONGEST = 1000  # In characters. A longer page is about the error.
 
-_SEPARATORS = re.compile(r" [-\N{EN DASH}\N{EM DASH}] |[|:.»!.,()]")
+_SEPARATORS = re.compile(r" [-\N{EN DASH}\N{EM DASH}] |[|:·»!.,()]")
 _NOT_FOUND = re.compile(
     r"(?:error |http )?404(?: error)?(?: (?:page |file )?not found)?"
     r"|(?:(?:the|this|that) )?(?:requested )?(?:page|product|article|post|item|file|content)"

@@ -5,7 +5,7 @@ import re
 from core.urls import BLANKS, trim
 
 _WRAPPERS = {'"': '"', "'": "'", "<": ">", "“": "”", "‘": "’", "`": "`", "(": ")"}
-_BULLET = re.compile(r"(?:[-*•.–>]+|\d{1,5}[.)])\s+")
+_BULLET = re.compile(r"(?:[-*•·–>]+|\d{1,5}[.)])\s+")
 _URL = re.compile(r"https?://", re.IGNORECASE | re.ASCII)
 _NEAR_MISS = re.compile(r"\S*:/|www\.|/\S|[\w-]+(?:\.[\w-]+)*\.[^\W\d]{2,}(?:/|$)", re.IGNORECASE)
 _FORMULA = re.compile(

@@ -61,9 +61,9 @@ def test_a_pasted_list_names_engines_and_its_page_says_who_was_told(account, use
     assert (NO_GOOGLE in text_of(refused), 'name="confirm"' in refused.text) == (True, False)
     for path in (batch.request["PATH_INFO"], "/submissions"):
         shown = text_of(user.get(path))
-        assert "Promised: Bing . Told: Bing, Yandex" in shown
+        assert "Promised: Bing · Told: Bing, Yandex" in shown
         assert "It is scheduled for later." in shown
-        assert "Promised: Bing . Told: none" in shown
+        assert "Promised: Bing · Told: none" in shown
         assert "Wholesale" not in shown
 
 

@@ -127,7 +127,7 @@ def test_customers_see_the_resellers_name_and_logo(client, customer, settings):
         )
 
     visitor = signed_in(customer)
-    assert "Overview . Northlight" in text_of(visitor.get("/overview"))
+    assert "Overview · Northlight" in text_of(visitor.get("/overview"))
     assert "not a PNG" in text_of(save(b"<html>"))
     assert "at most 512 KB" in text_of(save(SVG + b" " * 2**19))
     save(SVG)

@@ -357,14 +357,14 @@ def test_the_operator_can_read_pause_and_resume_a_watch(site, watch):
     watched = watch(name="<script>")
     watched.check()
     staff = signed_in(AccountFactory(role="admin"))
-    (row,) = listed(staff, "imports/watch", q="s.xml")
+    (row,) = listed(staff, "watches/watch", q="s.xml")
     page = staff.get(f"/admin/watches/watch/{row.pk}/change/")
     assert "FAILED: 0 new" in text_of(page)
     assert b"<script>" not in page.content
-    act(staff, "imports/watch", "pause", [row])
+    act(staff, "watches/watch", "pause", [row])
     assert watched["status"] == "PAUSED"
-    assert "Resume it first" in text_of(act(staff, "imports/watch", "check_now", [row]))
-    act(staff, "imports/watch", "resume", [row])
+    assert "Resume it first" in text_of(act(staff, "watches/watch", "check_now", [row]))
+    act(staff, "watches/watch", "resume", [row])
     assert watched["checking"]
 
 

@@ -175,7 +175,7 @@ def test_no_provider_is_503_before_the_urls_are_judged(api):
 
 def test_a_fault_halfway_charges_nothing(api, monkeypatch):
     monkeypatch.setattr(counters, "add_usage", lambda *_: 1 / 0)
-    monkeypatch.setattr(counters, "add_to_status_counts", lambda *_: 1 / 0)
+    monkeypatch.setattr(counters, "status_counts", lambda *_: 1 / 0)
 
     assert error_of(api.submit([A])) == (500, "INTERNAL_ERROR")
     assert error_of(api.get("submissions")) == (500, "SERVER_ERROR")

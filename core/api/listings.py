@@ -34,7 +34,7 @@ class Listing:
     def page(self) -> type[Shape]:
         item: Any = self.item
         fields = {self.name: list[item], "next_cursor": _Cursor.next_cursor}
-        return shape_of(f"{item.__name__}Page", **fields)
+        return shape_of(f"{item.__name__}List", **fields)
 
 
 def download(

@@ -131,7 +131,7 @@ class Section:
                 description=" ".join(description.split()),
                 tags=[self.title],
                 auth=self.security,
-                parameters=[*([for_input(filters)] if filters.FIELDS else []), *parameters],
+                parameters=[*([for_input(filters, False)] if filters.FIELDS else []), *parameters],
                 request=_request(body, changing=handler.__name__ == "patch"),
                 responses=responses,
             )(handler)

@@ -63,6 +63,8 @@ def _once(build: Builder) -> Builder:
 
 @_once
 def for_answer(shape: type[Shape]) -> Serializer:
+    if all(field.is_given for field in shape.FIELDS.values()):
+        return for_input(shape, False)
     fields = {f.name: _shown(f) for f in shape.FIELDS.values() if f.is_shown}
     for field in shape.DETAILS.FIELDS.values() if shape.DETAILS else ():
         fields.setdefault(field.name, _shown(field, is_detail=True))
@@ -70,7 +72,7 @@ def for_answer(shape: type[Shape]) -> Serializer:
 
 
 @_once
-def for_input(shape: type[Shape], changing: bool = False) -> Serializer:
+def for_input(shape: type[Shape], changing: bool, /) -> Serializer:
     """A resource's input is named `NewNote` or `NoteChange`. A shape that is all input is not."""
     name = shape.__name__
     if not all(field.is_given for field in shape.FIELDS.values()):
@@ -125,7 +127,7 @@ def _taken(field: Field, changing: bool) -> Any:
 def _one(field: Field, least: int | None, most: int | None, **options: Any) -> Any:
     kind = field.type
     if is_shape(kind):
-        return for_input(kind)(**options)
+        return for_input(kind, False)(**options)
     if field.choices:
         return (_Word if field.any_case else serializers.ChoiceField)(field.choices, **options)
     if kind is Amount:

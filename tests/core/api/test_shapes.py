@@ -62,8 +62,9 @@ def test_the_document_requires_just_what_is_always_shown():
     described = for_answer(Note)().fields
 
     assert [name for name in described if described[name].required] == list(Note.show(note()))
-    assert for_input(Note).__name__ == "NewNoteSerializer"
+    assert for_input(Note, False).__name__ == "NewNoteSerializer"
     assert for_input(Note, True).__name__ == "NoteChangeSerializer"
+    assert for_answer(Author) is for_input(Author, False), "Two components would share a name"
 
 
 def test_input_is_read_into_stored_values():

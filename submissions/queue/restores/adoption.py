@@ -82,8 +82,11 @@ def _take(rows: Rows, reached: int, due_by: datetime) -> list[Packed]:
     useful, kept = [], []
     for parcel in in_doubt + parcels.take(
         f"batch_id {sql.IN_INTEGERS} AND delivery_id IS NULL AND origin {among}"
-        " AND since <= %s ORDER BY id",
-        [sql.integers(batch_ids), origins, due_by],
+        # An import or a crawl makes its batches after it was paid for, perhaps after the restore.
+        " AND (since <= %s OR since <= (SELECT b.created_at FROM submissions_batch b"
+        "  JOIN accounts_charge c ON c.id = b.charge_id"
+        "  WHERE b.id = batch_id AND c.created_at <= %s)) ORDER BY id",
+        [sql.integers(batch_ids), origins, due_by, due_by],
     ):
         if engines.less(parcel.owed, reached) == parcel.owed or parcel.action != Action.UPDATE:
             kept.append(parcel)

@@ -11,6 +11,7 @@ from uuid import UUID
 
 from django.db import transaction
 
+from accounts.models import Charge, Purpose
 from core.db import sql
 from core.errors import Refusal
 from core.jobs import tasks
@@ -32,6 +33,7 @@ MAX_FAULTS = 5
 BURST_SHARE = 0.2
 NO_LIST = "It cannot list its jobs."
 NOT_WHOLE = "It does not list all the URLs of its newest jobs yet."
+STILL_QUEUEING = "The running service must first queue the imports and crawls that were paid for."
 UNDATED = "Nothing says whether its jobs from release 0.1.0 were made before or after the backup."
 
 Answer = TypeVar("Answer")
@@ -84,6 +86,12 @@ def _paid_providers() -> list[Provider]:
     return [provider for provider in Provider.objects.filter(retired=False) if bills(provider.kind)]
 
 
+def _is_still_queueing(restore: Restore) -> bool:
+    """URLs that are paid for, but are no rows yet, may have gone out since the backup too."""
+    holds = Charge.objects.filter(is_open=True, created_at__lte=restore.created_at)
+    return holds.filter(payer__is_active=True).exclude(purpose=Purpose.CRAWL).exists()
+
+
 def _findings(restore: Restore, provider: Provider) -> Findings:
     stored = Restore.objects.filter(pk=restore.pk).values_list("findings", flat=True).first() or {}
     return Findings(**stored.get(str(provider.pk), {}))
@@ -98,6 +106,8 @@ class _Search:
         try:
             if not isinstance(adapter := self.provider.connect(), ListsJobs):
                 raise Unfinished(NO_LIST)
+            if _is_still_queueing(self.restore):
+                raise Unfinished(STILL_QUEUEING)
             self.adapter = adapter
             self._read_jobs()
         except Unfinished as problem:

@@ -15,6 +15,11 @@ UNUSED = {
     "axes.AccessFailureLog",
     "axes.AccessLog",
 }
+MISSING = (
+    "No {} is stored, so nothing shows that its table survives a backup. In create_every_kind of"
+    " tests/stored_data/records.py, make the product write one, and leave it there. Check with:"
+    " python -m tests.stored_data SOME_EMPTY_FOLDER"
+)
 
 
 def main():
@@ -27,7 +32,7 @@ def main():
     facts = create_every_kind()
     models = apps.get_models(include_auto_created=True)
     empty = {model._meta.label for model in models if not model._base_manager.exists()} - UNUSED
-    if faults := [*audit.breaches(), *(f"records.py writes no {label}." for label in empty)]:
+    if faults := [*audit.breaches(), *(MISSING.format(label) for label in sorted(empty))]:
         sys.exit("\n".join(faults))
     stem = Path(sys.argv[1] if sys.argv[1:] else Path(__file__).parent, version("crawlme"))
     with Path(f"{stem}.gz").open("wb") as target:

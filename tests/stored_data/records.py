@@ -11,8 +11,11 @@ from django.test import Client
 from django.utils import timezone
 
 from accounts import alerts, brands, statements
-from accounts.access import invitations
+from accounts.access import invitations, named_keys
 from accounts.models import Account, Role
+from billing import low_balance
+from billing.models import CatchUp, Pack
+from billing.payments import elsewhere
 from core.db import schema
 from core.encryption import check_secret
 from core.jobs import heartbeat, tasks
@@ -24,14 +27,19 @@ from fetching import loop
 from fetching.rendering.lessons import Lessons
 from providers import follow_ups
 from providers.connections import credentials, sites
+from providers.connections.lending import loans
 from providers.connections.setup import add_provider
 from providers.index_checks import reports
+from providers.models import Provider
+from submissions.models import ProviderCost
 from submissions.purge import purge
 from submissions.queue.dispatch.claim import claim
 from submissions.queue.dispatch.worker import deliver_due
+from submissions.queue.restores import pause, release
 from tests.support.accounts import AccountFactory, Api
 from tests.support.dispatch import drain
 from tests.support.pages import signed_in
+from tests.support.providers.bing import BingWebmaster
 from tests.support.providers.google import GoogleApis
 from tests.support.providers.indexnow import IndexNowEngine
 from tests.support.providers.paid import SpeedyIndexService
@@ -52,15 +60,19 @@ def create_every_kind():
     check_secret()
     set_option("rate_limit_per_minute", 10_000)
     set_option("url_price", "1.25")
+    set_option("refund_unindexed", True)
     with ExitStack() as stack:
         site, receiver = stack.enter_context(Site()), stack.enter_context(Receiver())
         api = _people()
         paid = _providers(stack, api.account, site)
         receiver.subscribe(api)
+        _purchases(api.account.reseller, paid)
+        _borrowed_and_refused(stack, api, site)
         replays = _finished_orders(api, site)
         paths = _discovery(api, site)
         send_webhooks()
         waiting = _work_under_way(api, site, paid)
+    release.release(pause.begin(timezone.now()), None)
     with mock.patch.object(statements, "SUMMARY_STEP", 1):
         statements.histories([api.account.pk])
     alerts.alert("example", "Something needs an admin")
@@ -142,6 +154,33 @@ def _providers(stack, customer, site):
     paid.indexed.add(site.at("/a"))
     paid.dropped.add(site.at("/dropped"))
     return paid
+
+
+def _purchases(agency, paid):
+    """The agency buys credits and spends with a named key. The operator notes its own costs."""
+    Pack.objects.create(name="Small", credits=100_00, price=9_00, currency="usd")
+    CatchUp.objects.create(read_until=timezone.now())  # A checkout would take Stripe.
+    elsewhere.add_credits(agency.pk, 100_00, "invoice-1", None, price="9")
+    low_balance.set_mail(agency, False, agency)
+    _, secret = named_keys.create(agency, agency, name="Deploys")
+    order = {"urls": ["https://agency.example.com/"], "start_at": timezone.now() + timedelta(300)}
+    as_key = Client(headers={"Authorization": f"Bearer {secret}"})
+    _ok(as_key.post("/api/v2/submissions", order, "application/json"))
+    provider, month = Provider.objects.get(kind=paid.kind), timezone.now().date().replace(day=1)
+    ProviderCost.objects.create(provider=provider, since=month, per_url="0.005")
+
+
+def _borrowed_and_refused(stack, api, site):
+    """The agency lends its Bing key for a site, which Bing then refuses."""
+    customer, host = api.account, "lent.example.com"
+    bing = stack.enter_context(BingWebmaster(site.at("/", host)))
+    add_provider(bing.kind, {"endpoint": bing.url})
+    credential = credentials.connect(customer.reseller, bing.kind, bing.api_key)
+    loans.lend(credential, [loans.Wish(site.origin(host), customer.pk)], customer.reseller)
+    bing.sites.clear()
+    order = _ok(api.submit([site.at("/a", host)], engines=["bing"]))
+    deliver_due()
+    _ok(api.post(f"batches/{order['batch_id']}/cancel"))
 
 
 def _finished_orders(api, site):

@@ -53,19 +53,24 @@ def set_aside(account_id: int) -> int:
     return sum(hold.unspent for hold in against(account_id))
 
 
-def can_afford(account_id: int, amount: int) -> bool:
-    return ledger.lock_payer(account_id).available >= amount
+def can_afford(account_id: int, amount: int, key_id: int | None = None) -> bool:
+    return ledger.lock_payer(account_id, key_id).available >= amount
 
 
-def may_afford(account_id: int, amount: int, besides: int = 0) -> bool:
+def may_afford(account_id: int, amount: int, key_id: int | None = None, besides: int = 0) -> bool:
     """Whether it could pay, if every hold but the charge `besides` gave back what it still has."""
     # Holds first: one that closes between the two readings then counts twice, instead of never.
     others = [h for h in against(tenant_of(account_id)) if h.charge_id != besides and not h.stalled]
-    payer = ledger.lock_payer(account_id)
+    payer = ledger.lock_payer(account_id, key_id)
     payer.balance += sum(hold.unspent for hold in others if hold.payer_id == account_id)
     if payer.pool:
         payer.pool.balance += sum(hold.unspent for hold in others)
     return payer.available >= amount
+
+
+def is_short_by_holds(payer: ledger.Payer, amount: int) -> bool:
+    key_id = payer.budget.key_id if payer.budget else None
+    return payer.available < amount and may_afford(payer.id, amount, key_id)
 
 
 def require(payer: ledger.Payer, amount: int) -> None:
@@ -73,7 +78,7 @@ def require(payer: ledger.Payer, amount: int) -> None:
     try:
         ledger.require(payer, amount)
     except InsufficientCredits as refusal:
-        if payer.balance >= amount or not may_afford(payer.id, amount):
+        if payer.balance >= amount or not is_short_by_holds(payer, amount):
             raise
         held = format_credits(set_aside(payer.id))
         raise InsufficientCredits(

@@ -22,13 +22,15 @@ def pages_in_sight(pages_read: int, seconds: float, at_once: int) -> int:
 
 
 def has_come_back(crawl: Crawl) -> bool:
-    return holds.can_afford(crawl.account_id, crawl.notes[WAIT][1])
+    return holds.can_afford(crawl.account_id, crawl.notes[WAIT][1], crawl.charge.key_id)
 
 
 def may_come_back(crawl: Crawl, amount: int) -> bool:
     since, _ = crawl.notes.get(WAIT, (time.time(), 0))
     in_time = time.time() < since + options.current().queue_limit_seconds
-    return in_time and holds.may_afford(crawl.account_id, amount, besides=crawl.charge_id)
+    return in_time and holds.may_afford(
+        crawl.account_id, amount, crawl.charge.key_id, besides=crawl.charge_id
+    )
 
 
 def must_go_on_waiting(crawl: Crawl) -> bool:

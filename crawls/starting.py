@@ -8,8 +8,9 @@ from dataclasses import asdict
 from django.db import transaction
 from django.utils import timezone
 
-from accounts import ledger
+from accounts import holds, ledger
 from accounts.access.tenants import slow_request
+from accounts.free_allowance import fetches
 from accounts.models import Account, Purpose
 from billing import prices
 from core import options
@@ -43,12 +44,16 @@ def start(account_id: int, parameters: Parameters, idempotency_key: str = "") ->
         if not payer.is_active:
             raise Forbidden("This account is suspended.")
         _check_room(account_id)
+        fetches.require(account_id)
         settings = prices.of_payer(payer)
         price, surcharge = settings.crawl_page_price, settings.render_surcharge
-        if parameters.render == Render.ALWAYS:
-            ledger.require(payer, price + surcharge)
+        least = max(price, price + surcharge) if parameters.render == Render.ALWAYS else price
         # Never more than a part of a small balance, so that another crawl can start beside it.
         pages = min(parameters.max_pages, FIRST_BLOCK, max(1, payer.available // (4 * price or 1)))
+        if holds.is_short_by_holds(payer, least):
+            pages = 0  # It waits for what other jobs have set aside.
+        else:
+            ledger.require(payer, least)
         crawl = Crawl.objects.create(
             account_id=account_id,
             idempotency_digest=key,

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from django.db import transaction
 from django.utils import timezone
 
-from accounts import activity, ledger
+from accounts import activity, holds, ledger
 from accounts.access.tenants import slow_request
 from accounts.models import Account, Purpose
 from core import options
@@ -113,7 +113,7 @@ def _check(job: Import, cost: int, max_cost: int | None = None) -> ledger.Payer:
         )
     payer = ledger.lock_payer(job.account_id)
     intake.check_open(payer)
-    ledger.require(payer, cost)
+    holds.require(payer, cost)
     return payer
 
 

@@ -12,7 +12,7 @@ from accounts.access.visibility import find, find_own, visible
 from billing import prices
 from core import exports
 from core.api import listings
-from crawls import ending, parameters, results, starting, submitting
+from crawls import credits, ending, parameters, results, starting, submitting
 from crawls.api import documents
 from crawls.models import Crawl, CrawlSubmission, Plan, Status
 from crawls.results import Result, Which
@@ -81,6 +81,7 @@ def detail(request: PageRequest, crawl_id: int) -> HttpResponse:
         },
         "cut_by_depth": crawl.is_final and results.deepest(crawl) >= crawl.depth,
         "resting": not crawl.lease and crawl.due_at and crawl.due_at > timezone.now(),
+        "waits_for_credits": crawl.status == Status.RUNNING and credits.WAIT in crawl.notes,
         "stoppable": crawl.status == Status.RUNNING,
         "submission": submitting.earlier(crawl),
         "broken": broken,

@@ -8,7 +8,8 @@ from dashboard.shared.access import PageRequest, page
 
 STORES = {
     "imports": "Imports that are not confirmed yet",
-    "records": "Records of past imports and index checks",
+    "pages": "Pages that we know of, and that have not been sent",
+    "records": "Records of past imports",
     "sites": "Sites and credentials",
     "watches": "Watches, with the URLs that they know or hold back",
     "webhooks": "Webhook messages about imports, watches and tests",

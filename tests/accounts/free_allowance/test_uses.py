@@ -201,6 +201,8 @@ def test_a_crawl_counts_the_requests_that_it_does_not_bill(audited, site):
     assert api.post("/v1/crawls", {"url": site.at("/")}).status_code == 202
     CRAWLING.run_due()
     assert used(api) == len(site.calls) - 2 == 3
+    refused = api.post("/v1/crawls", {"url": site.at("/")})
+    assert (refused.status_code, refused.json()["code"]) == (429, "free_fetches_used_up")
 
 
 def test_the_dashboard_shows_use_and_limits(api):

@@ -20,6 +20,7 @@ class Use(NamedTuple):
 class Hold(NamedTuple):
     charge_id: int
     payer_id: int
+    key_id: int | None
     unspent: int
     stalled: bool
 
@@ -38,13 +39,13 @@ def user(function: User) -> User:
 def against(account_id: int) -> list[Hold]:
     """An account's own holds, and its customers', which are out of its pool."""
     found = Charge.objects.filter(Q(payer=account_id) | Q(pool=account_id), is_open=True)
-    if not (charges := list(found.values_list("pk", "payer", "amount"))):
+    if not (charges := list(found.values_list("pk", "payer", "key", "amount"))):
         return []
-    ids = [charge_id for charge_id, _, _ in charges]
+    ids = [charge_id for charge_id, *_ in charges]
     uses = {charge_id: use for function in _users for charge_id, use in function(ids).items()}
     return [
-        Hold(charge_id, payer_id, max(0, amount - use.spent), use.stalled)
-        for charge_id, payer_id, amount in charges
+        Hold(charge_id, payer_id, key_id, max(0, amount - use.spent), use.stalled)
+        for charge_id, payer_id, key_id, amount in charges
         if (use := uses.get(charge_id))
     ]
 
@@ -65,6 +66,8 @@ def may_afford(account_id: int, amount: int, key_id: int | None = None, besides:
     payer.balance += sum(hold.unspent for hold in others if hold.payer_id == account_id)
     if payer.pool:
         payer.pool.balance += sum(hold.unspent for hold in others)
+    if payer.budget:
+        payer.budget.spent -= sum(hold.unspent for hold in others if hold.key_id == key_id)
     return payer.available >= amount
 
 

@@ -10,6 +10,7 @@ urlpatterns = [
     path("api/v2/", include("accounts.api.balance")),
     path("api/v2/", include("submissions.api.urls")),
     path("api/v2/", include("accounts.api.customers")),
+    path("api/v2/", include("accounts.api.keys")),
     path("api/v2/", include("accounts.api.free_allowance")),
     path("api/v2/", include("webhooks.api")),
     path("api/v2/", include("providers.api.urls")),

@@ -67,7 +67,7 @@ def scrape(principal: Principal, parameters: ScrapeParameters) -> Scrape:
     with web.slow_request(tenant):
         starting.check_address(url)
         try:
-            opening = _Opening(account_id, tenant, payer.available >= rendered_price)
+            opening = _Opening(principal, tenant, payer.available >= rendered_price)
             page = loop.run(opening.run(url, parameters))
         except RenderRefused:
             ledger.require(payer, rendered_price)
@@ -91,22 +91,20 @@ def _lock_payer(principal: Principal) -> ledger.Payer:
 
 
 class _Opening:
-    def __init__(self, account_id: int, tenant: int, can_pay_to_render: bool) -> None:
-        self.account_id, self.tenant, self.can_pay_to_render = account_id, tenant, can_pay_to_render
+    def __init__(self, principal: Principal, tenant: int, can_pay_to_render: bool) -> None:
+        self.principal, self.tenant, self.can_pay_to_render = principal, tenant, can_pay_to_render
         self.has_browser = False
 
     async def run(self, url: str, parameters: ScrapeParameters) -> Page:
-        entry, domain = Entry(0, 0, url, kept=True), scope.registrable_domain(url)
+        entry, may_follow = Entry(0, 0, url, kept=True), scope.near_start(url, self.principal.hosts)
         wanted = Wanted(parameters.output_format, parameters.main_content)
         try:
             async with (
                 Fetcher() as fetcher,
-                PageLoader(fetcher, self.account_id, parameters.render) as loader,
+                PageLoader(fetcher, self.principal.account_id, parameters.render) as loader,
                 asyncio.timeout(SECONDS),
             ):
-                return await Visitor(loader, wanted).visit(
-                    entry, url, lambda to: scope.registrable_domain(to) == domain, self._may_render
-                )
+                return await Visitor(loader, wanted).visit(entry, url, may_follow, self._may_render)
         except TimeoutError:
             return Page.failed(entry, f"it did not load within {SECONDS} seconds")
         except Unreadable:

@@ -5,6 +5,7 @@ from django.urls import include, path
 import core.api  # noqa: F401 - registers the `id` converter
 
 urlpatterns = [
+    path("", include("dashboard.api_access.named_keys")),
     path("", include("dashboard.api_access.views")),
     path("", include("dashboard.batches.control")),
     path("", include("dashboard.batches.views")),

@@ -132,12 +132,14 @@ def resubmission(
 
 
 @transaction.atomic
-def resubmit(batch: Batch, include_cancelled: bool = False, **choices: Any) -> Receipt:
+def resubmit(
+    batch: Batch, include_cancelled: bool = False, key_id: int | None = None, **choices: Any
+) -> Receipt:
     """Charge for the failures again, as a new batch. `choices` are fields of its `Order`."""
     Batch.objects.select_for_update(no_key=True).get(pk=batch.pk)
     order, rows = resubmission(batch, include_cancelled, **choices)
     try:
-        receipt = intake.submit(batch.account_id, order)
+        receipt = intake.submit(batch.account_id, order, key_id=key_id)
     except NoValidUrls as refusal:
         raise NoValidUrls(
             "Every failed URL is already under way again.", **refusal.details

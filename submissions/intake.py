@@ -10,6 +10,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from accounts import ledger
+from accounts.access.hosts import Hosts
 from accounts.ledger import Payer
 from accounts.models import Purpose
 from billing import prices
@@ -43,9 +44,16 @@ Enqueue = Callable[[list[Packed]], None]
 
 
 def submit(
-    account_id: int, order: Order, *, hold_id: int | None = None, enqueue: Enqueue = parcels.enqueue
+    account_id: int,
+    order: Order,
+    *,
+    key_id: int | None = None,
+    hold_id: int | None = None,
+    enqueue: Enqueue = parcels.enqueue,
 ) -> Receipt:
     """Charge for the order's new URLs and queue them, or raise a refusal and do nothing.
+
+    `key_id` is that of the named key whose hosts and cap the order keeps to.
 
     An order paid from a hold is part of a job that was accepted earlier, so the batch size
     options and the provider check do not apply to it. Lanes come last in the lock order, so
@@ -62,7 +70,8 @@ def submit(
     with transaction.atomic():
         # Each question travels with the statement after it.
         providers = eligible_providers.ask(account_id)
-        payer = ledger.lock_payer(account_id)
+        payer = ledger.lock_payer(account_id, key_id)
+        payer.hosts.require_urls(valid)
         key = order.idempotency_key
         earlier = _ask_for_batch(account_id, key) if key else list
         now = timezone.now()
@@ -78,7 +87,7 @@ def submit(
         if order.pace and hold_id is None:
             order = replace(order, pace=order.pace.fitted(len(accepted), now))
         charge_id, quote = _pay(payer, order, accepted, eligible, hold_id)
-        batch = _store_batch(payer, order, fingerprint, charge_id, quote, now)
+        batch = _store_batch(payer, order, fingerprint, charge_id, quote, Hosts.of(accepted), now)
         packed = _pack(batch, order, accepted, eligible)
         _store_rows(batch, accepted, hashes, packed)
         _store_discounts(batch, quote)
@@ -97,9 +106,9 @@ def preview(account_id: int, order: Order) -> Preview:
     return Preview(accepted, invalid, duplicates, quote.cost)
 
 
-def check_preview(account_id: int, order: Order, shown: Preview) -> None:
+def check_preview(account_id: int, order: Order, shown: Preview, key_id: int | None = None) -> None:
     """Raise the refusal that `submit` would give, if any."""
-    payer = ledger.lock_payer(account_id)
+    payer = ledger.lock_payer(account_id, key_id)
     check_open(payer)
     _check_accepted(shown.accepted, shown.invalid, shown.duplicates, in_job=False)
     promises.check(account_id, order.action, order.engines, shown.accepted)
@@ -222,6 +231,7 @@ def _store_batch(
     fingerprint: str,
     charge_id: int,
     quote: Quote,
+    hosts: Hosts,
     now: datetime,
 ) -> Summary:
     price, total = quote.unit_price, quote.size
@@ -233,9 +243,9 @@ def _store_batch(
     batch_id, first_id = sql.fetch_one(
         "INSERT INTO submissions_batch (account_id, pool_id, charge_id, name, first_id, unit_price,"
         " total, queued, created_at, action, idempotency_key, fingerprint, paced, check_pages,"
-        f" engines, daily_rate, status) VALUES (%s, %s, %s, %s, {reserve}, %s, %s, %s, %s, %s, %s,"
-        " %s, %s, %s, %s, %s, 'PENDING') RETURNING id, first_id",
-        [*head, reserved, *tail, *request, *choices],
+        f" engines, daily_rate, hosts, status) VALUES (%s, %s, %s, %s, {reserve}, %s, %s, %s, %s,"
+        " %s, %s, %s, %s, %s, %s, %s, %s, 'PENDING') RETURNING id, first_id",
+        [*head, reserved, *tail, *request, *choices, hosts.text],
     )
     return Summary(batch_id, *head, first_id, *tail, engines=order.engines, discount=quote.discount)
 

@@ -54,6 +54,7 @@ class Batch(models.Model):
     daily_rate = models.FloatField(
         db_default=0, help_text="URLs a day while it drips; under 1 when shares are days apart."
     )
+    hosts = models.TextField(db_default="", help_text="Its URLs', with a space between each two.")
     first_id = models.BigIntegerField()
     unit_price = models.BigIntegerField()
     discount = models.BigIntegerField(db_default=0, help_text="On rows with cheaper engines.")
@@ -71,7 +72,7 @@ class Batch(models.Model):
     created_at = models.DateTimeField()
     completed_at = models.DateTimeField(null=True)
 
-    visibility = Visibility("There is no such batch.", is_work=True)
+    visibility = Visibility("There is no such batch.", is_work=True, hosts="hosts")
 
     class Meta:
         verbose_name_plural = "batches"
@@ -90,6 +91,7 @@ class Batch(models.Model):
                 name="batches_by_pool_status",
             ),
             models.Index(fields=["first_id"], name="batches_by_row"),
+            models.Index(fields=["created_at"], condition=Q(purged__gt=0), name="batches_purged"),
             models.Index(
                 fields=["created_at", "id"],
                 condition=Q(purged__lt=F("total")),

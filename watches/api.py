@@ -5,8 +5,9 @@ from django.urls import path
 from rest_framework.request import Request
 
 from accounts.access.principals import Scope, needs
-from accounts.access.visibility import find, visible
+from accounts.access.visibility import find, on_hosts, visible
 from accounts.api.authentication import KeyedView
+from core import periods
 from core.api.listings import Listing
 from core.api.operations import Section
 from core.api.shapes import Credits, Shape, given, shown
@@ -29,7 +30,7 @@ class Watch(Shape):
     spending_cap: Credits = given("Credits a period; 500 by default.")
     cap_period: CapPeriod = given("`month` by default.")
     spent: Credits = shown("In this period, less refunds.", source=sending.spent)
-    cap_renews_at: datetime = shown(source="cap_period", spell=sending.period_end)
+    cap_renews_at: datetime = shown(source="cap_period", spell=periods.end)
     submit_existing: bool = given("Submit what the first round finds, within the cap.", fixed=True)
     submit_changed: bool = given("False submits new URLs only.")
     check_pages: bool = given("Fetch each page first, and refund those not worth sending.")
@@ -94,7 +95,9 @@ class WatchesView(KeyedView):
     def post(self, request: Request) -> HttpResponseBase:
         """Watch a sitemap or feed."""
         # Strict, or a misspelt `spending_cap` would leave the default in force.
-        return self.answer(control.create(self.principal.account_id, **self.given()))
+        return self.answer(
+            control.create(self.principal.account_id, key_id=self.principal.key_id, **self.given())
+        )
 
 
 class WatchView(KeyedView):
@@ -109,7 +112,7 @@ class WatchView(KeyedView):
     def patch(self, request: Request, watch_id: int) -> HttpResponseBase:
         """Change, pause or resume a watch."""
         watch = find(self.principal, models.Watch, pk=watch_id)
-        control.change(watch, **self.given())
+        control.change(watch, self.principal.key_id, **self.given())
         return self.answer(watch)
 
     @needs(Scope.SUBMIT)
@@ -144,7 +147,8 @@ class HeldView(KeyedView):
     @operation("list_held_urls", HELD)
     def get(self, request: Request, watch_id: int) -> HttpResponseBase:
         """List the URLs that a watch holds back."""
-        return self.listed(sending.held_urls(find(self.principal, models.Watch, pk=watch_id)))
+        held = sending.held_urls(find(self.principal, models.Watch, pk=watch_id))
+        return self.listed(on_hosts(self.principal, held, url="url"))
 
     @needs(Scope.SUBMIT)
     @operation("dismiss_held_urls", Dismissed)

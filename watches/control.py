@@ -10,6 +10,8 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from accounts import ledger
+from accounts.access import budgets
+from accounts.access.principals import NotAllowed
 from accounts.free_allowance import fetches, storage
 from core.errors import NotFound, Refusal
 from core.jobs import tasks
@@ -37,15 +39,18 @@ def watches_of(account_id: int) -> QuerySet[Watch]:
 
 
 @transaction.atomic
-def create(account_id: int, url: str, name: str = "", **settings: Any) -> Watch:
+def create(
+    account_id: int, url: str, name: str = "", key_id: int | None = None, **settings: Any
+) -> Watch:
+    """What it submits counts against the named key that made it, and keeps to its hosts."""
     url = start_url(url)
-    ledger.lock_payer(account_id)
+    ledger.lock_payer(account_id, key_id).hosts.require_urls([url])
     if earlier := watches_of(account_id).filter(url=url).first():
         raise AlreadyWatched("This address is watched already.", field="url", watch_id=earlier.pk)
     if watches_of(account_id).count() >= MAX_WATCHES:
         raise Refusal(f"An account can have at most {MAX_WATCHES:,} watches.")
     storage.require(account_id, footprint.WATCH_BYTES)
-    watch = Watch(account_id=account_id, url=url, name=_name(name, url), **settings)
+    watch = Watch(account_id=account_id, key_id=key_id, url=url, name=_name(name, url), **settings)
     promises.check(account_id, Action.UPDATE, watch.engines)
     watch.due_at = None if watch.paused else timezone.now()
     watch.save()
@@ -54,10 +59,12 @@ def create(account_id: int, url: str, name: str = "", **settings: Any) -> Watch:
     return watch
 
 
-def change(watch: Watch, **settings: Any) -> None:
+def change(watch: Watch, key_id: int | None = None, **settings: Any) -> None:
     with _locked(watch):
         was_paused, interval = watch.paused, watch.interval_minutes
         terms = _terms(watch)
+        if settings != {"paused": True}:
+            _settle_who_spends(watch, key_id)
         if settings.get("engines", watch.engines) != watch.engines:
             promises.check(watch.account_id, Action.UPDATE, settings["engines"])
         for name, value in settings.items():
@@ -71,9 +78,22 @@ def change(watch: Watch, **settings: Any) -> None:
             watch.due_at = watch.checked_at + timedelta(minutes=watch.interval_minutes)
 
 
-def _terms(watch: Watch) -> tuple[int, str, int]:
+def _settle_who_spends(watch: Watch, key_id: int | None) -> None:
+    """Whoever changes a watch whose key has ended takes it over."""
+    if watch.key and watch.key.status != "ACTIVE":
+        watch.key_id = key_id
+    elif key_id and key_id != watch.key_id:
+        budget = budgets.read(key_id)
+        if budget.hosts or budget.cap is not None:
+            raise NotAllowed(
+                "This watch does not spend within this key's limits, so the key can only pause"
+                " or delete it."
+            )
+
+
+def _terms(watch: Watch) -> tuple[int | str | None, ...]:
     """The settings that can hold URLs back."""
-    return watch.spending_cap, watch.cap_period, watch.engines
+    return watch.spending_cap, watch.cap_period, watch.engines, watch.key_id
 
 
 def check_now(watch: Watch) -> None:

@@ -3,7 +3,7 @@ from django.db.models import Q
 from django.utils import timezone
 
 from accounts.access.visibility import Visibility
-from accounts.models import Account
+from accounts.models import Account, NamedKey
 from core.db.keys import UNCHECKED
 from core.jobs.leases import Job
 from submissions.models import Batch
@@ -19,6 +19,7 @@ class Watch(Job):
     """A sitemap that is read on a schedule, and whose new and changed URLs are submitted."""
 
     account = models.ForeignKey(Account, models.PROTECT, related_name="watches", db_index=False)
+    key = models.ForeignKey(NamedKey, models.DO_NOTHING, null=True, editable=False, **UNCHECKED)
     url = models.TextField("address")
     name = models.CharField(max_length=200)
     interval_minutes = models.IntegerField(default=24 * 60)
@@ -46,7 +47,7 @@ class Watch(Job):
     created_at = models.DateTimeField(default=timezone.now)
     deleted_at = models.DateTimeField(null=True, help_text="The purge takes its URLs in pieces.")
 
-    visibility = Visibility("There is no such watch.", kept=Q(deleted_at=None))
+    visibility = Visibility("There is no such watch.", kept=Q(deleted_at=None), url="url")
 
     class Meta:
         db_table = "imports_watch"

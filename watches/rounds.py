@@ -10,6 +10,7 @@ from django.db.models import F
 from django.utils import timezone
 
 from accounts.free_allowance import fetches, storage
+from core import periods
 from core.errors import Refusal
 from core.jobs.leases import Interrupted, Lease
 from core.jobs.runner import Kind
@@ -157,7 +158,9 @@ def _finish(lease: Lease[Watch], round: Round, reading: _Reading, held_reason: s
             if previous and previous.error == error and not reading.walk.read:
                 Round.objects.filter(pk=round.pk, submitted=0, skipped=0).delete()
         if watch.held:
-            wait = min(wait, sending.period_end(watch.cap_period) - now)
+            wait = min(wait, periods.end(watch.cap_period) - now)
+            if watch.key_id:  # Its key's cap renews at the start of some day.
+                wait = min(wait, periods.end("day") - now)
             if sending.waits_for_a_hold(watch):
                 wait = min(wait, BEHIND_A_HOLD)
         lease.release(

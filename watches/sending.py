@@ -1,14 +1,13 @@
 """Submits a watch's waiting URLs, as far as its cap and the balance allow."""
 
 from contextlib import suppress
-from datetime import datetime, timedelta
 from itertools import islice
 
 from django.db.models import F, QuerySet, Sum
-from django.utils import timezone
 
 from accounts import holds, ledger
-from core import options
+from accounts.access.hosts import Hosts
+from core import options, periods
 from core.db import sql
 from core.errors import Refusal
 from core.jobs.leases import Interrupted, Lease
@@ -18,27 +17,14 @@ from providers.routing.eligible_providers import EligibleProviders
 from submissions import intake
 from submissions.ordering import pricing, promises
 from submissions.ordering.orders import NoValidUrls, Order
-from watches.models import CapPeriod, Round, Watch, WatchBatch, WatchedUrl
-
-
-def period_start(period: str) -> datetime:
-    """Periods follow the calendar in UTC, and a week begins on Monday."""
-    today = timezone.now().replace(hour=0, minute=0, second=0, microsecond=0)
-    if period == CapPeriod.MONTH:
-        return today.replace(day=1)
-    return today - timedelta(today.weekday() if period == CapPeriod.WEEK else 0)
-
-
-def period_end(period: str) -> datetime:
-    start = period_start(period)
-    if period == CapPeriod.MONTH:
-        return (start + timedelta(31)).replace(day=1)
-    return start + timedelta(7 if period == CapPeriod.WEEK else 1)
+from watches.models import Round, Watch, WatchBatch, WatchedUrl
 
 
 def spent(watch: Watch) -> int:
     """In this period, less refunds."""
-    batches = WatchBatch.objects.filter(watch=watch, created_at__gte=period_start(watch.cap_period))
+    batches = WatchBatch.objects.filter(
+        watch=watch, created_at__gte=periods.start(watch.cap_period)
+    )
     net = F("batch__unit_price") * (F("batch__total") - F("batch__failed"))
     net -= F("batch__discount") - F("batch__failed_discount") + F("batch__rebated")
     return int(batches.aggregate(net=Sum(net, default=0))["net"])
@@ -49,8 +35,8 @@ def waits_for_a_hold(watch: Watch) -> bool:
     price = options.current().url_price
     return (
         watch.spending_cap - spent(watch) >= price
-        and holds.may_afford(watch.account_id, price)
-        and not holds.can_afford(watch.account_id, price)
+        and holds.may_afford(watch.account_id, price, watch.key_id)
+        and not holds.can_afford(watch.account_id, price, watch.key_id)
     )
 
 
@@ -77,7 +63,12 @@ def send_waiting(lease: Lease[Watch], round: Round) -> str:
 def _send_batch(watch: Watch, round: Round) -> None:
     settings = options.current()
     price = pricing.highest(watch.account_id, watch.engines)
-    payer = ledger.lock_payer(watch.account_id)
+    payer = ledger.lock_payer(watch.account_id, watch.key_id)
+    if payer.budget and not payer.budget.works:
+        raise Refusal(
+            f"The key “{payer.budget.name}”, which made this watch, is revoked or has expired."
+            " Save the watch to go on without it."
+        )
     room = max(0, watch.spending_cap - spent(watch))
     if room < price:
         raise Refusal(
@@ -88,7 +79,7 @@ def _send_batch(watch: Watch, round: Round) -> None:
     count = settings.maximum_batch_size
     if price:
         count = min(count, min(room, payer.available) // price)
-    urls = _next_urls(watch, count)
+    urls = _next_urls(watch, count, payer.hosts)
     order = Order(
         list(urls.values()),
         name=watch.name,
@@ -99,7 +90,7 @@ def _send_batch(watch: Watch, round: Round) -> None:
     )
     submitted = 0
     with suppress(NoValidUrls):
-        batch = intake.submit(watch.account_id, order).batch
+        batch = intake.submit(watch.account_id, order, key_id=watch.key_id).batch
         submitted = batch.total
         WatchBatch.objects.create(
             batch_id=batch.id, watch=watch, round=round, created_at=batch.created_at
@@ -110,12 +101,14 @@ def _send_batch(watch: Watch, round: Round) -> None:
     )
 
 
-def _next_urls(watch: Watch, count: int) -> dict[int, str]:
-    """By id. Those that cannot reach the watch's engines stay held, and hold up no others.
+def _next_urls(watch: Watch, count: int, hosts: Hosts) -> dict[int, str]:
+    """By id. Those that miss the watch's engines or hosts stay held, and hold up no others.
 
     When only they are left they are returned, and intake's refusal says why they wait.
     """
     in_turn = held_urls(watch).order_by("waiting", "waiting_since", "pk").values_list("pk", "url")
+    if hosts and (allowed := in_turn.filter(url__regex=hosts.url_pattern)).exists():
+        in_turn = allowed
     if not watch.engines:
         return dict(in_turn[:count])
     eligible = EligibleProviders(watch.account_id)

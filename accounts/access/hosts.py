@@ -23,6 +23,10 @@ class Hosts(frozenset[str]):
         return Hosts(text.split())
 
     @staticmethod
+    def of(normal_urls: Iterable[str]) -> "Hosts":
+        return Hosts(map(urls.host_of, set(map(urls.origin_of, normal_urls))))
+
+    @staticmethod
     def typed(entries: Iterable[str]) -> "Hosts":
         return Hosts(map(_host_in, entries))
 
@@ -45,7 +49,7 @@ class Hosts(frozenset[str]):
 
     def require_urls(self, normal_urls: Iterable[str]) -> None:
         if self:
-            self.require(map(urls.host_of, set(map(urls.origin_of, normal_urls))))
+            self.require(Hosts.of(normal_urls))
 
     @cached_property
     def url_pattern(self) -> str:
@@ -69,9 +73,8 @@ EVERY_HOST = Hosts()
 
 
 def _host_in(entry: str) -> str:
-    text = urls.trim(entry).removeprefix("*.")
     try:
-        url = urls.normalize(text if "://" in text else f"https://{text}")
+        url = urls.normalize(urls.with_scheme(urls.trim(entry).removeprefix("*.")))
     except urls.InvalidUrl:
         url = ""
     if not url or not _NAME.fullmatch(host := urls.host_of(url)):

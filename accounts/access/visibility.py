@@ -61,7 +61,10 @@ def on_hosts(
 
 
 def sees(principal: Principal, row: Any, hosts: str = "") -> bool:
-    """The rule for a piece of work that is read already, and names its account's pool."""
+    """The rule for a piece of work that is read already, and names its account's pool.
+
+    `hosts` are the work's, as `Hosts` stores them. They matter only if the principal has any.
+    """
     if principal.hosts and not (hosts and all(map(principal.hosts.covers, hosts.split()))):
         return False
     if row.account_id == principal.account_id:

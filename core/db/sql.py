@@ -19,6 +19,7 @@ LEAST, GREATEST = ("least", "greatest") if POSTGRES else ("min", "max")
 FOLDED_ASCII = 'lower({} COLLATE "C")' if POSTGRES else "{}"
 # A backslash escapes. Told so, PostgreSQL's prepared plan would rewrite the pattern for each row.
 LIKE = "LIKE %s" if POSTGRES else r"LIKE %s ESCAPE '\'"
+REGEX = "~ %s" if POSTGRES else "REGEXP %s"
 # Follows a column, and takes `integers(...)` as its parameter.
 IN_INTEGERS = "= ANY(%s::bigint[])" if POSTGRES else "IN (SELECT value FROM json_each(%s))"
 

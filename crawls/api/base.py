@@ -9,6 +9,8 @@ from typing import Any
 from django.http import HttpResponseBase
 from rest_framework.request import Request
 
+from accounts.access.budgets import SpendingCapReached
+from accounts.access.hosts import HostNotAllowed
 from accounts.access.keys import Identity
 from accounts.api.authentication import KeyedView
 from core import errors
@@ -23,6 +25,8 @@ REQUESTS_PER_MINUTE = 600
 _CODES = {
     errors.InvalidJson: "invalid_request",
     errors.InsufficientCredits: "payment_required",
+    SpendingCapReached: "payment_required",
+    HostNotAllowed: "forbidden",
     errors.Refusal: "invalid_request",
     errors.ServerFault: "internal_error",
 }

@@ -10,6 +10,7 @@ from urllib.parse import quote
 from django.utils import timezone
 from publicsuffixlist import PublicSuffixList
 
+from accounts.access.hosts import Hosts
 from core.urls import host_of
 
 _IMAGES_AND_VIDEO = (
@@ -46,6 +47,12 @@ def _name(url: str) -> str:
 
 def registrable_domain(url: str) -> str:
     return _suffixes().privatesuffix(_name(url)) or _name(url)
+
+
+def near_start(start: str, hosts: Hosts) -> Callable[[str], bool]:
+    """Whether a start URL's redirect to another URL is followed, for a key with these hosts."""
+    domain = registrable_domain(start)
+    return lambda url: registrable_domain(url) == domain and hosts.covers_url(url)
 
 
 class Site:

@@ -6,7 +6,7 @@ from django.urls import path
 
 from accounts.access.principals import Scope
 from accounts.access.visibility import find, visible
-from core import exports
+from core import exports, periods
 from dashboard.shared.access import PageRequest, action, back, form_page, page, refusals_to
 from dashboard.shared.paging import paginate
 from dashboard.watches.forms import WatchForm, interval_label
@@ -67,7 +67,7 @@ def detail(request: PageRequest, watch_id: int) -> HttpResponse:
         "live": watch.checking,
         "interval": interval_label(watch.interval_minutes),
         "spent": sending.spent(watch),
-        "renews_at": sending.period_end(watch.cap_period),
+        "renews_at": periods.end(watch.cap_period),
         "rounds": paginate(request, watch.rounds.prefetch_related("batches"), 20),
     }
     return render(request, "dashboard/watches/detail.html", context)

@@ -22,6 +22,7 @@ def pages_in(view: KeyedView) -> list[str]:
             pages.append(urls.normalize(urls.trim(entry)))
         except urls.InvalidUrl as error:
             raise Refusal(f"urls[{number}] is not a URL. {error}", field="urls") from None
+    view.principal.hosts.require_urls(pages)
     return pages
 
 

@@ -5,7 +5,7 @@ from drf_spectacular.utils import OpenApiParameter
 from rest_framework.request import Request
 
 from accounts.access.principals import Scope, needs
-from accounts.access.visibility import find
+from accounts.access.visibility import find, visible
 from accounts.api.authentication import KeyedView
 from accounts.api.on_behalf import own_body
 from core.api.listings import Listing
@@ -16,6 +16,7 @@ from providers.api import schema
 from providers.connections import key_changes, sites
 from providers.monitoring import overview
 from sites import index_status
+from sites.entries import read_address
 from sites.models import IndexState, Site
 
 operation, index_operation = Section("Sites"), Section("Index status")
@@ -29,7 +30,7 @@ class SitesView(KeyedView):
     @operation("list_sites", Listing("sites", schema.Site))
     def get(self, request: Request) -> HttpResponseBase:
         """List sites, with the engines that each reaches."""
-        own = Site.objects.filter(account_id=self.principal.account_id)
+        own = visible(self.principal, Site)
         return self.listed(
             paging.expanded(own, partial(overview.standings, self.principal.account_id))
         )
@@ -42,6 +43,7 @@ class SitesView(KeyedView):
         Its key file and quotas are checked in the next moments.
         """
         settings = self.given(own_body(request, self.principal.account_id))
+        self.principal.hosts.require_urls([read_address(settings["url"], "url")])
         return self.answer(
             overview.standing(sites.add(self.principal.account_id, settings.pop("url"), **settings))
         )

@@ -70,4 +70,4 @@ class ResubmitView(KeyedView):
         batch = find_own(self.principal, Batch, pk=batch_id)
         if dry_run:
             return success(dry_run_json(self.principal, control.resubmission(batch, **choices)[0]))
-        return self.answer(control.resubmit(batch, **choices))
+        return self.answer(control.resubmit(batch, key_id=self.principal.key_id, **choices))

@@ -13,6 +13,7 @@ from core.api.responses import verbatim
 from core.api.shapes import Credits, Json, Shape, shown
 from core.errors import Refusal
 from submissions import intake
+from submissions.ordering import screening
 from submissions.ordering.orders import Order, Preview
 
 
@@ -41,11 +42,13 @@ class DryRun(Shape):
 
 
 def dry_run_json(payer: Principal, order: Order) -> Json:
-    intake.check_size(list(map(urls.trim, order.entries)))
+    intake.check_size(trimmed := list(map(urls.trim, order.entries)))
+    if payer.hosts:  # Refused outright, since a preview says which URLs the account has sent.
+        payer.hosts.require_urls(screening.read_entries(order.entries, trimmed)[0])
     preview = intake.preview(payer.account_id, order)
     refusal, schedule = None, []
     try:
-        intake.check_preview(payer.account_id, order, preview)
+        intake.check_preview(payer.account_id, order, preview, payer.key_id)
         schedule = order.schedule(len(preview.accepted), timezone.now())
     except Refusal as error:
         refusal = {"code": error.code, "message": error.message}

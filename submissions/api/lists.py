@@ -10,7 +10,7 @@ from drf_spectacular.utils import OpenApiParameter
 from rest_framework.request import Request
 
 from accounts.access.principals import Scope, needs
-from accounts.access.visibility import sees
+from accounts.access.visibility import visible
 from core import exports
 from core.api.listings import Listing
 from core.api.operations import Section
@@ -79,7 +79,7 @@ class BatchStatesView(ReportView):
             raise Refusal(f"ids must be 1 to {MAX_IDS:,} batch ids, like 4,8,15.", field="ids")
         ids = list(dict.fromkeys(map(int, parts)))
         found = {
-            row.id: row for row in as_summaries(summaries(pk__in=ids)) if sees(self.principal, row)
+            row.id: row for row in as_summaries(visible(self.principal, summaries(pk__in=ids)))
         }
         missing = [pk for pk in ids if pk not in found]
         return self.answer(batches=[found[pk] for pk in ids if pk in found], not_found=missing)

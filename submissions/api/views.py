@@ -23,7 +23,7 @@ from submissions.api.dry_run import DryRun, dry_run_json
 from submissions.api.parsing import Page, choices_from, order_from, status_filter
 from submissions.models import Status
 from submissions.ordering import for_customer
-from submissions.ordering.orders import NotStored, Order, Receipt
+from submissions.ordering.orders import NotStored, Receipt
 from submissions.reports import batches, listing, rows
 from submissions.reports.search import Search
 
@@ -47,7 +47,7 @@ def rows_json(request: Request, found: Sequence[listing.Row]) -> list[Json]:
 
 class OrderView(KeyedView):
     def answer_order(
-        self, request: Request, payer: Principal, submit: Callable[[Order], Receipt]
+        self, request: Request, payer: Principal, submit: Callable[..., Receipt]
     ) -> HttpResponseBase:
         key = params.idempotency_key(request)
         body = own_body(request, payer.account_id, SUBMIT_FOR_CUSTOMER)
@@ -55,7 +55,7 @@ class OrderView(KeyedView):
         order = order_from(body, key, **choices)
         if dry_run:
             return success(dry_run_json(payer, order))
-        receipt = submit(order)
+        receipt = submit(order, key_id=payer.key_id)
         return success(shapes.Receipt.show(receipt), 200 if receipt.replayed else 201)
 
     def fault(self) -> Refusal:
@@ -107,9 +107,8 @@ class CustomerSubmissionsView(OrderView):
         As if the customer had sent it: the batch, the charge and the Idempotency-Key are its.
         """
         customer = resellers.find_customer(self.principal.account_id, customer_id)
-        return self.answer_order(
-            request, Principal.of(customer), partial(for_customer.submit, customer)
-        )
+        payer = self.principal._replace(account_id=customer.pk, balance=customer.balance)
+        return self.answer_order(request, payer, partial(for_customer.submit, customer))
 
 
 class SubmissionView(KeyedView):

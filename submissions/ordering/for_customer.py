@@ -9,9 +9,9 @@ from submissions.ordering.orders import Order, Receipt
 
 
 @transaction.atomic
-def submit(customer: Account, order: Order) -> Receipt:
+def submit(customer: Account, order: Order, key_id: int | None = None) -> Receipt:
     """One transaction, so that no batch is without the line that says who sent it."""
-    receipt = intake.submit(customer.pk, order)
+    receipt = intake.submit(customer.pk, order, key_id=key_id)
     if not receipt.replayed:
         activity.record(customer, f"Submitted batch {receipt.batch.id}", customer.reseller)
     return receipt

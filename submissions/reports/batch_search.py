@@ -6,6 +6,7 @@ from typing import Any
 from django.db.models import Max, Min, QuerySet
 
 from accounts.access.principals import Principal
+from accounts.access.visibility import on_hosts
 from core.db.paging import owned_by
 from submissions.models import Batch
 from submissions.reports import usage
@@ -21,6 +22,7 @@ def sources(
     until: date | None = None,
 ) -> list[QuerySet[Batch, Any]]:
     """The matching batches that the principal sees, for `core.db.paging.merged`."""
+    batches = on_hosts(principal, batches, hosts="hosts")
     if status:
         batches = batches.filter(status=status)
     if name:

@@ -53,8 +53,11 @@ COLUMNS = ", ".join(Summary._fields)
 
 
 def summary(principal: Principal, batch_id: int) -> Summary:
-    row = sql.fetch_one(f"SELECT {COLUMNS} FROM submissions_batch WHERE id = %s", [batch_id])
-    if row is None or not sees(principal, batch := Summary(*row)):
+    hosts = "hosts" if principal.hosts else "''"  # A wide batch has a thousand.
+    row = sql.fetch_one(
+        f"SELECT {COLUMNS}, {hosts} FROM submissions_batch WHERE id = %s", [batch_id]
+    )
+    if row is None or not sees(principal, batch := Summary(*row[:-1]), row[-1]):
         raise Batch.visibility.not_found()
     return batch
 

@@ -8,8 +8,9 @@ from accounts.access.principals import Principal
 from accounts.access.visibility import sees
 from core.db import sql
 from core.errors import NotFound
-from submissions import counters
+from core.urls import host_of
 from submissions.models import Status
+from submissions.reports import host_counts
 from submissions.reports.batches import Summary
 
 
@@ -34,7 +35,7 @@ _SELECT = f"SELECT {', '.join(Row._fields)} FROM submissions_submission"
 
 def one(principal: Principal, row_id: int) -> Row:
     found = _rows(f"{_SELECT} WHERE id = %s", [row_id])
-    if not found or not sees(principal, found[0]):
+    if not found or not sees(principal, found[0], host_of(found[0].url)):
         raise NotFound("There is no such submission. Finished ones are deleted after a while.")
     return found[0]
 
@@ -56,13 +57,16 @@ def newest(
     runs: list[str] = []
     params: list[Any] = []
     total, viewer_id = 0, principal.account_id
-    for of_customers, counts in counters.status_counts(viewer_id).items():
+    stored = host_counts.seen_by(principal)
+    for of_customers, counts in stored.counts.items():
         owner = "pool_id" if of_customers else "account_id"
         for run_status, count in enumerate(counts):
             if count and status in (None, run_status):
                 total += count
-                runs.append(run_of_ids(owner))
-                params += [viewer_id, viewer_id, run_status, offset + limit]
+                runs.append(run_of_ids(owner, stored.where))
+                # A filtered run then ends at its last match, instead of reading on.
+                wanted = min(count, offset + limit) if stored.where else offset + limit
+                params += [viewer_id, viewer_id, run_status, *stored.params, wanted]
     if offset >= total:
         return [], total
     merged = f"{' UNION ALL '.join(runs)} ORDER BY id DESC LIMIT %s OFFSET %s"

@@ -7,7 +7,6 @@ from datetime import UTC, date, datetime, time
 from typing import Any
 from urllib.parse import quote
 
-from accounts.access import visibility
 from accounts.access.principals import Principal
 from core import urls
 from core.db import sql
@@ -54,7 +53,11 @@ def find(search: Search, before: int | None, after: int | None, limit: int) -> l
     spans = _spans(search, (after or 0) + 1, MAX_ID if before is None else before - 1)
     ids: list[int] = []
     ordered = reversed(spans) if after is None else spans
-    for span in _windows(ordered, order) if search.host or search.text else ordered:
+    for span in (
+        _windows(ordered, order)
+        if search.host or search.text or search.principal.hosts
+        else ordered
+    ):
         ids += _ids(search, owners, span, condition, order, limit - len(ids))
         if len(ids) == limit:
             break
@@ -129,6 +132,9 @@ def _condition(search: Search) -> Condition:
         if day:
             clauses.append(f"submitted_at {comparison} %s")
             params.append(datetime.combine(day, edge, UTC))
+    if hosts := search.principal.hosts:
+        clauses.append(f"url {sql.REGEX}")
+        params.append(hosts.url_pattern)
     if search.host:
         starts = [
             f"{scheme}://{_literal(host)}{end}%"
@@ -160,9 +166,8 @@ def _spans(search: Search, low: int, high: int) -> list[Span]:
     days = (search.since, search.until)
     if search.within is not None:
         ranges = [(search.within.start, search.within.stop - 1)]
-    elif search.host:
-        accounts = visibility.accounts(search.principal)
-        ranges = usage.id_ranges(usage.by_host(accounts, *days, search.host))
+    elif search.host or search.principal.hosts:
+        ranges = usage.id_ranges(usage.seen_by_host(search.principal, *days, search.host))
     elif search.since or search.until or search.text:
         ranges = usage.id_ranges(usage.seen_daily(search.principal, *days))
     else:

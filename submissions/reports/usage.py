@@ -7,6 +7,7 @@ from typing import Any
 from django.db.models import Max, Min, QuerySet, Sum
 from django.dispatch import receiver
 
+from accounts.access import visibility
 from accounts.access.principals import Principal
 from accounts.models import Account
 from providers.signals import hosts_wanted
@@ -24,7 +25,16 @@ def daily(
 
 
 def seen_daily(principal: Principal, since: date | None, until: date | None) -> QuerySet[Usage]:
+    if principal.hosts:  # A day's totals include other hosts.
+        return seen_by_host(principal, since, until)
     return daily(principal.account_id, since, until, customers=principal.is_reseller)
+
+
+def seen_by_host(
+    principal: Principal, since: date | None, until: date | None, host: str = ""
+) -> QuerySet[Usage]:
+    rows = by_host(visibility.accounts(principal), since, until, host)
+    return visibility.on_hosts(principal, rows, hosts="host")
 
 
 def by_account(

@@ -36,11 +36,10 @@ class UsageReport:
         until: date | None = None,
         host: str = "",
     ) -> "UsageReport":
-        accounts = visibility.accounts(principal)
-        if host or "host" in group_by:
-            return cls(usage.by_host(accounts, since, until, host), group_by)
+        if host or "host" in group_by or principal.hosts:
+            return cls(usage.seen_by_host(principal, since, until, host), group_by)
         if "account" in group_by:
-            return cls(usage.by_account(accounts, since, until), group_by)
+            return cls(usage.by_account(visibility.accounts(principal), since, until), group_by)
         return cls(usage.seen_daily(principal, since, until), group_by)
 
     @property

@@ -1,9 +1,13 @@
+import itertools
+
 import factory
 from django.test import Client
 
 from accounts.access.keys import issue_key
 from accounts.lifecycle import create_account
 from accounts.models import Account
+
+_key_numbers = itertools.count(1)
 
 
 class AccountFactory(factory.django.DjangoModelFactory):
@@ -24,9 +28,9 @@ class AccountFactory(factory.django.DjangoModelFactory):
 class Api(Client):
     """Calls with an account's key. A relative path is under /api/v2/."""
 
-    def __init__(self, account):
+    def __init__(self, account, key=None):
         self.account = account
-        self.key = issue_key(account)
+        self.key = key or issue_key(account)
         super().__init__(headers={"Authorization": f"Bearer {self.key}"})
 
     def generic(self, method, path, *args, **kwargs):
@@ -35,6 +39,15 @@ class Api(Client):
 
     def post(self, path, data=None, content_type="application/json", **kwargs):
         return super().post(path, data, content_type, **kwargs)
+
+    def patch(self, path, data="", content_type="application/json", **kwargs):
+        return super().patch(path, data, content_type, **kwargs)
+
+    def named(self, **terms):
+        """A client with a new named key."""
+        response = self.post("keys", {"name": f"key-{next(_key_numbers)}", **terms})
+        assert response.status_code == 201, response.content
+        return NamedApi(self, response.json()["data"])
 
     def submit(self, urls, key=None, **parameters):
         headers = {} if key is None else {"Idempotency-Key": key}
@@ -48,6 +61,24 @@ class Api(Client):
     @property
     def balance(self):
         return Account.objects.get(pk=self.account.pk).balance / 100
+
+
+class NamedApi(Api):
+    """`key["spent"]` and `key.change(...)` go through the main key."""
+
+    def __init__(self, main, made):
+        super().__init__(main.account, made["api_key"])
+        self.main, self.id, self.path = main, made["id"], f"keys/{made['id']}"
+
+    def __getitem__(self, name):
+        return self.main.data(self.path)[name]
+
+    def change(self, **terms):
+        return self.main.patch(self.path, terms)
+
+    def again(self):
+        """For another thread."""
+        return Api(self.account, self.key)
 
 
 def error_of(response):

@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from accounts import ledger
 from accounts.models import Account
-from core import audit
+from core import audit, periods
 from core.jobs import leases
 from core.options import set_option
 from submissions import ending
@@ -138,7 +138,7 @@ def test_the_cap_holds_back_and_forgets_nothing(site, watch, api):
     assert (watched["held"], api.balance) == (5, 998)
 
     site["/s.xml"] = Answer(500)
-    with time_machine.travel(sending.period_end("day") + timedelta(minutes=1)):
+    with time_machine.travel(periods.end("day") + timedelta(minutes=1)):
         assert watched.run_due() == ["/1", "/2"]
         watched.change(spending_cap=100)
         assert watched.run_due() == ["/3", "/4"]

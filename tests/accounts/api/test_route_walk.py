@@ -7,12 +7,13 @@ import pytest
 from django.test import Client
 
 from accounts.access.keys import revoke_key
+from accounts.access.named_keys import SCOPES
 from accounts.access.principals import Need
 from accounts.api.balance import BalanceView
 from accounts.lifecycle import set_active
 from core.options import set_option
 from tests.accounts.api.walk import CALLS, PUBLIC_ROUTES, api_views, handlers
-from tests.dashboard.walk import PAYER, PRIVATE, cast
+from tests.dashboard.walk import FAMILY, OWNER, PAYER, PRIVATE, cast
 from tests.support.accounts import AccountFactory, Api, error_of
 
 TURNED_AWAY = {"anonymous": 401, "revoked": 401, "suspended": 401, "unapproved": 403}
@@ -85,3 +86,28 @@ def test_an_operation_lets_in_only_its_audience(area, store):
                     who,
                 )
             assert who in ("customer", "reseller") or PRIVATE not in body, (call.line, who)
+
+
+@pytest.mark.parametrize("area", CALLS)
+def test_an_operation_keeps_a_named_key_to_its_scopes_and_hosts(area, store):
+    people = cast()
+    parameters = furnish(area, people)
+    scoped, elsewhere = {}, {}
+    for who in ("customer", "reseller"):
+        main = Api(people[who])
+        scopes = [scope for scope in SCOPES if scope != "customers"]
+        elsewhere[who] = main.named(scopes=scopes, hosts=["elsewhere.example"])
+        scopes += ["customers"] * (who == "reseller")
+        scoped[who] = {scope: main.named(scopes=[scope]) for scope in scopes}
+
+    for call in CALLS[area]:
+        who, needed = "reseller" if call.for_resellers else "customer", call.scopes.split()
+        status, body = send(elsewhere[who], call, parameters)
+        assert PRIVATE not in body, call.line
+        if call.whole_account or needed[0] in ("manage", "customers"):
+            assert status == 403, call.line
+        elif call.audience in (FAMILY, OWNER, PAYER) and "account_id" not in call.path:
+            assert status == 404, call.line
+        for scope in sorted(scoped[who], key=lambda scope: scope in needed):
+            status, _ = send(scoped[who][scope], call, parameters)
+            assert is_let_in(status) if scope in needed else status == 403, (call.line, scope)

@@ -148,6 +148,13 @@ CALLS = {
         Call(f"POST {WEBHOOK}/test", "manage", OWNER),
         Call(f"DELETE {WEBHOOK}", "manage", OWNER),
     ],
+    "named_keys": [
+        *lists("keys", "manage"),
+        Call("POST keys", "manage"),
+        Call("GET keys/{key_id}", "manage", OWNER),
+        Call("PATCH keys/{key_id}", "manage", OWNER),
+        Call("DELETE keys/{key_id}", "manage", OWNER),
+    ],
     "customers": [
         *lists("customers", audience=RESELLERS, whole_account=True),
         Call("GET pool", "read", RESELLERS, whole_account=True),

@@ -313,8 +313,10 @@ class Slice:
         return lambda url: scope.registrable_domain(url) == scope.registrable_domain(entry.url)
 
     async def _permit(self) -> None:
+        """One request asks early, so that the others need not stop for the answer."""
         try:
-            await self._check(time.monotonic() - ending.NOTICE_SECONDS)
+            age = ending.NOTICE_SECONDS * (1 if self.checking.locked() else 0.7)
+            await self._check(time.monotonic() - age)
         except (LeaseLost, DatabaseError):
             self._wind_down()
         if self.winding_down_since:

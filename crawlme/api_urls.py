@@ -17,6 +17,7 @@ urlpatterns = [
     path("api/v2/", include("imports.api.views")),
     path("api/v2/", include("watches.api")),
     path("api/v2/openapi.json", public(openapi_document)),
+    path("", include("crawls.api.scrape")),
     path("", include("crawls.api.views")),
     path("healthz", public(health)),
     path("readyz", public(ready)),

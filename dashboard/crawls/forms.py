@@ -23,7 +23,7 @@ class PatternsField(forms.CharField):
 class CrawlForm(forms.Form):
     url = forms.CharField(
         label="Start URL",
-        help_text="The crawl stays on this site and its subdomains.",
+        help_text="A page or a sitemap. The crawl stays on this site and its subdomains.",
         widget=forms.TextInput({"placeholder": "https://example.com/", "inputmode": "url"}),
     )
     max_pages = asked(Crawl.max_pages, required=True, label="Most pages to open", initial=500)
@@ -39,6 +39,12 @@ class CrawlForm(forms.Form):
     output_format = forms.ChoiceField(
         label="Store each page as", required=False, choices=[("", "Nothing"), *OutputFormat.choices]
     )
+    main_content = forms.BooleanField(
+        label="Store only each page's main content",
+        required=False,
+        help_text="Without navigation, banners and footers.",
+    )
+    include_start = forms.BooleanField(label="Keep the start page too", required=False)
     # Django takes fields out of the class, so this hides no method.
     render = forms.ChoiceField(  # type: ignore[assignment]
         label="Run the site's JavaScript",
@@ -61,6 +67,11 @@ class CrawlForm(forms.Form):
 
     def clean_render(self) -> str | None:
         return self.cleaned_data["render"] or None
+
+    def clean_main_content(self) -> bool:
+        if self.cleaned_data["main_content"] and not self.cleaned_data.get("output_format"):
+            raise forms.ValidationError("Choose HTML or Markdown above, or no page is stored.")
+        return bool(self.cleaned_data["main_content"])
 
     def clean_output_format(self) -> str | None:
         return self.cleaned_data["output_format"] or None

@@ -11,6 +11,7 @@ DEEDS = {
     "import-confirm": "Confirmed import {import_id}",
     "import-sitemap": "Previewed a sitemap",
     "import-upload": "Uploaded a file",
+    "scrape": "Read one page",
     "site-add": "Added a site",
     "submit": "Submitted URLs",
     "watch-add": "Added a watch",

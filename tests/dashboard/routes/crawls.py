@@ -8,6 +8,8 @@ ROUTES = [
     Route("crawls", SIGNED_IN),
     Route("crawl-start", SIGNED_IN),
     Route("crawl-start", SIGNED_IN, post={}),
+    Route("scrape", SIGNED_IN),
+    Route("scrape", SIGNED_IN, post={}),
     Route("crawl", FAMILY),
     Route("crawl", FAMILY, query="show=broken"),
     Route("crawl-export", FAMILY),

@@ -33,6 +33,7 @@ def take(installation):
         tour.removals,
         tour.additions,
         tour.free_allowance,
+        tour.scrape,
         tour.refusals,
     ):
         chapter()
@@ -211,6 +212,11 @@ class Tour(Recorder):
         self.ask(f"POST {one}/submit", "", {})
         self.ask(f"POST {one}/submit", "replay", {})
         self.batches_end()
+
+    def scrape(self):
+        one_page = {"url": self.at("/found"), "main_content": True}
+        self.ask("POST /v1/scrape", "", one_page)
+        self.ask("POST /v1/scrape", "no credits", one_page, who="broke")
 
     def reports(self):
         self.ids["month"] = f"{datetime.now(UTC):%Y-%m}"

@@ -119,3 +119,14 @@ def test_starting_watching_stopping_and_submitting(account, site, serve, browse)
     tab.follow("Submit for indexing")
     tab.press("Submit for 3 credits")
     tab.sees("3 URLs submitted")
+
+
+def test_the_form_takes_main_content_and_the_start_page(account, site):
+    client = signed_in(account)
+    site.pages = tree(2)
+    form = {"url": site.at(), "max_pages": 5, "max_items": 5, "main_content": "on"}
+    assert "Choose HTML or Markdown" in text_of(client.post("/crawls/new", form))
+
+    crawl(client, site, main_content="on", include_start="on", output_format="markdown")
+
+    assert Crawl.objects.values_list("main_content", "items_found").get() == (True, 2)

@@ -6,11 +6,11 @@ _PATH = re.compile(
     # Cloudflare's own endpoints, then WordPress's.
     r"^/cdn-cgi/"
     r"|/(?:wp-admin|wp-json)(?:/|$)|/(?:wp-login|wp-signup|wp-trackback|wp-cron|xmlrpc)\.php$"
-    r"|./trackback/?$|/comment/reply/(?:node/)?[0-9]"
+    r"|/comment/reply/(?:node/)?[0-9]"
     # Shopify's, then Magento's, whose `uenc` holds the address to come back to.
     r"|/cart/(?:add|change|clear|update|delete|remove)(?:/|\.js$|$)|/customer_authentication/"
     r"|/wishlist/index/add/|/product_compare/|/uenc/|/account/login/referer/"
-    r"|/(?:log|sign)[-_]?out/?$"
+    r"|^(?:/(?:accounts?|users?|customer|auth|my-account))*/(?:log|sign)[-_]?out/?$"
 )
 _PARAMETER = re.compile(
     r"(?:^|&)(?:"
@@ -33,6 +33,8 @@ def is_machinery(url: str, holder: str) -> bool:
     """`holder` is the page that links to it."""
     address, _, query = url.partition("?")
     if _PATH.search("/" + address.split("/", 3)[3]):
+        return True
+    if address.removesuffix("/") == f"{holder.removesuffix('/')}/trackback":
         return True
     return bool(query) and bool(
         _PARAMETER.search(query)

@@ -39,6 +39,7 @@ def scrape(request: PageRequest) -> HttpResponse:
     if form.is_valid():
         with refusals_to(form):
             result = scraping.scrape(request.principal, parameters.read_scrape(form.cleaned_data))
+            request.account.refresh_from_db(fields=["balance"])
     own = prices.of_account(request.account.pk)
     context = {
         "form": form,

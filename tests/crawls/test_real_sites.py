@@ -35,7 +35,8 @@ def test_links_that_are_machinery_are_neither_opened_nor_returned(crawler, site)
         "/post?share=facebook&nb=1",
         "/wp-login.php?redirect_to=/post",
         "/blog/wp-admin/",
-        "/post/trackback/",
+        "/trackback/",
+        "/account/logout",
         "/?add-to-cart=12",
         "/cart/add?id=4",
         "/wishlist/index/add/product/3/",
@@ -44,11 +45,12 @@ def test_links_that_are_machinery_are_neither_opened_nor_returned(crawler, site)
         "/index.php?title=Tea&action=edit",
     ]
     pages = ["/post", "/cart-addons", "/share?share=2", "/shoes?orderby=price", "/wp-admin-tips"]
+    pages += ["/docs/logout", "/glossary/trackback/"]
     site.pages = dict.fromkeys(pages, page()) | {"/": page(*machinery, *pages)}
 
     crawl = crawler.run()
 
-    assert (crawl.paths, crawler.spent) == (pages, 6)
+    assert (crawl.paths, crawler.spent) == (pages, 8)
     assert sorted(site.requested) == sorted(["/", *pages])
 
 

@@ -9,9 +9,10 @@
 """
 
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
+from functools import partial
 from operator import attrgetter
 from types import NoneType, SimpleNamespace, UnionType
 from typing import Annotated, Any, ClassVar, Union, get_args, get_origin
@@ -101,6 +102,7 @@ class Shape:
     FIELDS: ClassVar[Mapping[str, Field]] = {}
     DETAILS: ClassVar["type[Shape] | None"] = None
     show: ClassVar[Callable[[Any], Json]]
+    show_all: ClassVar[Callable[[Iterable[Any]], list[Json]]]  # Spares a call for each row.
 
     def __init_subclass__(cls, details: "type[Shape] | None" = None, order: str = "") -> None:
         fields: dict[str, Field] = {}
@@ -111,7 +113,7 @@ class Shape:
             setattr(cls, name, fields[name])
         cls.FIELDS = {name: fields[name] for name in order.split()} | fields
         cls.DETAILS = details
-        cls.show = staticmethod(_compiled(cls.__name__, [*cls.FIELDS.values()]))
+        cls.show, cls.show_all = map(staticmethod, _compiled(cls.__name__, cls.FIELDS.values()))
 
     @classmethod
     def of(cls, /, **values: Any) -> Json:
@@ -147,7 +149,11 @@ def _typed(annotation: Any) -> dict[str, Any]:
     return {"type": annotation}
 
 
-def _compiled(shape: str, fields: list[Field]) -> Callable[[Any], Json]:
+def _unless_none(spell: Callable[[Any], Any], value: Any) -> Any:
+    return None if value is None else spell(value)
+
+
+def _compiled(shape: str, fields: Iterable[Field]) -> tuple[Any, Any]:
     """Written out as one dictionary display, since a loop over the fields is slower.
 
     Only declarations reach this text, never a request.
@@ -178,7 +184,7 @@ def _compiled(shape: str, fields: list[Field]) -> Callable[[Any], Json]:
         if field.many and not field.spell:
             return f"[{call(spell, 'item')} for item in {text}]"
         if field.null or field.sparse:
-            return f"(None if (value := {text}) is None else {call(spell, 'value')})"
+            return call(partial(_unless_none, spell), text)
         return call(spell, text)
 
     always, sometimes = [], []
@@ -190,7 +196,8 @@ def _compiled(shape: str, fields: list[Field]) -> Callable[[Any], Json]:
             sometimes.append(f"if found := {value(field)}: json[{key}] = found")
         else:
             always.append(f"{key}: {value(field)}")
-    lines = ["def show(row):", f"json = {{{', '.join(always)}}}", *sometimes, "return json"]
-    exec(compile("\n ".join(lines), f"<shape {shape}>", "exec"), scope)
-    show: Callable[[Any], Json] = scope["show"]
-    return show
+    display = f"{{{', '.join(always)}}}"
+    one = "\n ".join(["def show(row):", f"json = {display}", *sometimes, "return json"])
+    many = f"def show_all(rows): return [{'show(row)' if sometimes else display} for row in rows]"
+    exec(compile(f"{one}\n{many}", f"<shape {shape}>", "exec"), scope)
+    return scope["show"], scope["show_all"]

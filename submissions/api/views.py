@@ -41,8 +41,8 @@ NUMBERED = [
 
 def rows_json(request: Request, found: Sequence[listing.Row]) -> list[Json]:
     if params.wants_details(request):
-        return list(map(rows.SubmissionInFull.show, rows.detailed(found)))
-    return list(map(rows.Submission.show, found))
+        return rows.SubmissionInFull.show_all(rows.detailed(found))
+    return rows.Submission.show_all(found)
 
 
 class OrderView(KeyedView):

@@ -56,6 +56,8 @@ def test_fields_that_are_left_out_appear_when_they_apply():
     found = Note.show(note(id=2, tags=["new"], editor=SimpleNamespace(name="Oak")))
 
     assert (found["tags"], found["length"], found["editor"]) == (["new"], 5, {"name": "Oak"})
+    assert Note.show_all([note()]) == [Note.show(note())]
+    assert Author.show_all(note().authors) == [{"name": "Ash"}]
 
 
 def test_the_document_requires_just_what_is_always_shown():

@@ -1,7 +1,10 @@
+from django.db import transaction
+
 from submissions import ending
 from submissions.intake import submit
 from submissions.models import Status
 from submissions.ordering.orders import Order, Pace
+from submissions.queue import parcels
 from tests.dashboard.routes import work
 from tests.dashboard.walk import FAMILY, HOSTILE, PAYER, PRIVATE, Route
 
@@ -20,5 +23,8 @@ def furnish(account):
     work.furnish(account)
     urls = [f"https://example.com/{PRIVATE}/{number}" for number in range(3)]
     batch = submit(account.pk, Order(urls, name=HOSTILE, pace=Pace(1))).batch
-    ending.end_waiting(account.pk, [batch.id], Status.FAILED, "It is gone.", [batch.first_id])
+    with transaction.atomic():
+        first, rest = parcels.part(ending.take_waiting(account.pk, [batch.id]), [batch.first_id])
+        ending.apply([ending.Change(parcel, Status.FAILED, "It is gone.") for parcel in first])
+        parcels.put_back(rest)
     return {"batch_id": batch.id, "submission_id": batch.first_id}

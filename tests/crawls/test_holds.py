@@ -32,7 +32,7 @@ def slow_crawl(account_api):
     paths = [f"/{number}" for number in range(900)]
     with Site({"/": page(*paths)} | dict.fromkeys(paths, stall)) as site:
         crawler = Crawler(account_api, site)
-        crawl_id = crawler.start(max_pages=100_000)
+        crawl_id = crawler.start(url=site.at("/", "slow.example.com"), max_pages=100_000)
         lease = CRAWLING.claim(public_id=crawl_id)
         worker = threading.Thread(target=lambda: (CRAWLING.run(lease), connection.close()))
         worker.start()

@@ -66,12 +66,13 @@ def submit(
         (trimmed, []) if order.normalized else screening.read_entries(order.entries, trimmed)
     )
     hashes = screening.url_hashes(account_id, order.action, valid)
+    hosts = Hosts.of(valid)
     fingerprint = order.fingerprint(trimmed) if order.idempotency_key else ""
     with transaction.atomic():
         # Each question travels with the statement after it.
         providers = eligible_providers.ask(account_id)
         payer = ledger.lock_payer(account_id, key_id)
-        payer.hosts.require_urls(valid)
+        payer.hosts.require(hosts)
         key = order.idempotency_key
         earlier = _ask_for_batch(account_id, key) if key else list
         now = timezone.now()
@@ -87,7 +88,8 @@ def submit(
         if order.pace and hold_id is None:
             order = replace(order, pace=order.pace.fitted(len(accepted), now))
         charge_id, quote = _pay(payer, order, accepted, eligible, hold_id)
-        batch = _store_batch(payer, order, fingerprint, charge_id, quote, Hosts.of(accepted), now)
+        hosts = Hosts.of(accepted) if duplicates else hosts
+        batch = _store_batch(payer, order, fingerprint, charge_id, quote, hosts, now)
         packed = _pack(batch, order, accepted, eligible)
         _store_rows(batch, accepted, hashes, packed)
         _store_discounts(batch, quote)

@@ -16,8 +16,8 @@ from submissions.models import Status, Usage
 _PURGED_UNTIL = (
     "coalesce((SELECT date(max(created_at)) FROM submissions_batch WHERE purged > 0), '0001-01-01')"
 )
-_OWN = "account_id = %s"
-_FAMILY = "account_id IN (SELECT id FROM accounts_account WHERE %s IN (id, reseller_id))"
+_OWN = "account_id IN (%s, %s)"
+_FAMILY = "account_id IN (SELECT id FROM accounts_account WHERE id = %s OR reseller_id = %s)"
 _EVERY_STATUS = ", ".join(map(str, Status.values))
 
 
@@ -30,18 +30,20 @@ class Stored(NamedTuple):
 def seen_by(principal: Principal) -> Stored:
     if not principal.hosts:
         return Stored(counters.status_counts(principal.account_id))
-    # Usage first, so that a batch that arrives in between only makes more rows be counted.
-    groups = _usage(principal)
-    everything = counters.status_counts(principal.account_id)
+    everything: dict[bool, list[int]] = {}
     counts: dict[bool, list[int]] = defaultdict(lambda: [0] * len(Status))
     ids: list[int] = []
-    older, mixed = sum(map(sum, everything.values())), False
-    for of_customers, covered, first_id, last_id, *figures in groups:
-        unfinished, *ended = map(int, figures)
-        older -= unfinished + sum(ended)
+    older, mixed = 0, False
+    for of_customers, covered, first_id, last_id, *figures in _figures(principal):
+        by_status = list(map(int, figures))
+        if covered is None:
+            everything[bool(of_customers)] = by_status
+            older += sum(by_status)
+            continue
+        older -= sum(by_status)
         mixed |= not covered
         if covered:
-            counts[bool(of_customers)] = [unfinished, 0, *ended]
+            counts[bool(of_customers)] = by_status
             ids += [first_id, last_id]
     for of_customers, by_status in everything.items():
         mine = counts[of_customers]
@@ -61,15 +63,21 @@ def seen_by(principal: Principal) -> Stored:
     return Stored(counts, within, span)
 
 
-def _usage(principal: Principal) -> list[Any]:
-    """Of the days whose rows are all still stored. A day's totals are not for a host."""
+def _figures(principal: Principal) -> list[Any]:
+    """The usage of the days whose rows are all still stored, on the hosts and off them.
+
+    The counts of all stored rows follow, with None for that. A day's totals are for no host.
+    """
+    account_id = principal.account_id
     return sql.fetch_all(
         f"SELECT account_id <> %s, host {sql.REGEX}, min(first_id), max(last_id),"
-        " sum(submitted - successful - failed), sum(successful), sum(failed - cancelled),"
+        " sum(submitted - successful - failed), 0, sum(successful), sum(failed - cancelled),"
         " sum(cancelled) FROM submissions_usage"
         f" WHERE {_FAMILY if principal.is_reseller else _OWN} AND day > {_PURGED_UNTIL}"
-        " AND substr(host, 1, 1) <> '/' GROUP BY 1, 2",
-        [principal.account_id, principal.hosts.list_pattern, principal.account_id],
+        " AND substr(host, 1, 1) <> '/' GROUP BY 1, 2"
+        f" UNION ALL SELECT of_customers, NULL, 0, 0, {', '.join(counters.STATUS_COLUMNS)}"
+        " FROM submissions_tally WHERE account_id = %s",
+        [account_id, principal.hosts.list_pattern, *[account_id] * 3],
     )
 
 

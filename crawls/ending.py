@@ -53,8 +53,10 @@ def make_final(crawl: Crawl, verdict: Verdict = STOPPED) -> None:
     """The caller holds the crawl's lock. An earlier stop outranks the verdict."""
     if crawl.status == Status.RUNNING:
         _pronounce(crawl, verdict)
-    crawl.due_at, crawl.lease, crawl.notes, crawl.pages_waiting = None, FREE, {}, 0
-    crawl.save(update_fields=["due_at", "lease", "notes", "pages_waiting"])
+    crawl.due_at, crawl.lease, crawl.pages_waiting = None, FREE, 0
+    crawl.notes = {name: crawl.notes[name] for name in crawl.notes.keys() & {"robots_files"}}
+    crawl.record_at = timezone.now()
+    crawl.save(update_fields=["due_at", "lease", "notes", "pages_waiting", "record_at"])
     ledger.close_hold(crawl.charge_id, crawl.pages_billed, crawl.surcharges)
     earnings.note_crawl(crawl.account_id, crawl.pages_billed, crawl.cost)
     emit(crawl.account_id, EventType.CRAWL_ENDED, [crawl_document(crawl)])

@@ -89,7 +89,13 @@ class Crawl(Job):
         null=True, blank=True, help_text="When a worker may next take it. Empty once it is final."
     )
     false_starts = models.IntegerField(default=0, help_text="Slices in a row that saved nothing.")
-    notes = models.JSONField(default=dict, help_text="What one slice leaves for the next.")
+    notes = models.JSONField(
+        default=dict, help_text="What one slice leaves for the next. At the end, only robots.txt."
+    )
+    record_at = models.DateTimeField(
+        null=True, blank=True, help_text="Set while its pages are being added to the inventory."
+    )
+    recorded = models.IntegerField(db_default=0, default=0, help_text="The next URL to add.")
 
     visibility = Visibility(
         "This account has no crawl with that ID. Ended crawls are purged in time.",
@@ -103,6 +109,9 @@ class Crawl(Job):
             models.Index(fields=["account", "id"], name="crawls_by_account"),
             models.Index(fields=["due_at"], condition=Q(due_at__isnull=False), name="due_crawls"),
             models.Index(fields=["finished_at"], name="crawls_by_end"),
+            models.Index(
+                fields=["record_at"], condition=Q(record_at__isnull=False), name="crawls_to_record"
+            ),
         ]
         constraints = [
             models.UniqueConstraint(
@@ -193,6 +202,10 @@ class Visit(models.Model):
     media_type = models.TextField()
     title = models.TextField()
     canonical = models.TextField()
+    # Of the URL that answered, as a `sites.looks.Look` has them.
+    seen_as = models.SmallIntegerField(db_default=0)
+    points_to = models.TextField(db_default="")
+    noindex_for = models.TextField(db_default="")
     targets = models.BinaryField(help_text="The numbers of the found URLs that it links to.")
 
     def __str__(self) -> str:
@@ -215,12 +228,15 @@ class CrawlSubmission(Job):
     crawl = models.OneToOneField(Crawl, models.CASCADE, primary_key=True, related_name="submission")
     charge = models.OneToOneField(Charge, models.PROTECT, related_name="crawl_submission")
     planned = models.IntegerField()
+    unchecked = models.IntegerField(default=0, help_text="The last of those get a page check.")
+    stand_ins = models.IntegerField(default=0, help_text="Those sent in another URL's place.")
     engines = models.IntegerField(
         default=0, help_text="As `providers.engines` counts them; 0 leaves them to routing."
     )
     offered = models.IntegerField(default=0)
     submitted = models.IntegerField(default=0)
     left_out = models.JSONField(help_text="Counts by reason.")
+    examples = models.JSONField(default=list, help_text="Of what was left out.")
     batch_ids = models.JSONField(default=list)
     created_at = models.DateTimeField(default=timezone.now)
     due_at = models.DateTimeField(null=True, db_index=True, help_text="Empty once it is done.")

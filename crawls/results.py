@@ -15,7 +15,7 @@ CONTENTS_AT_ONCE = 50
 
 class Which(Enum):
     RESULTS = "crawls_found WHERE kept"
-    START_AND_RESULTS = "crawls_found WHERE (kept OR number = 0)"
+    MET = f"crawls_found WHERE plan <> {Plan.SPARE.value}"
     BROKEN_LINKS = f"crawls_visit WHERE outcome IN ({', '.join(str(o.value) for o in BROKEN)})"
 
 
@@ -38,6 +38,9 @@ class Result(NamedTuple):
     rendered: bool | None = None
     problem: str | None = None
     has_content: bool | None = None
+    seen_as: int | None = None
+    points_to: str | None = None
+    noindex_for: str | None = None
 
     @property
     def content_status(self) -> str:

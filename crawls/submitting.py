@@ -1,10 +1,10 @@
 """Submitting a crawl's pages: the whole cost is set aside at once, then intake gets batches."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import cached_property
 
 from django.db import transaction
 from django.db.models import QuerySet
@@ -16,30 +16,19 @@ from accounts.models import Purpose
 from core import options
 from core.db import packing
 from core.errors import Refusal
-from core.jobs.leases import Lease, LeaseLost
+from core.jobs.leases import FREE, Lease, LeaseLost
 from core.jobs.runner import Kind
 from core.money import format_credits
 from core.urls import host_of
-from crawls import results
-from crawls.engine import scope
 from crawls.errors import CrawlNotFinished, CrawlNotFound
-from crawls.models import Crawl, CrawlSubmission, Outcome
-from crawls.results import Result, Which
-from fetching.links import key_of, without_tracking
+from crawls.models import Crawl, CrawlSubmission
+from crawls.selection import Selection, select
 from providers.adapter import Action
 from submissions import feeding, intake
 from submissions.ordering import pricing, promises
 from submissions.ordering.orders import Order
 from submissions.reports.batches import Summary
 
-REASONS = {
-    "media": "Images and video",
-    "broken": "Broken",
-    "redirected": "Redirected elsewhere",
-    "noindex": "Marked noindex",
-    "canonical_elsewhere": "Canonical elsewhere",
-    "already_submitted": "Under way, or just submitted",
-}
 PROGRESS = ["offered", "submitted", "left_out", "batch_ids"]
 
 
@@ -53,57 +42,29 @@ class CostChanged(Refusal):
 
 @dataclass(frozen=True)
 class Offer:
-    urls: list[str]
-    left_out: dict[str, int]
+    selection: Selection
     unit_price: int
+
+    @cached_property
+    def urls(self) -> list[str]:
+        return self.selection.checked + self.selection.unchecked
 
     @property
     def cost(self) -> int:
         return self.unit_price * len(self.urls)
 
 
-def offer(crawl: Crawl, engines: int = 0) -> Offer:
+def offer(crawl: Crawl, engines: int = 0, include_indexed: bool = False) -> Offer:
     """What submitting would send and cost now."""
     with slow_request(crawl.account_id):
-        return _offer(crawl, engines)
+        return _offer(crawl, engines, include_indexed)
 
 
-def _offer(crawl: Crawl, engines: int) -> Offer:
+def _offer(crawl: Crawl, engines: int, include_indexed: bool) -> Offer:
     if not crawl.is_final:
         raise CrawlNotFinished("The crawl is still finding URLs. Wait for it to end, or stop it.")
-    urls: dict[str, None] = {}
-    left_out = Counter(dict.fromkeys(REASONS, 0))
-    for chunk in results.chunks(crawl, Which.START_AND_RESULTS):
-        entries = list(_worth_sending(chunk, left_out))
-        preview = intake.preview(crawl.account_id, Order(entries, skip_under_way=True))
-        left_out["already_submitted"] += len(preview.duplicates)
-        urls |= dict.fromkeys(preview.accepted)
-    return Offer(list(urls), dict(left_out), pricing.highest(crawl.account_id, engines))
-
-
-def _worth_sending(chunk: list[Result], left_out: Counter[str]) -> Iterator[str]:
-    for result in chunk:
-        if reason := reason_against(result):
-            left_out[reason] += 1
-        else:
-            yield without_tracking(result.final_url)
-
-
-def reason_against(result: Result) -> str:
-    """A key of REASONS, or nothing. Another spelling of the same page is no other page."""
-    url = result.final_url
-    if result.is_broken:
-        return "broken"
-    moved = result.redirected_to and result.number and key_of(url) != key_of(result.url)
-    if moved or result.outcome == Outcome.LED_AWAY:
-        return "redirected"
-    if scope.is_image_or_video(url, result.media_type):
-        return "media"
-    if result.noindex:
-        return "noindex"
-    if result.canonical and key_of(result.canonical) != key_of(url):
-        return "canonical_elsewhere"
-    return ""
+    selection = select(crawl, engines, include_indexed)
+    return Offer(selection, pricing.highest(crawl.account_id, engines))
 
 
 def earlier(crawl: Crawl) -> CrawlSubmission | None:
@@ -145,7 +106,7 @@ def _check_payer(crawl: Crawl, plan: Offer, max_cost: int | None) -> ledger.Paye
 
 
 def submit(
-    crawl: Crawl, max_cost: int | None = None, engines: int = 0
+    crawl: Crawl, max_cost: int | None = None, engines: int = 0, include_indexed: bool = False
 ) -> tuple[CrawlSubmission | Offer, bool]:
     """A crawl is submitted once. Return its submission, and whether this call made it.
 
@@ -154,7 +115,7 @@ def submit(
     made = False
     with slow_request(crawl.account_id):
         if not earlier(crawl):
-            plan = _offer(crawl, engines)
+            plan = _offer(crawl, engines, include_indexed)
             if plan.urls:
                 made = _set_aside(crawl, plan, max_cost, engines)
             elif not earlier(crawl):
@@ -177,12 +138,14 @@ def _set_aside(crawl: Crawl, plan: Offer, max_cost: int | None, engines: int) ->
             return False
         payer = _check_payer(crawl, plan, max_cost)
         count = len(plan.urls)
+        # Whoever submits a site's pages will want to know what becomes of them.
+        kept.update(record_at=timezone.now(), recorded=0, lease=FREE)
         CrawlSubmission.objects.create(
             crawl=crawl,
             charge_id=ledger.charge(payer, Purpose.BATCH, plan.unit_price, count, hold=True),
             planned=count,
             engines=engines,
-            left_out=plan.left_out,
+            **plan.selection.summary(),
             urls=packed,
             # A worker goes on with it if the request dies.
             due_at=timezone.now() + timedelta(seconds=options.current().lease_seconds),
@@ -207,12 +170,21 @@ class _PlannedUrls:
         submission, size = self.submission, options.current().maximum_batch_size
         submission.refresh_from_db(fields=PROGRESS)
         name = f"Crawl of {host_of(self.urls[0])}"[:100]
-        return [
-            Order(
-                self.urls[n : n + size], name=name, engines=submission.engines, skip_under_way=True
+        orders: list[Order] = []
+        start, checked = submission.offered, submission.planned - submission.unchecked
+        while start < submission.planned and len(orders) < count:
+            end = min(start + size, checked if start < checked else submission.planned)
+            orders.append(
+                Order(
+                    self.urls[start:end],
+                    name=name,
+                    engines=submission.engines,
+                    check_pages=start >= checked,
+                    skip_under_way=True,
+                )
             )
-            for n in range(submission.offered, submission.planned, size)[:count]
-        ]
+            start = end
+        return orders
 
     def record(self, orders: Sequence[Order], batches: Sequence[Summary]) -> None:
         submission = self.submission

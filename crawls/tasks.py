@@ -6,6 +6,7 @@ from core.jobs.runner import Kind
 from core.jobs.tasks import Queue
 from crawls.models import Crawl
 from crawls.purge import purge
+from crawls.recording import RECORDING
 from crawls.starting import TASK
 from crawls.submitting import SUBMITTING
 
@@ -29,4 +30,5 @@ CRAWLING = Kind(
 
 CRAWLING.register(Queue.CRAWLS, every=5)
 SUBMITTING.register(Queue.JOBS, every=30)
+RECORDING.register(Queue.JOBS, every=10)
 purge.register(every=60)

@@ -4,6 +4,7 @@ import math
 import re
 from collections import defaultdict
 from contextlib import suppress
+from functools import cached_property
 
 from protego import Protego
 
@@ -62,6 +63,18 @@ class Rules:
 
     def allows_engine(self, url: str, engine: str) -> bool:
         return self._allows(url, engine_robots.NAMES[engine])
+
+    def blocked_engines(self, url: str) -> frozenset[str]:
+        blocked = (engines for name, engines in self._obeying if not self._allows(url, (name,)))
+        return frozenset().union(*blocked)
+
+    @cached_property
+    def _obeying(self) -> list[tuple[str, set[str]]]:
+        """Each group with its engines. Most share one, which need be asked only once."""
+        engines = defaultdict(set)
+        for engine, names in engine_robots.NAMES.items():
+            engines[self._group_of(names)].add(engine)
+        return [(name, its) for name, its in engines.items() if name in self._groups]
 
     def _allows(self, url: str, names: tuple[str, ...]) -> bool:
         if names not in self._matchers:

@@ -34,6 +34,12 @@ def read(import_id: int, kind: Chunk.Kind) -> Iterator[tuple[int, bytes]]:
         yield chunk_id, zlib.decompress(row[1])
 
 
+def one(chunk_id: int) -> bytes:
+    """Empty once it is discarded."""
+    row = sql.fetch_one("SELECT data FROM imports_chunk WHERE id = %s", [chunk_id])
+    return zlib.decompress(row[0]) if row else b""
+
+
 def remove(chunk_id: int) -> None:
     sql.execute("DELETE FROM imports_chunk WHERE id = %s", [chunk_id])
 

@@ -117,3 +117,6 @@ class ImportSummary(Shape):
     )
     refunded: Credits = shown("All that went back of what was charged.", source=refunded)
     engines: Engines = shown("Those ordered.")
+    unindexable: int = shown("Left out by their own rows, or by our last look at them.")
+    stand_ins: int = shown("Of `accepted`: redirects' targets and canonicals, in their place.")
+    unchecked: int = shown("Of `accepted`: pages that we have not looked at within 7 days.")

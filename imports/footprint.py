@@ -17,7 +17,7 @@ ROW_BYTES = 500  # An import is never deleted.
 def _stored(accounts: QuerySet[Account]) -> int:
     """Once an import is confirmed, it is paid for."""
     unpaid = Import.objects.filter(account__in=accounts, state__in=UNCONFIRMED)
-    staged = Chunk.objects.filter(job__in=unpaid, kind__in=[Chunk.Kind.URLS, Chunk.Kind.MET])
+    staged = Chunk.objects.filter(job__in=unpaid).exclude(kind=Chunk.Kind.UPLOAD)
     files = storage.total(unpaid, F("upload_bytes") + storage.length("bookmark"))
     return files + storage.total(staged, Length("data"))
 

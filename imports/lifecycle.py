@@ -14,7 +14,7 @@ from core.jobs import tasks
 from core.jobs.leases import FREE
 from imports import describing, footprint
 from imports.models import UNCONFIRMED, Import, Source, State
-from imports.preview import storable
+from imports.preview import Preview, storable
 from webhooks import events
 from webhooks.models import EventType
 
@@ -98,6 +98,21 @@ def _use_free_allowance(account_id: int, upload_bytes: int) -> None:
 
 def lock(import_id: int) -> Import:
     return Import.objects.select_for_update(no_key=True).get(pk=import_id)
+
+
+def read_again(job: Import, **changes: Any) -> None:
+    """Withdraw its preview, and make a new one. The caller holds the import's lock."""
+    Import.objects.filter(pk=job.pk).update(
+        **Preview().fields(),
+        **changes,
+        state=State.READING,
+        error="",
+        attempts=0,
+        bookmark={},
+        lease=FREE,
+        due_at=timezone.now(),
+    )
+    tasks.wake(reading_task(Source(job.source)))
 
 
 def end(import_id: int, state: State, error: str = "") -> None:

@@ -20,6 +20,7 @@ class State(models.TextChoices):
     READING = "READING"
     NEEDS_COLUMNS = "NEEDS_COLUMNS", "Choose columns"
     READY = "READY", "Ready to confirm"
+    CHECKING = "CHECKING", "Checking pages"
     QUEUEING = "QUEUEING"
     QUEUED = "QUEUED", "Under way"
     CANCELLING = "CANCELLING"
@@ -29,7 +30,7 @@ class State(models.TextChoices):
     EXPIRED = "EXPIRED"
 
 
-UNCONFIRMED = (State.UPLOADING, State.READING, State.NEEDS_COLUMNS, State.READY)
+UNCONFIRMED = (State.UPLOADING, State.READING, State.NEEDS_COLUMNS, State.READY, State.CHECKING)
 RUNNING = (State.QUEUEING, State.QUEUED, State.CANCELLING)
 PREVIEW_LIFE = timedelta(hours=24)
 
@@ -51,12 +52,16 @@ class Import(Job):
     columns = models.JSONField(default=list, help_text="The file's columns that hold URLs.")
     chosen_columns = models.JSONField(default=list)
 
-    # The preview. Every entry is accepted, invalid, repeated or under way.
+    # The preview. Every entry is accepted, invalid, repeated, under way or unindexable.
     entries = models.IntegerField(default=0)
     accepted = models.IntegerField(default=0)
     invalid = models.IntegerField(default=0)
     repeated = models.IntegerField(default=0)
     under_way = models.IntegerField(default=0)
+    unindexable = models.IntegerField(default=0)
+    stand_ins = models.IntegerField(default=0, help_text="Accepted in an unindexable one's place.")
+    unchecked = models.IntegerField(default=0, help_text="Accepted, but not looked at lately.")
+    keep_unindexable = models.BooleanField(default=False)
     reasons = models.JSONField(default=list, help_text="Why entries were left out, with examples.")
     sample = models.JSONField(default=list, help_text="The first accepted URLs.")
     warnings = models.JSONField(default=list)
@@ -124,6 +129,7 @@ class Chunk(models.Model):
     class Kind(models.TextChoices):
         UPLOAD = "upload"
         URLS = "urls"
+        DOUBTS = "doubts", "URLs that our last look at them left out"
         MET = "met", "Hashes of the URLs that earlier slices of reading met"
 
     job = models.ForeignKey(Import, models.CASCADE, related_name="chunks", db_index=False)

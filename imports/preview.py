@@ -17,6 +17,8 @@ MAX_WARNINGS = 100
 EXAMPLES = 10
 EXAMPLE_LENGTH = 300
 JOINERS = "\u200c\u200d"  # Unprintable to Python, but part of Persian words and of emoji.
+COUNTS = ("invalid", "repeated", "under_way", "unindexable", "stand_ins", "unchecked")
+STAND_IN = 1  # Flipped in a URL's hash, it says that the URL was taken in another's place.
 
 REPEATED = "It repeats an earlier entry."
 
@@ -36,6 +38,13 @@ class Rejected:
     reason: str
 
 
+@dataclass(frozen=True)
+class Unindexable(Rejected):
+    """A valid URL that its own row calls unindexable. Its owner can put it back."""
+
+    cause: str
+
+
 class Findings(dict[str, Any]):
     """Fields of the import that its reader fills in."""
 
@@ -49,9 +58,7 @@ Entries = Generator[str | Notice | Rejected | Findings | Walk, None, None]
 class Preview:
     entries: int = 0
     accepted: int = 0
-    counts: dict[str, int] = field(
-        default_factory=lambda: {"invalid": 0, "repeated": 0, "under_way": 0}
-    )
+    counts: dict[str, int] = field(default_factory=lambda: dict.fromkeys(COUNTS, 0))
     reasons: dict[str, dict[str, Any]] = field(default_factory=dict)
     sample: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
@@ -62,7 +69,8 @@ class Preview:
     @classmethod
     def restored(cls, stored: dict[str, Any]) -> "Preview":
         reasons = {group["reason"]: group for group in stored.get("reasons", ())}
-        values: dict[str, Any] = stored | {"reasons": reasons}
+        counts = dict.fromkeys(COUNTS, 0) | stored.get("counts", {})
+        values: dict[str, Any] = stored | {"reasons": reasons, "counts": counts}
         return cls(**values)
 
     def stored(self) -> dict[str, Any]:
@@ -87,11 +95,24 @@ class Preview:
         self.seen.add(digest)
         if len(self.seen) > MAX_URLS:
             raise Refusal(f"It holds more than {MAX_URLS:,} URLs. Import it in parts.")
+        if self.counts["stand_ins"] and digest ^ STAND_IN in self.seen:
+            self.counts["stand_ins"] -= 1  # It is accepted already, and now in its own right.
+            return None
         return url
+
+    def is_new_stand_in(self, url: str) -> bool:
+        digest = xxh3_128_intdigest(url.encode())
+        if is_new := self.seen.isdisjoint((digest, digest ^ STAND_IN)):
+            self.seen.add(digest ^ STAND_IN)
+            self.counts["stand_ins"] += 1
+        return is_new
 
     def note(self, remark: Notice | Rejected | Findings) -> None:
         if isinstance(remark, Notice):
             self.warn(remark.message)
+        elif isinstance(remark, Unindexable):
+            self.entries += 1
+            self.leave_out("unindexable", trim(remark.entry), remark.reason, remark.cause)
         elif isinstance(remark, Rejected):
             self.entries += 1
             self.leave_out("invalid", trim(remark.entry), remark.reason)
@@ -102,12 +123,13 @@ class Preview:
         self.accepted += len(urls)
         self.sample += urls[: EXAMPLES - len(self.sample)]
 
-    def leave_out(self, kind: str, entry: str, reason: str) -> None:
+    def leave_out(self, kind: str, entry: str, reason: str, cause: str | None = None) -> None:
         if self.entries > MAX_ENTRIES:
             raise Refusal(f"It holds more than {MAX_ENTRIES:,} entries. Import it in parts.")
         self.counts[kind] += 1
         if reason not in self.reasons:
-            self.reasons[reason] = {"kind": kind, "reason": reason, "count": 0, "examples": []}
+            group: dict[str, Any] = {"kind": kind, "reason": reason, "count": 0, "examples": []}
+            self.reasons[reason] = group | ({"cause": str(cause)} if cause else {})
         group = self.reasons[reason]
         group["count"] += 1
         if len(group["examples"]) < EXAMPLES:

@@ -46,6 +46,7 @@ def _discard_chunks() -> Steps:
     for kind, spent in (
         (Chunk.Kind.UPLOAD, Q(ended_at__isnull=False) | Q(confirmed_at__isnull=False)),
         (Chunk.Kind.MET, Q(ended_at__isnull=False) | Q(confirmed_at__isnull=False)),
+        (Chunk.Kind.DOUBTS, Q(ended_at__isnull=False) | Q(confirmed_at__isnull=False)),
         (Chunk.Kind.URLS, Q(ended_at__isnull=False) | Q(state=State.CANCELLING)),
     ):
         has_some = Exists(Chunk.objects.filter(job=OuterRef("pk"), kind=kind))

@@ -20,9 +20,9 @@ from core.errors import Refusal
 from core.jobs import tasks
 from core.jobs.leases import Interrupted, Lease
 from fetching.sitemaps.reader import Walk
-from imports import chunks, lifecycle
+from imports import chunks, lifecycle, verdicts
 from imports.models import Chunk, Import, Source, State
-from imports.preview import Entries, Preview, storable
+from imports.preview import Entries, Preview, Unindexable, storable
 from providers.adapter import Action
 from submissions.ordering import pricing, screening
 
@@ -88,6 +88,7 @@ def _go_back_to_bookmark(lease: Lease[Import]) -> list[int]:
         with lease.transaction(attempts=job.attempts + 1):
             more = chunks.discard_some(job.pk, Chunk.Kind.URLS, last_id)
             more += chunks.discard_some(job.pk, Chunk.Kind.MET, last_id)
+            more += chunks.discard_some(job.pk, Chunk.Kind.DOUBTS, last_id)
     return [
         int.from_bytes(data[start : start + HASH_BYTES], "big")
         for _, data in chunks.read(job.pk, Chunk.Kind.MET)
@@ -119,8 +120,11 @@ def _stage(lease: Lease[Import], entries: Entries, preview: Preview) -> dict[str
     earliest_end, look_up_at = now + (now - began), now + LOOK_UP_SECONDS
     urls: list[str] = []
     walk = place = None
+    keeps_all = lease.job.keep_unindexable
     room = storage.Room(lease.job.account_id)
     for entry in entries:
+        if keeps_all and isinstance(entry, Unindexable):
+            entry = entry.entry
         if isinstance(entry, str):
             if url := preview.sift(entry):
                 urls.append(url)
@@ -153,6 +157,7 @@ def _skip(lease: Lease[Import], entries: Entries, count: int) -> None:
 
 def _store(lease: Lease[Import], urls: list[str], preview: Preview, room: storage.Room) -> None:
     account_id = lease.job.account_id
+    urls, doubts, checked = verdicts.apply(lease.job, urls, preview)
     since = timezone.now() - timedelta(seconds=options.current().duplicate_window_seconds)
     hashes = screening.url_hashes(account_id, Action.UPDATE, urls)
     sent = screening.sent_before(account_id, hashes, since, under_way=True)
@@ -160,11 +165,13 @@ def _store(lease: Lease[Import], urls: list[str], preview: Preview, room: storag
         preview.leave_out("under_way", url, reason)
     urls = [url for url in urls if url not in sent]
     preview.accept(urls)
+    preview.counts["unchecked"] += len(urls) - len(checked.difference(sent))
     packed = [
-        chunks.pack("\n".join(urls[start : start + URLS_PER_CHUNK]).encode())
-        for start in range(0, len(urls), URLS_PER_CHUNK)
+        (kind, chunks.pack("\n".join(its[start : start + URLS_PER_CHUNK]).encode()))
+        for kind, its in ((Chunk.Kind.URLS, urls), (Chunk.Kind.DOUBTS, doubts))
+        for start in range(0, len(its), URLS_PER_CHUNK)
     ]
-    room.take(sum(map(len, packed)))
+    room.take(sum(len(data) for _, data in packed))
     with lease.transaction():
-        for data in packed:
-            chunks.append(lease.job.pk, Chunk.Kind.URLS, data)
+        for kind, data in packed:
+            chunks.append(lease.job.pk, kind, data)

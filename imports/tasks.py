@@ -2,7 +2,7 @@ from functools import partial
 
 from core.jobs.runner import Kind
 from core.jobs.tasks import Queue
-from imports import feeding, lifecycle, purge, staging
+from imports import checking, feeding, lifecycle, purge, staging
 from imports.files.reader import read_upload
 from imports.models import Source
 from imports.sources.sitemaps import read_sitemap
@@ -27,5 +27,6 @@ READING_SITEMAPS = Kind(
 
 READING_FILES.register(Queue.JOBS, every=5)
 READING_SITEMAPS.register(Queue.JOBS, every=5)
+checking.CHECKING.register(Queue.CRAWLS, every=5)
 feeding.ADVANCING.register(Queue.JOBS, every=2)
 purge.tidy.register(every=30)

@@ -20,7 +20,7 @@ from providers.index_checks import inspections
 from providers.models import AwaitedReport, FollowUp, Notice
 from providers.routing.eligible_providers import EligibleProviders, base_among
 from providers.routing.router import Route
-from sites import index_status, recording
+from sites import index_status, inventory, recording
 
 TASK = "follow_up"
 NOTIFY_TASK = "notify"
@@ -35,16 +35,24 @@ def note(
     taken: list[str],
     done: list[str],
     told: int,
+    reached: int,
 ) -> None:
     """`taken`: the provider has these for the first time. `done`: they have now succeeded.
 
-    `told` are the engines that other providers have told of them already.
+    `told` are the engines that other providers have told of them already, and `reached` all
+    that now know of `done`.
     """
-    taken, done = taken if route.notifies else [], done if route.tracks else []
     if taken or done:
         ids = {"account_id": route.account_id, "provider_id": route.provider_id}
         FollowUp.objects.create(
-            **ids, action=action, name=name, state=state, taken=taken, done=done, told=told
+            **ids,
+            action=action,
+            name=name,
+            state=state,
+            taken=taken,
+            done=done,
+            told=told,
+            reached=reached,
         )
         tasks.wake(TASK)
 
@@ -59,11 +67,20 @@ def _arrange_all(lease: Lease[FollowUp]) -> None:
 
 def _arrange(item: FollowUp, eligible: EligibleProviders) -> None:
     _queue_notices(item, eligible)
+    account_id, told = item.account_id, engines.in_words(item.reached)
     if item.action == Action.DELETE:
-        recording.removal_sent(item.account_id, item.done, "")
+        recording.removal_sent(account_id, item.done, told)
     elif item.done:
-        if pages := inspections.inspectable(eligible, item.done):
-            index_status.schedule(item.account_id, pages)
+        inspected, hosts = (
+            inspections.inspectable(eligible, item.done),
+            set(map(host_of, item.done)),
+        )
+        if not item.provider.adapter_class.report_after:
+            hosts = inventory.keeps(account_id, hosts).union(map(host_of, inspected))
+        recording.sent(
+            account_id, [u for u in item.done if host_of(u) in hosts], item.reached, told
+        )
+        index_status.schedule(account_id, inspected)
         if wait := item.provider.adapter_class.report_after:
             AwaitedReport.objects.create(
                 account_id=item.account_id,

@@ -274,8 +274,9 @@ class FollowUp(Job):
     name = models.CharField(max_length=32)
     state = models.JSONField()
     told = models.SmallIntegerField(db_default=0, help_text="The engines that need no notice.")
+    reached = models.SmallIntegerField(db_default=0, help_text="The engines told of `done`.")
     taken = models.JSONField(help_text="To tell the other engines about.")
-    done = models.JSONField(help_text="To learn the index status of.")
+    done = models.JSONField(help_text="To note as sent, and learn the index status of.")
     due_at = models.DateTimeField(default=timezone.now, db_index=True)
 
     def __str__(self) -> str:

@@ -5,6 +5,7 @@ Never write in intake's transaction. Hosts are locked after a job's own row, and
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from datetime import datetime
 from typing import NamedTuple
 
 from django.db import transaction
@@ -17,7 +18,8 @@ from core.db import sql
 from core.urls import host_of
 from sites import counts, history, page_rows
 from sites.history import Note
-from sites.models import Page, PageGroup, Source
+from sites.looks import Look
+from sites.models import IndexState, Page, PageGroup, Source
 from sites.page_rows import Edit
 from sites.verdicts import HOLDING, Cause, judge
 
@@ -47,6 +49,21 @@ def require_room(account_id: int, urls: Collection[str]) -> None:
 def read(account_id: int, urls: Iterable[str]) -> dict[str, Page]:
     """Those of the URLs, given in normal form, that are known."""
     return {edit.page.url: edit.page for edit in page_rows.read(account_id, urls)}
+
+
+def looks(account_id: int, urls: Iterable[str], since: datetime) -> dict[str, Look]:
+    """Our last look at each of the URLs, unless it is older than that."""
+    pages = read(account_id, urls).values()
+    return {
+        page.url: page.look._replace(at=page.fetched_at)
+        for page in pages
+        if page.fetched_at and page.fetched_at >= since
+    }
+
+
+def indexed_and_unchanged(account_id: int, urls: Iterable[str]) -> set[str]:
+    known = page_rows.peek(account_id, urls, "status", "changed_at")
+    return {url for url, row in known.items() if row == (IndexState.INDEXED, None)}
 
 
 def keeps(account_id: int, hosts: Collection[str]) -> set[str]:

@@ -5,13 +5,11 @@ from typing import NamedTuple
 
 from xxhash import xxh3_64_intdigest
 
-from fetching import engine_robots
 from fetching.fetcher import BUSY, Disallowed, FetchFailed, TooLarge
 from fetching.html import fingerprints
 from fetching.html.parser import Unreadable
 from fetching.links import without_tracking
 from fetching.pages import FINGERPRINTS, LoadedPage, PageLoader
-from fetching.robots import Rules
 from sites.looks import Look, Outcome
 
 MAX_VALIDATOR_LENGTH = 200
@@ -34,7 +32,7 @@ async def look_at(loader: PageLoader, url: str, validator: str = "") -> Seen:
     A failure is a look like any other. Only `Postponed` is raised.
     """
     try:
-        blocked = blocked_for(await loader.fetcher.robots(url), url)
+        blocked = (await loader.fetcher.robots(url)).blocked_engines(url)
     except FetchFailed as failure:
         return Seen(
             Look(url, Outcome.FAILED, problem=str(failure), worth_retrying=True), None, False
@@ -60,10 +58,6 @@ async def look_at(loader: PageLoader, url: str, validator: str = "") -> Seen:
     return Seen(look_of(url, loaded)._replace(blocked_for=blocked), links)
 
 
-def blocked_for(rules: Rules, url: str) -> frozenset[str]:
-    return frozenset(name for name in engine_robots.NAMES if not rules.allows_engine(url, name))
-
-
 def is_other_file(media_type: str) -> bool:
     return _OTHER_FILE.match(media_type) is not None
 
@@ -86,11 +80,13 @@ def look_of(url: str, loaded: LoadedPage, *, fingerprinted: bool = True) -> Look
     if is_other_file(reply.media_type):
         return Look(url, Outcome.OTHER_FILE, status, problem=reply.media_type[:100])
     canonical = without_tracking(loaded.canonical or "")
-    target = "" if canonical == url else canonical
+    target = "" if url in (canonical, loaded.canonical) else canonical
     look = Look(url, Outcome.PAGE, status, target, noindex_for=loaded.noindex_for)
     if loaded.render_problem and loaded.is_shell:
         problem = f"it needs JavaScript, and was not rendered because {loaded.render_problem}"
         return look._replace(outcome=Outcome.UNREAD, problem=problem)
+    if loaded.is_shell and not (loaded.rendered or fingerprinted):
+        return look._replace(outcome=Outcome.UNREAD, problem="it is empty without JavaScript")
     if parsed and parsed.says_not_found:
         return look._replace(outcome=Outcome.SAYS_NOT_FOUND)
     return _with_content(look, loaded) if fingerprinted else look

@@ -295,6 +295,3 @@ class PageEvent(models.Model):
 
     def __str__(self) -> str:
         return self.get_kind_display()
-
-
-IndexRecord = Page

@@ -141,7 +141,11 @@ def duplicates(host: IndexedHost) -> list[Change]:
         page.duplicate_of = original(page.pk, page.content, page.cause)
 
     rows = pages.filter(suspects).values_list("url", "duplicate_of", "pk", "content", "cause")
-    news = [url for url, stored, *facts in rows.iterator() if stored != original(*facts)]
+    news = [
+        url
+        for url, stored, page_id, content, cause in rows.iterator()
+        if stored != original(page_id, content, cause)
+    ]
     return inventory.edit(host.account_id, news, change)
 
 
@@ -175,6 +179,9 @@ def _note_answer(page: Page, look: Look) -> None:
         if look.noindex_for:  # A header, which a server adds without touching the page.
             page.noindex_for, page.validator = " ".join(sorted(look.noindex_for)), ""
         return
-    page.outcome, page.http_status = look.outcome.value, look.http_status
+    unread = (look.outcome, look.fingerprint) == (Outcome.PAGE, None)
+    if not (unread and page.outcome == Outcome.EMPTY):  # A crawl does not read the content.
+        page.outcome = look.outcome.value
+    page.http_status = look.http_status
     page.target, page.problem = look.target, printable(look.problem)
     page.noindex_for, page.validator = " ".join(sorted(look.noindex_for)), look.validator

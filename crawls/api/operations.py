@@ -57,6 +57,14 @@ class SubmitCrawl(Shape):
     dry_run: bool = given("Only count and price.", default=False)
     max_cost: float = given("Refuse above this.", min=0)
     engines: Engines = given(ORDERED)
+    include_indexed: bool = given("Send pages that are known to be indexed too.", default=False)
+
+
+class LeftOutPage(Shape):
+    url: str
+    reason: str = shown("A key of `left_out`.")
+    detail: str
+    sent_instead: str | None = shown("Its redirect's target or its canonical.")
 
 
 class ForeseenProblem(Shape):
@@ -73,6 +81,9 @@ class SubmittedCrawl(Shape):
     left_out: dict[str, int] = shown("By reason.")
     batch_ids: list[int]
     refusal: ForeseenProblem | None = shown("In a dry run: what a real call would get.", ready=True)
+    unchecked: int = shown("Of `urls`: pages that we have not seen, which get a page check first.")
+    stand_ins: int = shown("Of `urls`: pages that only a redirect or a canonical led to.")
+    examples: list[LeftOutPage] = shown("The first 10 for each reason.", ready=True)
 
 
 class Problem(ForeseenProblem):

@@ -137,19 +137,25 @@ class SubmitView(CrawlView):
         """Submit an ended crawl's pages for indexing."""
         self.query()
         body = json_object(request, optional=True)
-        parameters.refuse_unknown(body, ["dry_run", "engines", "max_cost"], "body field")
-        if not isinstance(dry_run := body.get("dry_run", False), bool):
-            raise InvalidParameter("dry_run", "must be true or false")
+        parameters.refuse_unknown(
+            body, ["dry_run", "engines", "include_indexed", "max_cost"], "body field"
+        )
+        dry_run, indexed = _flag(body, "dry_run"), _flag(body, "include_indexed")
         max_cost, named = _max_cost(body.get("max_cost")), _engines(body.get("engines"))
         crawl = find_own(self.principal, _CRAWLS, public_id=crawl_id)
         if dry_run:
-            outcome, made = submitting.earlier(crawl) or submitting.offer(crawl, named), False
+            outcome, made = (
+                submitting.earlier(crawl) or submitting.offer(crawl, named, indexed),
+                False,
+            )
         else:
-            outcome, made = submitting.submit(crawl, max_cost, named)
+            outcome, made = submitting.submit(crawl, max_cost, named, indexed)
         if isinstance(outcome, CrawlSubmission):
             count, batch_ids = outcome.submitted, outcome.batch_ids
             cost = count * outcome.charge.unit_price - feeding.discount(outcome.charge_id)
+            summary = vars(outcome)
         else:
+            summary = outcome.selection.summary()
             count, batch_ids, cost = len(outcome.urls), [], outcome.cost
         refusal = None
         if isinstance(outcome, submitting.Offer):
@@ -160,11 +166,20 @@ class SubmitView(CrawlView):
             replayed=isinstance(outcome, CrawlSubmission) and not made,
             urls=count,
             cost=cost,
-            left_out=outcome.left_out,
+            left_out=summary["left_out"],
+            unchecked=summary["unchecked"],
+            stand_ins=summary["stand_ins"],
+            examples=summary["examples"],
             batch_ids=batch_ids,
             refusal=refusal and {"code": code_of(refusal), "detail": refusal.message},
         )
         return json_response(document, 201 if made else 200)
+
+
+def _flag(body: dict[str, Any], name: str) -> bool:
+    if not isinstance(value := body.get(name, False), bool):
+        raise InvalidParameter(name, "must be true or false")
+    return value
 
 
 def _stored_page(crawl: Crawl, number: int, as_file: bool) -> HttpResponse:

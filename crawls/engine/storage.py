@@ -9,6 +9,10 @@ from crawls.engine.frontier import Changes, Row
 from crawls.models import Crawl
 
 READ_CHUNK = 10_000
+_VISIT_TEXTS = (
+    *("problem", "redirected_to", "media_type", "title", "canonical"),
+    *("points_to", "noindex_for"),
+)
 
 
 def stored_rows(crawl: Crawl) -> Iterator[tuple[Row, int | None]]:
@@ -39,16 +43,14 @@ class Inserts:
                     "number": [page.entry.number for page in pages],
                     "outcome": [int(page.outcome) for page in pages],
                     "http_status": [page.http_status for page in pages],
+                    "seen_as": [int(page.seen_as) for page in pages],
                 },
                 flags={
                     "noindex": [page.noindex for page in pages],
                     "rendered": [page.rendered for page in pages],
                     "has_content": [bool(page.content) for page in pages],
                 },
-                texts={
-                    name: [getattr(page, name) for page in pages]
-                    for name in ("problem", "redirected_to", "media_type", "title", "canonical")
-                },
+                texts={name: [getattr(page, name) for page in pages] for name in _VISIT_TEXTS},
                 blob=("targets", [page.targets for page in pages]),
             )
         if pages := [page for page in pages if page.content]:

@@ -10,8 +10,11 @@ from crawls.models import Outcome
 from fetching.engine_robots import MAIN_ENGINES
 from fetching.fetcher import BUSY, Disallowed, FetchFailed, Reply, RobotsBusy
 from fetching.html.parser_process import Wanted
+from fetching.links import without_tracking
 from fetching.pages import BASICS, LoadedPage, PageLoader
 from fetching.rendering.modes import Render
+from sites import looks
+from sites.looking import look_of
 
 _PHRASES = {status.value: f" {status.phrase}" for status in HTTPStatus}
 _SITEMAP_TYPES = ("xml", "gzip", "text/plain", "octet-stream")
@@ -53,10 +56,14 @@ class Page:
     content: bytes = b""
     links: list[str] = field(default_factory=list)
     targets: bytes = b""
+    seen_as: looks.Outcome = looks.Outcome.NOT_FETCHED
+    points_to: str = ""
+    noindex_for: str = ""
 
     @classmethod
     def failed(cls, entry: Entry, problem: str) -> "Page":
-        return cls(entry, Outcome.FILE_BROKEN if entry.is_file else Outcome.FAILED, problem)
+        outcome = Outcome.FILE_BROKEN if entry.is_file else Outcome.FAILED
+        return cls(entry, outcome, problem, seen_as=looks.Outcome.FAILED)
 
     @property
     def final_url(self) -> str:
@@ -102,7 +109,8 @@ class Visitor:
             problem = f"it redirects to {refusal.url}, which robots.txt forbids"
             return Page(entry, Outcome.LED_AWAY, problem, redirected_to=refusal.url)
         except FetchFailed as failure:
-            return Page(entry, Outcome.FAILED, str(failure), isinstance(failure, RobotsBusy))
+            again, seen_as = isinstance(failure, RobotsBusy), looks.Outcome.FAILED
+            return Page(entry, Outcome.FAILED, str(failure), again, seen_as=seen_as)
         reply = loaded.reply
         page = Page(entry, Outcome.LOADED, http_status=reply.status, media_type=reply.media_type)
         if reply.url != entry.url:
@@ -116,6 +124,10 @@ class Visitor:
             page.worth_retrying = reply.status in BUSY
         else:
             self._read(page, loaded)
+        if not reply.location:
+            look = look_of(without_tracking(reply.url), loaded, fingerprinted=False)
+            page.seen_as = looks.Outcome.OTHER_FILE if page.may_be_sitemap else look.outcome
+            page.points_to, page.noindex_for = look.target, " ".join(sorted(look.noindex_for))
         return page
 
     def _read(self, page: Page, loaded: LoadedPage) -> None:

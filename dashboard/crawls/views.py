@@ -12,10 +12,11 @@ from accounts.access.visibility import find, find_own, visible
 from billing import prices
 from core import exports
 from core.api import listings
-from crawls import credits, ending, parameters, results, starting, submitting
+from crawls import credits, ending, looks, parameters, results, starting, submitting
 from crawls.api import documents
 from crawls.models import Crawl, CrawlSubmission, Plan, Status
 from crawls.results import Result, Which
+from crawls.selection import REASONS
 from dashboard.crawls.forms import CrawlForm, SubmitForm
 from dashboard.shared.access import (
     PageRequest,
@@ -103,7 +104,7 @@ def _finding(crawl: Crawl, result: Result) -> tuple[str, str]:
     if not result.was_opened:
         waits = result.plan == Plan.OPEN and not crawl.is_final
         return "Waiting" if waits else "File" if result.plan == Plan.FILE else "Not opened", ""
-    reason = submitting.reason_against(result)
+    reason = looks.cause_of(result)
     return (reason, "warn") if reason else ("Rendered" if result.rendered else "Loaded", "good")
 
 
@@ -116,16 +117,17 @@ def stop(request: PageRequest, crawl_id: int) -> HttpResponse:
 @form_page(Scope.SUBMIT)
 def submit(request: PageRequest, crawl_id: int) -> HttpResponse:
     crawl = find_own(request.principal, _CRAWLS, pk=crawl_id)
-    form = SubmitForm(request.POST or None)
+    form, indexed = SubmitForm(request.POST or None), "include_indexed" in request.GET
     if form.is_valid():
         with refusals_to(form):
-            outcome, made = submitting.submit(crawl, **form.cleaned_data)
+            outcome, made = submitting.submit(crawl, **form.cleaned_data, include_indexed=indexed)
             if made and isinstance(outcome, CrawlSubmission):
                 messages.success(request, "The pages are on their way.")
     if submitting.earlier(crawl):
         return redirect("crawl", crawl_id)
     # Engines that were ticked can cost more than was first shown.
-    offer = submitting.offer(crawl, getattr(form, "cleaned_data", {}).get("engines") or 0)
+    offer = submitting.offer(crawl, getattr(form, "cleaned_data", {}).get("engines") or 0, indexed)
+    selection = offer.selection
     refusal = submitting.foreseen_refusal(crawl, offer)
     offer_engines(form, crawl.account_id)
     context = {
@@ -134,7 +136,10 @@ def submit(request: PageRequest, crawl_id: int) -> HttpResponse:
         "form": form,
         "refusal": refusal and refusal.message,
         "sample": offer.urls[:20],
-        "left_out": {submitting.REASONS[name]: n for name, n in offer.left_out.items() if n},
+        "left_out": {REASONS[name]: n for name, n in selection.left_out.items() if n},
+        "selection": selection,
+        "examples": sorted((REASONS[example.reason], example) for example in selection.examples),
+        "include_indexed": indexed,
     }
     return render(request, "dashboard/crawls/submit.html", context)
 

@@ -19,7 +19,7 @@ from dashboard.shared.access import (
 )
 from dashboard.shared.forms import offer_engines
 from dashboard.shared.paging import paginate
-from imports import control, describing
+from imports import checking, control, describing
 from imports.models import RUNNING, UNCONFIRMED, Import, State
 from imports.sources import uploads
 from submissions.queue import pacing
@@ -32,7 +32,7 @@ TONES = {
     State.CANCELLED: "other",
     State.EXPIRED: "other",
 }
-MOVING = (State.UPLOADING, State.READING, *RUNNING)
+MOVING = (State.UPLOADING, State.READING, State.CHECKING, *RUNNING)
 
 
 def _row(job: Import) -> dict[str, Any]:
@@ -87,7 +87,7 @@ def _show(request: PageRequest, import_id: int, form: ConfirmForm) -> HttpRespon
         job.unit_price = control.unit_price(job, named)
     context = _row(job) | {
         "own": own,
-        "left_out": job.entries - job.accepted,
+        "left_out": job.entries - job.accepted + job.stand_ins,
         "stoppable": job.state in (*UNCONFIRMED, State.QUEUEING, State.QUEUED),
         "form": form,
         "refusal": refusal and refusal.message,
@@ -122,6 +122,13 @@ def choose_columns(request: PageRequest, import_id: int) -> HttpResponse:
 
 
 @action(Scope.SUBMIT)
+def review(request: PageRequest, import_id: int) -> HttpResponse:
+    job, wish = find_own(request.principal, Import, pk=import_id), request.POST.get("wish")
+    checking.review(job.pk, check_pages=wish == "check", keep_unindexable=wish == "keep")
+    return redirect("import", job.pk)
+
+
+@action(Scope.SUBMIT)
 def cancel(request: PageRequest, import_id: int) -> HttpResponse:
     control.cancel(find(request.principal, Import, pk=import_id).pk, request.actor)
     return redirect("import", import_id)
@@ -132,6 +139,7 @@ urlpatterns = [
     path("imports/upload", upload, name="import-upload"),
     path("imports/<id:import_id>", show, name="import"),
     path("imports/<id:import_id>/columns", choose_columns, name="import-columns"),
+    path("imports/<id:import_id>/review", review, name="import-review"),
     path("imports/<id:import_id>/confirm", confirm, name="import-confirm"),
     path("imports/<id:import_id>/cancel", cancel, name="import-cancel"),
 ]

@@ -5,6 +5,7 @@ import re
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import lru_cache, partial
 from itertools import chain
 from typing import IO, Any, NamedTuple
@@ -39,11 +40,31 @@ class Entry(NamedTuple):
     is_sitemap: bool = False  # A child of an index, not a page.
 
 
+class FeedEntry(Entry):
+    """An item of a feed, which shows only the latest few."""
+
+    __slots__ = ()
+
+
 class UnreadableSitemap(Refusal):
     """Entries given before this was raised are not the whole file."""
 
 
-def parse(source: IO[bytes] | Iterable[bytes], base_url: str = "") -> Iterator[Entry]:
+@dataclass
+class Blanks:
+    """Counts the entries that have no address."""
+
+    count: int = 0
+
+    def warnings(self, name: str) -> list[str]:
+        entries = "1 entry has" if self.count == 1 else f"{self.count:,} entries have"
+        advice = "Give each a <loc>, or in a feed a <link>."
+        return [f"In {name}, {entries} no address. {advice}"] if self.count else []
+
+
+def parse(
+    source: IO[bytes] | Iterable[bytes], base_url: str = "", blanks: Blanks | None = None
+) -> Iterator[Entry]:
     """The entries of an XML or text sitemap, an index, or an RSS or Atom feed, gzipped or not."""
     chunks = _pieces(source)
     head, chunks = _peek(chunks)
@@ -66,7 +87,10 @@ def parse(source: IO[bytes] | Iterable[bytes], base_url: str = "") -> Iterator[E
         for entries in groups:
             if (count := count + len(entries)) > MAX_ENTRIES:
                 raise UnreadableSitemap(f"It has over {MAX_ENTRIES:,} entries.")
-            yield from entries
+            addressed = [entry for entry in entries if entry.url]
+            if blanks:
+                blanks.count += len(entries) - len(addressed)
+            yield from addressed
     except UnicodeError:
         raise UnreadableSitemap("It is not XML, nor text in UTF-8.") from None
 
@@ -234,18 +258,22 @@ def _sitemap_entries(root: Any, finished: list[Any]) -> list[Entry]:
         if (owner := field.getparent()) in lastmods:
             lastmods[owner] = (field.text or "").strip()
     sitemaps = set(root.iterchildren("{*}sitemap", "{*}Sitemap", "{*}SITEMAP"))
-    return [
+    entries = [
         tuple.__new__(Entry, (url, lastmods[owner], owner in sitemaps))  # Half the cost of Entry().
         for field in root.iter("{*}loc", "{*}Loc", "{*}LOC")
         if (owner := field.getparent()) in lastmods
         and (not field.prefix or _name(field.tag))
         and (url := _address(field))
     ]
+    if len(entries) < len(finished):
+        listings = sum(_name(element.tag) in ("url", "sitemap") for element in finished)
+        entries += [Entry("")] * (listings - len(entries))
+    return entries
 
 
 def _feed_entries(_: Any, finished: list[Any]) -> list[Entry]:
     items = (element for element in finished if _name(element.tag) in ("item", "entry"))
-    return [entry for entry in map(_feed_entry, items) if entry.url]
+    return list(map(_feed_entry, items))
 
 
 def _feed_entry(element: Any) -> Entry:
@@ -258,10 +286,13 @@ def _feed_entry(element: Any) -> Entry:
                 with suppress(ValueError):
                     link = link if "://" in link else urljoin(field.base or "", link)
                 is_page = "html" in field.get("type", "html")
-                found.setdefault("page" if is_page else "link", link)
+                # Beside the item's own link, one with `hreflang` is a translation.
+                kind = "translation" if field.get("hreflang") else "page"
+                kind = "own" if field.get("href") is None else kind if is_page else "link"
+                found.setdefault(kind, link)
         elif name == "guid" and field.get("isPermaLink", "true").lower() == "true":
             found[name] = guid if "://" in (guid := _address(field)) else ""
         elif name in _FEED_DATES:
             found[name] = (field.text or "").strip()
-    url = found.get("page") or found.get("link") or found.get("guid", "")
-    return Entry(url, next(filter(None, map(found.get, _FEED_DATES)), ""))
+    url = next(filter(None, map(found.get, ("own", "page", "translation", "link", "guid"))), "")
+    return FeedEntry(url, next(filter(None, map(found.get, _FEED_DATES)), ""))

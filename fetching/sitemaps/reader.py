@@ -27,7 +27,7 @@ from fetching.fetcher import Fetcher, FetchFailed, RobotsBusy
 from fetching.links import resolve
 from fetching.robots import Rules
 from fetching.sitemaps.download import Download, Version, download
-from fetching.sitemaps.parser import Entry, UnreadableSitemap, parse
+from fetching.sitemaps.parser import Blanks, Entry, UnreadableSitemap, parse
 from fetching.throttle import Postponed
 
 MAX_SITEMAPS = 50_000
@@ -58,7 +58,7 @@ class Document:
     url: str
     ancestors: tuple[str, ...] = ()
     problem: str = ""  # A sentence that names the sitemap. Its entries, if any, are not all.
-    notes: list[str] = field(default_factory=list)  # Of children that are not followed.
+    notes: list[str] = field(default_factory=list)  # Of entries that are not followed.
     children: list[str] = field(default_factory=list)
     pages: int = 0
     download: Download = field(default_factory=lambda: Download(Version()))
@@ -68,8 +68,9 @@ class Document:
         """Its pages; none if it is unchanged. Read them before asking for the next document."""
         if self.download.file is None:
             return
+        blanks = Blanks()
         try:
-            for entry in parse(self.download.file, self.download.url):
+            for entry in parse(self.download.file, self.download.url, blanks):
                 if entry.is_sitemap:
                     self.add_child(entry.url, self.download.url)
                 else:
@@ -78,6 +79,7 @@ class Document:
         except UnreadableSitemap as error:
             how = "was only read in part" if self.pages or self.children else "could not be read"
             self.problem = f"{self.url} {how}. {error}"
+        self.notes += blanks.warnings(self.url)
 
     def add_child(self, address: str, base: str) -> None:
         if len(self.children) + len(self.notes) >= MAX_SITEMAPS:

@@ -8,6 +8,7 @@ from imports.files.reader import MAX_COLUMNS
 from imports.lifecycle import MAX_NAME_LENGTH
 from imports.models import State
 from providers.engines import ORDERED, Engines
+from sites.verdicts import Cause
 from submissions.ordering.orders import MAX_DAYS
 
 
@@ -20,14 +21,19 @@ class ImportColumn(Shape):
 
 
 class ImportReason(Shape):
-    kind: str = shown("`invalid`, `repeated` or `under_way`.")
+    kind: str = shown("`invalid`, `repeated`, `under_way` or `unindexable`.")
     reason: str
     count: int
     examples: list[str]
+    cause: Cause | None = shown("Why it is unindexable.")
 
 
 def _columns(job: models.Import) -> list[Json]:
     return [column | {"chosen": column["number"] in job.chosen_columns} for column in job.columns]
+
+
+def _reasons(job: models.Import) -> list[Json]:
+    return [group | {"cause": group.get("cause")} for group in job.reasons]
 
 
 def _foreseen(job: models.Import) -> Json | None:
@@ -37,7 +43,7 @@ def _foreseen(job: models.Import) -> Json | None:
 
 class Import(ImportSummary):
     columns: list[ImportColumn] = shown(source=_columns, ready=True)
-    reasons: list[ImportReason] = shown(ready=True)
+    reasons: list[ImportReason] = shown(source=_reasons, ready=True)
     sample: list[str] = shown("The first URLs.")
     warnings: list[str]
     refusal: Error | None = shown(
@@ -75,6 +81,11 @@ class ColumnChoice(Shape):
     columns: list[str] = given(
         "Each by its number or its name, or `all`.", min=1, max=MAX_COLUMNS, each=200, required=True
     )
+
+
+class Review(Shape):
+    check_pages: bool = given("Look at its pages now, free, and leave out the unindexable.")
+    keep_unindexable: bool = given("Put back what was left out as unindexable.")
 
 
 class Confirmation(Shape):

@@ -22,7 +22,7 @@ from core.api.listings import Listing
 from core.api.operations import IDEMPOTENT, Section
 from core.api.params import idempotency_key
 from core.errors import MalformedRequest, PayloadTooLarge, Refusal
-from imports import control, describing
+from imports import checking, control, describing
 from imports.api import shapes
 from imports.api.shapes import SitemapImport
 from imports.models import Import
@@ -142,6 +142,19 @@ class ColumnsView(KeyedView):
         return self.answer(describing.fresh(import_id))
 
 
+class ReviewView(KeyedView):
+    @needs(Scope.SUBMIT)
+    @operation("review_import", shapes.Import, 409, body=shapes.Review, strict=True)
+    def post(self, request: Request, import_id: int) -> HttpResponseBase:
+        """Check an import's pages before paying, or put unindexable ones back.
+
+        The preview is made anew. Ask for the import until it is READY again.
+        """
+        find_own(self.principal, Import, pk=import_id)
+        checking.review(import_id, **self.given())
+        return self.answer(describing.fresh(import_id))
+
+
 class ConfirmView(KeyedView):
     @needs(Scope.SUBMIT)
     @operation("confirm_import", shapes.Import, 402, 409, body=shapes.Confirmation, strict=True)
@@ -182,6 +195,7 @@ urlpatterns = [
     path("imports/sitemap", SitemapView.as_view()),
     path("imports/<id:import_id>", ImportView.as_view()),
     path("imports/<id:import_id>/columns", ColumnsView.as_view()),
+    path("imports/<id:import_id>/review", ReviewView.as_view()),
     path("imports/<id:import_id>/confirm", ConfirmView.as_view()),
     path("imports/<id:import_id>/cancel", CancelView.as_view()),
     path("imports/<id:import_id>/batches", BatchesView.as_view()),

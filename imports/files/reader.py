@@ -156,12 +156,14 @@ def _columns_of(table: Table) -> Iterator[Column]:
 def _sitemap_entries(name: str, parts: list[Part], follow: Follow) -> Entries:
     index = Document(name)
     for part in parts:
+        blanks = parser.Blanks()
         with _naming(part), part.path.open("rb") as file:
-            for entry in parser.parse(file):
+            for entry in parser.parse(file, blanks=blanks):
                 if entry.is_sitemap:
                     index.add_child(entry.url, entry.url)
                 else:
                     yield entry.url
+        yield from map(Notice, blanks.warnings(part.label or name))
     yield from map(Notice, index.notes)
     if listed := list(dict.fromkeys(index.children)):
         yield from follow(listed)

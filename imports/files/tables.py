@@ -13,6 +13,7 @@ from core import exports
 from core.errors import Refusal
 from core.urls import trim
 from imports.files import layout as layouts
+from imports.files.audits import Audit
 from imports.files.cells import (
     has_bare_host,
     has_mistyped_host,
@@ -24,7 +25,8 @@ from imports.files.cells import (
 )
 from imports.files.layout import Evidence, Layout
 from imports.files.unpacking import Allowance, Part
-from imports.preview import Entries, Notice, Rejected
+from imports.preview import Entries, Notice, Rejected, Unindexable
+from sites.verdicts import Cause
 
 MAX_ROW_CHARACTERS = 4 * 2**20
 SAMPLE_LINES = 2000
@@ -133,6 +135,7 @@ def entries(table: Table, columns: list[int], allowance: Allowance) -> Entries:
     layout = table.layout
     source = _Lines(table.part.path, allowance)
     headings = {layout.heading(column) for column in columns}
+    audits = {column: audit for column in columns if (audit := Audit(layout, column))}
     last_line = 0
     with closing(iter(source)) as lines:
         rows = layouts.split(_first_cells(lines) if table.in_one_cell else lines, layout.separator)
@@ -151,6 +154,8 @@ def entries(table: Table, columns: list[int], allowance: Allowance) -> Entries:
                     yield from map(_from_sentence, urls_among_words(cell) or [""])
                 elif len(row) > layout.width and _may_be_cut(table, row, column):
                     yield Rejected(layout.separator.join(row), _cut_reason(layout))
+                elif column in audits and (cause := audits[column].cause(row)) and holds_url(cell):
+                    yield Unindexable(cell, _unindexable_reason(cause), cause)
                 elif (
                     cell.isprintable()
                     and cell.rfind("://") in (4, 5)
@@ -168,6 +173,10 @@ def entries(table: Table, columns: list[int], allowance: Allowance) -> Entries:
                 else:
                     text = exports.unmarked(cell) if layout.header else cell
                     yield from map(_unless_doubtful, urls_in(text))
+
+
+def _unindexable_reason(cause: str) -> str:
+    return f"Its own row says that it cannot be indexed: {Cause(cause).label.lower()}."
 
 
 def _from_sentence(url: str) -> str | Rejected:

@@ -14,11 +14,11 @@ from accounts.free_allowance import fetches
 from core import options
 from core.errors import PayloadTooLarge, Refusal
 from core.jobs import tasks
-from core.jobs.leases import FREE, Lease, LeaseLost
+from core.jobs.leases import Lease, LeaseLost
 from imports import chunks, lifecycle
 from imports.files.reader import MAX_COLUMNS, pick
 from imports.models import Chunk, Import, Source, State
-from imports.preview import Preview, storable
+from imports.preview import storable
 
 MAX_BYTES = 100 * 2**20
 MAX_FORM_BYTES = MAX_BYTES + 2**16
@@ -98,14 +98,4 @@ def choose_columns(import_id: int, wanted: Sequence[int | str]) -> None:
     if chosen == job.chosen_columns and job.state != State.NEEDS_COLUMNS:
         return
     fetches.take(job.account_id, 1 + fetches.for_reading(job.upload_bytes))
-    Import.objects.filter(pk=import_id).update(
-        **Preview().fields(),
-        chosen_columns=chosen,
-        state=State.READING,
-        error="",
-        attempts=0,
-        bookmark={},
-        lease=FREE,
-        due_at=timezone.now(),
-    )
-    tasks.wake(lifecycle.reading_task(Source.FILE))
+    lifecycle.read_again(job, chosen_columns=chosen)

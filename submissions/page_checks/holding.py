@@ -11,12 +11,17 @@ from core import options
 from core.db import sql
 from core.jobs import tasks
 from core.jobs.purging import Purge, Steps
+from sites.verdicts import Verdict
 from submissions import ending
 from submissions.models import Parcel, Status
 from submissions.queue import drips, parcels
 from submissions.queue.restores import pause
 
 UNCHECKED = "Its page could not be checked in time, so it was not sent. Submit it again."
+
+
+def reason(verdict: Verdict) -> str:
+    return f"Held back by the page check: {verdict.detail}."
 
 
 def due() -> QuerySet[Parcel]:
@@ -33,11 +38,11 @@ def decide(batch_id: int, passed: Collection[int], held_back: Mapping[int, str])
     verdicts: dict[int, str] = dict.fromkeys(passed, "") | dict(held_back)
     changes, kept = [], []
     for parcel in parcels.take(f"batch_id = %s AND {parcels.AWAITS_CHECK} ORDER BY id", [batch_id]):
-        for reason, part in parcels.split(parcel, verdicts.get).items():
-            if reason:
-                changes.append(ending.Change(part, Status.FAILED, reason))
+        for why, part in parcels.split(parcel, verdicts.get).items():
+            if why:
+                changes.append(ending.Change(part, Status.FAILED, why))
             else:
-                kept.append(part._replace(awaits_check=reason is None))
+                kept.append(part._replace(awaits_check=why is None))
     ending.apply(changes)
     parcels.put_back(kept)
     tasks.wake("deliver")

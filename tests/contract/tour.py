@@ -12,7 +12,7 @@ HTML = {"Content-Type": "text/html; charset=utf-8"}
 LATER = {"start_at": f"{datetime.now(UTC) + timedelta(30):%Y-%m-%dT%H:%M:%SZ}"}
 SENDING = ("status", "attempts", "next_attempt_at")
 READING = ("status", "entries", "accepted", "invalid", "repeated", "credit_cost", "expires_at")
-READING += ("columns", "reasons", "sample", "warnings", "under_way")
+READING += ("columns", "reasons", "sample", "warnings", "under_way", "unchecked")
 QUEUEING = ("status", "progress", "refunded", "ended_at")
 CHECKING = ("checking", "checked_at", "next_check_at")
 
@@ -153,6 +153,7 @@ class Tour(Recorder):
         self.ask("POST imports/{import_id}/columns", "", {"columns": ["To"]}, varies=READING)
         self.wait(one, lambda job: job["status"] == "READY")
         self.ask(one, "ready")
+        self.ask("POST imports/{import_id}/review", "", {"keep_unindexable": False})
         self.ask("POST imports/{import_id}/confirm", "over max_cost", {"max_cost": 1})
         self.ask("POST imports/{import_id}/confirm", "", {}, varies=QUEUEING)
         self.event("import.ended")

@@ -62,6 +62,9 @@ def test_it_sends_the_start_page_and_every_result_worth_indexing(crawler, api, s
         "redirected": 2,
         "noindex": 2,
         "canonical_elsewhere": 1,
+        "blocked": 0,
+        "not_a_page": 0,
+        "indexed": 0,
         "already_submitted": 1,
     }
     assert response.json() | {"batch_ids": []} == dry_run | {"dry_run": False}

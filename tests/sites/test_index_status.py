@@ -10,8 +10,8 @@ from providers.adapters.google import Google
 from providers.connections import sites
 from providers.index_checks import inspections, reports
 from providers.models import AwaitedReport
-from sites import index_status
-from sites.models import IndexedHost
+from sites import history, index_status
+from sites.models import IndexedHost, Page
 from submissions.purge import purge
 from tests.providers.support import SHOP, pages
 from tests.support.accounts import AccountFactory, Api, error_of
@@ -177,3 +177,14 @@ def test_audit_catches_counts_that_are_off(store):
     IndexedHost.objects.update(indexed=2)
 
     assert ["index counts" in breach for breach in audit.breaches()] == [True]
+
+
+def test_a_delivery_is_noted_on_the_pages_of_ones_own_sites(api, indexnow, website):
+    own, other = website.urls(2)[0], website.urls(1, "blog.example.org")[0]
+    sites.add(api.account.pk, own)
+    api.submit([own, other])
+    drain()
+
+    page = Page.objects.get()
+    [entry] = history.timeline(page)
+    assert (page.url, page.sends, entry.kind, "Bing" in entry.detail) == (own, 1, "sent", True)

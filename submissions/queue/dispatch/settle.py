@@ -13,10 +13,12 @@ from django.utils import timezone
 from core import options
 from core.db import sql
 from core.text import printable
+from core.urls import host_of
 from providers import engines, follow_ups
 from providers.adapter import Outcome, Report, Verdict
 from providers.monitoring.alerting import in_plain_words
 from providers.routing.router import Route
+from sites import inventory
 from submissions import ending, rebates
 from submissions.ending import Change
 from submissions.margin import earnings
@@ -71,8 +73,9 @@ def settle(*made: Call) -> bool:
         return False
     carried = parcels.of_deliveries([call.delivery.pk for call in mine], take=True)
     plans = [_Plan(call, carried[call.delivery.pk], now) for call in mine]
+    with_pages = _hosts_with_pages(plans)
     for plan in plans:
-        plan.note_follow_up()
+        plan.note_follow_up(with_pages)
     promises.record([parcel for plan in plans for parcel in plan.told_in_part])
     paid = ending.apply([change for plan in plans for change in plan.changes])
     _note_earnings(plans, paid)
@@ -83,6 +86,17 @@ def settle(*made: Call) -> bool:
         statement = f"DELETE FROM submissions_delivery WHERE id {sql.IN_INTEGERS}"
         sql.write(statement, [sql.integers(void)])
     return len(mine) == len(made)
+
+
+def _hosts_with_pages(plans: list["_Plan"]) -> set[str]:
+    """Deliveries to other hosts leave no page behind, unless an index status will follow."""
+    hosts = {
+        host_of(parcel.origin)
+        for plan in plans
+        for parcel, status, _ in plan.changes
+        if status == Status.SUCCESS and not plan.call.route.tracks
+    }
+    return inventory.keeps(plans[0].delivery.account_id, hosts) if hosts else hosts
 
 
 def _note_earnings(plans: list["_Plan"], paid: ending.Paid) -> None:
@@ -161,21 +175,24 @@ class _Plan:
     def accepted(self) -> bool:
         return any(parcel.status == Status.PROCESSING for parcel in self.open)
 
-    def note_follow_up(self) -> None:
+    def note_follow_up(self, with_pages: set[str]) -> None:
         route, urls = self.call.route, self.call.urls
-        if not (route.notifies or route.tracks):
+        if not (route.notifies or route.tracks or with_pages):
             return
-        taken, done, told = [], [], engines.ALL
+        taken, done, told, reached = [], [], engines.ALL, engines.ALL
         for parcel, status, _ in self.changes:
             is_taken = status in (Status.PROCESSING, Status.SUCCESS) and self._is_last(parcel)
-            if parcel.status == Status.PENDING and is_taken:
+            if parcel.status == Status.PENDING and is_taken and route.notifies:
                 taken += parcel.ids
                 told &= engines.less(parcel.told, route.tells)
-            if status == Status.SUCCESS:
+            if status == Status.SUCCESS and (route.tracks or host_of(parcel.origin) in with_pages):
                 done += parcel.ids
+                reached &= parcel.told
         new, ended = (list(dict.fromkeys(urls[n] for n in sorted(ids))) for ids in (taken, done))
         action, name = self.delivery.action, self.delivery.name.hex
-        follow_ups.note(route, action, name, self.state, taken=new, done=ended, told=told)
+        follow_ups.note(
+            route, action, name, self.state, taken=new, done=ended, told=told, reached=reached
+        )
 
     def _read(self, report: Report, carried: list[Packed]) -> None:
         urls = self.call.urls

@@ -96,6 +96,7 @@ CALLS = {
         Call("POST imports", "submit"),
         Call("POST imports/sitemap", "submit"),
         Call(f"POST {IMPORT}/columns", "submit", PAYER, {"columns": ["1"]}),
+        Call(f"POST {IMPORT}/review", "submit", PAYER),
         Call(f"POST {IMPORT}/confirm", "submit", PAYER),
         Call(f"POST {IMPORT}/cancel", "submit", FAMILY),
     ],

@@ -16,7 +16,7 @@ from core.db import sql
 from core.jobs.runner import KINDS
 from crawls import submitting
 from crawls.models import CrawlSubmission
-from imports import control
+from imports import checking, control
 from imports.sources import sitemaps, uploads
 from providers.connections import credentials, sites
 from providers.connections.setup import add_provider
@@ -108,6 +108,17 @@ def crawl_submission(world, account):
     found = account.crawls.get()
     submitting._set_aside(found, submitting.offer(found), None, 0)
     CrawlSubmission.objects.update(due_at=timezone.now())
+
+
+@job("crawls.record_pages", waits_on_host=False)
+def ended_crawl(world, account):
+    crawl(world, account)
+    KINDS["crawls.run"].run_due()
+
+
+@job("imports.check_before_paying", waits_on_host=True)
+def import_to_check(world, account):
+    checking.review(previewed(account, f"{world.site(account)}/a").pk, check_pages=True)
 
 
 @job("imports.read_file", waits_on_host=False)

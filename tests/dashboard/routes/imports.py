@@ -7,6 +7,7 @@ ROUTES = [
     Route("import-upload", SIGNED_IN, post={}),
     Route("import", FAMILY),
     Route("import-columns", PAYER, post={"columns": "1"}),
+    Route("import-review", PAYER, post={"wish": "keep"}),
     Route("import-confirm", PAYER, post={"spread_days": "7", "max_cost": "100"}),
     Route("import-cancel", FAMILY, post={}),
 ]

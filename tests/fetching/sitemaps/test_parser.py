@@ -68,6 +68,14 @@ def test_an_index_gives_sitemaps():
     assert list(parse(io.BytesIO(index((B, "2026-03-01"))))) == [Entry(B, "2026-03-01", True)]
 
 
+def test_a_feed_item_is_its_own_link_and_not_a_translation():
+    feed = f"""<rss xmlns:atom="http://www.w3.org/2005/Atom"><channel><item>
+        <atom:link rel="alternate" hreflang="de" href="{A}/de"/><link>{A}</link>
+        </item></channel></rss>"""
+    atom = f'<feed><entry><link hreflang="de" href="{A}/de"/><link href="{A}"/></entry></feed>'
+    assert [list(parse([text.encode()])) for text in (feed, atom)] == [[Entry(A)]] * 2
+
+
 def test_dates_may_be_missing_or_empty():
     entries = parse([urlset(A, (A, ""), (A, " 2026-03-01 "))])
     assert [entry.lastmod for entry in entries] == ["", "", "2026-03-01"]

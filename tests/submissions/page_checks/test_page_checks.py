@@ -9,6 +9,7 @@ from core.errors import Refusal
 from core.jobs import leases
 from core.options import set_option
 from providers.adapter import Action
+from sites.models import Page
 from submissions import ending
 from submissions.models import Batch, Parcel, Status, Submission
 from submissions.ordering.orders import Order
@@ -57,19 +58,48 @@ def test_pages_not_worth_sending_are_refunded_with_their_reasons(api, site):
         "/copy": (page('<link rel="canonical" href="/good">'), f"URL is {site.at('/good')}"),
         "/copy2": (page(Link='</good>; rel="canonical"'), f"URL is {site.at('/good')}"),
         "/shut": (page(), "robots.txt"),
-        "/ours": (page(), "robots.txt"),
+        "/ours": (page(), ""),
+        "/feed": (Answer(200, "<rss/>", {"Content-Type": "application/rss+xml"}), "no page"),
+        "/soft": (page("<title>Page not found</title>"), "not found"),
     }
     for path, (answer, _) in cases.items():
         site[path] = answer
-    submit(api, [site.at(path) for path in cases])
+    submit(api, [site.at(path) for path in cases], engines=["google"])
     assert (api.balance, in_queue()) == (1000 - len(cases), 0)
 
     job.CHECKING.run_due()
 
     for (_, expected), reason in zip(cases.values(), reasons(), strict=True):
         assert expected in reason if expected else reason == ""
-    assert (api.balance, in_queue(), holding.due().count()) == (996, 4, 0)
-    assert not {"/shut", "/ours", "/target"} & {call.path for call in site.calls}
+    assert (api.balance, in_queue(), holding.due().count()) == (995, 5, 0)
+    assert not {"/ours", "/target"} & {call.path for call in site.calls}
+    causes = Page.objects.filter(url__in=[site.at("/ours"), site.at("/hidden")]).order_by("url")
+    assert [page.cause for page in causes] == ["noindex", "unchecked"]
+
+
+@pytest.mark.parametrize(
+    ("engine", "tag", "held_back"),
+    [
+        ("google", '<meta name="bingbot" content="noindex">', False),
+        ("bing", '<meta name="bingbot" content="noindex">', True),
+        ("yandex", '<meta name="yandex" content="noindex">', True),
+        ("google", '<meta name="robots" content="unavailable_after: 2020-01-01">', True),
+    ],
+)
+def test_a_page_is_judged_for_the_engines_promised(api, site, engine, tag, held_back):
+    site["/a"] = page(tag)
+    submit(api, [site.at("/a")], engines=[engine])
+    job.CHECKING.run_due()
+    assert (in_queue(), api.balance) == ((0, 1000) if held_back else (1, 999))
+
+
+def test_a_site_that_lets_in_only_the_engines_is_sent_unchecked(api, site):
+    site["/robots.txt"] = (
+        "User-agent: *\nDisallow: /\n\nUser-agent: Googlebot\nUser-agent: Bingbot\nAllow: /"
+    )
+    submit(api, [site.at("/a")])
+    job.CHECKING.run_due()
+    assert (in_queue(), Page.objects.get().cause, site.requests_for("/a")) == (1, "unchecked", [])
 
 
 def test_a_page_that_does_not_load_is_tried_again_and_then_refunded(api, site):

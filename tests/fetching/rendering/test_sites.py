@@ -188,7 +188,11 @@ def test_auto_starts_no_browser_for_a_plain_site(crawler, site, monkeypatch):
 
 def test_always_renders_a_page_that_gives_no_sign(crawler, site):
     whole = article("", "/a", "/b", "/c").body + "<script src=/tags.js></script>"
-    site.pages = {"/": page("/a"), "/a": Answer(200, whole, HTML), "/tags.js": script(NOINDEX)}
+    site.pages = {
+        "/": page("/a"),
+        "/a": Answer(200, whole, HTML),
+        "/tags.js": script(NOINDEX.replace("noindex", "no' + 'index")),
+    }
 
     auto, always = (crawler.run(render=render, max_pages=2) for render in ("auto", "always"))
 

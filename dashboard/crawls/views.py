@@ -105,6 +105,8 @@ def _finding(crawl: Crawl, result: Result) -> tuple[str, str]:
         waits = result.plan == Plan.OPEN and not crawl.is_final
         return "Waiting" if waits else "File" if result.plan == Plan.FILE else "Not opened", ""
     reason = looks.cause_of(result)
+    if not reason and result.plan == Plan.FILE:
+        return "File", "good"
     return (reason, "warn") if reason else ("Rendered" if result.rendered else "Loaded", "good")
 
 

@@ -6,6 +6,7 @@ from django.db import models
 from django.db.models import F, Q
 from django.utils import timezone
 
+from accounts.access.visibility import Visibility
 from accounts.models import Account
 from billing import currencies
 from core.jobs.leases import Job
@@ -79,6 +80,8 @@ class Purchase(Priced, Job):
     paid_at = models.DateTimeField(null=True, db_index=True)
     due_at = models.DateTimeField(null=True)
 
+    visibility = Visibility("There is no such purchase.")
+
     class Meta:
         indexes = [
             models.Index(fields=["account", "id"], name="purchases_by_account"),
@@ -103,6 +106,14 @@ class Purchase(Priced, Job):
 
     def __str__(self) -> str:
         return f"Purchase {self.pk}"
+
+    @property
+    def pay_at(self) -> str:
+        return self.checkout_url if self.status == State.OPEN else ""
+
+    @property
+    def paid_in_words(self) -> str:
+        return currencies.in_words(self.total, self.currency) if self.total else ""
 
     @classmethod
     def of(cls, pack: Pack, account_id: int, method: Method) -> "Purchase":

@@ -44,9 +44,10 @@ def of_url(prices: Options, engines: Iterable[str]) -> int:
 
 
 @transaction.atomic
-def set_prices(account: Account, texts: Mapping[str, str], actor: Account | None = None) -> None:
-    """An empty text removes the account's own figure."""
+def set_prices(account: Account, texts: Mapping[str, str], actor: Account | None = None) -> bool:
+    """An empty text removes the account's own figure. Say whether any has changed."""
     stored = orjson.loads(ledger.lock_payer(account.pk).prices or "{}")
+    before = dict(stored)
     for name, text in texts.items():
         if name not in NAMES:
             raise Refusal(f"There is no price {name!r}. The prices are: {', '.join(NAMES)}.")
@@ -64,3 +65,4 @@ def set_prices(account: Account, texts: Mapping[str, str], actor: Account | None
             activity.record(account, f"Set its {name} to {format_credits(price)}", actor)
     account.prices = stored or None
     account.save(update_fields=["prices"])
+    return bool(stored != before)

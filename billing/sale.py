@@ -7,7 +7,7 @@ from django.conf import settings
 
 from accounts.models import Account
 from billing import currencies
-from billing.models import Pack, Purchase, State
+from billing.models import Pack
 from core import options
 from core.errors import Forbidden, Refusal
 from core.money import format_credits
@@ -35,14 +35,12 @@ def is_open() -> bool:
     return bool(settings.STRIPE_KEY or current.buy_credits_url or current.contact_email)
 
 
-def has_bought(account_id: int) -> bool:
-    """Whether it has made a payment that was not wholly reversed."""
-    kept = Purchase.objects.filter(account_id=account_id, status=State.PAID)
-    return kept.exclude(net=0, taken_back__gt=0).exists()
-
-
 def may_buy(account: Account) -> bool:
     return not (account.sandbox or account.reseller_id)
+
+
+def is_open_to(account: Account) -> bool:
+    return may_buy(account) and is_open()
 
 
 def require_buyer(account: Account) -> None:

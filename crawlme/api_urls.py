@@ -19,6 +19,7 @@ urlpatterns = [
     path("api/v2/openapi.json", public(openapi_document)),
     path("", include("crawls.api.scrape")),
     path("", include("crawls.api.views")),
+    path("", include("billing.api")),
     path("healthz", public(health)),
     path("readyz", public(ready)),
     path("metrics", public(prometheus_metrics)),

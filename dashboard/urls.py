@@ -11,6 +11,7 @@ urlpatterns = [
     path("", include("dashboard.batches.views")),
     path("", include("dashboard.customers.branding")),
     path("", include("dashboard.crawls.views")),
+    path("", include("dashboard.credits.views")),
     path("", include("dashboard.crawls.scrape")),
     path("", include("dashboard.sites.credentials")),
     path("", include("dashboard.customers.views")),

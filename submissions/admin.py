@@ -30,6 +30,7 @@ from core.db import sql
 from core.errors import NotFound, Refusal
 from submissions import interventions
 from submissions.interventions import Selection
+from submissions.margin import admin as margin_admin  # noqa: F401 - registers its pages
 from submissions.models import UNFINISHED, Batch, Delivery, Status, StatusCounts, Submission
 from submissions.ordering import screening
 from submissions.queue import parcels

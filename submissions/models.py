@@ -433,6 +433,7 @@ class Earning(models.Model):
     revenue = models.FloatField(help_text="The credits, at what the tenant had paid for one.")
 
     class Meta:
+        verbose_name_plural = "margin"
         constraints = [
             models.UniqueConstraint(fields=["month", "account", "provider_id"], name="one_earning")
         ]

@@ -79,10 +79,18 @@ class AccountAdmin(ExplainsKeeping[Account]):
     list_per_page = 50
     show_full_result_count = False
     actions = ["grant_access", "deny_access", "suspend", "restore"]
-    status_fields = ["credits", "is_active", "api_access", "api_access_requested_at", "api_key"]
+    status_fields = [
+        "credits",
+        "owes",
+        "is_active",
+        "api_access",
+        "api_access_requested_at",
+        "api_key",
+    ]
     history_fields = ["records", "indexnow_key", "created_at", "last_login"]
 
     credits = in_credits("balance")
+    owes = in_credits("debt")
 
     @admin.display(description="API key")
     def api_key(self, account: Account) -> str:

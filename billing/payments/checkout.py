@@ -1,5 +1,6 @@
 """Sending a buyer to Stripe's own page to pay."""
 
+from contextlib import suppress
 from datetime import timedelta
 from typing import TYPE_CHECKING
 
@@ -47,10 +48,15 @@ def start(
 
 
 def invoice_url(purchase: Purchase) -> str:
-    """Stripe's links expire, so this asks for a new one."""
+    """Stripe's links expire, so this asks for a new one, and falls back on the last."""
     if not purchase.invoice_url:
         raise NotFound("Stripe has made no invoice for this purchase.")
-    with slow_request(purchase.account_id), stripe_api.calling() as stripe:
+    fresh = None
+    with (
+        suppress(stripe_api.Unavailable),
+        slow_request(purchase.account_id),
+        stripe_api.calling() as stripe,
+    ):
         fresh = stripe.v1.invoices.retrieve(purchase.invoice_id).hosted_invoice_url
     return fresh or purchase.invoice_url
 

@@ -11,7 +11,6 @@ from accounts import activity, ledger
 from accounts.models import Account, EntryKind
 from billing.models import Buyer, Purchase, State
 from billing.payments import schedule
-from billing.signals import purchased
 from core.money import format_credits
 
 REVERSED = "A payment was refunded or disputed."
@@ -57,7 +56,6 @@ def credit(
     ledger.add_paid(payer, purchase.credits, EntryKind.PURCHASE, note)
     added = f"Added {format_credits(purchase.credits)} credits for purchase {purchase.pk}"
     activity.record(purchase.account, added, actor)
-    purchased.send(Purchase, account=purchase.account)
 
 
 def stop_top_ups(account_id: int, reason: str) -> None:

@@ -57,7 +57,7 @@ def calling() -> Iterator["StripeClient"]:
         alert(refused := Unavailable(error.user_message or ""))
         raise refused from None
     except stripe.StripeError as error:
-        logger.warning("A call to Stripe failed: %s", error.user_message)
+        logger.warning("A call to Stripe failed: %r", error)
         raise Unavailable from None
 
 

@@ -1,6 +1,7 @@
 """An owner's standing order to buy a pack whenever the balance is low."""
 
 from contextlib import suppress
+from typing import NamedTuple
 
 from django.db import transaction
 from django.db.models import Sum
@@ -12,9 +13,24 @@ from accounts.models import Account
 from billing import currencies, sale
 from billing.models import Buyer, Method, Purchase, State
 from billing.payments import schedule, settling, stripe_api
+from core import periods
 from core.errors import Refusal
 from core.jobs import tasks
 from core.money import format_credits
+
+
+class Terms(NamedTuple):
+    pack: str
+    monthly_limit: str
+    below: int
+
+
+def terms(buyer: Buyer, account: Account) -> Terms | None:
+    """As `switch_on` takes them."""
+    if not (pack := buyer.top_up_pack):
+        return None
+    limit = currencies.as_decimal(buyer.monthly_limit, pack.currency)
+    return Terms(pack.name, str(limit), account.low_balance_threshold)
 
 
 def buyer_of(account_id: int) -> Buyer:
@@ -75,7 +91,7 @@ def remove_card(account: Account, actor: Account | None) -> None:
 
 def spent_this_month(buyer: Buyer) -> int:
     """By the calendar in UTC, before tax. One that is still being paid counts."""
-    start = timezone.now().replace(day=1, hour=0, minute=0, second=0, microsecond=0)
+    start = periods.start("month")
     made = Purchase.objects.filter(account=buyer.pk, method=Method.TOP_UP, created_at__gte=start)
     counted = made.exclude(status=State.FAILED).filter(
         currency=buyer.top_up_pack.currency if buyer.top_up_pack else ""

@@ -10,7 +10,7 @@ from core.api import body
 
 Handler = Callable[[HttpRequest], HttpResponseBase]
 
-PREFIXES = ("/api/", "/v1/", "/healthz/", "/readyz/", "/metrics/")
+PREFIXES = ("/api/", "/v1/", "/healthz/", "/readyz/", "/metrics/", "/billing/stripe/")
 
 
 def serves(path: str) -> bool:

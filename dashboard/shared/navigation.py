@@ -1,8 +1,10 @@
 """The sidebar. An entry shows to those whom its page lets in, and is current on all below it."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
-from accounts.models import Role
+from accounts.models import Account, Role
+from billing import sale
 
 
 class Entry(NamedTuple):
@@ -10,6 +12,7 @@ class Entry(NamedTuple):
     route: str
     icon: str
     role: str | None = None
+    suits: Callable[[Account], bool] | None = None
 
 
 SECTIONS: dict[str, list[Entry]] = {
@@ -34,6 +37,7 @@ SECTIONS: dict[str, list[Entry]] = {
         Entry("API reference", "reference", "book"),
     ],
     "Account": [
+        Entry("Buy credits", "buy-credits", "plus", suits=sale.is_open_to),
         Entry("Transactions", "transactions", "coins"),
         Entry("Usage", "usage", "chart"),
         Entry("Free allowance", "free-allowance", "check"),

@@ -21,6 +21,11 @@ DEEDS = {
 # These write a line of their own, or change nothing in the account.
 UNLOGGED = {
     "batch-cancel",
+    "buy-credits",
+    "card-remove",
+    "low-balance-mail",
+    "purchase-start",
+    "top-ups-stop",
     "crawl-stop",
     "import-cancel",
     "batch-edit",

@@ -129,6 +129,7 @@ def sidebar_links(context: template.Context) -> dict[str, Any]:
             (entry, url)
             for entry in entries
             if entry.role in (None, request.account.role)
+            and (entry.suits is None or entry.suits(request.account))
             and may_use(request, url := reverse(entry.route))
         ]
         for title, entries in navigation.SECTIONS.items()

@@ -59,12 +59,17 @@ class Statement(Shape):
     account_id: int = shown(source="id")
     account_name: str = shown(source="name")
     opening: Credits = shown(source="statement.opening")
-    added: Credits = shown("Given, less any taken back.", source="statement.added")
+    added: Credits = shown(
+        "Bought or given, less what was taken from the balance.", source="statement.added"
+    )
     charged: Credits = shown(source="statement.charged")
     refunded: Credits = shown(source="statement.refunded")
     released: Credits = shown("Set aside for a job, and not used.", source="statement.released")
     spent: Credits = shown("`charged`, less `refunded` and `released`.", source="statement.spent")
     closing: Credits = shown(source="statement.closing")
+    bought: Credits = shown(source="statement.bought")
+    taken_back: Credits = shown("For reversed payments.", source="statement.taken_back")
+    debt: Credits = shown("At the month's end.", source="statement.debt")
 
 
 class AccountMonth(NamedTuple):

@@ -8,6 +8,7 @@ from tests.support.pages import signed_in
 pytestmark = pytest.mark.browser
 
 DOORWAYS = {"front"}  # These only lead to another page.
+EXITS = {"purchase-invoice"}  # These lead to another site.
 
 
 @pytest.mark.parametrize("area", areas(), ids=lambda area: area.__name__.rpartition(".")[2])
@@ -21,7 +22,7 @@ def test_an_areas_pages_are_sound(area, serve, browse):
     clients = {"visitor": Client()} | {who: signed_in(one) for who, one in people.items()}
 
     for route in declared_routes():
-        if route.area is area and route.post is None:
+        if route.area is area and route.post is None and route.name not in EXITS:
             who, path = route.audience.members[-1], route.path(parameters)
             who = "visitor" if route.audience is PUBLIC else who
             answer = clients[who].get(path, follow=route.name in DOORWAYS)

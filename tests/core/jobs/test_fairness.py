@@ -12,6 +12,7 @@ import pytest
 from django.utils import timezone
 
 from accounts.models import Role
+from billing.models import Buyer, Method, Purchase
 from core.db import sql
 from core.jobs.runner import KINDS
 from crawls import submitting
@@ -31,10 +32,11 @@ from tests.support.providers.paid import RapidService
 from tests.support.sitemaps.documents import urlset
 from tests.support.stand_in import Answer, StandIn
 from tests.support.stores import wait_until
+from tests.support.stripe_stand_in import Stripe
 from watches import control as watches
 from webhooks import endpoints
 
-OPERATORS_OWN = {"crawlme.audit", "restores.search", "check_providers"}
+OPERATORS_OWN = {"billing.catch_up", "crawlme.audit", "restores.search", "check_providers"}
 JOBS = {}  # By kind: makes one job for an account, and whether that waits on the account's host.
 
 
@@ -195,9 +197,23 @@ def site(world, account):
     sites.add(account.pk, world.site(account))
 
 
+@job("billing.reconcile", waits_on_host=False)
+def purchase(world, account):
+    figures = {"credits": 100, "price": 100, "currency": "usd"}
+    Purchase.objects.create(
+        account=account, method=Method.CHECKOUT, **figures, due_at=timezone.now()
+    )
+
+
+@job("billing.low_balance", waits_on_host=False)
+def low_balance(world, account):
+    Buyer.objects.create(account=account, due_at=timezone.now())
+
+
 @pytest.fixture
-def world(audited):
+def world(audited, settings):
     with ExitStack() as stack:
+        stack.enter_context(Stripe()).configure(settings)
         yield stack.enter_context(World(stack))
 
 

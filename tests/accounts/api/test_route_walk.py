@@ -59,6 +59,8 @@ def is_let_in(status):
 def refusal_for(who, call):
     if who in TURNED_AWAY:
         return TURNED_AWAY[who]
+    if call.for_admins:
+        return 403
     is_reseller = who in ("reseller", "other_reseller")
     if (call.for_resellers and not is_reseller) or (call.audience is PAYER and who == "reseller"):
         return 403
@@ -74,7 +76,7 @@ def test_an_operation_lets_in_only_its_audience(area, store):
     revoke_key(people["revoked"])
 
     for call in CALLS[area]:
-        audience = call.audience.members
+        audience = [] if call.for_admins else call.audience.members
         # Outsiders come first, while there is still something to steal or break.
         for who in sorted(clients, key=lambda who: who in audience):
             status, body = send(clients[who], call, parameters)

@@ -12,7 +12,7 @@ from django.urls import URLResolver, get_resolver
 
 from tests.dashboard.walk import FAMILY, ITS_RESELLER, OWNER, PAYER, RESELLERS, SIGNED_IN, Audience
 
-PUBLIC_ROUTES = {"api/v2/openapi.json", "healthz", "readyz", "metrics"}
+PUBLIC_ROUTES = {"api/v2/openapi.json", "healthz", "readyz", "metrics", "billing/stripe"}
 
 
 @dataclass
@@ -24,6 +24,7 @@ class Call:
     audience: Audience = SIGNED_IN
     body: dict = field(default_factory=dict)
     whole_account: bool = False
+    for_admins: bool = False  # None of the cast is one.
 
     def __post_init__(self):
         self.method, path = self.line.split()
@@ -155,6 +156,19 @@ CALLS = {
         Call("GET keys/{key_id}", "manage", OWNER),
         Call("PATCH keys/{key_id}", "manage", OWNER),
         Call("DELETE keys/{key_id}", "manage", OWNER),
+    ],
+    "credits": [
+        Call("GET packs", "read"),
+        *lists("purchases", "manage"),
+        Call("POST purchases", "manage"),
+        Call("GET purchases/{purchase_id}", "manage", OWNER),
+        Call("GET purchases/{purchase_id}/invoice", "manage", OWNER),
+        Call("GET billing", "manage"),
+        Call("PATCH billing", "manage"),
+        Call("PUT billing/top-up", "manage"),
+        Call("DELETE billing/top-up", "manage"),
+        Call("DELETE billing/card", "manage"),
+        Call("POST operator/credits", "manage", for_admins=True),
     ],
     "customers": [
         *lists("customers", audience=RESELLERS, whole_account=True),

@@ -34,6 +34,7 @@ def take(installation):
         tour.additions,
         tour.free_allowance,
         tour.scrape,
+        tour.named_keys,
         tour.refusals,
     ):
         chapter()
@@ -318,6 +319,24 @@ class Tour(Recorder):
         self.who = "shop"
         self.ask("GET free-allowance", varies=("used", "used_bytes", "stores"))
         self.ask("GET balance", "details", include="details", varies=("balance", "set_aside"))
+
+    def named_keys(self):
+        if not self.offers("POST keys"):
+            return
+        self.who = "shop"
+        terms = {"name": "CMS", "hosts": ["shop.example.com"], "spending_cap": 1}
+        made = self.ask("POST keys", "", terms | {"cap_period": "total"}, varies=("hint",))
+        self.ids["key_id"], self.keys["cms"], self.who = made["id"], made["api_key"], "cms"
+        urls = [self.at("/by-key/1"), self.at("/by-key/2")]
+        self.ask("POST submissions", "over a key's cap", {"urls": urls})
+        self.ask("POST submissions", "off a key's hosts", {"urls": ["https://example.org/"]})
+        self.ask("GET keys", "by a named key")
+        self.who = "shop"
+        self.ask(
+            "PATCH keys/{key_id}", "", {"expires_at": "2100-01-01T00:00:00Z"}, varies=("hint",)
+        )
+        for route in ("GET keys", "GET keys/{key_id}", "DELETE keys/{key_id}"):
+            self.ask(route, varies=("hint",))
 
     def refusals(self):
         self.who = "agency"

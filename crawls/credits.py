@@ -6,6 +6,8 @@ from collections.abc import Collection
 from django.db.models import BooleanField, ExpressionWrapper, Q
 
 from accounts import holds
+from accounts.access import budgets
+from accounts.access.hosts import EVERY_HOST, Hosts
 from core import options
 from crawls.models import Crawl, CrawlSubmission
 
@@ -13,6 +15,21 @@ SECONDS_AHEAD = 20
 LARGEST_BLOCK = 5000
 LOOK_AGAIN_SECONDS = 2
 WAIT = "waits_for_credits"  # Among a crawl's notes: since when, and for how much.
+RAN_OUT = "The credits ran out. Add some, and start a new crawl."
+
+
+def key_hosts(crawl: Crawl) -> Hosts:
+    """Those of the named key that pays for it."""
+    return budgets.read(key_id).hosts if (key_id := crawl.charge.key_id) else EVERY_HOST
+
+
+def why_short(crawl: Crawl, amount: int) -> str:
+    budget = budgets.read(key_id) if (key_id := crawl.charge.key_id) else None
+    if budget is None or budget.limit(amount) == amount:
+        return RAN_OUT
+    if not budget.works:
+        return f"The key “{budget.name}”, which started this crawl, is revoked or has expired."
+    return f"The key “{budget.name}” has reached its spending cap. Raise it, and start a new crawl."
 
 
 def pages_in_sight(pages_read: int, seconds: float, at_once: int) -> int:

@@ -49,6 +49,7 @@ class Crawl(Job):
     fingerprint = models.CharField(max_length=64, blank=True)
 
     url = models.TextField("start URL")
+    host = models.TextField(db_default="", help_text="It keeps to this and its subdomains.")
     depth = models.IntegerField()
     max_items = models.IntegerField()
     max_pages = models.IntegerField()
@@ -102,6 +103,7 @@ class Crawl(Job):
         is_work=True,
         kept=Q(expired=False),
         refusal=CrawlNotFound,
+        hosts="host",
     )
 
     class Meta:

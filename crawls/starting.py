@@ -9,6 +9,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from accounts import holds, ledger
+from accounts.access import budgets
 from accounts.access.tenants import slow_request
 from accounts.free_allowance import fetches
 from accounts.models import Account, Purpose
@@ -18,6 +19,7 @@ from core.errors import Forbidden
 from core.http import addresses
 from core.jobs import tasks
 from core.urls import host_of
+from crawls.engine import scope
 from crawls.errors import InvalidStartUrl, KeyReused, TooManyCrawls
 from crawls.models import Crawl, Found, Plan, Status
 from crawls.parameters import Parameters, start_url
@@ -28,9 +30,14 @@ FIRST_BLOCK = 10
 _LATER_DEFAULTS = {"render": Render.AUTO, "main_content": False, "include_start": False}
 
 
-def start(account_id: int, parameters: Parameters, idempotency_key: str = "") -> Crawl:
+def start(
+    account_id: int, parameters: Parameters, idempotency_key: str = "", key_id: int | None = None
+) -> Crawl:
     """Set credits aside for the first pages and queue the crawl, or refuse and do nothing."""
     url = start_url(parameters.url)
+    host = scope.Site(url).name
+    if key_id:  # Before a replay shows anything of another host.
+        budgets.read(key_id).hosts.require([host])
     key = _digest(idempotency_key) if idempotency_key else ""
     fingerprint = _fingerprint(parameters) if key else ""
     if earlier := _replay(account_id, key, fingerprint):
@@ -38,7 +45,7 @@ def start(account_id: int, parameters: Parameters, idempotency_key: str = "") ->
     with slow_request(account_id):
         check_address(url)
     with transaction.atomic():
-        payer = ledger.lock_payer(account_id)
+        payer = ledger.lock_payer(account_id, key_id)
         if earlier := _replay(account_id, key, fingerprint):
             return earlier
         if not payer.is_active:
@@ -56,6 +63,7 @@ def start(account_id: int, parameters: Parameters, idempotency_key: str = "") ->
             ledger.require(payer, least)
         crawl = Crawl.objects.create(
             account_id=account_id,
+            host=host,
             idempotency_digest=key,
             fingerprint=fingerprint,
             charge_id=ledger.charge(payer, Purpose.CRAWL, price, pages, hold=True),

@@ -74,13 +74,17 @@ def earlier(crawl: Crawl) -> CrawlSubmission | None:
 
 
 def foreseen_refusal(
-    crawl: Crawl, plan: Offer, max_cost: int | None = None, engines: int = 0
+    crawl: Crawl,
+    plan: Offer,
+    max_cost: int | None = None,
+    engines: int = 0,
+    key_id: int | None = None,
 ) -> Refusal | None:
     """What submitting this offer would be refused with now."""
     try:
         if plan.urls:
             _check_engines(crawl, plan, engines)
-            _check_payer(crawl, plan, max_cost)
+            _check_payer(crawl, plan, max_cost, key_id)
     except Refusal as refusal:
         return refusal
     return None
@@ -93,8 +97,11 @@ def _check_engines(crawl: Crawl, plan: Offer, engines: int) -> None:
         raise EnginesOutOfReach(refusal.message, **refusal.details) from None
 
 
-def _check_payer(crawl: Crawl, plan: Offer, max_cost: int | None) -> ledger.Payer:
-    payer = ledger.lock_payer(crawl.account_id)
+def _check_payer(
+    crawl: Crawl, plan: Offer, max_cost: int | None, key_id: int | None
+) -> ledger.Payer:
+    payer = ledger.lock_payer(crawl.account_id, key_id)
+    payer.hosts.require_urls(plan.urls)
     intake.check_open(payer)
     if max_cost is not None and plan.cost > max_cost:
         raise CostChanged(
@@ -106,7 +113,11 @@ def _check_payer(crawl: Crawl, plan: Offer, max_cost: int | None) -> ledger.Paye
 
 
 def submit(
-    crawl: Crawl, max_cost: int | None = None, engines: int = 0, include_indexed: bool = False
+    crawl: Crawl,
+    max_cost: int | None = None,
+    engines: int = 0,
+    include_indexed: bool = False,
+    key_id: int | None = None,
 ) -> tuple[CrawlSubmission | Offer, bool]:
     """A crawl is submitted once. Return its submission, and whether this call made it.
 
@@ -117,7 +128,7 @@ def submit(
         if not earlier(crawl):
             plan = _offer(crawl, engines, include_indexed)
             if plan.urls:
-                made = _set_aside(crawl, plan, max_cost, engines)
+                made = _set_aside(crawl, plan, max_cost, engines, key_id)
             elif not earlier(crawl):
                 return plan, False
         # Requests join whoever is feeding it, so that each can answer with the whole result.
@@ -127,7 +138,9 @@ def submit(
     return CrawlSubmission.objects.select_related("charge").get(crawl=crawl), made
 
 
-def _set_aside(crawl: Crawl, plan: Offer, max_cost: int | None, engines: int) -> bool:
+def _set_aside(
+    crawl: Crawl, plan: Offer, max_cost: int | None, engines: int, key_id: int | None
+) -> bool:
     _check_engines(crawl, plan, engines)
     packed = packing.compress("\n".join(plan.urls))
     with transaction.atomic():
@@ -136,7 +149,7 @@ def _set_aside(crawl: Crawl, plan: Offer, max_cost: int | None, engines: int) ->
             raise CrawlNotFound("The crawl has just been purged.")
         if earlier(crawl):
             return False
-        payer = _check_payer(crawl, plan, max_cost)
+        payer = _check_payer(crawl, plan, max_cost, key_id)
         count = len(plan.urls)
         # Whoever submits a site's pages will want to know what becomes of them.
         kept.update(record_at=timezone.now(), recorded=0, lease=FREE)

@@ -41,6 +41,7 @@ def confirm(
     check_pages: bool = False,
     engines: int = 0,
     max_cost: int | None = None,
+    key_id: int | None = None,
 ) -> bool:
     """Take the whole cost as a hold, or nothing. Return False if that was done already.
 
@@ -51,11 +52,11 @@ def confirm(
     # This may read a million URLs, so it comes before any lock.
     for ready in Import.objects.filter(pk=import_id, state=State.READY):
         _check_engines(ready, engines)
-    return _pay(import_id, Settings(spread_days, check_pages, engines), max_cost)
+    return _pay(import_id, Settings(spread_days, check_pages, engines), max_cost, key_id)
 
 
 @transaction.atomic
-def _pay(import_id: int, settings: Settings, max_cost: int | None) -> bool:
+def _pay(import_id: int, settings: Settings, max_cost: int | None, key_id: int | None) -> bool:
     job = lifecycle.lock(import_id)
     if job.confirmed_at and (job.spread_days, job.check_pages, job.engines) == settings:
         return False
@@ -63,7 +64,7 @@ def _pay(import_id: int, settings: Settings, max_cost: int | None) -> bool:
         raise WrongState(job, f"be confirmed{' with other settings' if job.confirmed_at else ''}")
     max_cost = job.cost if max_cost is None else max_cost
     job.unit_price = unit_price(job, settings.engines)
-    payer = _check(job, job.cost, max_cost)
+    payer = _check(job, job.cost, key_id, max_cost)
     job.hold_id = ledger.charge(payer, Purpose.IMPORT, job.unit_price, job.accepted, hold=True)
     job.state = State.QUEUEING
     job.spread_days, job.check_pages, job.engines = settings
@@ -79,11 +80,11 @@ def unit_price(job: Import, engines: int) -> int:
     return chosen if chosen > usual else min(chosen, job.unit_price)
 
 
-def foreseen_refusal(job: Import, engines: int = 0) -> Refusal | None:
+def foreseen_refusal(job: Import, engines: int = 0, key_id: int | None = None) -> Refusal | None:
     """What confirming a ready import would be refused with now."""
     try:
         _check_engines(job, engines)
-        _check(job, job.accepted * unit_price(job, engines))
+        _check(job, job.accepted * unit_price(job, engines), key_id)
     except Refusal as refusal:
         return refusal
     return None
@@ -97,7 +98,7 @@ def _check_engines(job: Import, engines: int) -> None:
                 promises.check(job.account_id, Action.UPDATE, engines, urls.decode().split("\n"))
 
 
-def _check(job: Import, cost: int, max_cost: int | None = None) -> ledger.Payer:
+def _check(job: Import, cost: int, key_id: int | None, max_cost: int | None = None) -> ledger.Payer:
     if not job.accepted:
         raise NoValidUrls("Every entry is invalid, repeated or already under way.")
     if job.accepted < (minimum := options.current().minimum_batch_size):
@@ -111,7 +112,7 @@ def _check(job: Import, cost: int, max_cost: int | None = None) -> ledger.Payer:
             " Nothing was charged; check it and confirm again.",
             credit_cost=as_number(cost),
         )
-    payer = ledger.lock_payer(job.account_id)
+    payer = ledger.lock_payer(job.account_id, key_id)
     intake.check_open(payer)
     holds.require(payer, cost)
     return payer

@@ -8,6 +8,7 @@ from django.db.models import Count, Sum
 from django.utils import timezone
 
 from accounts import ledger
+from accounts.access.hosts import EVERY_HOST, Hosts
 from accounts.free_allowance import fetches, storage
 from core.errors import Forbidden, IdempotencyConflict, Refusal
 from core.jobs import tasks
@@ -44,6 +45,7 @@ def begin(
     *,
     name: str = "",
     key: str | None = None,
+    hosts: Hosts = EVERY_HOST,
     digest: str = "",
     **fields: Any,
 ) -> tuple[Import, bool]:
@@ -56,6 +58,7 @@ def begin(
         raise Refusal(
             f"A name can have at most {MAX_NAME_LENGTH} characters, on one line.", field="name"
         )
+    digest += hosts.text
     fingerprint = hashlib.sha256(ascii((source.value, origin, name, digest)).encode()).hexdigest()
     if not ledger.lock_payer(account_id).is_active:
         raise Forbidden("This account is suspended.")
@@ -79,6 +82,7 @@ def begin(
     job = Import.objects.create(
         account_id=account_id,
         source=source,
+        hosts=hosts.text,
         origin=storable(origin, 3000),
         name=name or storable(origin, MAX_NAME_LENGTH),
         idempotency_key=key or "",

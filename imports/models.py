@@ -42,6 +42,7 @@ class Import(Job):
     name = models.CharField(max_length=200)
     source = models.CharField(max_length=10, choices=Source)
     origin = models.TextField(help_text="The file's name, or the address that is read.")
+    hosts = models.TextField(db_default="", help_text="Those of the named key that made it.")
     state = models.CharField(max_length=13, choices=State)
     error = models.TextField(blank=True, help_text="Why it failed.")
     # The request that made it, for replays.
@@ -86,7 +87,7 @@ class Import(Job):
     ended_at = models.DateTimeField(null=True)
     purged = models.BooleanField(default=False, help_text="Its examples of URLs are gone.")
 
-    visibility = Visibility("There is no such import.", is_work=True)
+    visibility = Visibility("There is no such import.", is_work=True, hosts="hosts")
 
     class Meta:
         indexes = [

@@ -8,12 +8,13 @@ import time
 from collections.abc import Callable
 from contextlib import closing
 from datetime import timedelta
-from itertools import islice
+from itertools import filterfalse, islice
 from typing import Any
 
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
+from accounts.access.hosts import Hosts
 from accounts.free_allowance import storage
 from core import options
 from core.errors import Refusal
@@ -155,9 +156,17 @@ def _skip(lease: Lease[Import], entries: Entries, count: int) -> None:
         lease.pulse()
 
 
+def _on_hosts(job: Import, urls: list[str], preview: Preview) -> list[str]:
+    if not (hosts := Hosts.stored(job.hosts)):
+        return urls
+    for url in filterfalse(hosts.covers_url, urls):
+        preview.leave_out("invalid", url, "The key that made this import is not for its host.")
+    return list(filter(hosts.covers_url, urls))
+
+
 def _store(lease: Lease[Import], urls: list[str], preview: Preview, room: storage.Room) -> None:
     account_id = lease.job.account_id
-    urls, doubts, checked = verdicts.apply(lease.job, urls, preview)
+    urls, doubts, checked = verdicts.apply(lease.job, _on_hosts(lease.job, urls, preview), preview)
     since = timezone.now() - timedelta(seconds=options.current().duplicate_window_seconds)
     hashes = screening.url_hashes(account_id, Action.UPDATE, urls)
     sent = screening.sent_before(account_id, hashes, since, under_way=True)

@@ -35,7 +35,7 @@ class Site(Job):
     next_check_at = models.DateTimeField(default=timezone.now, db_index=True)
     created_at = models.DateTimeField(default=timezone.now)
 
-    visibility = Visibility("There is no such site.")
+    visibility = Visibility("There is no such site.", hosts="host")
 
     class Meta:
         db_table = "providers_site"

@@ -44,8 +44,8 @@ class Principal(NamedTuple):
     hosts: Hosts = EVERY_HOST
 
     @classmethod
-    def of(cls, account: Account, scopes: frozenset[str] = EVERY_SCOPE) -> "Principal":
-        return cls(account.pk, account.role == Role.RESELLER, account.balance, scopes)
+    def of(cls, account: Account) -> "Principal":
+        return cls(account.pk, account.role == Role.RESELLER, account.balance)
 
     def account(self) -> Account:
         return Account.objects.get(pk=self.account_id)
@@ -62,10 +62,10 @@ class Need:
             return ResellersOnly()
         if principal.scopes.isdisjoint(self.scopes):
             if Scope.MANAGE in self.scopes:
-                return NotAllowed("Only the account's main key or an owner can do this.")
-            if principal.key_id:
-                return NotAllowed(f"This needs a key with the scope {' or '.join(self.scopes)}.")
-            return NotAllowed("Your role in this account does not allow this.")
+                return NotAllowed(
+                    "Only the account's main key can do this, or its owner in the dashboard."
+                )
+            return NotAllowed(f"This needs a key with the scope {' or '.join(self.scopes)}.")
         if self.whole_account and principal.hosts:
             return NotAllowed("This covers the whole account, and the key is for some hosts only.")
         return None

@@ -41,7 +41,10 @@ class CrawlListView(CrawlView):
         if len(key) > MAX_KEY_LENGTH:
             raise InvalidRequest(f"Idempotency-Key can have at most {MAX_KEY_LENGTH} characters.")
         crawl = starting.start(
-            self.principal.account_id, parameters.read(json_object(request)), key
+            self.principal.account_id,
+            parameters.read(json_object(request)),
+            key,
+            self.principal.key_id,
         )
         response = json_response(documents.crawl_document(crawl), 202)
         response["Location"] = documents.path_of(crawl)
@@ -142,14 +145,14 @@ class SubmitView(CrawlView):
         )
         dry_run, indexed = _flag(body, "dry_run"), _flag(body, "include_indexed")
         max_cost, named = _max_cost(body.get("max_cost")), _engines(body.get("engines"))
-        crawl = find_own(self.principal, _CRAWLS, public_id=crawl_id)
+        crawl, key_id = find_own(self.principal, _CRAWLS, public_id=crawl_id), self.principal.key_id
         if dry_run:
             outcome, made = (
                 submitting.earlier(crawl) or submitting.offer(crawl, named, indexed),
                 False,
             )
         else:
-            outcome, made = submitting.submit(crawl, max_cost, named, indexed)
+            outcome, made = submitting.submit(crawl, max_cost, named, indexed, key_id)
         if isinstance(outcome, CrawlSubmission):
             count, batch_ids = outcome.submitted, outcome.batch_ids
             cost = count * outcome.charge.unit_price - feeding.discount(outcome.charge_id)
@@ -159,7 +162,7 @@ class SubmitView(CrawlView):
             count, batch_ids, cost = len(outcome.urls), [], outcome.cost
         refusal = None
         if isinstance(outcome, submitting.Offer):
-            refusal = submitting.foreseen_refusal(crawl, outcome, max_cost, named)
+            refusal = submitting.foreseen_refusal(crawl, outcome, max_cost, named, key_id)
         document = SubmittedCrawl.of(
             crawl_id=crawl.public_id,
             dry_run=dry_run,

@@ -210,6 +210,8 @@ class Frontier:
     def _start_from(self, page: Page) -> None:
         self.crawl.notes["start_page"] = page.final_url
         self._settle_on(page.final_url)
+        if page.outcome != Outcome.LED_AWAY:
+            self.crawl.host = self.site.name
         self._note_limit()
         if page.may_be_sitemap:
             self.crawl.notes["start_is_sitemap"] = True

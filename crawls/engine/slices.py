@@ -69,6 +69,7 @@ class Slice:
         self.frontier, self.settings = frontier, settings
         # By page number: how often it was refused, how often cut short, and where to go on.
         self.retries: dict[str, tuple[int, int, str]] = self.crawl.notes.setdefault("retries", {})
+        self.key_hosts, self.why_broke = credits.key_hosts(self.crawl), credits.RAN_OUT
         self.surcharges = Surcharges(saver, frontier)
         self.saved_notes = deepcopy(self.crawl.notes)
         self.open: set[asyncio.Task[None]] = set()
@@ -163,6 +164,8 @@ class Slice:
             since, _ = crawl.notes.get(credits.WAIT, (time.time(), 0))
             crawl.notes[credits.WAIT] = since, amount
             self.resume_at = max(self.resume_at, time.time() + credits.LOOK_AGAIN_SECONDS)
+        else:
+            self.why_broke = await in_database(credits.why_short, crawl, amount)
         return waits
 
     def _verdict(self) -> Verdict | None:
@@ -174,8 +177,7 @@ class Slice:
         if self.frontier.wanted:
             if not self._broke():
                 return None
-            detail = "The credits ran out. Add some, and start a new crawl."
-            return ending.failure(ErrorCode.INSUFFICIENT_CREDITS, detail)
+            return ending.failure(ErrorCode.INSUFFICIENT_CREDITS, self.why_broke)
         if problem := self.crawl.notes.get("start_problem"):
             detail = f"The start URL could not be read, because {problem}."
             return ending.failure(ErrorCode.SEED_UNREACHABLE, detail)
@@ -310,7 +312,7 @@ class Slice:
     def _may_follow(self, entry: Entry) -> Callable[[str], bool]:
         if entry.number:
             return self.frontier.site.holds
-        return lambda url: scope.registrable_domain(url) == scope.registrable_domain(entry.url)
+        return scope.near_start(entry.url, self.key_hosts)
 
     async def _permit(self) -> None:
         """One request asks early, so that the others need not stop for the answer."""
@@ -367,6 +369,7 @@ class Slice:
         if self.crawl.notes != self.saved_notes:
             fields["notes"] = self.saved_notes = deepcopy(self.crawl.notes)
             fields["sitemap_warnings"] = self.crawl.sitemap_warnings
+            fields["host"] = self.crawl.host
         return Checkpoint(changes, fields, more_pages)
 
 

@@ -1,5 +1,7 @@
 """What the import endpoints take and answer. `describing` has the summary, which events carry."""
 
+from typing import Any
+
 from core.api.operations import Error
 from core.api.shapes import Credits, Id, Json, Shape, given, shown
 from imports import control, models
@@ -36,8 +38,13 @@ def _reasons(job: models.Import) -> list[Json]:
     return [group | {"cause": group.get("cause")} for group in job.reasons]
 
 
-def _foreseen(job: models.Import) -> Json | None:
-    refusal = control.foreseen_refusal(job) if job.state == State.READY else None
+def _foreseen(job: Any) -> Json | None:
+    """The view has noted which key asks."""
+    refusal = (
+        control.foreseen_refusal(job, key_id=job.asking_key_id)
+        if job.state == State.READY
+        else None
+    )
     return {"code": refusal.code, "message": refusal.message} if refusal else None
 
 

@@ -39,7 +39,14 @@ UPLOAD_PARAMETERS = [
 ]
 
 
-class ImportsView(KeyedView):
+class ImportingView(KeyedView):
+    def fresh(self, import_id: int) -> Import:
+        job = describing.fresh(import_id)
+        vars(job)["asking_key_id"] = self.principal.key_id
+        return job
+
+
+class ImportsView(ImportingView):
     @needs(Scope.READ)
     @operation("list_imports", Listing("imports", describing.ImportSummary, shapes.ImportFilter))
     def get(self, request: Request) -> HttpResponseBase:
@@ -69,8 +76,9 @@ class ImportsView(KeyedView):
                 name=values.get("name", ""),
                 columns=list(filter(None, values.getlist("column"))),
                 key=key,
+                hosts=self.principal.hosts,
             )
-        return self.answer(describing.fresh(job.pk), 202 if is_new else 200)
+        return self.answer(self.fresh(job.pk), 202 if is_new else 200)
 
 
 @contextmanager
@@ -107,7 +115,7 @@ def _body(request: Request) -> Iterator[bytes]:
         raise PayloadTooLarge(uploads.TOO_LARGE) from None
 
 
-class SitemapView(KeyedView):
+class SitemapView(ImportingView):
     @needs(Scope.SUBMIT)
     @operation(
         "import_sitemap", shapes.Import, 202, 200, 409, body=SitemapImport, parameters=[IDEMPOTENT]
@@ -120,29 +128,31 @@ class SitemapView(KeyedView):
         """
         key = idempotency_key(request)
         values = self.given(own_body(request, self.principal.account_id))
-        job, is_new = sitemaps.begin(self.principal.account_id, **values, key=key)
-        return self.answer(describing.fresh(job.pk), 202 if is_new else 200)
+        job, is_new = sitemaps.begin(
+            self.principal.account_id, **values, key=key, hosts=self.principal.hosts
+        )
+        return self.answer(self.fresh(job.pk), 202 if is_new else 200)
 
 
-class ImportView(KeyedView):
+class ImportView(ImportingView):
     @needs(Scope.READ)
     @operation("get_import", shapes.Import)
     def get(self, request: Request, import_id: int) -> HttpResponseBase:
         """Read an import's preview and progress."""
-        return self.answer(describing.fresh(find(self.principal, Import, pk=import_id).pk))
+        return self.answer(self.fresh(find(self.principal, Import, pk=import_id).pk))
 
 
-class ColumnsView(KeyedView):
+class ColumnsView(ImportingView):
     @needs(Scope.SUBMIT)
     @operation("choose_import_columns", shapes.Import, 409, body=shapes.ColumnChoice)
     def post(self, request: Request, import_id: int) -> HttpResponseBase:
         """Choose the columns to import."""
         find_own(self.principal, Import, pk=import_id)
         uploads.choose_columns(import_id, self.given()["columns"])
-        return self.answer(describing.fresh(import_id))
+        return self.answer(self.fresh(import_id))
 
 
-class ReviewView(KeyedView):
+class ReviewView(ImportingView):
     @needs(Scope.SUBMIT)
     @operation("review_import", shapes.Import, 409, body=shapes.Review, strict=True)
     def post(self, request: Request, import_id: int) -> HttpResponseBase:
@@ -152,10 +162,10 @@ class ReviewView(KeyedView):
         """
         find_own(self.principal, Import, pk=import_id)
         checking.review(import_id, **self.given())
-        return self.answer(describing.fresh(import_id))
+        return self.answer(self.fresh(import_id))
 
 
-class ConfirmView(KeyedView):
+class ConfirmView(ImportingView):
     @needs(Scope.SUBMIT)
     @operation("confirm_import", shapes.Import, 402, 409, body=shapes.Confirmation, strict=True)
     def post(self, request: Request, import_id: int) -> HttpResponseBase:
@@ -165,11 +175,11 @@ class ConfirmView(KeyedView):
         """
         find_own(self.principal, Import, pk=import_id)
         # Strict, or a misspelt `spread_days` would send everything today.
-        control.confirm(import_id, **self.given())
-        return self.answer(describing.fresh(import_id))
+        control.confirm(import_id, key_id=self.principal.key_id, **self.given())
+        return self.answer(self.fresh(import_id))
 
 
-class CancelView(KeyedView):
+class CancelView(ImportingView):
     @needs(Scope.SUBMIT)
     @operation("cancel_import", shapes.Import, 409)
     def post(self, request: Request, import_id: int) -> HttpResponseBase:
@@ -179,10 +189,10 @@ class CancelView(KeyedView):
         """
         find(self.principal, Import, pk=import_id)
         control.cancel(import_id, self.principal.account())
-        return self.answer(describing.fresh(import_id))
+        return self.answer(self.fresh(import_id))
 
 
-class BatchesView(KeyedView):
+class BatchesView(ImportingView):
     @needs(Scope.READ)
     @operation("list_import_batches", Listing("batches", shapes.ImportBatch))
     def get(self, request: Request, import_id: int) -> HttpResponseBase:

@@ -2,6 +2,7 @@
 
 from contextlib import closing
 
+from accounts.access.hosts import EVERY_HOST, Hosts
 from core.errors import Refusal
 from fetching.sitemaps import reader, unpaid
 from fetching.sitemaps.reader import Walk
@@ -12,9 +13,10 @@ from imports.staging import Entries
 
 
 def begin(
-    account_id: int, url: str, *, name: str = "", key: str | None = None
+    account_id: int, url: str, *, name: str = "", key: str | None = None, hosts: Hosts = EVERY_HOST
 ) -> tuple[Import, bool]:
-    return lifecycle.begin(account_id, Source.SITEMAP, reader.start_url(url), name=name, key=key)
+    hosts.require_urls([url := reader.start_url(url)])
+    return lifecycle.begin(account_id, Source.SITEMAP, url, name=name, key=key, hosts=hosts)
 
 
 def read_sitemap(job: Import) -> Entries:

@@ -10,6 +10,7 @@ from typing import IO
 from django.db import transaction
 from django.utils import timezone
 
+from accounts.access.hosts import EVERY_HOST, Hosts
 from accounts.free_allowance import fetches
 from core import options
 from core.errors import PayloadTooLarge, Refusal
@@ -34,6 +35,7 @@ def receive(
     name: str = "",
     columns: Sequence[int | str] = (),
     key: str | None = None,
+    hosts: Hosts = EVERY_HOST,
 ) -> tuple[Import, bool]:
     """Store a file for a worker to read. Also returns whether the import is new."""
     if len(columns) > MAX_COLUMNS:
@@ -55,6 +57,7 @@ def receive(
             filename.strip() or "Uploaded file",
             name=name,
             key=key,
+            hosts=hosts,
             digest=digest.hexdigest(),
             state=State.UPLOADING,
             due_at=timezone.now() + timedelta(seconds=options.current().lease_seconds),

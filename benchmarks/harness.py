@@ -1,7 +1,6 @@
 """What the benchmarks share. They start the product as the tests do."""
 
 import json
-import os
 import subprocess
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -13,7 +12,7 @@ import psutil
 from tests.support.service import ROOT, Service, crawlme
 from tests.support.stores import Stores, listens, wait_until
 
-TOOLS = Path(os.environ.get("CRAWLME_BENCH_TOOLS", ROOT.parent / "shared" / "tools"))
+TOOLS = ROOT / "benchmarks" / "tools"
 NGINX = """
 daemon off; master_process off; pid {folder}/nginx.pid; error_log stderr;
 events {{ worker_connections 1024; }}

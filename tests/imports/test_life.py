@@ -388,10 +388,10 @@ def test_a_reseller_sees_but_never_confirms_and_a_stranger_sees_nothing(audited)
     for viewer, read, write in ((Api(reseller), 200, 403), (Api(AccountFactory()), 404, 404)):
         assert {viewer.get(f"{path}{end}").status_code for end in ("", "/batches")} == {read}
         assert {
-            viewer.post(f"{path}/{action}").status_code
-            for action in ("confirm", "cancel", "columns")
+            viewer.post(f"{path}/{action}").status_code for action in ("confirm", "columns")
         } == {write}
         assert len(viewer.data("imports", status="ready")["imports"]) == (read == 200)
+        assert viewer.post(f"{path}/cancel").status_code == read
 
 
 def test_audit_finds_a_hold_without_its_job(store):

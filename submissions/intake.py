@@ -27,6 +27,7 @@ from submissions.models import Status
 from submissions.ordering import pricing, promises, screening
 from submissions.ordering.orders import (
     BatchLimitExceeded,
+    CostRose,
     NoValidUrls,
     Order,
     Preview,
@@ -62,9 +63,7 @@ def submit(
     trimmed = list(map(trim, order.entries))
     if hold_id is None:
         check_size(trimmed)
-    valid, invalid = (
-        (trimmed, []) if order.normalized else screening.read_entries(order.entries, trimmed)
-    )
+    valid, invalid = (trimmed, []) if order.normalized else _read(order, trimmed)
     hashes = screening.url_hashes(account_id, order.action, valid)
     hosts = Hosts.of(valid)
     fingerprint = order.fingerprint(trimmed) if order.idempotency_key else ""
@@ -99,7 +98,7 @@ def submit(
 
 def preview(account_id: int, order: Order) -> Preview:
     """What `submit` would make of the entries now. It stores nothing and refuses nothing."""
-    valid, invalid = screening.read_entries(order.entries, list(map(trim, order.entries)))
+    valid, invalid = _read(order, list(map(trim, order.entries)))
     hashes = screening.url_hashes(account_id, order.action, valid)
     accepted, duplicates = _new_urls(account_id, order, valid, hashes, timezone.now())
     price_list = prices.of_account(account_id)
@@ -161,6 +160,18 @@ def _replay(payer: Payer, fingerprint: str, stored_fingerprint: str, *columns: A
     return Receipt(batch, payer.balance, replayed=True)
 
 
+def _read(order: Order, trimmed: list[str]) -> tuple[list[str], list[Skipped]]:
+    """A page that was held back before paying counts as invalid."""
+    valid, invalid = screening.read_entries(order.entries, trimmed)
+    if not (held_back := order.held_back):
+        return valid, invalid
+    unread = {skipped.text for skipped in invalid}
+    read = [e for e, text in zip(order.entries, trimmed, strict=True) if text and e not in unread]
+    pairs = zip(read, valid, strict=True)
+    invalid += [Skipped(entry, held_back[url]) for entry, url in pairs if url in held_back]
+    return [url for url in valid if url not in held_back], invalid
+
+
 def _new_urls(
     account_id: int, order: Order, valid: list[str], hashes: dict[str, int], now: datetime
 ) -> tuple[list[str], list[Skipped]]:
@@ -220,7 +231,7 @@ def _pay(
 
 def _check_cost(order: Order, cost: int) -> None:
     if order.max_cost is not None and cost > order.max_cost:
-        raise Refusal(
+        raise CostRose(
             f"The cost is now {format_credits(cost)} credits, more than was shown."
             " Nothing was charged; check it and confirm again.",
             field="max_cost",

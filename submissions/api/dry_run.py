@@ -1,6 +1,7 @@
 """What a submission would do, entry by entry."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
@@ -12,9 +13,11 @@ from core.api.operations import Error
 from core.api.responses import verbatim
 from core.api.shapes import Credits, Json, Shape, shown
 from core.errors import Refusal
+from sites.verdicts import Cause, Verdict
 from submissions import intake
 from submissions.ordering import screening
 from submissions.ordering.orders import Order, Preview
+from submissions.page_checks import ahead
 
 
 class DryRunEntry(Shape):
@@ -22,6 +25,7 @@ class DryRunEntry(Shape):
     url: str | None = shown("In normal form.")
     outcome: str = shown(choices=["accepted", "duplicate", "invalid", "blank"])
     reason: str | None
+    cause: Cause | None = shown("With `check_pages`: the verdict on its page, unless it is good.")
 
 
 class Share(Shape):
@@ -45,6 +49,7 @@ def dry_run_json(payer: Principal, order: Order) -> Json:
     intake.check_size(trimmed := list(map(urls.trim, order.entries)))
     if payer.hosts:  # Refused outright, since a preview says which URLs the account has sent.
         payer.hosts.require_urls(screening.read_entries(order.entries, trimmed)[0])
+    order, verdicts = ahead.check(payer.account_id, order)
     preview = intake.preview(payer.account_id, order)
     refusal, schedule = None, []
     try:
@@ -53,19 +58,23 @@ def dry_run_json(payer: Principal, order: Order) -> Json:
     except Refusal as error:
         refusal = {"code": error.code, "message": error.message}
     shares = [{"not_before": moment, "count": count} for moment, count in schedule]
-    entries = verbatim(list(_entries(order, preview)))
+    entries = verbatim(list(_entries(order, preview, verdicts)))
     return DryRun.of(
         preview=preview, balance=payer.balance, refusal=refusal, schedule=shares, entries=entries
     )
 
 
-def _entries(order: Order, preview: Preview) -> Iterator[dict[str, Any]]:
+def _entries(
+    order: Order, preview: Preview, verdicts: Mapping[str, Verdict]
+) -> Iterator[dict[str, Any]]:
     invalid, unseen = dict(preview.invalid), set(preview.accepted)
     duplicates = iter(preview.duplicates)
     for entry in order.entries:
         url = reason = None
         if entry in invalid:
             outcome, reason = "invalid", invalid[entry]
+            with suppress(urls.InvalidUrl):  # One that is only held back has a normal form.
+                url = urls.normalize(urls.trim(entry))
         elif not (text := urls.trim(entry)):
             outcome = "blank"
         elif (url := urls.normalize(text)) in unseen:
@@ -73,4 +82,5 @@ def _entries(order: Order, preview: Preview) -> Iterator[dict[str, Any]]:
             unseen.remove(url)
         else:
             outcome, reason = "duplicate", next(duplicates).reason
-        yield {"entry": entry, "url": url, "outcome": outcome, "reason": reason}
+        cause = verdicts.get(url or "", Verdict()).cause or None
+        yield {"entry": entry, "url": url, "outcome": outcome, "reason": reason, "cause": cause}

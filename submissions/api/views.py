@@ -24,6 +24,7 @@ from submissions.api.parsing import Page, choices_from, order_from, status_filte
 from submissions.models import Status
 from submissions.ordering import for_customer
 from submissions.ordering.orders import NotStored, Receipt
+from submissions.page_checks import ahead
 from submissions.reports import batches, listing, rows
 from submissions.reports.search import Search
 
@@ -55,7 +56,7 @@ class OrderView(KeyedView):
         order = order_from(body, key, **choices)
         if dry_run:
             return success(dry_run_json(payer, order))
-        receipt = submit(order, key_id=payer.key_id)
+        receipt = ahead.submit(payer.account_id, order, partial(submit, key_id=payer.key_id))
         return success(shapes.Receipt.show(receipt), 200 if receipt.replayed else 201)
 
     def fault(self) -> Refusal:

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from datetime import datetime, timedelta
 
@@ -68,6 +68,7 @@ class Order:
     pass_duplicate_window: bool = False
     normalized: bool = False  # A preview has put the entries in normal form already.
     max_cost: int | None = None  # What a preview showed.
+    held_back: Mapping[str, str] | None = None  # By a check before paying: URLs, with why.
 
     def __post_init__(self) -> None:
         if self.skip_indexed and self.action == Action.DELETE:
@@ -91,7 +92,7 @@ class Order:
         return hashlib.sha256(text.encode()).hexdigest()
 
 
-_CHOICES = [f for f in fields(Order) if f.name not in ("entries", "idempotency_key")]
+_CHOICES = [f for f in fields(Order) if f.name not in ("entries", "idempotency_key", "held_back")]
 
 
 def _plain(value: object) -> object:
@@ -119,6 +120,10 @@ class Receipt:
 
 class BatchLimitExceeded(Refusal):
     code = "BATCH_LIMIT_EXCEEDED"
+
+
+class CostRose(Refusal):
+    """Above the order's `max_cost`."""
 
 
 class NoValidUrls(Refusal):

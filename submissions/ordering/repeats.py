@@ -10,10 +10,12 @@ from django.db.models import QuerySet
 
 from core.errors import Refusal
 from core.urls import trim
+from sites.verdicts import Cause
 from submissions import intake
 from submissions.models import Batch, Status
 from submissions.ordering.orders import Order, Preview, Receipt
 from submissions.ordering.screening import Skipped
+from submissions.page_checks import ahead
 
 SUCCEEDED = "It succeeded when this list was submitted before."
 MAX_EARLIER = 20
@@ -33,6 +35,7 @@ class Offer:
     preview: Preview
     earlier: Batch | None
     succeeded: int
+    unchecked: int  # Of a page check's URLs, those that are left to be checked after paying.
 
 
 def key_for(order: Order, after: int = 0) -> str:
@@ -46,13 +49,17 @@ def offer(account_id: int, listed: Order, pay_again: bool = False) -> Offer:
     same_list = _keyed(account_id).filter(idempotency_key__range=keys)
     earlier = list(same_list.order_by("-idempotency_key")[:MAX_EARLIER])
     order = replace(listed, skip_under_way=True, pass_duplicate_window=pay_again)
+    order, verdicts = ahead.check(account_id, order)
     shown = intake.preview(account_id, order)
     done = set() if pay_again else _succeeded(earlier)
     urls = [url for url in shown.accepted if url not in done]
     left_out = [Skipped(url, SUCCEEDED) for url in shown.accepted if url in done]
     cost = shown.cost and shown.cost // len(shown.accepted) * len(urls)
     preview = replace(shown, accepted=urls, duplicates=shown.duplicates + left_out, cost=cost)
-    return Offer(replace(order, entries=urls), preview, next(iter(earlier), None), len(done))
+    unchecked = sum(url in verdicts and verdicts[url].cause == Cause.UNCHECKED for url in urls)
+    return Offer(
+        replace(order, entries=urls), preview, next(iter(earlier), None), len(done), unchecked
+    )
 
 
 def submit(

@@ -67,7 +67,7 @@ def action(scope: Scope, *, reseller: bool = False) -> Callable[[View], View]:
 
 
 def may_use(request: PageRequest, path: str) -> bool:
-    """Whether a link or a button to this address would be let in."""
+    """Whether a link to this address would be let in."""
     need: Need | None = getattr(resolve(path).func, "need", None)
     return need is None or need.refusal(request.principal) is None
 

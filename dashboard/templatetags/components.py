@@ -82,12 +82,8 @@ def snippet(text: str) -> str:
 def post_button(
     context: template.Context, label: str, route: str, *args: object, **looks: str
 ) -> dict[str, Any]:
-    """`looks` are `kind` (the button's classes), `symbol` (an icon) and `confirm` (a question).
-
-    Nothing is shown to someone who may not press it.
-    """
-    url = reverse(route, args=args)
-    return {"label": label, "url": url, "allowed": may_use(context["request"], url), **looks}
+    """`looks` are `kind` (the button's classes), `symbol` (an icon) and `confirm` (a question)."""
+    return {"label": label, "url": reverse(route, args=args), **looks}
 
 
 @register.inclusion_tag("dashboard/components/field.html")

@@ -4,6 +4,7 @@ from django.test import Client
 from tests.dashboard.walk import PUBLIC, areas, declared_routes
 from tests.support.accounts import AccountFactory
 from tests.support.pages import signed_in
+from tests.support.stores import free_port
 
 pytestmark = pytest.mark.browser
 
@@ -12,11 +13,12 @@ EXITS = {"purchase-invoice"}  # These lead to another site.
 
 
 @pytest.mark.parametrize("area", areas(), ids=lambda area: area.__name__.rpartition(".")[2])
-def test_an_areas_pages_are_sound(area, serve, browse):
+def test_an_areas_pages_are_sound(area, serve, browse, settings):
+    settings.MAIL_ENABLED = True
     reseller = AccountFactory(role="reseller", name="Northlight SEO")
     people = {"reseller": reseller, "customer": AccountFactory(reseller=reseller, name="Oak & Ash")}
     parameters = area.furnish(people["customer"])
-    service = serve("--only", "web")
+    service = serve("--only", "web", CRAWLME_EMAIL_URL=f"smtp://127.0.0.1:{free_port()}")
     tabs = {who: browse(service, account) for who, account in people.items()}
     tabs["visitor"] = browse(service)
     clients = {"visitor": Client()} | {who: signed_in(one) for who, one in people.items()}

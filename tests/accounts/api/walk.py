@@ -87,6 +87,7 @@ CALLS = {
         Call(f"GET {CRAWL}/download", "read crawl", FAMILY),
         Call(f"GET {CRAWL}/contents/{{content_id}}", "read crawl", FAMILY),
         Call("POST /v1/crawls", "crawl"),
+        Call("POST /v1/scrape", "crawl"),
         Call(f"POST {CRAWL}/stop", "crawl", FAMILY),
         Call(f"POST {CRAWL}/submit", "submit", PAYER, {"dry_run": True}),
     ],

@@ -10,12 +10,15 @@ from tests.support.providers.indexnow import CustomerSite
 from tests.support.service import ROOT, Service, environment
 from tests.support.stand_in import Answer, StandIn
 from tests.support.stores import Stores
+from tests.support.stripe_stand_in import Stripe
 
 ACCOUNTS = {
     "agency": ["--role", "reseller", "--sandbox", "--credits", "500"],
     "shop": ["--reseller", "agency", "--sandbox", "--credits", "100"],
     "owner": ["--credits", "100"],
     "lender": ["--role", "reseller", "--credits", "100"],
+    "operator": ["--role", "admin"],
+    "payer": [],
     "broke": ["--sandbox"],
     "barred": ["--no-api"],
 }
@@ -36,13 +39,14 @@ class Installation:
         self.site = stack.enter_context(CustomerSite())
         self.receiver = stack.enter_context(StandIn(lambda call: Answer(204)))
         self.google = stack.enter_context(GoogleApis(f"{self.site.origin()}/"))
+        self.stripe = stack.enter_context(Stripe())
         printed = self.run(
             *(["create_account", name, *options] for name, options in ACCOUNTS.items()),
             *(["set_option", *option] for option in OPTIONS.items()),
             ["add_provider", "google", "--config", json.dumps({"endpoint": self.google.url})],
         )
         self.accounts = dict(zip(ACCOUNTS, map(json.loads, printed), strict=False))
-        service = Service(stores=stores, program=self.program)
+        service = Service(stores=stores, program=self.program, **self.stripe.environment)
         stack.callback(service.log.unlink)
         stack.callback(service.stop)
         self.url = service.url

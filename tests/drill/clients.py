@@ -4,6 +4,7 @@ import itertools
 import time
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from random import Random
 
 import requests
@@ -14,6 +15,7 @@ from tests.support.concurrency import race
 PATIENCE_SECONDS = 120
 HOSTS = [f"shop{number}.example.com" for number in range(6)]
 CAMPAIGN_ORDERS, CAMPAIGN_SECONDS = 3, 60
+KEPT = {"paid": 1, "half refunded": 0.5, "won": 1, "lost": 0, "abandoned": 0}
 
 
 @dataclass
@@ -24,6 +26,7 @@ class Receipts:
     batches: dict = field(default_factory=dict)  # The URLs of each.
     imports: list = field(default_factory=list)
     crawls: list = field(default_factory=list)
+    purchases: dict = field(default_factory=dict)  # The share of each that stays paid.
     retries: int = 0
 
 
@@ -77,6 +80,45 @@ class Client:
         self.receipts.crawls.append(crawl_id)
         self._watch(f"/v1/crawls/{crawl_id}", lambda crawl: crawl["status"] != "running")
         time.sleep(0.5)
+
+    def buy(self):
+        """Each of Stripe's events is lost, or comes once, or comes three times at once."""
+        stripe, told = self.world.stripe, len(self.world.stripe.events)
+        purchase = self.call(
+            "POST", "/api/v2/purchases", next(self.names), json={"pack": "starter"}
+        )
+        # Only so many checkouts a day may go unpaid.
+        may_abandon = len(self.receipts.purchases) < 10
+        ending = self.random.choice([one for one in KEPT if may_abandon or one != "abandoned"])
+        if ending == "abandoned":
+            stripe.expire(purchase["data"]["checkout_url"])
+        else:
+            payment = stripe.pay(purchase["data"]["checkout_url"])
+        self.receipts.purchases[purchase["data"]["id"]] = KEPT[ending]
+        told = self._pass_on_events(told)
+        if ending == "half refunded":
+            stripe.refund(payment, stripe.objects[payment]["amount"] // 2)
+        elif ending in ("won", "lost"):
+            dispute = stripe.dispute(payment)
+            told = self._pass_on_events(told)
+            stripe.end(dispute, ending)
+        self._pass_on_events(told)
+
+    def _pass_on_events(self, start):
+        stripe = self.world.stripe
+
+        def send(event):
+            body, headers = stripe.signed(event)
+            with suppress(requests.RequestException):
+                url = f"{self.world.web.url}/billing/stripe"
+                answer = requests.post(url, body, headers=headers, timeout=15)
+                assert answer.status_code in (200, 500, 503), answer.text
+
+        for event in stripe.events[start:]:
+            if copies := self.random.choice([0, 1, 3]):
+                race(*[partial(send, event)] * copies)
+        time.sleep(1)
+        return len(stripe.events)
 
     def call(self, method, path, key=None, **body):
         headers = {"Authorization": f"Bearer {self.world.keys[self.account]}"}

@@ -20,6 +20,7 @@ def drill(fault_count, seed, program, postgres, redis):
             (world.direct, Client.submit),
             (world.direct, Client.submit_backlinks),
             (world.direct, Client.crawl),
+            (world.direct, Client.buy),
             (north, Client.submit),
             (south, Client.submit),
             (south, Client.import_file),
@@ -46,7 +47,8 @@ def drill(fault_count, seed, program, postgres, redis):
     print(", ".join(f"{kind} {count}" for kind, count in sorted(struck.items())))
     print(
         f"{len(receipts.batches):,} orders, {len(receipts.imports):,} imports,"
-        f" {len(receipts.crawls):,} crawls, {len(receipts.urls):,} URLs,"
+        f" {len(receipts.crawls):,} crawls, {len(receipts.purchases):,} purchases,"
+        f" {len(receipts.urls):,} URLs,"
         f" {len(world.receiver.calls):,} webhook calls, {receipts.retries:,} retries by clients"
     )
     for service in world.services:

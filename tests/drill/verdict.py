@@ -10,6 +10,7 @@ from celery import Celery
 from django.utils import timezone
 
 from accounts.models import Account
+from billing.models import CatchUp, Purchase
 from core import audit
 from core.jobs.broker import broker_settings
 from core.jobs.tasks import Queue
@@ -18,7 +19,7 @@ from imports.models import Import
 from providers import engines
 from providers.models import Cooldown
 from submissions.models import UNFINISHED, Batch, Delivery, Lane, Status, Submission
-from tests.drill.world import CREDITS, KEYLESS_HOST, PAGES
+from tests.drill.world import CREDITS, KEYLESS_HOST, PACK_CREDITS, PAGES
 from tests.support.providers.indexnow import SHARED
 from webhooks.models import Message
 
@@ -28,8 +29,8 @@ ROLL_CALL = "drill.roll-call"
 
 def come_to_rest():
     """Wait until all has ended, or until nothing has for a long while."""
-    left, deadline = None, 0
-    while still := _unfinished():
+    left, deadline, calm_at = None, 0, timezone.now()
+    while still := _unfinished(calm_at):
         if still != left:
             left, deadline = still, time.monotonic() + STALL_SECONDS
             # A webhook's retries are minutes to hours apart. Only that wait is skipped.
@@ -49,11 +50,13 @@ def _waits():
         yield from (f"{model.__name__} {row}" for row in rows.values()[:4])
 
 
-def _unfinished():
+def _unfinished(calm_at):
     counts = {
         "URLs": Submission.objects.filter(status__in=UNFINISHED).count(),
         "imports": Import.objects.filter(ended_at=None).count(),
         "crawls": Crawl.objects.exclude(due_at=None).count(),
+        "lost events": CatchUp.objects.filter(read_until__lt=calm_at).count(),
+        "purchases": Purchase.objects.exclude(due_at=None).count(),
         "webhooks": Message.objects.exclude(due_at=None).count(),
     }
     return {name: count for name, count in counts.items() if count}
@@ -67,6 +70,7 @@ def losses(world, receipts):
     yield from _deliveries(world, receipts)
     yield from _promises(world, receipts)
     yield from _crawls(receipts)
+    yield from _purchases(world, receipts)
     yield from _balances(world, receipts)
     yield from _webhooks(world, receipts)
 
@@ -145,6 +149,14 @@ def _crawls(receipts):
             yield f"{crawl} ended with this status, pages billed and URLs found: {result}"
 
 
+def _purchases(world, receipts):
+    yield from world.stripe.breaches
+    for purchase in Purchase.objects.all():
+        kept = purchase.credits - purchase.taken_back if purchase.paid_at else 0
+        if kept != (expected := PACK_CREDITS * receipts.purchases.get(purchase.pk, 0)):
+            yield f"{purchase} has added {kept} hundredths, and should have added {expected}"
+
+
 def _balances(world, receipts):
     spent = Counter(
         account_id
@@ -152,6 +164,7 @@ def _balances(world, receipts):
         if not _should_fail(world, url, account_id)
     )
     spent[world.direct.pk] += PAGES * len(receipts.crawls)
+    spent[world.direct.pk] -= int(sum(receipts.purchases.values()) * PACK_CREDITS) // 100
     spent[world.agency.pk] = sum(spent[customer.pk] for customer in world.customers)
     for account in Account.objects.filter(pk__in=spent):
         if account.balance != (expected := CREDITS - spent[account.pk] * 100):

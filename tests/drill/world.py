@@ -6,6 +6,7 @@ from functools import partial
 from accounts.access.keys import issue_key
 from accounts.lifecycle import create_account
 from accounts.models import Role
+from billing import sale
 from core import options
 from core.db import schema, sql
 from providers.connections.setup import add_provider
@@ -14,12 +15,14 @@ from tests.support.providers.indexnow import CustomerSite, IndexNowEngine
 from tests.support.providers.paid import SpeedyIndexService
 from tests.support.service import Service
 from tests.support.stand_in import Answer
+from tests.support.stripe_stand_in import Stripe
 from tests.support.webhooks import Receiver
 from webhooks.endpoints import create_endpoint
 
 LEASE_SECONDS = 3
 CREDITS = 1_000_000_00
 PAGES = 30
+PACK_CREDITS = 1000_00
 KEYLESS_HOST = "keyless.example.com"
 OPTIONS = {
     "lease_seconds": LEASE_SECONDS,
@@ -74,11 +77,17 @@ class World(ExitStack):
         create_endpoint(self.direct, self.receiver.address)
         create_endpoint(self.agency, self.receiver.address, include_customers=True)
 
+        self.stripe = self.enter_context(Stripe())
+        self.stripe.page_size = 100
+        sale.new_pack("starter", PACK_CREDITS, "19.00", "usd").save()
+
         self.callback(lambda: race(*(service.stop for service in self.services)))
         self.workers = [self.serve("worker"), self.serve("worker")]
         self.beat = self.serve("beat")
         self.web = self.serve("web", "--workers", "2" if self.redis else "1")
 
     def serve(self, *arguments):
-        self.services.append(Service("--only", *arguments, program=self.program))
+        self.services.append(
+            Service("--only", *arguments, program=self.program, **self.stripe.environment)
+        )
         return self.services[-1]

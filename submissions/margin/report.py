@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
 
-from django.db.models import Case, F, FloatField, Sum, Value, When
+from django.db.models import Case, Count, F, FloatField, Q, Sum, Value, When
 from django.db.models.functions import TruncMonth
 
 from accounts.statements import next_month
@@ -71,14 +71,16 @@ class Margin:
 
     def by_customer(self, most: int | None = None) -> list[Line]:
         """A reseller's line includes its customers. Those who spent most come first."""
-        ids = {provider_id for provider_id, _, _ in self.costs}
-        each = (When(provider_id=pk, then=float(self._cost(pk, self.month) or 0)) for pk in ids)
+        costs = {pk: self._cost(pk, self.month) for pk, _, _ in self.costs}
+        known = {pk: float(cost) for pk, cost in costs.items() if cost is not None}
+        each = (When(provider_id=pk, then=cost) for pk, cost in known.items())
         per_url = Case(*each, default=Value(0.0), output_field=FloatField())
         rows = (
             Earning.objects.filter(month=self.month)
             .values_list("account__name", "account")
             .annotate(Sum("urls"), spent=Sum("credits"), earned=Sum("revenue"))
             .annotate(cost=Sum((F("urls") - F("unindexed")) * per_url, output_field=FloatField()))
+            .annotate(unpriced=Count("pk", filter=~Q(provider_id__in=[*known, Earning.CRAWLS])))
         )
         return [Line(*row) for row in rows.order_by("-spent", "account")[:most]]
 

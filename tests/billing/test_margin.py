@@ -58,6 +58,7 @@ def test_revenue_cost_and_margin_by_month_provider_and_customer(stripe, provider
     assert figures(margin.by_provider()) == [(60, 5.25, 2.4), (3, 0.057, 0)]
     assert figures(margin.by_customer()) == [(53, 4.807, 2), (10, 0.5, 0.4)]
     assert "19.00 USD 63 303 5.31 at least 2.40 2.91 55%" in text_of(staff.get(PAGE))
+    assert [bool(line.lacks_cost) for line in margin.by_customer()] == [True, False]
     exported = csv_rows(staff.get(PAGE, {"format": "csv"}))[0]
     assert (exported["account"], exported["margin"]) == ("agency", "2.807")
 

@@ -13,8 +13,10 @@ from core.options import set_option
 from imports import feeding
 from providers.index_checks import reports
 from providers.models import AwaitedReport, Provider
-from submissions.models import Guarantee, Submission
+from submissions.models import Earning, Guarantee, Submission
 from submissions.purge import purge
+from tests.crawls.client import Crawler
+from tests.crawls.site import Site, page
 from tests.imports.support import previewed
 from tests.support.accounts import AccountFactory, Api, error_of
 from tests.support.concurrency import race
@@ -107,6 +109,21 @@ def test_an_accounts_own_price_comes_before_its_agencys_and_that_before_the_opti
     for name, value, cause in [("tea_price", "1", "no price"), ("url_price", "x", "not an amount")]:
         with pytest.raises(CommandError, match=cause):
             call_command("set_price", agency.name, name, value)
+
+
+def test_a_crawl_and_its_submission_use_the_accounts_prices(api):
+    call_command("set_price", api.account.name, "crawl_page_price", "0.25")
+    with Site() as site:
+        site.pages = {"/": page("/a"), "/a": page()}
+        crawler = Crawler(api, site)
+        crawl = crawler.run()
+        assert crawler.spent == 0.5
+
+        dry_run = crawler.act(crawl.id, "submit", dry_run=True).json()
+        receipt = crawler.act(crawl.id, "submit").json()
+
+    assert (dry_run["cost"], receipt["cost"], crawler.spent) == (10, 2, 2.5)
+    assert list(Earning.objects.values_list("urls", "credits")) == [(2, 50)]
 
 
 @pytest.mark.embedded_store

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from django.db import transaction
 
-from accounts import ledger
+from accounts import holds, ledger
 from accounts.access.principals import Principal
 from accounts.access.tenants import tenant_of
 from accounts.free_allowance import fetches
@@ -39,7 +39,7 @@ _browsers = Shares(4, 2)
 _counting = threading.Lock()
 
 
-class HostResting(RateLimited):
+class HostCoolingDown(RateLimited):
     def __init__(self, until: float) -> None:
         seconds = max(1, round(until - time.time()))
         super().__init__(seconds)
@@ -60,27 +60,36 @@ def scrape(principal: Principal, parameters: ScrapeParameters) -> Scrape:
     principal.hosts.require_urls([url])
     with transaction.atomic():
         payer = _lock_payer(principal)
-    own, tenant = prices.of_payer(payer), tenant_of(account_id)
-    price, rendered_price = own.crawl_page_price, own.crawl_page_price + own.render_surcharge
-    ledger.require(payer, rendered_price if parameters.render == Render.ALWAYS else price)
+        own, tenant = prices.of_payer(payer), tenant_of(account_id)
+        price, rendered_price = own.crawl_page_price, own.crawl_page_price + own.render_surcharge
+        holds.require(payer, rendered_price if parameters.render == Render.ALWAYS else price)
     fetches.require(account_id)  # Since a page that fails is free.
+    paid = 0
     with web.slow_request(tenant):
         starting.check_address(url)
         try:
             opening = _Opening(principal, tenant, payer.available >= rendered_price)
             page = loop.run(opening.run(url, parameters))
+            content = packing.decompress(page.content) if page.content else None
+            if page.outcome in BILLED:
+                paid = _charge(principal, rendered_price if page.rendered else price)
         except RenderRefused:
             ledger.require(payer, rendered_price)
             raise
+        finally:
+            # Also when it ends in a refusal, which could otherwise be repeated without bound.
+            if not paid or payer.sandbox:
+                fetches.count(account_id)
     if not (page.content or page.problem):
         page.problem = f"it is no web page, but {page.media_type}"
-    cost = (rendered_price if page.rendered else price) if page.outcome in BILLED else 0
+    return Scrape(page, content, paid)
+
+
+@transaction.atomic
+def _charge(principal: Principal, cost: int) -> int:
     if cost:
-        with transaction.atomic():
-            ledger.charge(_lock_payer(principal), Purpose.SCRAPE, cost, 1)
-    else:
-        fetches.count(account_id)
-    return Scrape(page, packing.decompress(page.content) if page.content else None, cost)
+        ledger.charge(_lock_payer(principal), Purpose.SCRAPE, cost, 1)
+    return cost
 
 
 def _lock_payer(principal: Principal) -> ledger.Payer:
@@ -110,7 +119,7 @@ class _Opening:
         except Unreadable:
             return Page.failed(entry, "we could not read it")
         except Postponed as postponed:
-            raise HostResting(postponed.until) from None
+            raise HostCoolingDown(postponed.until) from None
         finally:
             if self.has_browser:
                 with _counting:

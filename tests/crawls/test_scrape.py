@@ -89,6 +89,7 @@ def test_what_is_refused_is_neither_fetched_nor_charged(api, site):
 
 def test_a_page_is_not_handed_over_if_the_credits_went_meanwhile(api, site):
     site.pages["/"] = stall = Stall(page())
+    free = fetches.left(api.account.pk)
     with ThreadPoolExecutor(1) as thread:
         answer = thread.submit(scrape, api, site.at())
         assert stall.reached.wait(60)
@@ -96,6 +97,22 @@ def test_a_page_is_not_handed_over_if_the_credits_went_meanwhile(api, site):
         stall.release.set()
 
         assert problem(answer.result()) == (402, "payment_required")
+    assert fetches.left(api.account.pk) == free - 1
+
+
+def test_play_credits_do_not_pay_for_a_real_fetch(audited, site):
+    sandbox, site.pages["/"] = Api(AccountFactory(sandbox=True)), page()
+    set_option("starter_fetches_per_day", 1)
+
+    assert scrape(sandbox, site.at()).json()["cost"] == 1
+    assert problem(scrape(sandbox, site.at())) == (429, "free_fetches_used_up")
+
+
+def test_a_refusal_names_the_credits_that_a_crawl_has_set_aside(api, crawler, site):
+    set_option("crawl_page_price", "1000")
+    crawler.start()
+
+    assert "have set aside 1,000" in scrape(api, site.at()).json()["detail"]
 
 
 def test_a_site_that_asked_for_a_pause_is_left_alone(api, site):

@@ -28,9 +28,11 @@ NOT_COVERED = (
     " covers {host}, then submit it again."
 )
 NO_QUOTA = "Today's quota is spent."
+QUOTA_STAYS_SPENT = "The quota has let nothing through, though it has been reset several times."
 NO_PROVIDER = "No indexing provider is active."
 NO_WAY = "There is no way to tell {engines} at present."
 PAUSED = "Sending is paused after a fault."
+EMPTY_RESETS = 7  # After so many in a row, the next reset is no longer a reason to keep URLs.
 LONGEST_UNSEEN = timedelta(hours=1)
 
 
@@ -259,7 +261,11 @@ class Router:
             resets.append(candidate.provider.adapter.quota_reset(self.now))
         if not resets:
             return None
-        return Wait(max(resets), max(resets), NO_QUOTA, _detail(candidate, Cause.QUOTA))
+        reset_at, detail = max(resets), _detail(candidate, Cause.QUOTA)
+        # Any URL that is taken lifts the cooldown, so its failures are those of empty days.
+        if any(r.cause == Cause.QUOTA and r.failures > EMPTY_RESETS for r in found):
+            return Wait(reset_at, None, QUOTA_STAYS_SPENT, detail)
+        return Wait(reset_at, reset_at, NO_QUOTA, detail)
 
     def _for_cooldown(self, candidate: Candidate, found: list[Cooling]) -> Wait | None:
         waits = []

@@ -124,7 +124,7 @@ def test_a_sites_own_indexnow_key_serves_its_folder(api, indexnow, website, acco
     assert statuses() == {"SUCCESS": 2}
 
 
-def test_a_broken_credential_rests_and_is_probed_later(clock, api, offer):
+def test_a_broken_credential_cools_down_and_is_probed_later(clock, api, offer):
     first, second = offer(RapidService()), offer(SpeedyIndexService())
     key, first.api_key = first.api_key, "rotated"
 
@@ -179,7 +179,7 @@ def test_a_request_to_slow_down_keeps_the_urls_at_that_provider(api, offer):
     assert (first.taken, second.taken) == (pages(2), [])
 
 
-def test_only_the_site_that_failed_rests(clock, api, offer, indexnow, website):
+def test_only_the_site_that_failed_cools_down(clock, api, offer, indexnow, website):
     shop, blog = website.urls(5), website.urls(2, "blog.example.com")
     bing = offer(
         BingWebmaster(*(url.removesuffix("page-0") for url in (shop[0], blog[0])), quota=3)
@@ -278,6 +278,20 @@ def test_a_fault_after_days_of_waiting_for_quota_expires_nothing(google, clock, 
     drain()
 
     assert (google.taken, statuses()) == (pages(4), {"SUCCESS": 4})
+
+
+@pytest.mark.parametrize(("quota", "ending"), [(0, "FAILED"), (1, "SUCCESS")])
+def test_only_a_quota_that_lets_urls_through_keeps_them_waiting(clock, api, own, quota, ending):
+    bing = own(BingWebmaster(f"{SHOP}/", quota=quota))
+    api.submit(pages(12))
+
+    for day in range(12):
+        deliver_due()
+        assert day > 7 or "FAILED" not in statuses()
+        clock.move_to(Bing.quota_reset(timezone.now()))
+        bing.used.clear()
+
+    assert (statuses(), api.balance) == ({ending: 12}, 1000 - 12 * quota)
 
 
 def test_a_quota_holds_across_workers(google, api):

@@ -1,6 +1,6 @@
 """Routing lanes. Those with nowhere to go are put to sleep, split or failed here."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
 from functools import cached_property, partial
 from typing import NamedTuple
@@ -35,6 +35,14 @@ class Routed(NamedTuple):
         return sum(parcel.size for parcel in self.waiting)
 
 
+class _Transfer(NamedTuple):
+    """Of a parcel to other lanes, by its rows' paths or for a new promise."""
+
+    source: DueLane
+    base_of: Mapping[int, str] | None = None
+    promised: int | None = None
+
+
 class Sorter:
     """One account's lanes in one transaction, which ends with `finish`."""
 
@@ -44,6 +52,7 @@ class Sorter:
         self._moves: dict[int, Move] = {}
         self._failing: dict[int, str] = {}
         self._failing_rows = 0
+        self._transfers: dict[int, _Transfer] = {}
 
     def route(self, due: Sequence[DueLane]) -> list[Routed]:
         """Those that can go now. Unless moved again, each joins its provider's line."""
@@ -75,9 +84,12 @@ class Sorter:
 
     def finish(self) -> None:
         lanes.reschedule(list(self._moves.values()), self.now)
+        if self._transfers:
+            # After the commit, because whoever holds lanes must not wait for others out of order.
+            transaction.on_commit(partial(_transfer_parcels, self._transfers))
         if self._failing:
             # After the commit, because a refund locks accounts, which come before lanes.
-            transaction.on_commit(partial(_fail_parcels, self._failing))
+            transaction.on_commit(partial(fail_parcels, self._failing))
 
     def _route(self, lane: DueLane, waiting: list[Waiting]) -> Route | None:
         if lane.suspended and self._drips_are_paused:
@@ -119,17 +131,12 @@ class Sorter:
         # Rows were sorted on their way into a path's lane, so only a narrower one draws them out.
         if [base for base in bases if base.startswith(lane.base)] == [lane.base]:
             return False
-        chosen = sql.integers(lanes.covering(waiting, ROWS_AT_ONCE))
-        urls = parcels.urls_of(parcels.read(f"id {sql.IN_INTEGERS}", [chosen]))
+        chosen = lanes.covering(waiting, ROWS_AT_ONCE)
+        urls = parcels.urls_of(parcels.read(f"id {sql.IN_INTEGERS}", [sql.integers(chosen)]))
         base_of = {row: base_among(bases, url) for row, url in urls.items()}
         if set(base_of.values()) <= {lane.base}:
             return False
-        parts = [
-            part
-            for parcel in self._take_out(lane, waiting)
-            for part in parcels.split(parcel, base_of.__getitem__).items()
-        ]
-        parcels.enqueue([parcel for _, parcel in parts], [base for base, _ in parts])
+        self._transfers |= dict.fromkeys(chosen, _Transfer(lane, base_of))
         return True
 
     def _promise(self, lane: DueLane, waiting: list[Waiting]) -> bool:
@@ -140,16 +147,9 @@ class Sorter:
         )
         if promised == lane.owed:
             return False
-        made = [p._replace(promised=promised) for p in self._take_out(lane, waiting)]
-        promises.record(made)
-        parcels.enqueue(made, [lane.base] * len(made))
+        chosen = lanes.covering(waiting, ROWS_AT_ONCE)
+        self._transfers |= dict.fromkeys(chosen, _Transfer(lane, promised=promised))
         return True
-
-    def _take_out(self, lane: DueLane, waiting: list[Waiting]) -> list[Packed]:
-        chosen = sql.integers(lanes.covering(waiting, ROWS_AT_ONCE))
-        if not (taken := parcels.take(f"id {sql.IN_INTEGERS}", [chosen], wait=False)):
-            self.move(Move(lane, self.now + CONTENDED))
-        return lanes.excused(lane, taken)
 
     def _fail(self, waiting: list[Waiting], reason: str) -> None:
         chosen = lanes.covering(waiting, ROWS_AT_ONCE - self._failing_rows)
@@ -158,6 +158,24 @@ class Sorter:
 
 
 @transaction.atomic
-def _fail_parcels(reasons: dict[int, str]) -> None:
+def _transfer_parcels(transfers: dict[int, _Transfer]) -> None:
+    taken = parcels.take_by_id(f"id {sql.IN_INTEGERS} ORDER BY id", [sql.integers(transfers)])
+    moving: list[tuple[str, Packed]] = []
+    promised_anew = []
+    for parcel_id, found in taken.items():
+        source, base_of, promised = transfers[parcel_id]
+        [parcel] = lanes.excused(source, [found])
+        if promised is not None:
+            promised_anew.append(parcel := parcel._replace(promised=promised))
+        parts = parcels.split(parcel, base_of.__getitem__) if base_of else {source.base: parcel}
+        moving += parts.items()
+    promises.record(promised_anew)
+    for action in sorted({parcel.action for parcel in taken.values()}):
+        alike = [(base, parcel) for base, parcel in moving if parcel.action == action]
+        parcels.enqueue([parcel for _, parcel in alike], [base for base, _ in alike])
+
+
+@transaction.atomic
+def fail_parcels(reasons: dict[int, str]) -> None:
     taken = parcels.take_by_id(f"id {sql.IN_INTEGERS} ORDER BY id", [sql.integers(reasons)])
     ending.apply([ending.Change(p, Status.FAILED, reasons[key]) for key, p in taken.items()])

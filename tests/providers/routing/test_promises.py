@@ -1,10 +1,13 @@
 """Engines are what is bought."""
 
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
 import pytest
+from django.db import transaction
 from django.utils import timezone
 
+from core.db import sql
 from core.errors import Refusal
 from providers import engines
 from providers.connections import sites
@@ -18,11 +21,13 @@ from submissions.queue import waits
 from submissions.queue.dispatch.worker import deliver_due
 from submissions.reports import history
 from tests.providers.support import SHOP, pages, reasons, statuses
+from tests.support.concurrency import race
 from tests.support.dispatch import drain, work
 from tests.support.providers.bing import BingWebmaster
 from tests.support.providers.google import GoogleApis
 from tests.support.providers.paid import RapidService, SpeedyIndexService
 from tests.support.stand_in import Answer
+from tests.support.stores import wait_until
 
 INDEXNOW = ["bing", "yandex", "naver", "seznam", "yep"]
 
@@ -160,6 +165,25 @@ def test_a_url_that_had_no_provider_gets_its_promise_with_the_first(account, off
     drain()
 
     assert (paid.taken, promised_and_told()) == (pages(1), [(["google"], ["google"])])
+
+
+@pytest.mark.production_stores
+def test_a_claim_that_makes_promises_cannot_deadlock_with_intake(account, offer):
+    offer(BingWebmaster("https://other.example/"))
+    order(account, pages(1))
+    offer(RapidService())
+    order(account, pages(1, first=1), pace=Pace(start_at=timezone.now() + timedelta(days=1)))
+    lanes = Lane.objects.select_for_update()
+    blocked = "SELECT 1 FROM pg_locks WHERE pg_backend_pid() = ANY(pg_blocking_pids(pid))"
+    with ThreadPoolExecutor(1) as thread, transaction.atomic():
+        lanes.get(owed__gt=0)
+        claiming = thread.submit(race, deliver_due)
+        wait_until(lambda: sql.fetch_one(blocked), 30, "the claim to wait for our lane")
+
+        assert lanes.select_for_update(nowait=True).get(owed=0)
+
+    claiming.result()
+    assert promised_and_told()[0][0] == ["google"]
 
 
 def test_stored_rows_without_a_promise_get_one_wherever_they_are(account, offer, indexnow, website):

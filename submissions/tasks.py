@@ -1,10 +1,11 @@
 from core.jobs.tasks import Queue, register
+from providers.connections.lending.loans import hosts_taken_back
 from providers.signals import report_ended
 from submissions import rebates
 from submissions.page_checks import holding
 from submissions.page_checks.job import CHECKING
 from submissions.purge import purge
-from submissions.queue import queue_alerts
+from submissions.queue import queue_alerts, taken_back
 from submissions.queue.dispatch.notify import NOTIFYING
 from submissions.queue.dispatch.worker import deliver_due
 from submissions.queue.restores.release import searches
@@ -19,3 +20,4 @@ searches.register(Queue.JOBS, every=10)
 register("review_queue", queue_alerts.review, queue=Queue.JOBS, every=30)
 
 report_ended.connect(rebates.pass_on)
+hosts_taken_back.connect(taken_back.refund)

@@ -2,10 +2,12 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from django.db import transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.dispatch import Signal
 
 from accounts import activity, resellers
 from accounts.models import Account
@@ -22,6 +24,9 @@ from sites.models import Site
 AT_ONCE = 1000
 MAX_LOANS = 20_000  # Of one credential.
 NAMED_IN_LOG = 5
+
+# Sent with `account_id` and the `hosts` that it no longer borrows, after the commit.
+hosts_taken_back = Signal()
 
 
 class AlreadyLent(Refusal):
@@ -176,6 +181,9 @@ def _end(loans: list[Loan], actor: Account) -> None:
         ids = {"owner": loan.account_id, "credential": loan.credential_id}
         Cooldown.objects.filter(**ids, host=loan.host).delete()
     _announce(loans, "Took back {engine} access to {hosts}", actor)
+    for customer, its in _by_customer(loans).items():
+        lost = {"account_id": customer.pk, "hosts": {loan.host for loan in its}}
+        transaction.on_commit(partial(hosts_taken_back.send, None, **lost))
 
 
 def _announce(loans: list[Loan], deed: str, actor: Account) -> None:

@@ -8,11 +8,12 @@ from providers.index_checks import inspections
 from providers.models import Credential, Loan
 from submissions.queue.dispatch.claim import claim
 from submissions.queue.dispatch.worker import deliver_due
-from tests.providers.support import pages, statuses, submissions_to
+from tests.providers.support import pages, reasons, statuses, submissions_to
 from tests.support.accounts import AccountFactory, Api, details_of, error_of
 from tests.support.pages import press, signed_in, text_of
 from tests.support.providers.bing import BingWebmaster
 from tests.support.providers.google import GoogleApis
+from tests.support.providers.indexnow import IndexNowEngine
 
 OAK, ELM = "oak.example.com", "elm.example.org"
 AGENCYS_NAME = "Key for Oak and Elm"
@@ -147,6 +148,26 @@ def test_taking_a_host_back_holds_for_what_is_queued(agency, oak, google, clock)
     assert oak.balance == 1000
 
 
+def test_urls_with_no_way_left_are_refunded_when_their_host_is_taken_back(agency, oak, bing):
+    data_of(lend(agency, connected(agency, bing), {OAK: oak, ELM: oak}))
+    oak.submit(on(OAK, 2) + on(ELM))
+
+    take_back(agency, host=OAK)
+
+    assert (statuses(), oak.balance) == ({"FAILED": 2, "PENDING": 1}, 999)
+    assert reasons() == {f"Access to {OAK} was taken back, and there is no other way to tell Bing."}
+
+
+def test_urls_that_have_another_way_outlast_a_loan(agency, oak, bing, offer):
+    data_of(lend(agency, connected(agency, bing), {OAK: oak}))
+    oak.submit(on(OAK))
+    offer(IndexNowEngine(), is_active=False)
+
+    take_back(agency, host=OAK)
+
+    assert statuses() == {"PENDING": 1}
+
+
 def test_a_delivery_that_is_open_is_not_resumed_once_its_host_is_taken_back(
     agency, oak, bing, clock
 ):
@@ -161,7 +182,7 @@ def test_a_delivery_that_is_open_is_not_resumed_once_its_host_is_taken_back(
     assert submissions_to(bing) == 0
 
 
-def test_a_refused_credential_rests_for_all_and_all_go_once_it_is_mended(
+def test_a_refused_credential_cools_down_for_all_and_all_go_once_it_is_mended(
     agency, oak, elm, bing, clock
 ):
     credential = connected(agency, bing)

@@ -31,7 +31,7 @@ from providers.signals import announce_change
 from sites.models import Site
 
 LISTED = 10
-STATE = ["state", "reaches", "last_test", "quota_use", "upstream_balance", "resting"]
+STATE = ["state", "reaches", "last_test", "quota_use", "upstream_balance", "cooling_down"]
 STATE += ["recent_deliveries"]
 RETIRING = (
     "A provider that is only switched off still sets which search engines new URLs are promised,"
@@ -227,7 +227,7 @@ class ProviderAdmin(ExplainsKeeping[Provider]):
     def upstream_balance(self, provider: Provider) -> str:
         return "–" if provider.balance is None else f"{provider.balance:,.0f}"
 
-    def resting(self, provider: Provider) -> str:
+    def cooling_down(self, provider: Provider) -> str:
         now_cooling = provider.cooldowns.filter(until__gt=timezone.now()).order_by("-failed_at")
         return _table(
             ["What", "Why", "Until", "It said"],

@@ -84,7 +84,7 @@ def test_crawl_delay_spaces_the_requests_of_all_fetchers(site):
     assert all(start >= began + 0.1 * n for n, start in enumerate(sorted(starts)))
 
 
-def test_a_host_that_asks_for_a_rest_gets_it_from_every_fetcher(site):
+def test_a_host_that_asks_for_a_pause_gets_it_from_every_fetcher(site):
     site.pages = {"/": Answer(429, headers={"Retry-After": "600"})}
 
     (reply,) = fetch(site.at("/"))

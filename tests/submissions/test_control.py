@@ -273,7 +273,7 @@ def test_a_suspended_accounts_drip_pauses_and_goes_on_at_its_pace(api, clock):
     assert api.data(batch)["failed"] == 0
 
 
-def test_a_suspended_accounts_gated_drip_does_not_expire(api, clock):
+def test_a_suspended_accounts_drip_with_page_checks_does_not_expire(api, clock):
     pace = Pace(1, timezone.now() + timedelta(days=1))
     intake.submit(api.account.pk, Order(pages(2), pace=pace, check_pages=True))
     set_active(api.account, False)

@@ -217,7 +217,7 @@ def test_a_provider_that_takes_mixed_hosts_gets_them_in_one_call(audited):
     assert [delivery.size for delivery in Delivery.objects.all()] == [60]
 
 
-def test_gated_rows_wait_for_a_decision_and_always_end(api, engine, site, clock):
+def test_rows_held_for_a_page_check_wait_for_a_decision_and_always_end(api, engine, site, clock):
     batch = intake.submit(api.account.pk, Order(site.urls(3), check_pages=True)).batch
     good, bad, _ = batch.row_ids
     assert claim() is None

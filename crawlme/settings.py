@@ -82,6 +82,10 @@ DEFAULT_FROM_EMAIL = (
     variables.text("CRAWLME_EMAIL_FROM") or f"crawlme@{ALLOWED_HOSTS[-1 if PUBLIC_URL else 0]}"
 )
 
+GOOGLE_CLIENT_ID = variables.text("CRAWLME_GOOGLE_CLIENT_ID")
+GOOGLE_CLIENT_SECRET = variables.text("CRAWLME_GOOGLE_CLIENT_SECRET")
+variables.together("CRAWLME_GOOGLE_CLIENT_ID", "CRAWLME_GOOGLE_CLIENT_SECRET")
+
 INSTALLED_APPS = [
     "crawlme",
     "dashboard",

@@ -15,6 +15,11 @@ def text(name: str) -> str:
     return os.environ.get(name, "").strip()
 
 
+def together(*names: str) -> None:
+    if any(map(text, names)) and not all(map(text, names)):
+        raise ImproperlyConfigured(f"Set {' and '.join(names)} together, or neither.")
+
+
 def whole_number(name: str, *, default: int, highest: int) -> int:
     digits = text(name) or str(default)
     if not (digits.isdecimal() and 1 <= int(digits) <= highest):

@@ -4,7 +4,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from enum import Enum, StrEnum, auto
 from typing import Any, ClassVar
 from zoneinfo import ZoneInfo
@@ -108,6 +108,9 @@ class Finding:
 
     indexed: bool | None  # None if the engine does not say.
     reason: str = ""  # For the customer.
+    coverage: str = ""  # That reason as an `IndexReason`, if it is Google's.
+    canonical: str = ""  # The URL that the engine chose in its place, if any.
+    crawled_at: datetime | None = None
 
 
 @dataclass(frozen=True)
@@ -116,6 +119,15 @@ class IndexReport:
 
     outcome: Outcome
     findings: Mapping[str, Finding] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class SearchReport:
+    """Pages that the engine showed in its results on one day."""
+
+    outcome: Outcome
+    impressions: Mapping[str, int] = field(default_factory=dict)  # By URL, in normal form.
+    next_row: int = 0  # Where to go on, if the day has more.
 
 
 class Adapter(ABC):
@@ -143,6 +155,7 @@ class Adapter(ABC):
 
     inspections_per_day: ClassVar[int] = 0  # For each site; above 0 if it has `inspect`.
     inspections_per_minute: ClassVar[int] = 0
+    has_search_data: ClassVar[bool] = False  # Whether it has `shown`, besides `inspect`.
     report_after: ClassVar[timedelta | None] = None  # Set if it has `index_report`.
     refunds_unindexed: ClassVar[bool] = False  # For URLs that its last report finds not indexed.
 
@@ -196,6 +209,12 @@ class Adapter(ABC):
 
         A report with an outcome other than DONE keeps the findings made before it stopped.
         """
+        raise NotImplementedError
+
+    def shown(
+        self, site: str, host: str, day: date, first_row: int, deadline: float
+    ) -> SearchReport:
+        """The pages on one host of a covered site that had impressions on that day."""
         raise NotImplementedError
 
     def index_report(self, handover: Handover) -> IndexReport:

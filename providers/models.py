@@ -320,3 +320,20 @@ class AwaitedReport(Job):
 
     def __str__(self) -> str:
         return self.name
+
+
+class SearchReading(Job):
+    """How far a site's search data has been read."""
+
+    account = models.ForeignKey(Account, models.DO_NOTHING, **UNCHECKED)
+    host = models.TextField()
+    steps = models.JSONField(default=list, help_text="Still to read: property, day and first row.")
+    begun_at = models.DateTimeField(null=True, help_text="The start of its latest round.")
+    due_at = models.DateTimeField(default=timezone.now, db_index=True)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["account", "host"], name="one_reading")]
+
+    def __str__(self) -> str:
+        return self.host

@@ -1,10 +1,11 @@
 from core.jobs.tasks import Queue
 from providers import follow_ups
 from providers.connections import checks, sites
-from providers.index_checks import inspections, reports
+from providers.index_checks import inspections, reports, search_data
 
 follow_ups.ARRANGING.register(Queue.DELIVERIES, every=10)
 inspections.INSPECTING.register(Queue.JOBS, every=60)
+search_data.READING.register(Queue.JOBS, every=60)
 reports.FETCHING.register(Queue.JOBS, every=60)
 checks.CHECKING_PROVIDERS.register(Queue.JOBS, every=60)
 checks.CHECKING_CREDENTIALS.register(Queue.JOBS, every=60)

@@ -2,13 +2,14 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import UTC, date, datetime, time, timedelta
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 from django.utils import timezone
 
+from accounts.free_allowance.storage import StorageFull
 from core import options
 from core.db import paging
-from core.db.fields import from_seconds
+from core.db.fields import from_seconds, to_seconds
 from core.text import printable
 from sites import inventory, lists, page_rows
 from sites.models import Evidence, IndexDay, IndexState, Page, Source
@@ -19,9 +20,10 @@ ASKED_FOR = datetime.fromtimestamp(0, UTC)  # As a due time, it goes before all 
 RECHECK_DAYS = (2, 3, 7, 14, 30, 30)
 INDEXED_RECHECK = timedelta(days=30)
 SEARCH_EVIDENCE_LASTS = timedelta(days=14)
+SHOWN = "Shown in Google's search results"
 _STATES = {True: IndexState.INDEXED, False: IndexState.NOT_INDEXED, None: IndexState.UNKNOWN}
 # Google goes on showing such a page until it next crawls it.
-_NEEDS_INSPECTION = (Cause.REDIRECTED, Cause.NOINDEX, Cause.CANONICAL_ELSEWHERE)
+NEEDS_INSPECTION = (Cause.REDIRECTED, Cause.NOINDEX, Cause.CANONICAL_ELSEWHERE)
 
 
 class Finding(Protocol):
@@ -34,13 +36,21 @@ class Finding(Protocol):
     def reason(self) -> str: ...
 
 
+class Inspection(Finding, Protocol):
+    @property
+    def coverage(self) -> str: ...
+
+    @property
+    def canonical(self) -> str: ...
+
+    @property
+    def crawled_at(self) -> datetime | None: ...
+
+
 class Status(NamedTuple):
     status: str = IndexState.UNKNOWN.value
     reason: str = ""
     checked_at: datetime | None = None
-
-    def as_json(self) -> dict[str, Any]:
-        return {"status": self.status, "reason": self.reason or None, "checked_at": self.checked_at}
 
 
 class Shown(NamedTuple):
@@ -87,12 +97,15 @@ def drop_inspections(account_id: int, urls: Collection[str], reason: str) -> Non
     inventory.edit(account_id, urls, change)
 
 
-def store_inspections(account_id: int, findings: Mapping[str, Finding]) -> None:
+def store_inspections(account_id: int, findings: Mapping[str, Inspection]) -> None:
     now = timezone.now()
 
     def change(page: Page) -> None:
         finding = findings[page.url]
         _believe(page, finding.indexed, finding.reason, Evidence.INSPECTION, now)
+        page.coverage, page.google_canonical = finding.coverage, finding.canonical
+        if finding.crawled_at and finding.crawled_at > ASKED_FOR:  # The epoch stands for never.
+            page.crawled_at = min(finding.crawled_at, now)
         page.due_at = now + INDEXED_RECHECK if finding.indexed else None
         if not finding.indexed and page.checks < len(RECHECK_DAYS):
             page.due_at = now + timedelta(days=RECHECK_DAYS[page.checks])
@@ -106,7 +119,8 @@ def store_report(account_id: int, findings: Mapping[str, Finding]) -> None:
     now = timezone.now()
 
     def change(page: Page) -> None:
-        if not (page.due_at and page.checked_at):
+        kept_fresh = page.due_at or (page.shown_at and page.shown_at > now - SEARCH_EVIDENCE_LASTS)
+        if not (kept_fresh and page.checked_at):
             finding = findings[page.url]
             _believe(page, finding.indexed, finding.reason, Evidence.PROVIDER, now)
 
@@ -119,15 +133,27 @@ def store_search(account_id: int, shown: Mapping[str, Shown]) -> None:
 
     def change(page: Page) -> None:
         day, impressions = shown[page.url]
-        at = datetime.combine(day, time(), UTC)
+        at = _start_of(day)
         if page.shown_at and at < page.shown_at:
             return
         page.shown_at, page.impressions = at, impressions
         later = max(filter(None, [page.checked_at, page.removal_sent_at]), default=ASKED_FOR) < at
-        if later and day >= oldest and page.cause not in _NEEDS_INSPECTION:
-            _believe(page, True, "", Evidence.SEARCH, at)
+        if later and day >= oldest and page.cause not in NEEDS_INSPECTION:
+            _believe(page, True, SHOWN, Evidence.SEARCH, at)
+            page.google_canonical = ""  # Impressions are counted for the URL that Google chose.
+            if page.due_at != ASKED_FOR and not (page.sent_at and page.sent_at > at):
+                page.due_at = None
 
-    inventory.edit(account_id, shown, change, met=Source.SEARCH)
+    known = page_rows.peek(account_id, shown, "shown_at")
+    news = [
+        url
+        for url, (day, _) in shown.items()
+        if url not in known or (known[url][0] or 0) <= (to_seconds(_start_of(day)) or 0)
+    ]
+    try:
+        inventory.edit(account_id, news, change, met=Source.SEARCH)
+    except StorageFull:
+        inventory.edit(account_id, news, change)
 
 
 def pages(account_id: int, host: str, status: str | None) -> paging.Fetch[Page]:
@@ -147,6 +173,10 @@ def history(account_id: int, host: str, days: int) -> list[tuple[date, int, int,
         counts = changes.get(day, counts)
         series.append((day, counts[0], counts[1], counts[2]))
     return series
+
+
+def _start_of(day: date) -> datetime:
+    return datetime.combine(day, time(), UTC)
 
 
 def _believe(

@@ -7,14 +7,24 @@ from django.urls import path, reverse
 
 from accounts.access.principals import Scope
 from accounts.access.visibility import find, visible
-from dashboard.shared.access import PageRequest, action, form_page, refusals_to, switch
+from core.errors import Refusal
+from dashboard.shared.access import (
+    PageRequest,
+    action,
+    form_page,
+    page,
+    public_url,
+    refusals_to,
+    switch,
+)
 from dashboard.sites.forms import CredentialForm
-from providers.connections import checks, credentials
+from providers.connections import checks, covered_sites, credentials, google_sign_in
 from providers.connections.lending import copies, coverage
 from providers.models import Credential
 from providers.monitoring.health import of_credentials
 from sites.models import Site
 
+ATTEMPT = "google_sign_in"
 REMOVAL = "Remove this credential?{} URLs that nothing else can serve will fail and be refunded."
 
 
@@ -37,7 +47,42 @@ def connect(request: PageRequest) -> HttpResponse:
                     return _to_lending(request, refusal.credential)
                 return redirect("credential", made.pk)
         context |= {"form": form, "kind": kind}
+        context["sign_in"] = kind == google_sign_in.KIND and google_sign_in.is_offered(
+            request.account
+        )
     return render(request, "dashboard/sites/connect.html", context)
+
+
+@page(Scope.MANAGE)
+def to_google(request: PageRequest) -> HttpResponse:
+    """A link and no form, since forms may lead only to this service."""
+    try:
+        request.session[ATTEMPT], consent = google_sign_in.begin(
+            request.account, public_url(request, reverse("google-signed-in"))
+        )
+    except Refusal as refusal:
+        return _to_connecting(request, refusal)
+    return redirect(consent)
+
+
+@page(Scope.MANAGE)
+def from_google(request: PageRequest) -> HttpResponse:
+    stored = request.session.pop(ATTEMPT, None)
+    attempt = google_sign_in.Attempt(*stored) if stored else None
+    state, code = request.GET.get("state", ""), request.GET.get("code", "")
+    try:
+        made = google_sign_in.finish(request.account, attempt, state, code, request.actor)
+    except Refusal as refusal:
+        if isinstance(refusal, copies.KeyShared) and request.actor == request.account.reseller:
+            return _to_lending(request, refusal.credential)
+        return _to_connecting(request, refusal)
+    messages.success(request, "Search Console is connected.")
+    return redirect("credential", made.pk)
+
+
+def _to_connecting(request: PageRequest, refusal: Refusal) -> HttpResponse:
+    messages.error(request, refusal.message)
+    return redirect("credential-connect")
 
 
 def _to_lending(request: PageRequest, refused: Credential) -> HttpResponse:
@@ -59,14 +104,16 @@ def _to_lending(request: PageRequest, refused: Credential) -> HttpResponse:
 def detail(request: PageRequest, credential_id: int) -> HttpResponse:
     credential = find(request.principal, credentials.with_details(), pk=credential_id)
     form = CredentialForm(request, credential.provider.adapter_class, credential)
+    if signed_in := google_sign_in.made(credential):
+        del form.fields["secret"], form.fields["daily_quota"]
     if form.is_valid():
         with refusals_to(form):
             given = form.cleaned_data
             credentials.change(
                 credential,
-                secret=given["secret"] or None,
+                secret=given.get("secret") or None,
                 name=given["name"] or credential.name,
-                daily_quota=given["daily_quota"],
+                daily_quota=given.get("daily_quota"),
                 actor=request.actor,
             )
             messages.success(request, "The credential is saved.")
@@ -74,12 +121,23 @@ def detail(request: PageRequest, credential_id: int) -> HttpResponse:
     added = dict(visible(request.principal, Site).values_list("host", "pk"))
     covered = [(site, added.get(site.host)) for site in coverage.shown(credential)]
     context = {"credential": credential, "form": form, "covered": covered}
+    context["to_add"] = {site.host for site, site_id in covered if not site_id}
+    context["ticked"] = len(context["to_add"]) <= covered_sites.MAX_AT_ONCE
+    context["signed_in"] = signed_in
     # A confined credential's quota counts what other customers send.
     [context["health"]] = of_credentials([credential])
-    context["usage"] = None if credential.confined else checks.daily_usage(credential)
+    context["usage"] = None if credential.confined or signed_in else checks.daily_usage(credential)
     lent = not credential.confined and credential.loans.all()
     context["removal"] = REMOVAL.format(" Your customers lose the sites lent." if lent else "")
     return render(request, "dashboard/sites/credential.html", context)
+
+
+@action(Scope.MANAGE)
+def add_sites(request: PageRequest, credential_id: int) -> HttpResponse:
+    credential = find(request.principal, credentials.with_details(), pk=credential_id)
+    count = len(covered_sites.add(credential, set(request.POST.getlist("hosts"))))
+    messages.success(request, "1 site is added." if count == 1 else f"{count:,} sites are added.")
+    return redirect("sites")
 
 
 @action(Scope.MANAGE)
@@ -105,6 +163,9 @@ def remove(request: PageRequest, credential_id: int) -> HttpResponse:
 ONE = "sites/credentials/<id:credential_id>"
 urlpatterns = [
     path("sites/connect", connect, name="credential-connect"),
+    path("sites/connect/google", to_google, name="google-sign-in"),
+    path("sites/connect/google/done", from_google, name="google-signed-in"),
+    path(f"{ONE}/sites", add_sites, name="credential-add-sites"),
     path(ONE, detail, name="credential"),
     path(f"{ONE}/test", test, name="credential-test"),
     path(f"{ONE}/remove", remove, name="credential-remove"),

@@ -227,6 +227,13 @@ def after(seconds: float) -> datetime:
     return timezone.now() + timedelta(seconds=seconds)
 
 
+def moment(text: Any) -> datetime | None:
+    with suppress(TypeError, ValueError):
+        found = datetime.fromisoformat(text)
+        return found if found.tzinfo else timezone.make_aware(found)
+    return None
+
+
 def is_number(value: Any) -> TypeGuard[float]:
     return type(value) in (int, float)
 

@@ -1,8 +1,7 @@
 """SpeedyIndex, a paid service that takes any URL to Google."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
-from datetime import datetime, timedelta
+from datetime import timedelta
 from typing import Any
 
 from django.utils import timezone
@@ -71,7 +70,7 @@ class SpeedyIndex(PaidAdapter):
     def index_report(self, handover: Handover) -> IndexReport:
         job = paid.job_of(handover.state)
         try:
-            final_at = _moment(self._status(job, handover.deadline).get("check_after"))
+            final_at = http.moment(self._status(job, handover.deadline).get("check_after"))
             if final_at and final_at > timezone.now():
                 return IndexReport(Outcome(Verdict.ACCEPTED, until=final_at))
             links = self._links(job, handover.deadline)
@@ -134,10 +133,3 @@ def _why(error_code: Any) -> str:
     if http.is_number(error_code) and error_code > 0:
         return f"The page answered HTTP {error_code}."
     return ""
-
-
-def _moment(text: Any) -> datetime | None:
-    with suppress(TypeError, ValueError):
-        moment = datetime.fromisoformat(text)
-        return moment if moment.tzinfo else timezone.make_aware(moment)
-    return None

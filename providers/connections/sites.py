@@ -15,6 +15,7 @@ from core.jobs import tasks
 from providers import footprint
 from providers.adapter import Action
 from providers.connections import checks, credentials
+from providers.index_checks import search_data
 from providers.models import Cause, Cooldown, Credential, SiteRefusal
 from providers.registry import INDEXNOW
 from providers.routing import cooldowns
@@ -111,6 +112,7 @@ def check(site: Site) -> None:
     )
     for candidate in {c.quota_key: c for c in candidates if c.credential_id}.values():
         checks.ask_quota(candidate)
+    search_data.follow(site, eligible)
 
 
 CHECKING = checks.scheduled(

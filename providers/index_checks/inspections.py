@@ -151,9 +151,13 @@ def quota_key(candidate: Candidate) -> str:
 
 
 def _inspector(router: Router, url: str) -> Candidate | None:
+    return first_usable(router, router.eligible.inspectors(url))
+
+
+def first_usable(router: Router, candidates: Sequence[Candidate]) -> Candidate | None:
     usable = (
         candidate
-        for candidate in router.eligible.inspectors(url)
+        for candidate in candidates
         if not any(cooldown.cause == Cause.BROKEN for cooldown in router.cooldowns_of(candidate))
     )
     return next(usable, None)

@@ -331,6 +331,22 @@ class EligibleProviders:
             if covered.provider_id == provider.id and covered.holds(url)
         ]
 
+    def search_readers(self, origin: str) -> list[Candidate]:
+        """The customer's credentials for the widest of the sites that lie on this host."""
+        host = host_of(origin)
+        found = [
+            (provider, covered)
+            for provider in self.providers_for(host)
+            if provider.for_customers and provider.adapter.has_search_data
+            for covered in self.covered(host)
+            if covered.provider_id == provider.id
+        ]
+        return [
+            Candidate(provider, origin, covered)
+            for provider, covered in found
+            if not any(c.holds(covered.prefix) and c.prefix != covered.prefix for _, c in found)
+        ]
+
     def _is_allowed(self, provider: EligibleProvider, url: str) -> bool:
         if not provider.adapter.marked_only:
             return True

@@ -150,7 +150,7 @@ def _providers(stack, customer, site):
     google = stack.enter_context(GoogleApis(site.at("/")))
     add_provider(google.kind, {"endpoint": google.url})
     credentials.connect(customer, google.kind, google.config["service_account"])
-    sites.add(customer.pk, site.origin())
+    sites.check(sites.add(customer.pk, site.origin()))
     paid.indexed.add(site.at("/a"))
     paid.dropped.add(site.at("/dropped"))
     return paid

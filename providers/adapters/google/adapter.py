@@ -2,12 +2,16 @@
 
 import time
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from datetime import date
 from functools import cached_property
 from typing import Any
-from urllib.parse import urlencode
+from urllib.parse import quote, urlencode
 
+from django.conf import settings
 from django.utils import timezone
+from google.auth import jwt
 
 from core.urls import host_of
 from providers.adapter import (
@@ -20,20 +24,20 @@ from providers.adapter import (
     Outcome,
     Report,
     Scope,
+    SearchReport,
     Setting,
     Verdict,
 )
 from providers.adapters import http
 from providers.adapters.cache import Cache
-from providers.adapters.google import batch
+from providers.adapters.google import batch, search_console
 from providers.adapters.google.service_account import TOKEN_URL, ServiceAccount
+from providers.adapters.google.sign_in import CONSENT_URL, SEARCH_CONSOLE, SignedInUser
 from providers.adapters.http import HttpAdapter, Response, Stop
 
 INDEXING = "https://www.googleapis.com/auth/indexing"
-SEARCH_CONSOLE = "https://www.googleapis.com/auth/webmasters.readonly"
 SEARCH_CONSOLE_URL = "https://searchconsole.googleapis.com"
 NOTICES = {Action.UPDATE: "URL_UPDATED", Action.DELETE: "URL_DELETED"}
-INDEXED = {"PASS": True, "NEUTRAL": False, "FAIL": False}
 INDEXING_OFF = "To submit, enable the Web Search Indexing API in the account's project."
 CONSOLE_OFF = "Enable the Google Search Console API in the account's project."
 APPROVAL = (
@@ -41,6 +45,11 @@ APPROVAL = (
     " use needs that approval, which Google gives only for job and livestream pages: ask for it at"
     " https://developers.google.com/search/apis/indexing-api/v3/quota-pricing."
 )
+READS_ONLY = "It reads index status. To submit job and livestream pages, connect a service account."
+SIGN_IN_AGAIN = "Google has ended this sign-in. Sign in with Google again, as the same person."
+CLIENT_REFUSED = "Google refuses this service's OAuth client. Tell the operator."
+CONSOLE_OFF_HERE = "The operator must enable the Search Console API in the OAuth client's project."
+NOT_TICKED = "Sign in again, and tick the permission to view Search Console data."
 OUTSIDE = Finding(None, "The page is outside the property, or the credential has no access to it.")
 MINUTE = 60
 tokens: Cache[str] = Cache()
@@ -67,25 +76,48 @@ class Google(HttpAdapter):
     quota_zone = "America/Los_Angeles"
     inspections_per_day = 2000
     inspections_per_minute = 600
+    has_search_data = True
 
     def __init__(self, config: Mapping[str, Any]) -> None:
         super().__init__(config)
-        # An endpoint of the operator's own stands for all three of Google's hosts.
+        # An endpoint of the operator's own stands for all of Google's hosts.
         own = self.endpoint != self.default_endpoint
         self.token_url = f"{self.endpoint}/token" if own else TOKEN_URL
         self.console_url = self.endpoint if own else SEARCH_CONSOLE_URL
+        self.consent_url = f"{self.endpoint}/auth" if own else CONSENT_URL
         self.bearers: set[str] = set()
 
     @cached_property
-    def account(self) -> ServiceAccount:
-        return ServiceAccount.read(self.config.get("service_account"))
+    def account(self) -> ServiceAccount | SignedInUser:
+        secret = self.config.get("service_account")
+        return SignedInUser.read(secret) or ServiceAccount.read(secret)
 
     def identity(self) -> str:
         """A service account can have many key files."""
         return self.account.email.lower()
 
     def secrets(self) -> Iterator[str]:
-        yield from (self.account.private_key, *self.bearers)
+        yield from (settings.GOOGLE_CLIENT_SECRET, *self.bearers)
+        if self.config.get("service_account"):
+            account = self.account
+            yield (
+                account.private_key
+                if isinstance(account, ServiceAccount)
+                else account.refresh_token
+            )
+
+    def redeem(self, grant: Mapping[str, str], deadline: float) -> SignedInUser:
+        """Trade the code that a sign-in ends with for lasting access."""
+        response = self._ask_for_token(grant, deadline, "The sign-in has expired. Sign in again.")
+        if SEARCH_CONSOLE not in str(response.at("scope")).split():
+            raise Stop(Outcome(Verdict.CREDENTIAL_BROKEN, advice=NOT_TICKED))
+        token, email = response.at("refresh_token"), None
+        with suppress(ValueError):  # It came straight from Google, so its signature adds nothing.
+            claims = jwt.decode(str(response.at("id_token")), verify=False)  # type: ignore[no-untyped-call]
+            email = claims.get("email")
+        if not (isinstance(token, str) and isinstance(email, str)):
+            raise Stop(Outcome(Verdict.RETRY))
+        return SignedInUser(email, token)
 
     def send(self, handover: Handover) -> Report:
         outcomes: dict[str, Outcome] = {}
@@ -115,15 +147,34 @@ class Google(HttpAdapter):
             return IndexReport(Outcome(Verdict.RETRY) if out_of_time else stop.outcome, findings)
         return IndexReport(http.DONE, findings)
 
+    def shown(
+        self, site: str, host: str, day: date, first_row: int, deadline: float
+    ) -> SearchReport:
+        url = f"{self.console_url}/webmasters/v3/sites/{quote(site, safe='')}/searchAnalytics/query"
+        query = search_console.search_query(host, day, first_row)
+        try:
+            response = self._authorized(SEARCH_CONSOLE, "POST", url, deadline, json=query)
+        except Stop as stop:
+            return SearchReport(stop.outcome)
+        if (rows := response.records("rows")) is None:
+            answered = response.json or response.body.strip() == b"{}"
+            empty = response.status == 200 and answered and "rows" not in response.json
+            return SearchReport(http.DONE if empty else self._failure(response))
+        end = first_row + len(rows)
+        more = len(rows) >= query["rowLimit"] and end < search_console.ROWS_A_DAY
+        return SearchReport(http.DONE, search_console.impressions(rows), end if more else 0)
+
     def probe(self, deadline: float) -> CredentialCheck:
         url = f"{self.console_url}/webmasters/v3/sites"
         response = self._authorized(SEARCH_CONSOLE, "GET", url, deadline)
         if _is_api_off(response):
-            raise Stop(response.bad_credential(CONSOLE_OFF))
+            raise Stop(self._console_off(response))
         entries = response.records("siteEntry")
         if entries is None and (response.status, response.body.strip()) != (200, b"{}"):
             raise Stop(self._failure(response))
         sites = [site for entry in entries or () if (site := _covered(entry))]
+        if isinstance(self.account, SignedInUser):
+            return http.sites_found([replace(site, can_submit=False) for site in sites], READS_ONLY)
         owned = [site for site in sites if site.can_submit]
         note = ""
         if not owned:
@@ -182,16 +233,18 @@ class Google(HttpAdapter):
         throttled_since.forget(site)
         if response.status == 200 and isinstance(response.at("inspectionResult"), dict):
             result = response.at("inspectionResult", "indexStatusResult")
-            reason = http.dig(result, "coverageState")
-            indexed = INDEXED.get(str(http.dig(result, "verdict")))
-            return Finding(indexed, reason if isinstance(reason, str) else "")
+            return search_console.finding(url, result)
         if response.status == 403 and "do not own" in _message(response):
             return OUTSIDE
         if response.status == 400 and response.json:
             return Finding(None, "The search engine does not take the URL as valid.")
         if _is_api_off(response):
-            raise Stop(response.bad_credential(CONSOLE_OFF))
+            raise Stop(self._console_off(response))
         raise Stop(self._failure(response))
+
+    def _console_off(self, response: Response) -> Outcome:
+        signed_in = isinstance(self.account, SignedInUser)
+        return response.bad_credential(CONSOLE_OFF_HERE if signed_in else CONSOLE_OFF)
 
     def _indexing_is_off(self, site: CoveredSite, deadline: float) -> bool:
         """Reading a URL's last notice uses none of the daily quota."""
@@ -213,31 +266,41 @@ class Google(HttpAdapter):
 
     def _token(self, scope: str, deadline: float) -> str:
         if not (token := tokens.get(self._token_key(scope))):
-            assertion = self.account.assertion(scope)
-            self.bearers.add(assertion)
-            grant = "urn:ietf:params:oauth:grant-type:jwt-bearer"
-            response = self.call(
-                "POST",
-                self.token_url,
-                deadline,
-                body=urlencode({"grant_type": grant, "assertion": assertion}).encode(),
-                headers={"Content-Type": "application/x-www-form-urlencoded"},
-            )
-            if response.status in (400, 401) and response.json:
-                raise Stop(response.bad_credential())
-            token, life = response.at("access_token"), response.at("expires_in")
-            if response.status != 200 or not (token and isinstance(token, str)):
-                # Part of a token may be in it, so nothing of this body is kept.
-                detail = (
-                    f"HTTP {response.status} and no token" if response.body else response.detail
+            if isinstance(self.account, SignedInUser):
+                response = self._ask_for_token(self.account.grant(), deadline, SIGN_IN_AGAIN)
+            else:
+                self.bearers.add(assertion := self.account.assertion(scope))
+                kind = "urn:ietf:params:oauth:grant-type:jwt-bearer"
+                response = self._ask_for_token(
+                    {"grant_type": kind, "assertion": assertion}, deadline
                 )
-                raise Stop(replace(response.fault(), detail=detail))
+            token, life = str(response.at("access_token")), response.at("expires_in")
             seconds = life if http.is_number(life) else 3600
             tokens.put(self._token_key(scope), token, seconds - 5 * MINUTE)
         self.bearers.add(token)
         return token
 
-    def _token_key(self, scope: str) -> tuple[str, ServiceAccount, str]:
+    def _ask_for_token(
+        self, grant: Mapping[str, str], deadline: float, if_refused: str = ""
+    ) -> Response:
+        response = self.call(
+            "POST",
+            self.token_url,
+            deadline,
+            body=urlencode(grant).encode(),
+            headers={"Content-Type": "application/x-www-form-urlencoded"},
+        )
+        if response.status in (400, 401) and response.json:
+            of_client = "client_id" in grant and response.at("error") != "invalid_grant"
+            raise Stop(response.bad_credential(CLIENT_REFUSED if of_client else if_refused))
+        token = response.at("access_token")
+        if response.status != 200 or not (token and isinstance(token, str)):
+            # Part of a token may be in it, so nothing of this body is kept.
+            detail = f"HTTP {response.status} and no token" if response.body else response.detail
+            raise Stop(replace(response.fault(), detail=detail))
+        return response
+
+    def _token_key(self, scope: str) -> tuple[str, ServiceAccount | SignedInUser, str]:
         """With the private key in it, so that knowing an account's address earns no token."""
         return self.token_url, self.account, scope
 

@@ -186,6 +186,12 @@ def inspection(world, account):
     assert inspections.ask(account.pk, [f"{world.site(account)}/a"]).queued
 
 
+@job("read_search_data", waits_on_host=False)
+def search_reading(world, account):
+    world.connect_google(account)
+    sites.check(sites.add(account.pk, world.site(account)))
+
+
 @job("check_credentials", waits_on_host=False)
 def credential(world, account):
     world.connect_google(account)

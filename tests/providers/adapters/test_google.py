@@ -176,7 +176,7 @@ def test_inspection_gives_the_engines_verdict_and_reason(case):
     findings = [report.findings[url] for url in handover.urls]
     assert report.outcome.verdict is Verdict.DONE
     assert [finding.indexed for finding in findings] == [True, False, False, None, None, None]
-    assert findings[1] == Finding(False, "Crawled - currently not indexed")
+    assert findings[1] == Finding(False, "Crawled - currently not indexed", "crawled")
 
 
 def test_an_inspection_cap_that_outlasts_a_minute_is_the_days(case):

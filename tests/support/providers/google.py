@@ -4,6 +4,8 @@ Paths, methods, scopes, fields and enumerations are checked against the discover
 ship with google-api-python-client, in our replies as well as in the requests.
 """
 
+import base64
+import hashlib
 import json
 import re
 import time
@@ -12,16 +14,17 @@ from collections import Counter
 from email import message_from_bytes
 from functools import cache
 from importlib.resources import files
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
-from google.auth import jwt
+from google.auth import crypt, jwt
 
 from tests.support.providers.base import ProviderStandIn
 from tests.support.stand_in import Answer
 
 AUDIENCE = "https://oauth2.googleapis.com/token"
+CLIENT = {"client_id": "crawlme.apps.example", "client_secret": "the-clients-secret"}
 
 
 @cache
@@ -53,6 +56,8 @@ def fits(value, schema, schemas):
         return all(name in known and fits(value[name], known[name], schemas) for name in value)
     if schema["type"] == "array":
         return all(fits(item, schema["items"], schemas) for item in value)
+    if schema["type"] in ("integer", "number"):
+        return type(value) is int or (type(value) is float and schema["type"] == "number")
     return isinstance(value, str) and value in schema.get("enum", [value])
 
 
@@ -87,6 +92,8 @@ class GoogleApis(ProviderStandIn):
     """`sites` are owned properties: `https://shop.example.com/` or `sc-domain:example.com`.
 
     `index` maps a URL to the `indexStatusResult` of its inspection. `notices` has each one taken.
+    `shown` maps a day to the impressions of each URL. `person` is who signs in, and `grants` are
+    the scopes that they agree to, or None for all that are asked for.
     """
 
     kind = "google"
@@ -97,6 +104,9 @@ class GoogleApis(ProviderStandIn):
         self.inspections = inspections
         self.inspected = Counter()
         self.index = {}
+        self.shown = {}
+        self.person, self.grants = "owner@example.com", None
+        self.codes, self.refresh_tokens = {}, {}
         self.notices = []
         self.tokens = {}
         self.disabled = set()  # Of "indexing" and "searchconsole".
@@ -124,6 +134,8 @@ class GoogleApis(ProviderStandIn):
     def serve(self, call):
         if (call.method, call.path) == ("POST", "/token"):
             return self.issue_token(call)
+        if (call.method, call.path) == ("GET", "/auth"):
+            return self.consent(call.query)
         scopes = self.tokens.get(call.headers.get("Authorization", "").removeprefix("Bearer "))
         if not scopes:
             return error(401, "Request had invalid authentication credentials.")
@@ -131,8 +143,46 @@ class GoogleApis(ProviderStandIn):
             return self.batch(call, scopes)
         return self.run(call.method, call.path, call.query, call.headers, call.body, scopes)
 
+    def consent(self, query):
+        asked = [
+            query.get(name) for name in ("client_id", "response_type", "code_challenge_method")
+        ]
+        if asked != [CLIENT["client_id"], "code", "S256"]:
+            return self.breach("wrong request for consent", Answer(400))
+        self.codes[code := uuid.uuid4().hex] = query
+        answer = {"error": "access_denied"} if self.grants == [] else {"code": code}
+        back = f"{query['redirect_uri']}?{urlencode(answer | {'state': query['state']})}"
+        return Answer(302, "", {"Location": back})
+
+    def redeem(self, form):
+        asked = self.codes.pop(form["code"], {})
+        digest = hashlib.sha256(form["code_verifier"].encode()).digest()
+        proof = base64.urlsafe_b64encode(digest).decode().rstrip("="), form["redirect_uri"]
+        if proof != (asked.get("code_challenge"), asked.get("redirect_uri")):
+            return Answer(400, {"error": "invalid_grant"})
+        scopes = self.grants or asked["scope"].split()
+        signer = crypt.RSASigner.from_string(key_pair()[0])
+        more = {"id_token": jwt.encode(signer, {"email": self.person}).decode()}
+        if asked.get("access_type") == "offline" and "consent" in asked.get("prompt", ""):
+            more["refresh_token"] = f"1//{uuid.uuid4().hex}"
+            self.refresh_tokens[more["refresh_token"]] = scopes
+        return self.token_for(scopes, scope=" ".join(scopes), **more)
+
+    def token_for(self, scopes, **more):
+        token = f"ya29.{uuid.uuid4().hex}"
+        self.tokens[token] = set(scopes)
+        lasting = {"expires_in": 3599, "token_type": "Bearer"}
+        return Answer(200, {"access_token": token, **lasting, **more})
+
     def issue_token(self, call):
         form = dict(parse_qsl(call.body.decode()))
+        if form.get("grant_type") in ("authorization_code", "refresh_token"):
+            if not CLIENT.items() <= form.items():
+                return Answer(401, {"error": "invalid_client"})
+            if form["grant_type"] == "authorization_code":
+                return self.redeem(form)
+            scopes = self.refresh_tokens.get(form["refresh_token"])
+            return self.token_for(scopes) if scopes else Answer(400, {"error": "invalid_grant"})
         if (call.headers.get_content_type(), form.get("grant_type")) != (
             "application/x-www-form-urlencoded",
             "urn:ietf:params:oauth:grant-type:jwt-bearer",
@@ -144,9 +194,7 @@ class GoogleApis(ProviderStandIn):
             claims = {}
         if claims.get("iss") != self.email or claims["exp"] > time.time() + 3660:
             return Answer(400, {"error": "invalid_grant"})
-        token = f"ya29.{uuid.uuid4().hex}"
-        self.tokens[token] = set(claims["scope"].split())
-        return Answer(200, {"access_token": token, "expires_in": 3599, "token_type": "Bearer"})
+        return self.token_for(claims["scope"].split())
 
     def batch(self, call, scopes):
         head = f"Content-Type: {call.headers['Content-Type']}\r\n\r\n".encode()
@@ -172,6 +220,8 @@ class GoogleApis(ProviderStandIn):
         return multipart(reversed(replies))  # Google promises no order.
 
     def run(self, http_method, path, query, headers, body, scopes):
+        if site := re.fullmatch("(/webmasters/v3/sites/)([^/]+)(/searchAnalytics/query)", path):
+            path, query = f"{site[1]}{{siteUrl}}{site[3]}", query | {"siteUrl": unquote(site[2])}
         if (http_method, path) not in methods():
             return self.breach(f"no method at {path}", error(404, "Not found"))
         method, schemas = methods()[http_method, path]
@@ -215,6 +265,22 @@ class GoogleApis(ProviderStandIn):
     def list(self):
         sites = [{"siteUrl": site, "permissionLevel": level} for site, level in self.sites.items()]
         return Answer(200, {"siteEntry": sites} if sites else {})
+
+    def query(self, siteUrl, startDate, endDate, dimensions, rowLimit=1000, startRow=0, **more):
+        if siteUrl not in self.sites:
+            return error(403, "User does not have sufficient permission for site.")
+        if startDate != endDate or dimensions != ["PAGE"] or not 1 <= rowLimit <= 25_000:
+            return self.breach("a query that is not for one day's pages", error(400, "Bad query"))
+        groups = more.get("dimensionFilterGroups", [])
+        patterns = [re.compile(one["expression"]) for group in groups for one in group["filters"]]
+        rows = [
+            {"keys": [url], "clicks": 0, "impressions": count, "ctr": 0, "position": 7.5}
+            for url, count in self.shown.get(startDate, {}).items()
+            if all(pattern.search(url) for pattern in patterns) and self.holds(siteUrl, url)
+        ][:50_000][startRow : startRow + rowLimit]
+        return Answer(
+            200, {"responseAggregationType": "BY_PAGE"} | ({"rows": rows} if rows else {})
+        )
 
     def inspect(self, inspectionUrl, siteUrl, languageCode=""):
         if siteUrl not in self.sites or not self.holds(siteUrl, inspectionUrl):

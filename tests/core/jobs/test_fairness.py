@@ -108,7 +108,7 @@ def crawl_submission(world, account):
     crawl(world, account)
     KINDS["crawls.run"].run_due()
     found = account.crawls.get()
-    submitting._set_aside(found, submitting.offer(found), None, 0)
+    submitting._set_aside(found, submitting.offer(found), None, 0, key_id=None)
     CrawlSubmission.objects.update(due_at=timezone.now())
 
 
@@ -175,8 +175,9 @@ def follow_up(world, account):
 @job("fetch_index_reports", waits_on_host=False)
 def report(world, account):
     urls = [f"{world.site(account)}/a"]
+    state = {"job": "1", "size": 1}
     AwaitedReport.objects.create(
-        account=account, provider=world.paid, state={}, urls=urls, due_at=timezone.now()
+        account=account, provider=world.paid, state=state, urls=urls, due_at=timezone.now()
     )
 
 

@@ -21,7 +21,7 @@ from sites.models import Page, PageEvent, Source
 from sites.verdicts import HOLDING
 
 TABLES = ("sites_page", "sites_pagegroup", "sites_pageevent", "providers_indexday")
-LISTS = {
+LISTS: dict[str, dict[str, object]] = {
     "All": {},
     "Not indexed": {"status": "not_indexed"},
     "In a sitemap, not indexable": {"in_sitemap": True, "cause__in": HOLDING},

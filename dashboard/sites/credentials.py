@@ -121,8 +121,8 @@ def detail(request: PageRequest, credential_id: int) -> HttpResponse:
     added = dict(visible(request.principal, Site).values_list("host", "pk"))
     covered = [(site, added.get(site.host)) for site in coverage.shown(credential)]
     context = {"credential": credential, "form": form, "covered": covered}
-    context["to_add"] = {site.host for site, site_id in covered if not site_id}
-    context["ticked"] = len(context["to_add"]) <= covered_sites.MAX_AT_ONCE
+    context["to_add"] = to_add = {site.host for site, site_id in covered if not site_id}
+    context["ticked"] = len(to_add) <= covered_sites.MAX_AT_ONCE
     context["signed_in"] = signed_in
     # A confined credential's quota counts what other customers send.
     [context["health"]] = of_credentials([credential])

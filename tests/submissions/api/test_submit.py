@@ -247,7 +247,7 @@ def test_a_suspended_resellers_pool_cannot_be_spent(audited):
     Account.objects.filter(pk=reseller.pk).update(is_active=False)
 
     assert error_of(customer.submit([B])) == (402, "INSUFFICIENT_CREDITS")
-    assert cancel(Batch.objects.get()) == 1
+    assert cancel(Batch.objects.get()).rows == 1
     assert Account.objects.get(pk=reseller.pk).balance == 10_00
 
 

@@ -143,7 +143,7 @@ def test_rows_that_a_provider_may_have_are_neither_cancelled_nor_expired(api, si
     answer(claim(), Verdict.UNKNOWN)
     clock.shift(timedelta(days=2))
 
-    assert cancel(Batch.objects.get()) == 0
+    assert cancel(Batch.objects.get()).rows == 0
     deliver_due()
     assert statuses(api) == ["SUCCESS"]
 

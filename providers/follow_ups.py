@@ -24,6 +24,7 @@ from sites import index_status, inventory, recording
 
 TASK = "follow_up"
 NOTIFY_TASK = "notify"
+PAGES_AT_ONCE = 1000
 
 
 def note(
@@ -42,19 +43,25 @@ def note(
     `told` are the engines that other providers have told of them already, and `reached` all
     that now know of `done`.
     """
-    if taken or done:
-        ids = {"account_id": route.account_id, "provider_id": route.provider_id}
-        FollowUp.objects.create(
-            **ids,
+    if not (taken or done):
+        return
+    # Each row's pages are written in one transaction. A provider that bills reports on a whole job.
+    size = max(len(done), 1) if route.bills else PAGES_AT_ONCE
+    FollowUp.objects.bulk_create(
+        FollowUp(
+            account_id=route.account_id,
+            provider_id=route.provider_id,
             action=action,
             name=name,
             state=state,
-            taken=taken,
-            done=done,
+            taken=[] if start else taken,
+            done=done[start : start + size],
             told=told,
             reached=reached,
         )
-        tasks.wake(TASK)
+        for start in range(0, max(len(done), 1), size)
+    )
+    tasks.wake(TASK)
 
 
 def _arrange_all(lease: Lease[FollowUp]) -> None:
@@ -67,20 +74,12 @@ def _arrange_all(lease: Lease[FollowUp]) -> None:
 
 def _arrange(item: FollowUp, eligible: EligibleProviders) -> None:
     _queue_notices(item, eligible)
-    account_id, told = item.account_id, engines.in_words(item.reached)
     if item.action == Action.DELETE:
-        recording.removal_sent(account_id, item.done, told)
+        recording.removal_sent(item.account_id, item.done, engines.in_words(item.reached))
     elif item.done:
-        inspected, hosts = (
-            inspections.inspectable(eligible, item.done),
-            set(map(host_of, item.done)),
-        )
-        if not item.provider.adapter_class.report_after:
-            hosts = inventory.keeps(account_id, hosts).union(map(host_of, inspected))
-        recording.sent(
-            account_id, [u for u in item.done if host_of(u) in hosts], item.reached, told
-        )
-        index_status.schedule(account_id, inspected)
+        inspected = inspections.inspectable(eligible, item.done)
+        _note_sent(item, inspected)
+        index_status.schedule(item.account_id, inspected)
         if wait := item.provider.adapter_class.report_after:
             AwaitedReport.objects.create(
                 account_id=item.account_id,
@@ -90,6 +89,15 @@ def _arrange(item: FollowUp, eligible: EligibleProviders) -> None:
                 urls=item.done,
                 due_at=timezone.now() + wait,
             )
+
+
+def _note_sent(item: FollowUp, inspected: list[str]) -> None:
+    """On hosts whose pages the account keeps, and wherever an index status will follow."""
+    hosts = set(map(host_of, item.done))
+    if not item.provider.adapter_class.report_after:
+        hosts = inventory.keeps(item.account_id, hosts).union(map(host_of, inspected))
+    urls = [url for url in item.done if host_of(url) in hosts]
+    recording.sent(item.account_id, urls, item.reached, engines.in_words(item.reached))
 
 
 def _queue_notices(item: FollowUp, eligible: EligibleProviders) -> None:

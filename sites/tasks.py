@@ -1,3 +1,3 @@
 from sites import purge
 
-purge.purge.register(every=24 * 3600)
+purge.purge.register(every=6 * 3600)

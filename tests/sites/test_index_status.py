@@ -179,12 +179,13 @@ def test_audit_catches_counts_that_are_off(store):
     assert ["index counts" in breach for breach in audit.breaches()] == [True]
 
 
-def test_a_delivery_is_noted_on_the_pages_of_ones_own_sites(api, indexnow, website):
-    own, other = website.urls(2)[0], website.urls(1, "blog.example.org")[0]
-    sites.add(api.account.pk, own)
-    api.submit([own, other])
+def test_a_delivery_is_noted_on_the_pages_of_ones_own_sites(api, indexnow, website, monkeypatch):
+    monkeypatch.setattr("providers.follow_ups.PAGES_AT_ONCE", 2)
+    own, other = website.urls(3), website.urls(1, "blog.example.org")
+    sites.add(api.account.pk, own[0])
+    api.submit(own + other)
     drain()
 
-    page = Page.objects.get()
-    [entry] = history.timeline(page)
-    assert (page.url, page.sends, entry.kind, "Bing" in entry.detail) == (own, 1, "sent", True)
+    assert dict(Page.objects.values_list("url", "sends")) == dict.fromkeys(own, 1)
+    [entry] = history.timeline(Page.objects.last())
+    assert (entry.kind, "Bing" in entry.detail) == ("sent", True)

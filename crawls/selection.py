@@ -24,7 +24,7 @@ from submissions.ordering.orders import Order
 REASONS = {
     "media": "Images and video",
     **{cause: str(label) for cause, label in Cause.choices if cause in HOLDING},
-    "indexed": "Known to be indexed, and unchanged",
+    "indexed": "Indexed already",
     "already_submitted": "Under way, or just submitted",
 }
 EXAMPLES = 10

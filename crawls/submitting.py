@@ -27,6 +27,7 @@ from providers.adapter import Action
 from submissions import feeding, intake
 from submissions.ordering import pricing, promises
 from submissions.ordering.orders import Order
+from submissions.page_checks import ahead
 from submissions.reports.batches import Summary
 
 PROGRESS = ["offered", "submitted", "left_out", "batch_ids"]
@@ -58,6 +59,14 @@ def offer(crawl: Crawl, engines: int = 0, include_indexed: bool = False) -> Offe
     """What submitting would send and cost now."""
     with slow_request(crawl.account_id):
         return _offer(crawl, engines, include_indexed)
+
+
+def check_ahead(crawl: Crawl, engines: int = 0, include_indexed: bool = False) -> None:
+    """Look at the pages that the crawl did not open, for as long as a request can wait."""
+    with slow_request(crawl.account_id):
+        if not earlier(crawl):
+            unchecked = _offer(crawl, engines, include_indexed).selection.unchecked
+            ahead.look_at(crawl.account_id, unchecked)
 
 
 def _offer(crawl: Crawl, engines: int, include_indexed: bool) -> Offer:

@@ -58,6 +58,7 @@ class SubmitCrawl(Shape):
     max_cost: float = given("Refuse above this.", min=0)
     engines: Engines = given(ORDERED)
     include_indexed: bool = given("Send pages that are known to be indexed too.", default=False)
+    check_pages: bool = given("First look at unchecked pages, for a few seconds.", default=False)
 
 
 class LeftOutPage(Shape):

@@ -140,17 +140,16 @@ class SubmitView(CrawlView):
         """Submit an ended crawl's pages for indexing."""
         self.query()
         body = json_object(request, optional=True)
-        parameters.refuse_unknown(
-            body, ["dry_run", "engines", "include_indexed", "max_cost"], "body field"
-        )
+        known = ["check_pages", "dry_run", "engines", "include_indexed", "max_cost"]
+        parameters.refuse_unknown(body, known, "body field")
         dry_run, indexed = _flag(body, "dry_run"), _flag(body, "include_indexed")
         max_cost, named = _max_cost(body.get("max_cost")), _engines(body.get("engines"))
         crawl, key_id = find_own(self.principal, _CRAWLS, public_id=crawl_id), self.principal.key_id
+        if _flag(body, "check_pages"):
+            submitting.check_ahead(crawl, named, indexed)
         if dry_run:
-            outcome, made = (
-                submitting.earlier(crawl) or submitting.offer(crawl, named, indexed),
-                False,
-            )
+            outcome = submitting.earlier(crawl) or submitting.offer(crawl, named, indexed)
+            made = False
         else:
             outcome, made = submitting.submit(crawl, max_cost, named, indexed, key_id)
         if isinstance(outcome, CrawlSubmission):

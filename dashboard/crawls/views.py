@@ -120,6 +120,9 @@ def stop(request: PageRequest, crawl_id: int) -> HttpResponse:
 def submit(request: PageRequest, crawl_id: int) -> HttpResponse:
     crawl = find_own(request.principal, _CRAWLS, pk=crawl_id)
     form, indexed = SubmitForm(request.POST or None), "include_indexed" in request.GET
+    if "check" in request.POST:
+        submitting.check_ahead(crawl, include_indexed=indexed)
+        return redirect(request.get_full_path())
     if form.is_valid():
         with refusals_to(form):
             outcome, made = submitting.submit(crawl, **form.cleaned_data, include_indexed=indexed)

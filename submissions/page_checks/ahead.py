@@ -50,18 +50,21 @@ def _verdicts(account_id: int, urls: Sequence[str], named: int) -> dict[str, Ver
     looks = inventory.looks(account_id, urls, timezone.now() - LOOK_LASTS)
     chooser = Chooser(account_id, named, lambda _: looks)
     doubted = [choice.url for choice in chooser.choose(urls) if not choice.send]
-    ends = time.monotonic() + SECONDS
+    with slow_request(account_id):
+        seen = look_at(account_id, [url for url in urls if url not in looks] + doubted)
+    for look in seen:
+        looks[look.url] = Look(look.url) if look.worth_retrying else look
+    return {choice.url: choice.verdict for choice in chooser.choose(urls)}
+
+
+def look_at(account_id: int, urls: Sequence[str]) -> list[Look]:
+    """One failed load is no verdict, so it is not stored. The check after paying tries again."""
+    ends, seen = time.monotonic() + SECONDS, []
 
     def take(new: list[Look]) -> bool:
-        # One failed load is no verdict: the check after paying tries three times.
-        sure = [look for look in new if not look.worth_retrying]
-        for look in new:
-            looks.pop(look.url, None)
-        looks.update((look.url, look) for look in sure)
-        checking.remember(account_id, sure)
+        seen.extend(new)
+        checking.remember(account_id, [look for look in new if not look.worth_retrying])
         return time.monotonic() < ends
 
-    with slow_request(account_id):
-        wanted = [url for url in urls if url not in looks] + doubted
-        checking.look_at_all(account_id, wanted, take, finish_open=False)
-    return {choice.url: choice.verdict for choice in chooser.choose(urls)}
+    checking.look_at_all(account_id, urls, take, finish_open=False)
+    return seen

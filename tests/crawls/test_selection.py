@@ -90,6 +90,18 @@ def test_urls_that_a_limit_left_unopened_are_counted_apart_and_checked_first(cra
     assert (sorted(refunded), crawler.spent) == ([site.at("/gone"), site.at("/hidden")], 1 + 2)
 
 
+def test_unopened_urls_can_be_checked_before_paying(crawler, account, site):
+    site.pages = {"/": page("/sale/hat", "/gone"), "/sale/hat": canonical("/hat"), "/hat": page()}
+    crawl = crawler.run(max_pages=1)
+
+    first = crawler.act(crawl.id, "submit", dry_run=True, check_pages=True).json()
+    signed_in(account).post(f"/crawls/{Crawl.objects.get().pk}/submit", {"check": 1})
+    second = crawler.act(crawl.id, "submit").json()
+
+    assert counted(first) == {"broken": 1, "canonical_elsewhere": 1}
+    assert (first["unchecked"], second["unchecked"], submitted(site)) == (1, 0, ["/", "/hat"])
+
+
 def test_only_a_crawl_of_ones_own_site_fills_the_inventory(crawler, account, site):
     site.pages = {"/": page("/old", "/hidden"), "/old": redirect("/new"), "/new": page()}
     site.pages["/hidden"] = page(head="<meta name=robots content=noindex>")

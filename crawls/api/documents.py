@@ -90,6 +90,7 @@ class CrawlInFull(PlainCrawl):
     pages_billed: int | None = shown("Pages paid for.")
     pages_rendered: int | None = shown("Those of them that a browser rendered.")
     cost: Credits | None = shown("Credits spent.")
+    account_id: int | None = shown("Whose it is: yours, or a customer's.")
 
 
 class Crawl(PlainCrawl, details=CrawlInFull):

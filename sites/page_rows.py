@@ -108,11 +108,11 @@ def store(edits: Sequence[Edit]) -> None:
         table, values, picks = _changed_columns(old)
         del picks["id"]
         if picks:
+            indexed, ids = sql.by_index("sites_page.id", (edit.page.id for edit in old))
             sql.write(
                 f"UPDATE sites_page SET {', '.join(f'{n} = {pick}' for n, pick in picks.items())}"
-                f" FROM {table} AS t WHERE sites_page.id = t.id"
-                f" AND sites_page.id {sql.IN_INTEGERS}",
-                [*values, sql.integers(edit.page.id for edit in old)],
+                f" FROM {table} AS t WHERE sites_page.id = t.id {indexed}",
+                [*values, *ids],
             )
 
 

@@ -103,6 +103,14 @@ def in_subquery(select: str) -> str:
     return f"= ANY(ARRAY({select}))" if POSTGRES else f"IN ({select})"
 
 
+def by_index(column: str, values: Iterable[int]) -> tuple[str, list[str]]:
+    """Follows a join to a `table`, so that PostgreSQL finds the rows by the column's index.
+
+    SQLite does so unasked. Given this condition, it would read the `table` anew for each row.
+    """
+    return (f"AND {column} {IN_INTEGERS}", [integers(values)]) if POSTGRES else ("", [])
+
+
 def table(**columns: tuple[ColumnType, Sequence[Any]]) -> tuple[str, list[str]]:
     """A subquery over parallel lists, and its parameters. Its column `position` counts from 0.
 

@@ -268,4 +268,5 @@ def test_the_openapi_document_lists_every_endpoint(api):
         ("/v1/crawls/{crawl_id}/contents/{content_id}", "get"),
         ("/v1/crawls/{crawl_id}/stop", "post"),
         ("/v1/crawls/{crawl_id}/submit", "post"),
+        ("/v1/scrape", "post"),
     }

@@ -7,19 +7,20 @@ event, and each entry of an event names the page's event before, so a timeline n
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime, timedelta
-from itertools import zip_longest
+from itertools import islice, zip_longest
 from typing import Any, NamedTuple
 
 import orjson
 from django.db.models import QuerySet, Sum
 from django.utils import timezone
 
-from core.db import packing
+from core.db import packing, paging
 from sites.models import Happening, IndexState, Page, PageEvent
 from sites.page_rows import Edit
 from sites.verdicts import HOLDING, Cause, judge
 
 KEPT_FOR = timedelta(days=397)  # The longest that 13 months can be.
+_PLACES = 10_000  # More than the pages that an event can hold.
 
 
 class Note(NamedTuple):
@@ -39,6 +40,14 @@ class Entry(NamedTuple):
     earlier: int | None  # The page's event before this one.
 
 
+class Listed(NamedTuple):
+    """An entry in a list. Its `id` names its event and its place there."""
+
+    id: int
+    entry: Entry
+    page: Page
+
+
 def timeline(page: Page, start: int | None = None) -> Iterator[Entry]:
     """Newest first, at a query each. To go on after an entry, start at its `earlier`."""
     event_id = start or page.last_event
@@ -56,6 +65,39 @@ def between(
     order = ("-at", "-id") if newest else ("at", "id")
     for event in _events(host_id, kinds, start, end).order_by(*order).iterator(chunk_size=20):
         yield from _entries(event)
+
+
+def listing(host_id: int, kind: str, start: datetime, end: datetime) -> paging.Fetch[Listed]:
+    """Newest first, with each page as it is now. It reads only the events that it shows."""
+
+    def fetch(before: int | None, after: int | None, limit: int) -> list[Listed]:
+        events, back = _events(host_id, [kind], start, end), after is None
+        if (cursor := before if back else after) is not None:
+            # Bounding the time too lets the index skip to the cursor.
+            way, event_id = "lte" if back else "gte", cursor // _PLACES
+            at = events.filter(pk=event_id).values_list("at", flat=True).first()
+            events = events.filter(**{f"pk__{way}": event_id} | ({f"at__{way}": at} if at else {}))
+        events = events.order_by(*(("-at", "-id") if back else ("at", "id")))
+        found: list[Listed] = []
+        unread = (
+            (place, entry)
+            for event in _few_at_a_time(events)
+            for place, entry in sorted(enumerate(_entries(event), event.pk * _PLACES), reverse=back)
+            if cursor is None or (place < cursor if back else place > cursor)
+        )
+        while some := list(islice(unread, limit - len(found))):
+            pages = Page.objects.in_bulk({entry.page_id for _, entry in some})
+            found += [Listed(n, e, pages[e.page_id]) for n, e in some if e.page_id in pages]
+        return found
+
+    return fetch
+
+
+def _few_at_a_time(events: QuerySet[PageEvent]) -> Iterator[PageEvent]:
+    start, size = 0, 2
+    while some := list(events[start : start + size]):
+        yield from some
+        start, size = start + size, min(size * 4, 128)
 
 
 def totals(

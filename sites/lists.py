@@ -5,14 +5,18 @@ count(chosen), count_by(chosen, "cause"), pages(chosen)
 """
 
 from collections import Counter
+from collections.abc import Mapping
 from typing import Any
 
-from django.db.models import QuerySet, Sum
+from django.db.models import Q, QuerySet, Sum
 
 from core.db import paging, sql
-from sites.models import Page, PageGroup
+from sites.index_states import IndexReason
+from sites.models import IndexState, Page, PageGroup
+from sites.verdicts import INDEXABLE, Cause
 
 GROUPS_AT_ONCE = 200  # SQLite allows 500 selects in a union.
+NO_CAUSE = "none"  # As a filter: we found nothing wrong, or have not looked.
 
 
 def groups(host_id: int) -> QuerySet[PageGroup]:
@@ -22,6 +26,24 @@ def groups(host_id: int) -> QuerySet[PageGroup]:
 
 def groups_on(account_id: int, host: str) -> QuerySet[PageGroup]:
     return PageGroup.objects.filter(host__account_id=account_id, host__host=host, pages__gt=0)
+
+
+def matching(chosen: QuerySet[PageGroup], filters: Mapping[str, Any]) -> QuerySet[PageGroup]:
+    """By the filters that the API and the dashboard offer. None or empty text narrows nothing."""
+    wanted = (_condition(name, v) for name, v in filters.items() if v not in (None, ""))
+    return chosen.filter(*wanted)
+
+
+def _condition(name: str, value: Any) -> Q:
+    if name in ("indexed", "indexable"):
+        holds = Q(status=IndexState.INDEXED) if name == "indexed" else Q(cause__in=INDEXABLE)
+        return holds if value else ~holds
+    if name == "coverage":
+        codes = [value, "", IndexReason.INDEXED] if value == IndexReason.OTHER else [value]
+        return Q(status=IndexState.NOT_INDEXED, coverage__in=codes)
+    if (name, value) == ("cause", NO_CAUSE):
+        return Q(cause__in=["", Cause.UNCHECKED])
+    return Q((name, value))
 
 
 def count(chosen: QuerySet[PageGroup]) -> int:

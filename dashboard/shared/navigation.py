@@ -18,6 +18,8 @@ class Entry(NamedTuple):
 SECTIONS: dict[str, list[Entry]] = {
     "": [
         Entry("Overview", "overview", "home"),
+        Entry("Sites", "sites", "globe"),
+        Entry("Clients' sites", "client-sites", "chart"),
         Entry("Submit URLs", "submit", "send"),
         Entry("Batches", "batches", "layers"),
         Entry("Submissions", "submissions", "list"),
@@ -30,8 +32,7 @@ SECTIONS: dict[str, list[Entry]] = {
         Entry("Crawls", "crawls", "crawl"),
     ],
     "Connect": [
-        # Sites, keys and webhooks.
-        Entry("Sites", "sites", "globe"),
+        # Keys and webhooks.
         Entry("Webhooks", "webhooks", "webhook"),
         Entry("API Access", "api-access", "key"),
         Entry("API reference", "reference", "book"),

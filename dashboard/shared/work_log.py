@@ -13,6 +13,9 @@ DEEDS = {
     "import-upload": "Uploaded a file",
     "scrape": "Read one page",
     "site-add": "Added a site",
+    "site-inspect": "Checked the index for pages of site {site_id}",
+    "site-pages": "Checked the index for pages of site {site_id}",
+    "site-submit": "Previewed pages of site {site_id}",
     "submit": "Submitted URLs",
     "watch-add": "Added a watch",
     "watch-edit": "Changed watch {watch_id}",
@@ -20,6 +23,7 @@ DEEDS = {
 }
 # These write a line of their own, or change nothing in the account.
 UNLOGGED = {
+    "client-site-open",
     "batch-cancel",
     "buy-credits",
     "card-remove",

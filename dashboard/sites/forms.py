@@ -4,10 +4,18 @@ from core.forms import RefusesStale, asked
 from dashboard.shared.access import PageRequest
 from providers.adapter import Adapter
 from providers.admin_forms import field_for
-from providers.api import schema
+from providers.api import page_shapes, schema
 from providers.connections import credentials
 from providers.models import Credential
+from sites.diagnosis import GOOGLES_ADVICE
 from sites.entries import MAX_ELIGIBLE_PATHS
+from sites.index_states import IndexReason
+from sites.lists import NO_CAUSE
+from sites.models import Happening, IndexState
+from sites.verdicts import Cause
+from submissions.api.filters import PeriodFilter
+
+ANY = ("", "Any")
 
 
 class SiteForm(RefusesStale):
@@ -51,6 +59,45 @@ class InspectForm(forms.Form):
         widget=forms.Textarea({"rows": 3, "spellcheck": "false"}),
         help_text="Free. It uses the site's Search Console quota.",
     )
+
+
+def _either(label: str, yes: str, no: str) -> forms.Field:
+    return forms.TypedChoiceField(
+        label=label,
+        required=False,
+        choices=[ANY, ("true", yes), ("false", no)],
+        coerce="true".__eq__,
+        empty_value=None,
+    )
+
+
+class PageFilter(forms.Form):
+    """The filters of `GET sites/{id}/pages`."""
+
+    status = asked(
+        page_shapes.PageFilter.status, label="In Google", choices=[ANY, *IndexState.choices]
+    )
+    cause = asked(
+        page_shapes.PageFilter.cause,
+        label="We found",
+        choices=[ANY, (NO_CAUSE, "Nothing wrong so far"), *Cause.choices],
+    )
+    coverage = asked(
+        page_shapes.PageFilter.coverage,
+        label="Google says",
+        choices=[ANY, *(choice for choice in IndexReason.choices if choice[0] in GOOGLES_ADVICE)],
+    )
+    sent = _either("Sent", "At some time", "Never")
+    indexed = _either("Known to be indexed", "Yes", "No")
+    indexable = _either("Indexable", "Yes", "No")
+    in_sitemap = _either("In a sitemap", "Yes", "No")
+    orphan = _either("Linked from nowhere", "Yes", "No")
+
+
+class ChangeFilter(forms.Form):
+    happened = forms.ChoiceField(label="What happened", choices=Happening.choices)
+    since = asked(PeriodFilter.since, label="From")
+    until = asked(PeriodFilter.until, label="To")
 
 
 class CredentialForm(RefusesStale):

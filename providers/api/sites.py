@@ -12,16 +12,16 @@ from core.api.listings import Listing
 from core.api.operations import Section
 from core.api.params import clamped
 from core.db import paging
-from providers.api import schema
+from providers.api import page_shapes, schema
 from providers.connections import key_changes, sites
 from providers.monitoring import overview
-from sites import index_status
+from sites import index_status, lists
 from sites.entries import read_address
 from sites.models import IndexState, Site
 
 operation, index_operation = Section("Sites"), Section("Index status")
 
-PAGES = Listing("pages", schema.IndexedPage, schema.PageFilter)
+PAGES = Listing("pages", page_shapes.IndexedPage, page_shapes.PageFilter)
 DAYS = OpenApiParameter("days", int, description="From 1 to 730; 30 if left out.")
 
 
@@ -102,10 +102,11 @@ class SitePagesView(KeyedView):
     @needs(Scope.READ)
     @index_operation("list_site_pages", PAGES)
     def get(self, request: Request, site_id: int) -> HttpResponseBase:
-        """List a site's pages with their index status."""
+        """List a site's pages with their index status, and what keeps each out of the index."""
         site = find(self.principal, Site, pk=site_id)
-        status = self.wanted().get("status")
-        return self.listed(index_status.pages(site.account_id, site.host, status))
+        groups = lists.groups_on(site.account_id, site.host)
+        wanted = {n: v for n, v in self.wanted().items() if n in page_shapes.PageFilter.FIELDS}
+        return self.listed(lists.pages(lists.matching(groups, wanted)))
 
 
 class SiteHistoryView(KeyedView):

@@ -3,8 +3,8 @@ from providers.adapter import CoveredSite, CredentialCheck, Finding
 from providers.connections import checks, sites
 from providers.connections.setup import add_provider
 from providers.models import Credential, Provider
-from sites import index_status
-from tests.dashboard.walk import HOSTILE, OWNER, PRIVATE, SIGNED_IN, Route
+from sites import index_status, inventory
+from tests.dashboard.walk import HOSTILE, ITS_RESELLER, OWNER, PRIVATE, RESELLERS, SIGNED_IN, Route
 from tests.support.stores import free_port
 
 ROUTES = [
@@ -13,8 +13,15 @@ ROUTES = [
     Route("site-add", SIGNED_IN),
     Route("site-add", SIGNED_IN, post={"url": "new.example.com"}),
     Route("site", OWNER),
-    Route("site", OWNER, query="status=indexed&format=ndjson"),
-    Route("site", OWNER, post={"urls": "https://shop.example.com/a"}),
+    Route("site-pages", OWNER),
+    Route("site-pages", OWNER, query="status=indexed&format=ndjson"),
+    Route("site-pages", OWNER, post={"urls": "https://shop.example.com/a"}),
+    Route("site-page", OWNER),
+    Route("site-changes", OWNER),
+    Route("site-inspect", OWNER, post={}),
+    Route("site-submit", OWNER, post={}),
+    Route("client-sites", RESELLERS),
+    Route("client-site-open", ITS_RESELLER, post={}),
     Route("site-edit", OWNER),
     Route("site-key-file", OWNER),
     Route("site-new-key", OWNER, post={}),
@@ -45,4 +52,6 @@ def furnish(account):
     checks.record(credential, CredentialCheck(True, "It works, and covers 2 sites.", covered))
     findings = [Finding(True, "Submitted and indexed"), Finding(False, HOSTILE), Finding(None)]
     index_status.store_inspections(account.pk, {f"{origin}/{n}": f for n, f in enumerate(findings)})
-    return {"site_id": site.pk, "credential_id": credential.pk}
+    index_status.store_inspections(account.pk, {f"{origin}/0": findings[1]})
+    page = inventory.read(account.pk, [f"{origin}/0"])[f"{origin}/0"]
+    return {"site_id": site.pk, "page_id": page.pk, "credential_id": credential.pk}

@@ -34,8 +34,8 @@ def engine(api, site, name):
     return next(one for one in api.data(f"sites/{site.pk}")["engines"] if one["name"] == name)
 
 
-def page_of(site):
-    return text_of(signed_in(site.account).get(f"/sites/{site.pk}"))
+def page_of(site, tab=""):
+    return text_of(signed_in(site.account).get(f"/sites/{site.pk}{tab}"))
 
 
 def check_now(site):
@@ -189,11 +189,11 @@ def test_an_inspection_that_is_held_up_says_why(clock, api, own, site, answer, s
     google = own(GoogleApis(f"{SHOP}/"))
     google.inspect = lambda **asked: answer
     api.post("index-checks", {"urls": pages(1)})
-    assert "Asked for" in page_of(site)
+    assert "Asked for" in page_of(site, "/pages")
 
     inspections.INSPECTING.run_due()
 
-    delay, shown = api.data(f"sites/{site.pk}")["inspection_delay"], page_of(site)
+    delay, shown = api.data(f"sites/{site.pk}")["inspection_delay"], page_of(site, "/pages")
     assert said in delay["reason"]
     assert (said in shown, "Asked for" in shown) == (True, False)
 
@@ -202,7 +202,7 @@ def test_an_inspection_that_is_held_up_says_why(clock, api, own, site, answer, s
     clock.shift(timedelta(seconds=1))
     inspections.INSPECTING.run_due()
     assert api.data(f"sites/{site.pk}")["inspection_delay"] is None
-    assert "URL is unknown to Google" in page_of(site)
+    assert "URL is unknown to Google" in page_of(site, "/pages")
 
 
 def test_an_inspection_that_has_lost_its_credential_says_so(api, own, site):
@@ -212,4 +212,4 @@ def test_an_inspection_that_has_lost_its_credential_says_so(api, own, site):
 
     inspections.INSPECTING.run_due()
 
-    assert "no connected credential covers it any more" in page_of(site)
+    assert "no connected credential covers it any more" in page_of(site, "/pages")

@@ -4,12 +4,12 @@ import logging
 from datetime import timedelta
 
 from django.conf import settings
-from django.core.mail import send_mail
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from accounts import mail
+from accounts.fronts.front import our_front
 from accounts.models import Account, Alert, Role
-from core.db import sql
 from core.jobs import tasks
 
 logger = logging.getLogger(__name__)
@@ -63,9 +63,8 @@ def mail_alerts() -> None:
         row = Alert.objects.filter(pk=waiting.pk)
         if not row.filter(mailed_at=None).update(mailed_at=timezone.now()):
             continue  # Another worker has it.
-        sql.release()
         try:
-            send_mail(f"[CrawlMe] {waiting.subject}", _body(waiting), None, admins)
+            mail.send(our_front(), admins, f"[CrawlMe] {waiting.subject}", _body(waiting))
         except OSError as error:
             row.update(mailed_at=None)
             logger.warning("An alert was not mailed, and will be tried again: %r", error)
@@ -74,5 +73,5 @@ def mail_alerts() -> None:
 
 def _body(waiting: Alert) -> str:
     when = f"Raised at {waiting.raised_at:%Y-%m-%d %H:%M} UTC."
-    link = settings.PUBLIC_URL + (waiting.path or f"/admin/accounts/alert/{waiting.pk}/change/")
+    link = our_front().link(waiting.path or f"/admin/accounts/alert/{waiting.pk}/change/")
     return "\n\n".join(filter(None, (waiting.message, when, link))) + "\n"

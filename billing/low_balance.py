@@ -5,16 +5,15 @@ from datetime import timedelta
 from typing import Any
 
 from django.conf import settings
-from django.core.mail import send_mail
 from django.db import transaction
 from django.utils import timezone
 
-from accounts import activity, ledger
+from accounts import activity, ledger, mail
+from accounts.fronts.front import front_of
 from accounts.models import Account
 from billing import sale
 from billing.models import Buyer
 from billing.payments import checkout, schedule, top_ups
-from core.db import sql
 from core.jobs.leases import Lease
 from core.jobs.runner import Kind
 from core.money import format_credits
@@ -75,20 +74,18 @@ def _wants_mail(buyer: Buyer) -> bool:
 
 def _mail(buyer: Buyer) -> None:
     account = buyer.account
-    ways, public = sale.ways_for(account), settings.PUBLIC_URL
-    page = public + checkout.RETURN_PATH if public else "Buy credits in the dashboard."
+    ways, front = sale.ways_for(account), front_of(account)
     lines = [
         f"The account {account} has {format_credits(account.balance)} credits left.",
         account.debt and f"It owes {format_credits(account.debt)}, which new credits pay first.",
         buyer.stopped_because and f"Automatic top-ups are off. {buyer.stopped_because}",
         top_ups.obstacle(buyer, account.debt),
-        f"To get more, or to stop these mails, open {page}",
+        f"To get more, or to stop these mails, open {front.link(checkout.RETURN_PATH)}",
         ways.contact_email and f"Questions go to {ways.contact_email}",
     ]
     body = "\n\n".join(str(line) for line in lines if line) + "\n"
     recipients = [account.email] if account.email else []
-    sql.release()
-    send_mail("Your credits are running low", body, None, recipients)
+    mail.send(front, recipients, "Your credits are running low", body)
 
 
 ATTENDING = Kind(schedule.BUYERS_TASK, Buyer.objects.all, _attend, threads=4, share=1)

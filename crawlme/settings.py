@@ -61,6 +61,8 @@ DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 public = variables.origin("CRAWLME_PUBLIC_URL")
 PUBLIC_URL: str = public.origin if public else ""
+# Where mailed links lead without a public address. `serve` puts in its own host and port.
+LISTENING_URL = "http://127.0.0.1:8000"
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]"]
 if public:
     ALLOWED_HOSTS.append(public.hostname)

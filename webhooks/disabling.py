@@ -4,10 +4,10 @@ import logging
 from functools import partial
 
 from django.conf import settings
-from django.core.mail import send_mail
 from django.db import transaction
 
-from core.db import sql
+from accounts import mail
+from accounts.fronts.front import front_of
 from core.urls import host_of
 from webhooks.models import Endpoint, EndpointState
 
@@ -31,12 +31,11 @@ def disable(endpoint: Endpoint, state: EndpointState) -> None:
 def _mail(endpoint: Endpoint, news: str) -> None:
     if not (settings.MAIL_ENABLED and (address := endpoint.account.email)):
         return
-    body = (
-        f"{news}. It gets no new events until you enable it again.\n\n"
-        f"{settings.PUBLIC_URL}/webhooks/{endpoint.pk}\n"
+    front = front_of(endpoint.account)
+    body = f"{news}. It gets no new events until you enable it again.\n\n" + front.link(
+        f"/webhooks/{endpoint.pk}"
     )
-    sql.release()
     try:
-        send_mail("A webhook endpoint was disabled", body, None, [address])
+        mail.send(front, [address], "A webhook endpoint was disabled", body)
     except OSError as error:
         logger.warning("The owner of webhook endpoint %s was not mailed: %r", endpoint.pk, error)

@@ -37,6 +37,9 @@ class Command(OperatorCommand):
         super().prepare()
 
     def handle(self, *, host: str, port: int, workers: int, only: str | None, **_: Any) -> None:
+        name = f"[{host}]" if ":" in host else host
+        settings.ALLOWED_HOSTS.append(name)
+        settings.LISTENING_URL = f"http://{name}:{port}"
         jobs: dict[str, Callable[[], None]] = {}
         if only in (None, "web"):
             self._prepare_web(host, port, workers)
@@ -60,9 +63,7 @@ class Command(OperatorCommand):
         _check_port(host, port)
         if not settings.REDIS_URL:
             only_web.claim(workers)
-        name = f"[{host}]" if ":" in host else host
-        settings.ALLOWED_HOSTS.append(name)
-        url = settings.PUBLIC_URL or f"http://{name}:{port}"
+        url = settings.PUBLIC_URL or settings.LISTENING_URL
         for urlconf in (settings.API_URLCONF, settings.ROOT_URLCONF):
             get_resolver(urlconf).reverse_dict  # noqa: B018 - imports the views before the fork
         if url.startswith("https:") and not settings.TRUSTED_PROXIES:

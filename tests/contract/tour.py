@@ -35,6 +35,7 @@ def take(installation):
         tour.free_allowance,
         tour.scrape,
         tour.named_keys,
+        tour.payments,
         tour.refusals,
     ):
         chapter()
@@ -337,6 +338,32 @@ class Tour(Recorder):
         )
         for route in ("GET keys", "GET keys/{key_id}", "DELETE keys/{key_id}"):
             self.ask(route, varies=("hint",))
+
+    def payments(self):
+        self.who, stripe = "payer", self.installation.stripe
+        self.installation.run(["add_pack", "starter", "--credits=1000", "--price=19.00"])
+        self.ask("GET packs")
+        order, links = {"pack": "starter", "save_card": True}, ("checkout_url", "invoice_url")
+        purchase = self.ask("POST purchases", "", order, key="first", varies=links)
+        self.ids["purchase_id"] = purchase["id"]
+        self.ask("POST purchases", "replay", order, key="first", varies=links)
+        self.ask("POST purchases", "unknown pack", {"pack": "tea"})
+        self.ask("POST purchases", "sandbox", order, who="broke")
+        stripe.pay(purchase["checkout_url"])
+        body, headers = stripe.signed(stripe.events[-1])
+        self.session.post(f"{self.url}/billing/stripe", body, headers=headers, timeout=60)
+        self.wait("GET purchases/{purchase_id}", lambda data: data["status"] == "paid")
+        self.ask("GET purchases/{purchase_id}", varies=links)
+        self.ask("GET purchases/{purchase_id}/invoice", varies=links)
+        self.lists("GET purchases", varies=links)
+        self.ask("PUT billing/top-up", "", {"pack": "starter", "monthly_limit": "40.00"})
+        self.ask("PATCH billing", "", {"low_balance_mail": False})
+        self.ask("GET billing")
+        self.ask("DELETE billing/top-up")
+        self.ask("DELETE billing/card")
+        paid = {"account_id": purchase["account_id"], "amount": 500, "price": "9.50"}
+        self.ask("POST operator/credits", "", paid, who="operator", key="invoice-1")
+        self.ask("POST operator/credits", "no admin", paid, key="invoice-2")
 
     def refusals(self):
         self.who = "agency"

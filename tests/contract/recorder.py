@@ -85,9 +85,16 @@ class Recorder:
         path = path.format_map(self.ids | (about or {}))
         headers = {"Authorization": f"Bearer {self.keys.get(who or self.who)}"}
         headers |= {"Idempotency-Key": key} if key else {}
-        return self.session.request(
-            method, self.url + path, query, data, headers, json=body, timeout=60
-        )
+
+        def answered():
+            response = self.session.request(
+                method, self.url + path, query, data, headers, json=body, timeout=60
+            )
+            # The tour tries more bad keys than one second admits.
+            flooded = response.status_code == 429 and who not in (None, *self.keys)
+            return not flooded and [response]
+
+        return wait_until(answered, what=route)[0]
 
     def ask(self, route, case="", body=None, *, varies=(), **request):
         """Record an answer, and return its data. `varies` names fields that race a worker."""

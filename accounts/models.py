@@ -256,6 +256,7 @@ class Purpose(models.TextChoices):
     CRAWL = "crawl"
     IMPORT = "import"
     SCRAPE = "scrape"
+    INDEX_CHECK = "check", "Index check"
 
 
 class Charge(models.Model):

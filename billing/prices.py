@@ -16,7 +16,8 @@ from core.money import format_credits
 from core.options import Options
 
 NAMES = [name for name in options.FIELDS if name.endswith("_price")]
-_of_engines = attrgetter(*(name for name in NAMES if name != "url_price" and "page" not in name))
+_NOT_OF_ENGINES = ("url_price", "crawl_page_price", "rendered_page_price", "index_check_price")
+_of_engines = attrgetter(*(name for name in NAMES if name not in _NOT_OF_ENGINES))
 
 
 def of_payer(payer: Payer) -> Options:

@@ -121,6 +121,7 @@ class Options:
         _between(float, 0, 8760),
         "A connected site's page is inspected this long after SUCCESS.",
     )
+    index_check_price: int = _option("0.25", _price, "Credits for an index check from a provider.")
     maintenance: bool = _option("false", _switch, "Refuse everyone but admins. Workers go on.")
     self_sign_up: bool = _option("false", _switch, "Anyone may open an account, with no credits.")
     crawl_page_price: int = _option("1", _price, "Credits for one crawled page.")

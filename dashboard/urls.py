@@ -7,6 +7,7 @@ import core.api  # noqa: F401 - registers the `id` converter
 urlpatterns = [
     path("", include("dashboard.api_access.named_keys")),
     path("", include("dashboard.api_access.views")),
+    path("", include("dashboard.backlinks.views")),
     path("", include("dashboard.batches.control")),
     path("", include("dashboard.batches.views")),
     path("", include("dashboard.customers.branding")),

@@ -42,6 +42,17 @@ def shut_out(values: Iterable[tuple[str, str]]) -> frozenset[str]:
     return engines
 
 
+def not_following(values: Iterable[tuple[str, str]]) -> frozenset[str]:
+    """The engines that are told to follow none of a page's links, by the same tags."""
+    return frozenset(
+        engine
+        for name, value in values
+        for addressed, directive, _ in _directives(name, value)
+        if {"nofollow", "none"} & set(directive.replace(";", " ").split())
+        for engine in addressed
+    )
+
+
 def _directives(name: str, value: str) -> Iterator[tuple[frozenset[str], str, str]]:
     addressed = ADDRESSEES.get(name, frozenset())
     for part in _WEEKDAY.sub(r"\1", value.lower()).split(","):

@@ -156,6 +156,7 @@ class Adapter(ABC):
     inspections_per_day: ClassVar[int] = 0  # For each site; above 0 if it has `inspect`.
     inspections_per_minute: ClassVar[int] = 0
     has_search_data: ClassVar[bool] = False  # Whether it has `shown`, besides `inspect`.
+    sells_checks: ClassVar[bool] = False  # Whether it has `checker`.
     report_after: ClassVar[timedelta | None] = None  # Set if it has `index_report`.
     refunds_unindexed: ClassVar[bool] = False  # For URLs that its last report finds not indexed.
 
@@ -222,6 +223,10 @@ class Adapter(ABC):
 
         The handover holds that delivery's name, URLs and last state.
         """
+        raise NotImplementedError
+
+    def checker(self) -> "Adapter":
+        """An adapter whose deliveries only check URLs. Once DONE, its `index_report` has them."""
         raise NotImplementedError
 
     @classmethod

@@ -1,12 +1,14 @@
+import uuid
 from typing import Any
 
 from django.core.validators import MinValueValidator
 from django.db import models
 from django.db.models import Q
 from django.utils import timezone
+from xxhash import xxh3_64_intdigest
 
 from accounts.access.visibility import Visibility
-from accounts.models import Account
+from accounts.models import Account, Charge
 from core.db.keys import UNCHECKED
 from core.encryption import decrypt, encrypt
 from core.jobs.leases import Job
@@ -337,3 +339,57 @@ class SearchReading(Job):
 
     def __str__(self) -> str:
         return self.host
+
+
+class BoughtCheck(Job):
+    """URLs that are paid for, and whose index status a provider has yet to give."""
+
+    account = models.ForeignKey(Account, models.PROTECT, related_name="+")
+    provider = models.ForeignKey(Provider, models.SET_NULL, null=True, related_name="+")
+    charge = models.OneToOneField(Charge, models.PROTECT, related_name="+")
+    name = models.UUIDField(default=uuid.uuid4)
+    urls = models.JSONField()
+    sent = models.BooleanField(default=False, help_text="The provider may have it.")
+    state = models.JSONField(default=dict)
+    due_at = models.DateTimeField(default=timezone.now, db_index=True)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    def __str__(self) -> str:
+        return self.name.hex
+
+
+class LinkState(models.TextChoices):
+    PENDING = "pending", "Not checked yet"
+    LINKED = "linked"
+    MISSING = "missing", "No link"
+    GONE = "gone", "Page gone"
+    UNREADABLE = "unreadable"
+
+
+class Backlink(Job):
+    """A page that should link to a target, and what our last look at it found."""
+
+    account = models.ForeignKey(Account, models.PROTECT, related_name="+")
+    digest = models.BigIntegerField(help_text="Of both URLs, which are too long for an index.")
+    url = models.TextField("URL")
+    target = models.TextField()
+    state = models.TextField(choices=LinkState, default=LinkState.PENDING.value)
+    rel = models.TextField(blank=True)
+    followed = models.BooleanField(null=True)
+    problem = models.TextField(blank=True)
+    checked_at = models.DateTimeField(null=True)
+    linked_at = models.DateTimeField(null=True)
+    due_at = models.DateTimeField(default=timezone.now, db_index=True)
+
+    visibility = Visibility("There is no such backlink.", url="url")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["account", "digest"], name="one_backlink")]
+
+    def __str__(self) -> str:
+        return self.url
+
+    @classmethod
+    def of(cls, account_id: int, url: str, target: str) -> "Backlink":
+        digest = xxh3_64_intdigest(f"{url} {target}".encode()) >> 1
+        return cls(account_id=account_id, digest=digest, url=url, target=target)

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 
 from accounts.free_allowance import fetches
 from accounts.free_allowance.storage import StorageFull
@@ -26,25 +26,32 @@ REQUESTS_AT_ONCE = 64
 
 # Is given the new looks about twice a second, in a database thread. It says whether to go on.
 Take = Callable[[list[Look]], bool]
+LookAt = Callable[[PageLoader, str], Awaitable[looking.Seen]]
 
 
 def look_at_all(
-    account_id: int, urls: Iterable[str], take: Take, *, finish_open: bool = True
+    account_id: int,
+    urls: Iterable[str],
+    take: Take,
+    *,
+    finish_open: bool = True,
+    look: LookAt = looking.look_at,
+    share: fetches.Share = fetches.Share.ALL,
 ) -> dict[str, float]:
     """Return the origins that asked us to wait, with until when. Call outside any transaction.
 
     Once `take` has had enough, the requests that are open are finished, or else dropped.
     """
     sites: dict[str, deque[str]] = defaultdict(deque)
-    for url in list(dict.fromkeys(urls))[: fetches.left(account_id)]:
+    for url in list(dict.fromkeys(urls))[: fetches.left(account_id, share)]:
         sites[origin_of(url)].append(url)
     if not sites:
         return {}
-    tour = _Tour(account_id, sites)
+    tour = _Tour(account_id, sites, look)
     try:
         loop.run(tour.run(take, finish_open))
     finally:
-        fetches.count(account_id, tour.fetched)
+        fetches.count(account_id, tour.fetched, share)
     return tour.postponed
 
 
@@ -60,7 +67,8 @@ def remember(account_id: int, looks: Sequence[Look]) -> bool:
 
 
 class _Tour:
-    def __init__(self, account_id: int, sites: dict[str, deque[str]]) -> None:
+    def __init__(self, account_id: int, sites: dict[str, deque[str]], look: LookAt) -> None:
+        self.look_at = look
         self.account_id, self.sites, self.settings = account_id, sites, options.current()
         self.looks: list[Look] = []
         self.postponed: dict[str, float] = {}
@@ -109,7 +117,7 @@ class _Tour:
             url = urls.popleft()
             self.fetched += 1
             try:
-                seen = await looking.look_at(loader, url)
+                seen = await self.look_at(loader, url)
             except Postponed as postponed:
                 self._postpone(origin_of(url), postponed)
                 return

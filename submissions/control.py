@@ -19,6 +19,7 @@ from submissions import ending, intake, interventions
 from submissions.models import REFUNDED, UNFINISHED, Batch, Resubmission, Status, Submission
 from submissions.ordering.orders import NoValidUrls, Order, Pace, Receipt
 from submissions.queue import pacing, parcels
+from submissions.reports import index_share
 
 
 class NothingToResubmit(Refusal):
@@ -78,13 +79,19 @@ def _change_pace(batch: Batch, pace: Pace) -> None:
     tasks.wake("deliver")
 
 
-def failures(batch: Batch, include_cancelled: bool = False) -> QuerySet[Submission]:
-    """The rows that can still be resubmitted."""
+def failures(
+    batch: Batch, include_cancelled: bool = False, not_indexed: bool = False
+) -> QuerySet[Submission]:
+    """The rows that can still be resubmitted: the failed, or else those found not indexed."""
     used = [
         row_id
         for row_ids in batch.resubmissions.values_list("row_ids", flat=True)
         for row_id in orjson.loads(row_ids)
     ]
+    if not_indexed:
+        later = _namesakes(batch).filter(pk__gt=OuterRef("pk"), status=Status.SUCCESS)
+        out = batch.rows.filter(~Exists(later), pk__in=index_share.of(batch).not_indexed_ids)
+        return out.exclude(pk__in=used).order_by("pk")
     statuses = REFUNDED if include_cancelled else [Status.FAILED]
     succeeded_since = _namesakes(batch).filter(
         Q(pk__gt=OuterRef("pk")) | Q(updated_at__gt=OuterRef("submitted_at")), status=Status.SUCCESS
@@ -112,10 +119,12 @@ def resubmission(
 ) -> tuple[Order, dict[str, int]]:
     """The order that sends the batch's failures again, and their row ids by URL."""
     limit = options.current().maximum_batch_size
-    rows = dict(failures(batch, include_cancelled).values_list("url", "pk")[:limit])
+    not_indexed = choices.pop("not_indexed", False)
+    rows = dict(failures(batch, include_cancelled, not_indexed).values_list("url", "pk")[:limit])
     if not rows:
         raise NothingToResubmit(
-            "This batch has no failures that were not resubmitted, sent since or purged.",
+            f"This batch has no {'unindexed URLs' if not_indexed else 'failures'} that were not"
+            " resubmitted, sent since or purged.",
             resubmitted_as=list(batch.resubmissions.values_list("batch_id", flat=True)),
         )
     order = Order(

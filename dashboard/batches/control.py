@@ -69,7 +69,9 @@ def cancel(request: PageRequest, batch_id: int) -> HttpResponse:
 def resubmit(request: PageRequest, batch_id: int) -> HttpResponse:
     batch = find_own(request.principal, Batch, pk=batch_id)
     with_cancelled = "cancelled" in request.GET
-    pace = pacing.former_pace(batch, control.failures(batch, with_cancelled).count()) or Pace()
+    not_indexed = "not_indexed" in request.GET
+    count = control.failures(batch, with_cancelled, not_indexed).count()
+    pace = pacing.former_pace(batch, count) or Pace()
     initial = {
         "per_day": pace.per_day or None,
         "spread_days": pace.days or None,
@@ -77,17 +79,22 @@ def resubmit(request: PageRequest, batch_id: int) -> HttpResponse:
     }
     form = ResubmitForm(request.POST or None, initial=initial)
     offer_engines(form, batch.account_id)
-    changes: dict[str, Any] = {}
+    changes: dict[str, Any] = {"not_indexed": not_indexed}
     if form.is_valid():
         with refusals_to(form):
-            changes = form.changes()
+            changes |= form.changes()
             if "check" not in request.POST:
                 cost = form.cleaned_data["cost"]
                 receipt = control.resubmit(batch, with_cancelled, max_cost=cost, **changes)
                 balance = credits(receipt.balance)
                 messages.success(request, f"Resubmitted. Your balance is {balance}.")
                 return redirect("batch", receipt.batch.id)
-    context = {"batch": batch, "form": form, "with_cancelled": with_cancelled}
+    context = {
+        "batch": batch,
+        "form": form,
+        "with_cancelled": with_cancelled,
+        "not_indexed": not_indexed,
+    }
     with suppress(control.NothingToResubmit):
         order, _ = control.resubmission(batch, with_cancelled, **changes)
         context |= outlook(request.account, order, intake.preview(batch.account_id, order))

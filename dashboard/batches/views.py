@@ -19,10 +19,11 @@ from dashboard.shared import paging
 from dashboard.shared.access import PageRequest, page
 from dashboard.submissions.forms import RowFilter
 from dashboard.submissions.views import describe
+from providers.index_checks import buying
 from submissions import control
 from submissions.models import Batch
 from submissions.queue import pacing
-from submissions.reports import search
+from submissions.reports import index_share, search
 from submissions.reports.batches import ListedBatch
 from submissions.reports.listing import Row
 from submissions.reports.rows import download
@@ -72,6 +73,10 @@ def batch(request: PageRequest, batch_id: int) -> HttpResponseBase:
         "schedule": pacing.schedule_of(found, timezone.now()),
         "resubmittable": found.account_id == request.account.pk and control.can_resubmit(found),
     }
+    if found.successful and found.action == "update" and found.purged < found.total:
+        context["share"] = index_share.of(found)
+        own = found.account_id == request.account.pk
+        context["checks_on_sale"] = own and buying.is_on_sale(found.account_id)
     if form.is_valid():
         shown = _in_given_order(request, form.search(found.row_ids), found.row_ids.stop)
         context |= {"page": shown, "rows": describe(request, shown.rows)}

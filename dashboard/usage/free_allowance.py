@@ -10,7 +10,7 @@ STORES = {
     "imports": "Imports that are not confirmed yet",
     "pages": "Pages that we know of, and that have not been sent",
     "records": "Records of past imports",
-    "sites": "Sites and credentials",
+    "sites": "Sites, credentials and backlinks",
     "watches": "Watches, with the URLs that they know or hold back",
     "webhooks": "Webhook messages about imports, watches and tests",
 }

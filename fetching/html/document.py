@@ -8,7 +8,7 @@ import re
 import time
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
-from itertools import accumulate
+from itertools import accumulate, islice
 
 import psutil
 import turbohtml
@@ -132,7 +132,25 @@ class Html:
 
     def noindex_for(self) -> frozenset[str]:
         """The engines that its meta tags shut out."""
-        return engine_robots.shut_out(
+        return engine_robots.shut_out(self._robots_tags())
+
+    def nofollow_for(self) -> frozenset[str]:
+        return engine_robots.not_following(self._robots_tags())
+
+    def link_rels(self) -> list[tuple[str, str]]:
+        """Each link's URL, with its `rel`."""
+        found, room = [], MAX_LINK_CHARACTERS
+        for element in islice(self.document.iter_elements(("a", "area")), self._most_links()):
+            href, rel = _attribute(element, "href"), _attribute(element, "rel")
+            if (room := room - len(href) - len(rel)) < 0:
+                self.read_in_part = True
+                break
+            if href and (url := resolve(self.base, href)):
+                found.append((url, rel))
+        return found
+
+    def _robots_tags(self) -> Iterator[tuple[str, str]]:
+        return (
             (name, _attribute(meta, "content"))
             for meta in self.document.select("meta[name][content]")
             if (name := _attribute(meta, "name").strip().lower()) in engine_robots.ADDRESSEES

@@ -25,6 +25,7 @@ class Wanted(NamedTuple):
     keep_as: str = ""  # The format of its `content`.
     main_content: bool = False  # That content is only the main part.
     fingerprints: bool = False
+    link_rels: bool = False
 
 
 class Parsed(NamedTuple):
@@ -41,6 +42,8 @@ class Parsed(NamedTuple):
     script_sign: str  # A `shells.Sign`, or empty.
     script_files: list[str]  # Those of its own site, if it has no sign.
     text_length: int  # Only measured if the page has a sign, or is rendered.
+    link_rels: list[tuple[str, str]]  # Only if wanted, like the next.
+    nofollow: bool  # A tag tells Google to follow none of its links.
 
 
 def message(*values: object) -> bytes:
@@ -54,6 +57,8 @@ def _parse(
     html, wanted = Html(body, url, charset), Wanted(*wishes)
     document, links, title = html.document, html.links(resolver), html.title()
     canonical, noindex_for = html.canonical(), html.noindex_for()
+    link_rels = html.link_rels() if wanted.link_rels else []
+    nofollow = wanted.link_rels and "google" in html.nofollow_for()
     not_found = soft_404.says_not_found(document, title)
     sign = "" if rendered else shells.sign_of(document, len(links))
     text_length = shells.text_length(document) if sign or rendered else 0
@@ -78,6 +83,8 @@ def _parse(
         sign,
         script_files,
         text_length,
+        link_rels,
+        nofollow,
     )
 
 

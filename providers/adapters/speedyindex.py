@@ -29,12 +29,18 @@ class SpeedyIndex(PaidAdapter):
     refunds_unindexed = True
     price = 100
     currency = "token"
+    sells_checks = True
+    service = "indexer"
+    terms: Mapping[str, Any] = {"pay_per_indexed": True}
+
+    def checker(self) -> "SpeedyIndex":
+        return _Checker(self.config)
 
     def authorization(self) -> Mapping[str, str]:
         return {"Authorization": self.api_key}
 
     def create(self, name: str, urls: Sequence[str], deadline: float) -> str:
-        body = {"title": name, "urls": urls, "pay_per_indexed": True}
+        body = {"title": name, "urls": urls, **self.terms}
         response = self._task("create", deadline, body)
         if not paid.is_id(response.at("task_id")):
             raise Stop(response.doubt())
@@ -104,8 +110,17 @@ class SpeedyIndex(PaidAdapter):
         return [(link, True) for link in indexed] + [(link, False) for link in unindexed]
 
     def _task(self, path: str, deadline: float, body: Any = None) -> Response:
-        url = f"{self.endpoint}/task/google/indexer/{path}"
+        url = f"{self.endpoint}/task/google/{self.service}/{path}"
         return _checked(self.call("POST" if body else "GET", url, deadline, json=body))
+
+
+class _Checker(SpeedyIndex):
+    service = "checker"
+    terms = {}
+
+    def balance(self, deadline: float) -> int:
+        """What a check costs in tokens is not documented, so a task that is refused is not cut."""
+        return 0
 
 
 def _checked(response: Response) -> Response:

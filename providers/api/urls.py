@@ -1,6 +1,6 @@
 from django.urls import path
 
-from providers.api import credentials, index, loans, sites
+from providers.api import backlinks, credentials, index, loans, sites
 
 urlpatterns = [
     path("sites", sites.SitesView.as_view()),
@@ -15,6 +15,8 @@ urlpatterns = [
     path("credentials/<id:credential_id>/replace-copies", loans.ReplaceCopiesView.as_view()),
     path("loans", loans.LoansView.as_view()),
     path("loans/take-back", loans.TakeBackView.as_view()),
+    path("backlinks", backlinks.BacklinksView.as_view()),
+    path("backlinks/<id:backlink_id>", backlinks.BacklinkView.as_view()),
     path("index-status", index.IndexStatusView.as_view()),
     path("index-checks", index.IndexChecksView.as_view()),
 ]

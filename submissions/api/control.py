@@ -16,7 +16,7 @@ from submissions.api.choices import BatchChange, Choices, order_fields
 from submissions.api.dry_run import DryRun, dry_run_json
 from submissions.api.parsing import choices_from
 from submissions.models import Batch
-from submissions.reports import batches
+from submissions.reports import batches, index_share
 
 operation = Section("Batches")
 
@@ -29,6 +29,22 @@ class Cancellation(Shape):
 
 class Resubmission(Choices):
     include_cancelled: bool = given()
+    not_indexed: bool = given("Send the URLs found not indexed since, in place of the failed.")
+
+
+class BatchIndex(Shape):
+    indexed: int
+    not_indexed: int = shown("Found so since they were sent.")
+    unknown: int
+    percent: int | None = shown("Indexed, of those with a known status.")
+
+
+class BatchIndexView(KeyedView):
+    @needs(Scope.READ)
+    @operation("get_batch_index", BatchIndex)
+    def get(self, request: Request, batch_id: int) -> HttpResponse:
+        """Count how many of a batch's successful URLs are indexed."""
+        return self.answer(index_share.of(find(self.principal, Batch, pk=batch_id)))
 
 
 class BatchChangeView(KeyedView):

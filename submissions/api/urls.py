@@ -10,6 +10,7 @@ urlpatterns = [
     path("customers/<id:customer_id>/submissions", views.CustomerSubmissionsView.as_view()),
     path("batches/<id:batch_id>/cancel", control.CancelView.as_view()),
     path("batches/<id:batch_id>/resubmit", control.ResubmitView.as_view()),
+    path("batches/<id:batch_id>/index", control.BatchIndexView.as_view()),
     path("batches", lists.BatchesView.as_view()),
     path("batches/states", lists.BatchStatesView.as_view()),
     path("submissions/search", lists.SearchView.as_view()),

@@ -242,4 +242,7 @@ def _work_under_way(api, site, paid):
     _ok(api.submit([site.at("/to-check")], check_pages=True))
     _ok(api.post("imports?filename=b.txt", site.at("/unread"), "text/plain"))
     _ok(api.post("/v1/crawls", {"url": site.at("/")}))
+    backlink = site.at("/post", "blog.example.org")
+    _ok(api.post("backlinks", {"urls": [backlink], "target": site.at("/a")}))
+    _ok(api.post("index-checks", {"urls": [backlink], "max_cost": 1}))
     return waiting["batch_id"]

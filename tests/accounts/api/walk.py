@@ -138,6 +138,12 @@ CALLS = {
         Call("POST loans/take-back", "manage", RESELLERS),
         Call("POST credentials/{lent_id}/replace-copies", "manage", ITS_RESELLER),
     ],
+    "backlinks": [
+        *lists("backlinks"),
+        Call(f"GET {BATCH}/index", "read", FAMILY),
+        Call("POST backlinks", "sites"),
+        Call("DELETE backlinks/{backlink_id}", "sites", OWNER),
+    ],
     "webhooks": [
         *lists("webhooks", "manage"),
         Call("POST webhooks", "manage"),

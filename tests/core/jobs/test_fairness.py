@@ -19,16 +19,17 @@ from crawls import submitting
 from crawls.models import CrawlSubmission
 from imports import checking, control
 from imports.sources import sitemaps, uploads
+from providers.backlinks import tracking
 from providers.connections import credentials, sites
 from providers.connections.setup import add_provider
-from providers.index_checks import inspections
+from providers.index_checks import buying, inspections
 from providers.models import AwaitedReport, Credential, FollowUp, Notice
 from sites import key_file
 from tests.imports.support import previewed
 from tests.support.accounts import AccountFactory, Api
 from tests.support.providers.google import GoogleApis
 from tests.support.providers.indexnow import IndexNowEngine
-from tests.support.providers.paid import RapidService
+from tests.support.providers.paid import RapidService, SpeedyIndexService
 from tests.support.sitemaps.documents import urlset
 from tests.support.stand_in import Answer, StandIn
 from tests.support.stores import wait_until
@@ -70,6 +71,10 @@ class World(StandIn):
     @cached_property
     def paid(self):
         return self.provider(RapidService())
+
+    @cached_property
+    def seller(self):
+        return self.provider(SpeedyIndexService())
 
     @cached_property
     def google(self):
@@ -191,6 +196,17 @@ def inspection(world, account):
 def search_reading(world, account):
     world.connect_google(account)
     sites.check(sites.add(account.pk, world.site(account)))
+
+
+@job("buy_index_checks", waits_on_host=False)
+def bought_check(world, account):
+    assert world.seller
+    assert buying.buy(account.pk, [f"{world.site(account)}/a"], 100).urls
+
+
+@job("check_backlinks", waits_on_host=True)
+def backlink(world, account):
+    tracking.track(account.pk, [(f"{world.site(account)}/", f"{world.site(account)}/a")])
 
 
 @job("check_credentials", waits_on_host=False)

@@ -7,6 +7,8 @@ their job in silence, one in `refused` makes the whole job be refused, and repor
 
 import re
 import time
+from copy import copy
+from functools import cached_property
 from math import ceil
 
 from tests.support.providers.base import ProviderStandIn
@@ -53,6 +55,14 @@ class SpeedyIndexService(PaidStandIn):
     page_size = 1000
     check_after = None
     error_codes = {}
+    service, pay_per_indexed = "indexer", True
+
+    @cached_property
+    def checks(self):
+        """The tasks that only check, which have a list and a balance of their own."""
+        checks = copy(self)
+        checks.service, checks.pay_per_indexed, checks.jobs, checks.taken = "checker", None, [], []
+        return checks
 
     def is_submission(self, call):
         return call.path.endswith("/create")
@@ -60,11 +70,16 @@ class SpeedyIndexService(PaidStandIn):
     def serve(self, call):
         if call.headers["Authorization"] != self.api_key:
             return Answer(401, {"error": "Unauthorized"})
-        match call.method, call.path.removeprefix("/task/google/indexer").split("/")[1:]:
+        if self.service == "indexer" and call.path.startswith("/task/google/checker/"):
+            return self.checks.serve(call)
+        match call.method, call.path.removeprefix(f"/task/google/{self.service}").split("/")[1:]:
             case "GET", ["account"]:
                 return self.ok(balance={"indexer": 0, "checker": 0, "tokens": self.balance * 100})
             case "POST", ["create"]:
-                if not self.is_well_formed(call) or call.json.get("pay_per_indexed") is not True:
+                if (
+                    not self.is_well_formed(call)
+                    or call.json.get("pay_per_indexed") is not self.pay_per_indexed
+                ):
                     return self.breach("malformed task", Answer(200, {"code": 2}))
                 if len(call.json["urls"]) > self.body_limit:
                     return Answer(413, "<html>Too large</html>")

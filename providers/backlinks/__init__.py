@@ -1,0 +1,1 @@
+"""Links on other people's pages, and whether they are still there."""

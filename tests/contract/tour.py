@@ -15,6 +15,7 @@ READING = ("status", "entries", "accepted", "invalid", "repeated", "credit_cost"
 READING += ("columns", "reasons", "sample", "warnings", "under_way", "unchecked")
 QUEUEING = ("status", "progress", "refunded", "ended_at")
 CHECKING = ("checking", "checked_at", "next_check_at")
+LOOKING = ("state", "followed", "checked_at", "linked_at")
 
 
 def take(installation):
@@ -36,6 +37,7 @@ def take(installation):
         tour.scrape,
         tour.named_keys,
         tour.payments,
+        tour.backlinks,
         tour.refusals,
     ):
         chapter()
@@ -364,6 +366,19 @@ class Tour(Recorder):
         paid = {"account_id": purchase["account_id"], "amount": 500, "price": "9.50"}
         self.ask("POST operator/credits", "", paid, who="operator", key="invoice-1")
         self.ask("POST operator/credits", "no admin", paid, key="invoice-2")
+
+    def backlinks(self):
+        if not self.offers("POST backlinks"):
+            return
+        self.who = "shop"
+        self.ask("GET batches/{batch_id}/index")
+        links = {"urls": [self.at("/")], "target": self.at("/found")}
+        self.ask("POST backlinks", "bad target", links | {"target": "not a page"})
+        (link,) = self.ask("POST backlinks", "", links, varies=LOOKING)["backlinks"]
+        self.ids["backlink_id"] = link["id"]
+        self.wait("GET backlinks", lambda data: data["backlinks"][0]["checked_at"])
+        self.lists("GET backlinks")
+        self.ask("DELETE backlinks/{backlink_id}")
 
     def refusals(self):
         self.who = "agency"

@@ -251,6 +251,19 @@ class Brand(models.Model):
         return self.name
 
 
+class BlockedHost(models.Model):
+    """Write through `access.blocked_hosts`, which tells the other processes."""
+
+    MAX_NOTE_LENGTH = 200
+
+    host = models.TextField(unique=True)
+    note = models.CharField(max_length=MAX_NOTE_LENGTH, blank=True)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    def __str__(self) -> str:
+        return self.host
+
+
 class Purpose(models.TextChoices):
     BATCH = "batch"
     CRAWL = "crawl"

@@ -15,6 +15,7 @@ from core.models import Option
 from core.money import parse_credits
 
 CACHE_SECONDS = 1
+BLOCKED_HOSTS_VERSION = "blocked_hosts_version"
 YEAR = 366 * 86400
 Number = TypeVar("Number", int, float)
 
@@ -164,6 +165,8 @@ class Options:
         "0", _small_amount, "In the margin: what a credit is worth where none was bought."
     )
 
+    blocked_hosts_version: str = ""  # No option, but stored and read with them.
+
     @property
     def render_surcharge(self) -> int:
         """What a rendered page costs above a plain one, or below it."""
@@ -171,16 +174,21 @@ class Options:
         return 0 if price is None else price - self.crawl_page_price
 
 
-FIELDS: dict[str, Field[Any]] = {option.name: option for option in fields(Options)}
+FIELDS: dict[str, Field[Any]] = {one.name: one for one in fields(Options) if one.metadata}
 _cached: tuple[float, Options] | None = None
 
 
 def current() -> Options:
     global _cached
+    if (found := at_hand()) is None:
+        _cached = (time.monotonic(), found := _load())
+    return found
+
+
+def at_hand() -> Options | None:
+    """The options, unless reading them would take a query."""
     cached = _cached
-    if cached is None or not 0 <= time.monotonic() - cached[0] < CACHE_SECONDS:
-        cached = _cached = (time.monotonic(), _load())
-    return cached[1]
+    return cached[1] if cached and 0 <= time.monotonic() - cached[0] < CACHE_SECONDS else None
 
 
 def forget() -> None:
@@ -212,4 +220,5 @@ def set_options(values: Mapping[str, object]) -> None:
 
 def _load(**changes: str) -> Options:
     texts = dict(sql.fetch_all("SELECT name, value FROM core_option")) | changes
-    return Options(**{n: f.metadata["parse"](texts[n]) for n, f in FIELDS.items() if n in texts})
+    changed = {n: f.metadata["parse"](texts[n]) for n, f in FIELDS.items() if n in texts}
+    return Options(**changed, blocked_hosts_version=texts.get(BLOCKED_HOSTS_VERSION, ""))

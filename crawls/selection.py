@@ -75,6 +75,8 @@ def select(crawl: Crawl, named: int = 0, include_indexed: bool = False) -> Selec
             selection.leave_out(url, "indexed")
         order = Order([url for url in chunk if url not in indexed], skip_under_way=True)
         preview = intake.preview(crawl.account_id, order)
+        for url, reason in preview.invalid:
+            selection.leave_out(url, Cause.BROKEN, reason)
         for url, _ in preview.duplicates:
             selection.leave_out(url, "already_submitted")
         for url in preview.accepted:

@@ -9,7 +9,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from accounts import holds, ledger
-from accounts.access import budgets
+from accounts.access import blocked_hosts, budgets
 from accounts.access.tenants import slow_request
 from accounts.free_allowance import fetches
 from accounts.models import Account, Purpose
@@ -105,6 +105,7 @@ def _replay(account_id: int, key: str, fingerprint: str) -> Crawl | None:
 
 def check_address(url: str) -> None:
     """A name that does not resolve is let through: the crawl then says so."""
+    blocked_hosts.refuse(url)
     with suppress(OSError):
         try:
             addresses.resolve(host_of(url))

@@ -11,6 +11,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from accounts import holds, ledger
+from accounts.access import blocked_hosts
 from accounts.access.tenants import slow_request
 from accounts.models import Purpose
 from core import options
@@ -19,7 +20,7 @@ from core.errors import Refusal
 from core.jobs.leases import FREE, Lease, LeaseLost
 from core.jobs.runner import Kind
 from core.money import format_credits
-from core.urls import host_of
+from core.urls import host_of, normalize
 from crawls.errors import CrawlNotFinished, CrawlNotFound
 from crawls.models import Crawl, CrawlSubmission
 from crawls.selection import Selection, select
@@ -72,6 +73,7 @@ def check_ahead(crawl: Crawl, engines: int = 0, include_indexed: bool = False) -
 def _offer(crawl: Crawl, engines: int, include_indexed: bool) -> Offer:
     if not crawl.is_final:
         raise CrawlNotFinished("The crawl is still finding URLs. Wait for it to end, or stop it.")
+    blocked_hosts.refuse(normalize(crawl.url))
     selection = select(crawl, engines, include_indexed)
     return Offer(selection, pricing.highest(crawl.account_id, engines))
 

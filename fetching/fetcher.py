@@ -1,4 +1,4 @@
-"""The polite fetcher: the address policy, robots.txt and the host's limits hold on every hop.
+"""The polite fetcher: the address policy, blocks, robots.txt and limits hold on every hop.
 
     async def check(url):
         async with Fetcher() as fetcher:
@@ -26,11 +26,13 @@ from aiohttp.abc import AbstractResolver, ResolveResult
 from aiohttp.http import HttpProcessingError
 from yarl import URL
 
+from accounts.access import blocked_hosts
 from core.http import addresses
 from core.http.headers import content_type, retry_after
 from core.http.outbound import REDIRECTS, USER_AGENT, tls_context
 from core.urls import host_of, origin_of
 from fetching.links import resolve
+from fetching.loop import in_database
 from fetching.robots import KnownRules, Rules
 from fetching.throttle import LONGEST_ASKED_COOLDOWN_SECONDS, HostThrottle, Postponed, Throttles
 
@@ -230,6 +232,10 @@ class Fetcher:
     async def _pass_throttle(
         self, url: str, obey_robots: bool, for_open_page: bool
     ) -> HostThrottle:
+        if (blocked := blocked_hosts.at_hand()) is None:
+            blocked = await in_database(blocked_hosts.current)
+        if blocked.reason(url):
+            raise FetchFailed("this service has blocked its host")
         rules = await self.robots(url, for_open_page) if obey_robots else None
         if rules and not rules.allows_us(url):
             raise Disallowed(url)

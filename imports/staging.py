@@ -14,6 +14,7 @@ from typing import Any
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
+from accounts.access import blocked_hosts
 from accounts.access.hosts import Hosts
 from accounts.free_allowance import storage
 from core import options
@@ -157,6 +158,10 @@ def _skip(lease: Lease[Import], entries: Entries, count: int) -> None:
 
 
 def _on_hosts(job: Import, urls: list[str], preview: Preview) -> list[str]:
+    if blocked := blocked_hosts.current().among(urls):
+        for url, reason in blocked.items():
+            preview.leave_out("invalid", url, reason)
+        urls = [url for url in urls if url not in blocked]
     if not (hosts := Hosts.stored(job.hosts)):
         return urls
     for url in filterfalse(hosts.covers_url, urls):

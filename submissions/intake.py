@@ -10,6 +10,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from accounts import ledger
+from accounts.access import blocked_hosts
 from accounts.access.hosts import Hosts
 from accounts.ledger import Payer
 from accounts.models import Purpose
@@ -63,7 +64,7 @@ def submit(
     trimmed = list(map(trim, order.entries))
     if hold_id is None:
         check_size(trimmed)
-    valid, invalid = (trimmed, []) if order.normalized else _read(order, trimmed)
+    valid, invalid = _read(order, trimmed)
     hashes = screening.url_hashes(account_id, order.action, valid)
     hosts = Hosts.of(valid)
     fingerprint = order.fingerprint(trimmed) if order.idempotency_key else ""
@@ -161,9 +162,11 @@ def _replay(payer: Payer, fingerprint: str, stored_fingerprint: str, *columns: A
 
 
 def _read(order: Order, trimmed: list[str]) -> tuple[list[str], list[Skipped]]:
-    """A page that was held back before paying counts as invalid."""
-    valid, invalid = screening.read_entries(order.entries, trimmed)
-    if not (held_back := order.held_back):
+    """A URL on a blocked host counts as invalid, and so does a page held back before paying."""
+    valid, invalid = (
+        (trimmed, []) if order.normalized else screening.read_entries(order.entries, trimmed)
+    )
+    if not (held_back := {**(order.held_back or {}), **blocked_hosts.current().among(valid)}):
         return valid, invalid
     unread = {skipped.text for skipped in invalid}
     read = [e for e, text in zip(order.entries, trimmed, strict=True) if text and e not in unread]

@@ -10,7 +10,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from accounts import ledger
-from accounts.access import budgets
+from accounts.access import blocked_hosts, budgets
 from accounts.access.principals import NotAllowed
 from accounts.free_allowance import fetches, storage
 from core.errors import NotFound, Refusal
@@ -43,7 +43,7 @@ def create(
     account_id: int, url: str, name: str = "", key_id: int | None = None, **settings: Any
 ) -> Watch:
     """What it submits counts against the named key that made it, and keeps to its hosts."""
-    url = start_url(url)
+    blocked_hosts.refuse(url := start_url(url))
     ledger.lock_payer(account_id, key_id).hosts.require_urls([url])
     if earlier := watches_of(account_id).filter(url=url).first():
         raise AlreadyWatched("This address is watched already.", field="url", watch_id=earlier.pk)

@@ -80,5 +80,7 @@ def _host_in(entry: str) -> str:
     if not url or not _NAME.fullmatch(host := urls.host_of(url)):
         raise Refusal(f"{entry[:100]!r} is not a host like example.com.", field="hosts")
     if url != f"{urls.origin_of(url)}/":
-        raise Refusal(f"A key covers whole hosts, so write {host} without a path.", field="hosts")
-    return host.removeprefix("www.") if host.count(".") > 1 else host
+        raise Refusal(f"This covers whole hosts, so write {host} without a path.", field="hosts")
+    while host.startswith("www.") and host.count(".") > 1:
+        host = host.removeprefix("www.")
+    return host

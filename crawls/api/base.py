@@ -9,6 +9,7 @@ from typing import Any
 from django.http import HttpResponseBase
 from rest_framework.request import Request
 
+from accounts.access.blocked_hosts import HostBlocked
 from accounts.access.budgets import SpendingCapReached
 from accounts.access.hosts import HostNotAllowed
 from accounts.access.keys import Identity
@@ -27,6 +28,7 @@ _CODES = {
     errors.InsufficientCredits: "payment_required",
     SpendingCapReached: "payment_required",
     HostNotAllowed: "forbidden",
+    HostBlocked: "forbidden",
     errors.Refusal: "invalid_request",
     errors.ServerFault: "internal_error",
 }

@@ -2,6 +2,7 @@
 
 from contextlib import closing
 
+from accounts.access import blocked_hosts
 from accounts.access.hosts import EVERY_HOST, Hosts
 from core.errors import Refusal
 from fetching.sitemaps import reader, unpaid
@@ -16,6 +17,7 @@ def begin(
     account_id: int, url: str, *, name: str = "", key: str | None = None, hosts: Hosts = EVERY_HOST
 ) -> tuple[Import, bool]:
     hosts.require_urls([url := reader.start_url(url)])
+    blocked_hosts.refuse(url)
     return lifecycle.begin(account_id, Source.SITEMAP, url, name=name, key=key, hosts=hosts)
 
 

@@ -7,6 +7,7 @@ from django.db import IntegrityError, transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from accounts.access import blocked_hosts
 from accounts.access.tenants import slow_request
 from accounts.free_allowance import storage
 from core import urls
@@ -33,6 +34,7 @@ INTERVAL = timedelta(hours=12)
 
 def add(account_id: int, address: str, **settings: Any) -> Site:
     origin = urls.origin_of(read_address(address, "url"))
+    blocked_hosts.refuse(origin)
     site = Site(account_id=account_id, origin=origin, host=urls.host_of(origin))
     apply_settings(site, **settings)
     if Site.objects.filter(account_id=account_id).count() >= MAX_SITES:
@@ -72,6 +74,7 @@ def refusals(site: Site) -> QuerySet[SiteRefusal]:
 
 
 def recheck(site: Site) -> None:
+    blocked_hosts.refuse(site.origin)
     credentials.count_test(site.account_id)
     own_credentials = Credential.objects.filter(
         account_id=site.account_id, provider__is_active=True
@@ -89,6 +92,9 @@ def recheck(site: Site) -> None:
 
 def check(site: Site) -> None:
     """Look for the key file, and ask each engine for today's quota."""
+    if blocked_hosts.current().reason(site.origin):
+        Site.objects.filter(pk=site.pk).update(next_check_at=timezone.now() + INTERVAL)
+        return
     eligible = EligibleProviders(site.account_id)
     key = site.indexnow_key or eligible.indexnow_key
     file = key_file.check_key_file(site.origin, key, site.key_location)

@@ -11,7 +11,7 @@ from django.test import Client
 from django.utils import timezone
 
 from accounts import alerts, brands, statements
-from accounts.access import invitations, named_keys
+from accounts.access import blocked_hosts, invitations, named_keys
 from accounts.models import Account, Role
 from billing import low_balance
 from billing.models import CatchUp, Pack
@@ -75,6 +75,7 @@ def create_every_kind():
     release.release(pause.begin(timezone.now()), None)
     with mock.patch.object(statements, "SUMMARY_STEP", 1):
         statements.histories([api.account.pk])
+    blocked_hosts.block(["spam.example.net"], "Phishing")
     alerts.alert("example", "Something needs an admin")
     heartbeat.record(heartbeat.BEAT)
     scheduled_audit.AUDITING.run_due()

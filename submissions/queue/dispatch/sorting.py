@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from django.db import transaction
 
+from accounts.access import blocked_hosts
 from core.db import sql
 from core.urls import host_of, origin_of
 from providers.routing.eligible_providers import as_url, base_among
@@ -92,6 +93,9 @@ class Sorter:
             transaction.on_commit(partial(fail_parcels, self._failing))
 
     def _route(self, lane: DueLane, waiting: list[Waiting]) -> Route | None:
+        if blocked := blocked_hosts.current().reason(lane.base):
+            self._fail(waiting, blocked)
+            return None
         if lane.suspended and self._drips_are_paused:
             return None
         if self._sort_by_path(lane, waiting) or self._promise(lane, waiting):

@@ -14,7 +14,7 @@ from core.money import format_credits
 
 class Use(NamedTuple):
     spent: int
-    stalled: bool = False  # Its job waits for credits itself, so none will come back from it.
+    stalled: bool = False  # Its job is paused, or waits for credits itself: none will come back.
 
 
 class Hold(NamedTuple):

@@ -1,7 +1,5 @@
 """Monthly statements, which are the ledger's sums by UTC month. Amounts are hundredths."""
 
-import functools
-import operator
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -86,9 +84,10 @@ def histories(account_ids: Collection[int]) -> dict[int, list[Statement]]:
         return {}
     stored = LedgerSummary.objects.in_bulk(list(account_ids))
     summaries = {pk: stored.get(pk) or LedgerSummary(account_id=pk) for pk in account_ids}
-    later = (Q(account_id=pk, id__gt=summary.last_id) for pk, summary in summaries.items())
+    later = [Q(account_id=pk, id__gt=summary.last_id) for pk, summary in stored.items()]
+    later.append(Q(account_id__in=summaries.keys() - stored.keys()))
     groups = (
-        LedgerEntry.objects.filter(functools.reduce(operator.or_, later))
+        LedgerEntry.objects.filter(Q(*later, _connector=Q.OR))
         .values_list("account_id", TruncMonth("created_at"), "kind")
         .annotate(Sum("amount"), Min("id"), Max("id"), Count("id"))
     )

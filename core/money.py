@@ -1,17 +1,21 @@
 """Credits are integers of hundredths everywhere but at the edges, which convert here."""
 
+import re
 from decimal import Decimal, InvalidOperation
 
 from core.errors import Refusal
 
 # Fifteen digits: every amount up to this survives a client that reads JSON numbers as doubles.
 MAX_AMOUNT = 10**15 - 1
+# As our own pages write amounts. No amount has three decimals, so these commas cannot mean a point.
+_GROUPED = re.compile(r"[+-]?[1-9][0-9]{0,2}(,[0-9]{3})+(\.[0-9]*)?")
 
 
 def parse_credits(value: str | float | Decimal) -> int:
-    """Hundredths from an amount such as `12.5`."""
+    """Hundredths from an amount such as `12.5` or `1,000`."""
+    text = str(value).strip()
     try:
-        amount = Decimal(str(value).strip())
+        amount = Decimal(text.replace(",", "") if _GROUPED.fullmatch(text) else text)
     except InvalidOperation:
         amount = Decimal("NaN")
     if not amount.is_finite():

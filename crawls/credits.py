@@ -59,7 +59,7 @@ def must_go_on_waiting(crawl: Crawl) -> bool:
 
 @holds.user
 def _spent(charge_ids: Collection[int]) -> dict[int, holds.Use]:
-    waits = ExpressionWrapper(Q(notes__has_key=WAIT), BooleanField())
+    waits = ExpressionWrapper(Q(notes__has_key=WAIT) | Q(account__is_active=False), BooleanField())
     crawls = Crawl.objects.filter(charge__in=charge_ids).select_related("charge").defer("notes")
     uses = {c.charge_id: holds.Use(c.cost, c.waits) for c in crawls.annotate(waits=waits)}
     submissions = CrawlSubmission.objects.filter(charge__in=charge_ids)

@@ -143,6 +143,10 @@ class Crawl(Job):
         return self.pages_rendered * self.render_surcharge
 
     @property
+    def is_paused(self) -> bool:
+        return self.status == Status.RUNNING and not self.account.is_active
+
+    @property
     def is_final(self) -> bool:
         """False for a while after a stop, until the pages that were open have been read."""
         return self.due_at is None

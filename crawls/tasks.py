@@ -1,10 +1,10 @@
-from django.db.models import F
+from django.db.models import F, Q
 
 import crawls.credits  # noqa: F401 - declares what its holds have spent
 from core.jobs.leases import Lease
 from core.jobs.runner import Kind
 from core.jobs.tasks import Queue
-from crawls.models import Crawl
+from crawls.models import Crawl, Status
 from crawls.purge import purge
 from crawls.recording import RECORDING
 from crawls.starting import TASK
@@ -20,7 +20,8 @@ def _run(lease: Lease[Crawl]) -> None:
 
 CRAWLING = Kind(
     TASK,
-    Crawl.objects.all,
+    # A suspended account's crawl waits, unless it has been stopped and needs making final.
+    lambda: Crawl.objects.filter(Q(account__is_active=True) | ~Q(status=Status.RUNNING)),
     _run,
     threads=16,
     share=7,

@@ -24,5 +24,10 @@ def _stored(accounts: QuerySet[Account]) -> int:
 
 @holds.user
 def _spent(charge_ids: Collection[int]) -> dict[int, holds.Use]:
-    jobs = Import.objects.filter(hold__in=charge_ids).values_list("hold", "queued", "unit_price")
-    return {charge_id: holds.Use(queued * price) for charge_id, queued, price in jobs}
+    jobs = Import.objects.filter(hold__in=charge_ids)
+    return {
+        charge_id: holds.Use(queued * price, stalled=not active)
+        for charge_id, queued, price, active in jobs.values_list(
+            "hold", "queued", "unit_price", "account__is_active"
+        )
+    }

@@ -107,6 +107,14 @@ class Import(Job):
             ),
         ]
 
+    @property
+    def is_paused(self) -> bool:
+        """What was due at once still goes out while its account is suspended."""
+        waits = self.state == State.QUEUEING or (
+            self.state == State.QUEUED and self.spread_days > 1
+        )
+        return waits and not self.account.is_active
+
     def __str__(self) -> str:
         return self.name
 

@@ -6,7 +6,7 @@ from datetime import timedelta
 from typing import Any
 
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from accounts import activity, ledger
@@ -39,6 +39,12 @@ def endpoints_of(account_id: int) -> QuerySet[Endpoint]:
 
 def log_of(endpoint: Endpoint) -> QuerySet[Message]:
     return owned_by(Message.objects.prefetch_related("attempts"), "endpoint", endpoint.pk)
+
+
+def failures_of(endpoint: Endpoint) -> QuerySet[Message]:
+    """Those that were given up, and those that have failed so far."""
+    retried = Q(status=MessageStatus.PENDING, tries__gt=0)
+    return log_of(endpoint).filter(retried | Q(status=MessageStatus.FAILED))
 
 
 def find_message(endpoint: Endpoint, message_id: int) -> Message:

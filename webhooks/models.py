@@ -110,6 +110,11 @@ class Message(Job):
         return self.webhook_id
 
     @property
+    def about_account_id(self) -> int:
+        """A reseller's endpoint also gets its customers' events."""
+        return int(orjson.loads(self.body)["data"]["account_id"])
+
+    @property
     def subject(self) -> str:
         """The name of the batch, import or watch."""
         return str(orjson.loads(self.body)["data"].get("name", ""))

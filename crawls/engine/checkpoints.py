@@ -31,13 +31,17 @@ class Checkpoint(NamedTuple):
     more_pages: int = 0  # To set credits aside for.
 
 
+class Standing(NamedTuple):
+    stopped: bool
+    paused: bool  # Its account is suspended.
+
+
 class Saver:
     def __init__(self, lease: Lease[Crawl]) -> None:
         self.lease, self.crawl = lease, lease.job
         self.row = Crawl.objects.filter(pk=self.crawl.pk)
 
-    def is_running(self) -> bool:
-        """Suspending an account stops its crawls."""
+    def standing(self) -> Standing:
         row = sql.fetch_one(
             "SELECT status, (SELECT is_active FROM accounts_account WHERE id = c.account_id)"
             " FROM crawls_crawl c WHERE id = %s AND lease = %s",
@@ -46,7 +50,7 @@ class Saver:
         if row is None:
             raise LeaseLost
         status, account_active = row
-        return status == Status.RUNNING and bool(account_active)
+        return Standing(stopped=status != Status.RUNNING, paused=not account_active)
 
     def save(self, checkpoint: Checkpoint) -> int:
         """Return the number of pages that more credits were set aside for."""

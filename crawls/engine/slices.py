@@ -332,9 +332,9 @@ class Slice:
         async with self.checking:
             if self.checked_at < since:
                 asked_at = time.monotonic()
-                running = await in_database(self.saver.is_running)
-                self.checked_at, self.stopped = asked_at, not running
-                if self.stopped:
+                standing = await in_database(self.saver.standing)
+                self.checked_at, self.stopped = asked_at, standing.stopped
+                if standing.stopped or standing.paused:
                     self._wind_down()
 
     def _block_needed(self) -> int:

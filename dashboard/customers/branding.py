@@ -9,6 +9,7 @@ from django.views.decorators.http import require_safe
 
 from accounts import brands
 from accounts.access.principals import Scope, public
+from accounts.fronts import logos
 from accounts.models import Brand
 from dashboard.customers.forms import BrandForm
 from dashboard.shared.access import PageRequest, form_page, public_url, refusals_to
@@ -23,7 +24,7 @@ def branding(request: PageRequest) -> HttpResponse:
         del form.fields["remove_logo"]
     if form.is_valid():
         upload, remove = form.cleaned_data["logo"], form.cleaned_data.get("remove_logo")
-        logo = upload.read(brands.MAX_LOGO_BYTES + 1) if upload else b"" if remove else None
+        logo = upload.read(logos.MAX_BYTES + 1) if upload else b"" if remove else None
         with refusals_to(form):
             brands.set_brand(request.account, form.cleaned_data["name"], logo)
             messages.success(request, "Your customers now see this name and logo.")

@@ -3,8 +3,9 @@ import secrets
 
 from django import forms
 
-from accounts import brands, resellers
+from accounts import resellers
 from accounts.api.customers import NewCustomer, NewGrant
+from accounts.fronts import logos
 from accounts.models import Account
 from core import urls
 from core.forms import RefusesStale, asked
@@ -18,6 +19,19 @@ _AFTER_HOST = re.compile(r"\s*[,;\s]\s*")
 
 class CustomerFilter(forms.Form):
     name = search_field("Name")
+
+
+class MonthFilter(CustomerFilter):
+    order = forms.ChoiceField(
+        label="Sort by",
+        required=False,
+        choices={
+            "": "Name",
+            "spent": "Most spent",
+            "submitted": "Most URLs",
+            "failed": "Most failed",
+        },
+    )
 
 
 class CustomerForm(forms.Form):
@@ -47,8 +61,8 @@ class BrandForm(RefusesStale):
     name = forms.CharField(max_length=150, label="Name")
     logo = forms.FileField(
         required=False,
-        widget=forms.FileInput({"accept": ",".join(brands.SIGNATURES)}),
-        help_text=f"PNG, JPEG, WebP or SVG, up to {brands.MAX_LOGO_BYTES // 1024} KB."
+        widget=forms.FileInput({"accept": ",".join(logos.SIGNATURES)}),
+        help_text=f"PNG, JPEG, WebP or SVG, up to {logos.MAX_BYTES // 1024} KB."
         " A square mark works best.",
     )
     remove_logo = forms.BooleanField(required=False, label="Remove the logo")

@@ -1,12 +1,9 @@
 """The reseller's console."""
 
 import hashlib
-from collections.abc import Sequence
-from datetime import date, timedelta
-from typing import Any
+from datetime import timedelta
 
 from django.contrib import messages
-from django.db.models.functions import TruncMonth
 from django.http import HttpResponse, HttpResponseBase
 from django.shortcuts import redirect, render
 from django.urls import path
@@ -16,29 +13,19 @@ from accounts import resellers, statements
 from accounts.access.principals import Scope
 from accounts.models import Account
 from core import exports
-from core.db.paging import chunks, merged
 from core.errors import Refusal
 from core.money import as_decimal
-from dashboard.customers.forms import AllowanceForm, CustomerFilter, CustomerForm
+from dashboard.customers import paused_work
+from dashboard.customers.forms import AllowanceForm, CustomerFilter, CustomerForm, MonthFilter
 from dashboard.shared import paging
 from dashboard.shared.access import PageRequest, action, form_page, page, refusals_to
 from dashboard.templatetags.formats import credits
 from dashboard.transactions.views import chosen_month
-from submissions.reports import usage
+from submissions.reports import customer_months
 
-NO_USAGE = dict.fromkeys(usage.FIGURES, 0)
-USAGE_COLUMNS = [
-    "month",
-    "customer_id",
-    "customer",
-    "submitted",
-    "successful",
-    "failed",
-    "spent",
-    "cancelled",
-]
+USAGE_COLUMNS = ["month", "customer_id", "customer", *customer_months.FIGURES]
 CHANGES = {
-    "suspend": ({"suspended": True}, "{} is suspended: it cannot sign in or use its key."),
+    "suspend": ({"suspended": True}, "{} is suspended: it has no access, and its work pauses."),
     "restore": ({"suspended": False}, "{} is restored."),
     "allow-api": ({"api_access": True}, "{} can now use the API."),
     "deny-api": ({"api_access": False}, "{} cannot use the API."),
@@ -94,26 +81,14 @@ def customer(request: PageRequest, customer_id: int) -> HttpResponse:
     context = {
         "customer": account,
         "form": form,
-        "months": _months(account),
+        "months": customer_months.of_customer(account.pk),
+        "paused": paused_work.of(account),
         "batches": account.batches.order_by("-pk")[:5],
         "log": account.activity.filter(actor__in=family)
         .select_related("actor")
         .order_by("-pk")[:8],
     }
     return render(request, "dashboard/customers/detail.html", context)
-
-
-def _months(account: Account) -> list[dict[str, Any]]:
-    by_month = usage.totals(usage.daily(account.pk).annotate(month=TruncMonth("day")), "month")
-    spent = {one.month: one.spent for one in statements.histories([account.pk])[account.pk]}
-    return [
-        {
-            **usage.cancelled_apart(by_month.get(month, NO_USAGE)),
-            "month": month,
-            "spent": spent.get(month, 0),
-        }
-        for month in sorted({*by_month, *spent}, reverse=True)
-    ]
 
 
 @action(Scope.CUSTOMERS, reseller=True)
@@ -129,41 +104,27 @@ def change_customer(request: PageRequest, customer_id: int) -> HttpResponse:
 
 @page(Scope.READ, reseller=True)
 def monthly_usage(request: PageRequest) -> HttpResponseBase:
-    accounts = resellers.customers_of(request.account.pk)
     this_month = timezone.now().date().replace(day=1)
     month = chosen_month(request) or this_month
+    form = MonthFilter(request.GET)
+    if not form.is_valid():
+        raise Refusal("That is not a name to look for, or not a way to sort.")
+    name, order = form.cleaned_data["name"], form.cleaned_data["order"]
+    accounts = resellers.customers_of(request.account.pk).filter(name__icontains=name)
+    lines = customer_months.of_month(month, accounts, order)
     if kind := exports.kind_in(request.GET):
-        lines = (
-            [{**row, "spent": as_decimal(row["spent"])} for row in _usage_in(month, chunk)]
-            for chunk in chunks(merged(accounts), 200)
-        )
-        return exports.download(f"customers-{month:%Y-%m}", kind, USAGE_COLUMNS, lines)
-    shown = paging.paginate(request, accounts)
+        rows = [{**line, "spent": as_decimal(line["spent"])} for line in lines]
+        return exports.download(f"customers-{month:%Y-%m}", kind, USAGE_COLUMNS, [rows])
     context = {
+        "form": form,
         "month": month,
         "earlier": month - timedelta(1),
         "later": statements.next_month(month) if month < this_month else None,
-        "page": shown,
-        "rows": _usage_in(month, shown.rows),
+        "rows": paging.paginate_list(request, lines),
+        "totals": customer_months.totals(lines),
+        "count": len(lines),
     }
     return render(request, "dashboard/customers/usage.html", context)
-
-
-def _usage_in(month: date, accounts: Sequence[Account]) -> list[dict[str, Any]]:
-    """What was spent comes from the ledger, since crawls cost credits too."""
-    ids = [account.pk for account in accounts]
-    days = usage.by_account(ids, month, statements.next_month(month) - timedelta(1))
-    figures, histories = usage.totals(days, "account"), statements.histories(ids)
-    return [
-        {
-            **usage.cancelled_apart(figures.get(account.pk, NO_USAGE)),
-            "month": f"{month:%Y-%m}",
-            "customer_id": account.pk,
-            "customer": account.name,
-            "spent": statements.in_month(histories[account.pk], month).spent,
-        }
-        for account in accounts
-    ]
 
 
 urlpatterns = [

@@ -3,7 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
-from django.http import HttpRequest, HttpResponse, HttpResponseBase, QueryDict
+from django.http import HttpRequest, HttpResponse, HttpResponseBase, HttpResponseRedirect, QueryDict
+from django.urls import is_valid_path
+from django.utils.encoding import escape_uri_path
 
 from core import options
 from core.api import body, rate_limit
@@ -32,6 +34,8 @@ class PageRules:
 
     def __call__(self, request: HttpRequest) -> HttpResponseBase:
         response = _too_large(request) or self.next_handler(request)
+        if response.status_code == 404 and not request.resolver_match:
+            response = _without_last_slash(request) or response
         response.headers.setdefault("Content-Security-Policy", POLICY)
         return response
 
@@ -51,6 +55,14 @@ class PageRules:
             advice = "Your credits are safe, and URLs already submitted are still being delivered."
             return problem(request, 503, "Down for maintenance", advice)
         return None
+
+
+def _without_last_slash(request: HttpRequest) -> HttpResponse | None:
+    path = request.path_info.removesuffix("/")
+    if request.method in ("GET", "HEAD") and is_valid_path(path):
+        query = request.META.get("QUERY_STRING")
+        return HttpResponseRedirect(escape_uri_path(path) + (f"?{query}" if query else ""))
+    return None
 
 
 def _overlong(form: QueryDict) -> str:

@@ -1,7 +1,7 @@
 """The page of a list that the address asks for."""
 
 from collections.abc import Callable
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 from typing import Any
 
 from django.http import HttpRequest
@@ -19,3 +19,16 @@ def paginate(
 ) -> paging.Page[Any]:
     before, after = (paging.position(request.GET.get(name, "")) for name in ("before", "after"))
     return paging.page(rows, size, before, after, key)
+
+
+def paginate_list(request: HttpRequest, rows: list[Any]) -> paging.Page[Any]:
+    """For rows in an order of their own. A cursor counts from the end, as ids fall."""
+    numbered = list(zip(range(len(rows), 0, -1), rows, strict=True))
+
+    def fetch(before: int | None, after: int | None, limit: int) -> list[tuple[int, Any]]:
+        if after is not None:
+            return numbered[::-1][after : after + limit]
+        return [pair for pair in numbered if before is None or pair[0] < before][:limit]
+
+    shown = paginate(request, fetch, key=itemgetter(0))
+    return paging.Page([row for _, row in shown], shown.newer, shown.older)

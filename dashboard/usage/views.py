@@ -33,7 +33,7 @@ def usage(request: PageRequest) -> HttpResponseBase:
             )
             report = replace(report, cancelled_apart=True)
             if kind := exports.kind_in(request.GET):
-                return report.download(kind)
+                return report.download(kind, spent_as="url_credits")
             lines = report.page([], SHOWN_LINES + 1)
             context |= {
                 "groups": report.group_by,

@@ -13,7 +13,7 @@ class EndpointForm(RefusesStale):
     url = asked(
         Webhook.url,
         label="URL",
-        widget=forms.URLInput({"placeholder": "https://example.com/hooks/crawlme"}),
+        widget=forms.URLInput({"placeholder": "https://example.com/hooks/indexing"}),
     )
     description = asked(Webhook.description, help_text="Optional.")
     events = forms.MultipleChoiceField(

@@ -4,13 +4,15 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import path
 
+from accounts import resellers
 from accounts.access.principals import Scope
 from accounts.access.visibility import find, visible
+from accounts.models import Account
 from dashboard.shared.access import PageRequest, action, back, form_page, page, refusals_to
 from dashboard.shared.paging import paginate
 from dashboard.webhooks.forms import EndpointForm, ThresholdForm
 from webhooks import endpoints
-from webhooks.models import Endpoint, MessageStatus
+from webhooks.models import Endpoint, Message, MessageStatus
 from webhooks.signing import secret_of
 
 
@@ -57,18 +59,29 @@ def edit(request: PageRequest, endpoint_id: int) -> HttpResponse:
 def detail(request: PageRequest, endpoint_id: int) -> HttpResponse:
     endpoint = find(request.principal, Endpoint, pk=endpoint_id)
     log = endpoints.log_of(endpoint)
-    if (status := request.GET.get("status", "").upper()) in MessageStatus.values:
+    if (status := request.GET.get("status", "").upper()) == MessageStatus.FAILED:
+        log = endpoints.failures_of(endpoint)
+    elif status in MessageStatus.values:
         log = log.filter(status=status)
     rows = paginate(request, log)
     context = {
         "endpoint": endpoint,
         "secret": secret_of(endpoint),
         "rows": rows,
+        "lines": _with_customers(request, rows.rows),
         "status": status if status in MessageStatus.values else "",
         "statuses": MessageStatus.choices,
         "live": endpoint.enabled and any(row.due_at for row in rows),
     }
     return render(request, "dashboard/webhooks/detail.html", context)
+
+
+def _with_customers(
+    request: PageRequest, sent: list[Message]
+) -> list[tuple[Message, Account | None]]:
+    about = [one.about_account_id for one in sent]
+    customers = resellers.customers_of(request.account.pk).in_bulk(about)
+    return list(zip(sent, map(customers.get, about), strict=True))
 
 
 @page(Scope.MANAGE)

@@ -27,7 +27,8 @@ class Schedule:
 
 
 def schedule(batches: QuerySet[Batch], now: datetime) -> Schedule | None:
-    drips = batches.filter(paced=True, queued__gt=0)
+    """None while the account is suspended, since nobody knows when it will go on."""
+    drips = batches.filter(paced=True, queued__gt=0, account__is_active=True)
     to_come = Parcel.objects.filter(batch__in=drips, delivery=None, since__gt=now)
     shares = dict(to_come.values_list("since").annotate(Sum("size")))
     return Schedule(min(shares), shares[min(shares)], max(shares), len(shares)) if shares else None

@@ -61,15 +61,16 @@ class UsageReport:
             later |= Q(**same, **{f"{self.keys[position]}__gt": value})
         return list(map(self._line, self._groups(later)[:size]))
 
-    def download(self, kind: str) -> StreamingHttpResponse:
+    def download(self, kind: str, spent_as: str = "spent") -> StreamingHttpResponse:
         # One query, since adding up again for each chunk would take quadratic time.
         columns = [*self.labels, *_figures(dict.fromkeys(_SUMS, 0))]
-        return exports.download("usage", kind, columns, self._chunks(), spool=True)
+        columns[columns.index("spent")] = spent_as
+        return exports.download("usage", kind, columns, self._chunks(spent_as), spool=True)
 
-    def _chunks(self) -> Iterator[list[dict[str, Any]]]:
+    def _chunks(self, spent_as: str) -> Iterator[list[dict[str, Any]]]:
         lines = map(self._line, self._groups(Q()).iterator(exports.CHUNK_ROWS))
         while chunk := list(map(in_credits, itertools.islice(lines, exports.CHUNK_ROWS))):
-            yield chunk
+            yield [line | {spent_as: line["spent"]} for line in chunk]
 
     def _groups(self, condition: Q) -> QuerySet[Usage, Any]:
         rows = self.rows.filter(condition).annotate(account_name=F("account__name"))

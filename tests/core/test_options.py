@@ -33,13 +33,25 @@ def test_a_bad_option_is_refused(store, name, value, cause):
 
 
 @pytest.mark.once
-@pytest.mark.parametrize(("text", "hundredths"), [("0.07", 7), (" 12.50 ", 1250), (19.99, 1999)])
+@pytest.mark.parametrize(
+    ("text", "hundredths"),
+    [
+        ("0.07", 7),
+        (" 12.50 ", 1250),
+        (19.99, 1999),
+        ("1,000", 1000_00),
+        ("-1,234,567.5", -1234567_50),
+    ],
+)
 def test_amounts_are_exact(text, hundredths):
     assert parse_credits(text) == hundredths
 
 
 @pytest.mark.once
-@pytest.mark.parametrize("text", ["1,000", "NaN", "Infinity", "1e999999999", "1e-30", "", "ten"])
+@pytest.mark.parametrize(
+    "text",
+    ["1,00", "0,500", "1.000,50", "1,0000", "NaN", "Infinity", "1e999999999", "1e-30", "", "ten"],
+)
 def test_an_unclear_amount_is_refused(text):
     with pytest.raises(Refusal):
         parse_credits(text)

@@ -1,6 +1,7 @@
 """What a crawl finds, where it stops, and what it costs."""
 
 import threading
+import time
 from contextlib import contextmanager
 from datetime import timedelta
 
@@ -15,6 +16,7 @@ from core import audit
 from core.jobs import tasks
 from core.jobs.shares import Shares
 from core.options import set_option
+from crawls import ending
 from crawls.engine import frontier, scope, slices
 from crawls.models import Content, Crawl, Found, Visit
 from crawls.purge import purge
@@ -462,13 +464,22 @@ def test_the_audit_notices(store, site, damage, breach):
     assert breach in "\n".join(audit.breaches())
 
 
-def test_suspending_an_account_stops_its_crawl(crawler, account, site):
-    crawler.start()
-    set_active(account, False)
+def test_a_suspended_accounts_crawl_pauses_and_loses_nothing(crawler, account, site):
+    set_option("crawl_host_concurrency", 1)
+    slow = Stall(page("/late"))
+    site.pages = {"/": page("/slow", "/next"), "/slow": slow, "/next": page(), "/late": page()}
+    crawl_id = crawler.start()
 
+    with worker(slow):
+        set_active(account, False)
+        time.sleep(ending.NOTICE_SECONDS)
     CRAWLING.run_due()
+    assert (Crawl.objects.get().is_paused, site.requested) == (True, ["/", "/slow"])
 
-    assert (Crawl.objects.get().status, site.calls, crawler.spent) == ("stopped", [], 0)
+    set_active(account, True)
+    CRAWLING.run_due()
+    assert (crawler.read(crawl_id).ending, crawler.spent) == (("completed", None), 4)
+    assert site.requested == ["/", "/slow", "/next", "/late"]
 
 
 def test_the_admin_finds_and_stops_a_crawl(crawler, account):

@@ -76,7 +76,7 @@ def test_usage_counts_cancelled_urls_on_the_page_and_in_its_export(api, mixed):
     (line,) = csv_rows(browser.get("/usage?group_by=host&format=csv"))
     totals = api.data("usage")["totals"]
 
-    assert (line["failed"], line["cancelled"], line["spent"]) == ("1", "2", "0.35")
+    assert (line["failed"], line["cancelled"], line["url_credits"]) == ("1", "2", "0.35")
     assert "Failed 1 Refunded Cancelled 2" in text_of(browser.get("/usage"))
     assert (totals["failed"], totals["cancelled"]) == (3, 2)
 

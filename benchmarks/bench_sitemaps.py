@@ -143,13 +143,13 @@ def _ours(normalize: bool) -> Any:
 
     django.setup()
     from fetching.sitemaps import reader
-    from watches import memory, rounds
+    from watches.finding import memory, sitemaps
 
     def read(url: str) -> int:
         count = 0
         for document in filter(None, reader.read(reader.Walk.of(url))):
             entries = document.entries()
-            while group := list(islice(entries, rounds.ENTRIES_AT_ONCE)):
+            while group := list(islice(entries, sitemaps.ENTRIES_AT_ONCE)):
                 count += len(memory.sightings(group, memory.Flaws()) if normalize else group)
         return count
 

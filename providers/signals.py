@@ -6,6 +6,8 @@ from providers.models import Loan
 routes_changed = Signal()
 # Each receiver returns the hosts that it knows the account to have worked on.
 hosts_wanted = Signal()
+# Sent in the transaction that sets a `site`'s `monitor`.
+monitoring_switched = Signal()
 # Sent with `awaited` and the URLs `refunded`, in the transaction that ends the wait for a report.
 report_ended = Signal()
 

@@ -31,6 +31,7 @@ class Site(Job):
     key_file_state = models.CharField(max_length=20, blank=True)
     key_file_message = models.TextField(blank=True)
     verified = models.BooleanField(default=False, help_text="It publishes the account's own key.")
+    monitor = models.BooleanField(**FALSE, editable=False)
     checked_at = models.DateTimeField(null=True)
     next_check_at = models.DateTimeField(default=timezone.now, db_index=True)
     created_at = models.DateTimeField(default=timezone.now)

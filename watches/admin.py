@@ -12,6 +12,7 @@ from accounts.admin.lists import OwnedTableAdmin
 from accounts.admin.operations import operator
 from core.admin_tools import in_credits
 from core.errors import Refusal
+from providers.connections import sites
 from watches import control
 from watches.models import Watch
 
@@ -25,7 +26,11 @@ class WatchAdmin(OwnedTableAdmin[Watch]):
         *("url", "interval_minutes", "cap", "cap_period", "submit_existing", "submit_changed"),
         *("check_pages", "held_reason", "error", "failing_since", "due_at", "latest_rounds"),
     ]
-    list_filter = ["paused", ("failing_since", admin.EmptyFieldListFilter)]
+    list_filter = [
+        "paused",
+        ("site", admin.EmptyFieldListFilter),
+        ("failing_since", admin.EmptyFieldListFilter),
+    ]
     text_field = "url"
     search_help_text = "A watch's id, an account's name, or text in a watch's address."
     actions = ["check_now", "pause", "resume"]
@@ -51,11 +56,18 @@ class WatchAdmin(OwnedTableAdmin[Watch]):
 
     @admin.action(description="Pause")
     def pause(self, request: HttpRequest, chosen: QuerySet[Watch]) -> None:
-        _apply(request, chosen, partial(control.change, paused=True), "Paused")
+        _apply(request, chosen, partial(_set_paused, paused=True), "Paused")
 
     @admin.action(description="Resume")
     def resume(self, request: HttpRequest, chosen: QuerySet[Watch]) -> None:
-        _apply(request, chosen, partial(control.change, paused=False), "Resumed")
+        _apply(request, chosen, partial(_set_paused, paused=False), "Resumed")
+
+
+def _set_paused(watch: Watch, paused: bool) -> None:
+    if watch.site:
+        sites.change(watch.site, monitor=not paused)
+    else:
+        control.change(watch, paused=paused)
 
 
 def _apply(

@@ -14,9 +14,20 @@ from core.api.shapes import Credits, Shape, given, shown
 from imports.lifecycle import MAX_NAME_LENGTH
 from providers.engines import ORDERED, Engines
 from watches import control, models, sending
-from watches.models import CapPeriod, Outcome, Waiting
+from watches.models import QUESTIONS, CapPeriod, Outcome, Stage, Waiting
+from watches.queue import entries, jumps
 
 operation = Section("Watches")
+
+
+class Jump(Shape):
+    kind: str = shown(
+        "`jump`: far more pages than usual. `dates`: nearly all dates moved together.",
+        choices=[kind.value for kind in QUESTIONS],
+    )
+    urls: int = shown(source="pages")
+    message: str
+    since: datetime = shown(source="started_at")
 
 
 class Watch(Shape):
@@ -45,6 +56,13 @@ class Watch(Shape):
     next_check_at: datetime | None = shown(source=lambda it: None if it.running else it.due_at)
     created_at: datetime
     engines: Engines = given(ORDERED)
+    fetch_budget: int = given(
+        "Pages a day that it fetches for changes; 2,000 by default. With 0, dates are believed.",
+        min=0,
+        max=control.MAX_FETCH_BUDGET,
+    )
+    jump: Jump | None = shown("What waits to be released or dropped.", source=jumps.asked)
+    send_error: str | None = shown("Why a URL failed. It is sent again.")
 
 
 class WatchRound(Shape):
@@ -62,14 +80,35 @@ class WatchRound(Shape):
     warnings: list[str]
     started_at: datetime
     ended_at: datetime | None
+    looked: int = shown("Pages that were fetched.")
+    left_out: int = shown("New or changed pages that no engine could index.")
+    withdrawn: int = shown("Waiting URLs that left the sitemaps.")
 
 
 class HeldUrl(Shape):
     url: str
     change: str = shown(
-        "`new` or `changed`.", source=lambda row: "new" if row.waiting == Waiting.NEW else "changed"
+        "`new` or `changed`. An autopilot's can also be `dropped_out`, `not_indexed` or `gone`.",
+        source=lambda row: Waiting(row.waiting).code,
     )
     held_since: datetime = shown(source="waiting_since")
+    in_jump: bool = shown(source=lambda row: row.stage == Stage.ASKING)
+    problem: str | None = shown("What kept this very URL from going.", source="note")
+    next_try_at: datetime | None = shown(source=lambda row: row.not_before if row.note else None)
+
+
+class LeftOutUrl(Shape):
+    url: str
+    reason: str = shown(source="note")
+    found_at: datetime = shown(source="waiting_since")
+
+
+class Release(Shape):
+    at_most: int = given("Refuse if the jump has grown beyond so many URLs.", min=1, max=2**31)
+
+
+class Released(Shape):
+    released: int
 
 
 class Dismissed(Shape):
@@ -81,6 +120,8 @@ class DeletedWatch(Shape):
 
 
 HELD = Listing("held", HeldUrl)
+LEFT_OUT = Listing("left_out", LeftOutUrl)
+ROUNDS = Listing("rounds", WatchRound)
 
 
 class WatchesView(KeyedView):
@@ -135,7 +176,7 @@ class CheckView(KeyedView):
 
 class RoundsView(KeyedView):
     @needs(Scope.READ)
-    @operation("list_watch_rounds", Listing("rounds", WatchRound))
+    @operation("list_watch_rounds", ROUNDS)
     def get(self, request: Request, watch_id: int) -> HttpResponseBase:
         """List a watch's rounds."""
         watch = find(self.principal, models.Watch, pk=watch_id)
@@ -147,7 +188,7 @@ class HeldView(KeyedView):
     @operation("list_held_urls", HELD)
     def get(self, request: Request, watch_id: int) -> HttpResponseBase:
         """List the URLs that a watch holds back."""
-        held = sending.held_urls(find(self.principal, models.Watch, pk=watch_id))
+        held = entries.held(find(self.principal, models.Watch, pk=watch_id))
         return self.listed(on_hosts(self.principal, held, url="url"))
 
     @needs(Scope.SUBMIT)
@@ -159,10 +200,42 @@ class HeldView(KeyedView):
         )
 
 
+class LeftOutView(KeyedView):
+    @needs(Scope.READ)
+    @operation("list_left_out_urls", LEFT_OUT)
+    def get(self, request: Request, watch_id: int) -> HttpResponseBase:
+        """List a watch's new and changed URLs that no engine could index.
+
+        Each is looked at again, and sent once it can be indexed.
+        """
+        rows = entries.at(find(self.principal, models.Watch, pk=watch_id), Stage.LEFT_OUT)
+        return self.listed(on_hosts(self.principal, rows, url="url"))
+
+
+class JumpView(KeyedView):
+    @needs(Scope.SUBMIT)
+    @operation("release_watch_jump", Released, 409, body=Release, strict=True)
+    def post(self, request: Request, watch_id: int) -> HttpResponseBase:
+        """Release a jump, so that its URLs are sent within the cap."""
+        watch = find(self.principal, models.Watch, pk=watch_id)
+        return self.answer(
+            released=control.release_jump(watch, self.principal.key_id, **self.given())
+        )
+
+    @needs(Scope.SUBMIT)
+    @operation("drop_watch_jump", Dismissed, 409)
+    def delete(self, request: Request, watch_id: int) -> HttpResponseBase:
+        """Drop a jump's URLs, unsent."""
+        watch = find(self.principal, models.Watch, pk=watch_id)
+        return self.answer(dismissed=control.drop_jump(watch))
+
+
 urlpatterns = [
     path("watches", WatchesView.as_view()),
     path("watches/<id:watch_id>", WatchView.as_view()),
     path("watches/<id:watch_id>/check", CheckView.as_view()),
     path("watches/<id:watch_id>/rounds", RoundsView.as_view()),
     path("watches/<id:watch_id>/held", HeldView.as_view()),
+    path("watches/<id:watch_id>/left-out", LeftOutView.as_view()),
+    path("watches/<id:watch_id>/jump", JumpView.as_view()),
 ]

@@ -1,4 +1,4 @@
-"""What a watch's owner can do to it."""
+"""What its owner can do to a standing order."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -20,22 +20,32 @@ from fetching.sitemaps.reader import start_url
 from imports.lifecycle import MAX_NAME_LENGTH
 from imports.preview import storable
 from providers.adapter import Action
+from sites import inventory
 from submissions.ordering import promises
 from watches import footprint, rounds, sending
-from watches.models import Outcome, Watch, WatchedSitemap
+from watches.models import Ending, Outcome, Stage, Waiting, Watch, WatchedSitemap, WatchedUrl
+from watches.queue import entries, jumps, news, outcomes
 
 MAX_WATCHES = 1000
 MIN_INTERVAL_MINUTES = 5
 MAX_INTERVAL_MINUTES = 31 * 24 * 60
-DISMISS_AT_ONCE = 5000
+MAX_FETCH_BUDGET = 2_000_000
 
 
 class AlreadyWatched(Refusal):
     status, code = 409, "ALREADY_WATCHED"
 
 
+class NoJump(Refusal):
+    status, code = 409, "NO_JUMP"
+
+
+class JumpGrew(Refusal):
+    status, code = 409, "JUMP_GREW"
+
+
 def watches_of(account_id: int) -> QuerySet[Watch]:
-    return Watch.objects.filter(account_id=account_id, deleted_at=None).select_related("account")
+    return Watch.objects.filter(account_id=account_id, deleted_at=None, site=None)
 
 
 @transaction.atomic
@@ -60,25 +70,36 @@ def create(
 
 
 def change(watch: Watch, key_id: int | None = None, **settings: Any) -> None:
-    with _locked(watch):
-        was_paused, interval = watch.paused, watch.interval_minutes
-        terms = _terms(watch)
+    with locked(watch):
+        key_before, sent_changes = watch.key_id, watch.submit_changed
         if settings != {"paused": True}:
-            _settle_who_spends(watch, key_id)
-        if settings.get("engines", watch.engines) != watch.engines:
-            promises.check(watch.account_id, Action.UPDATE, settings["engines"])
-        for name, value in settings.items():
-            setattr(watch, name, value)
-        watch.name = _name(watch.name, watch.url)
-        if watch.paused:
-            _stop(watch)
-        elif was_paused or (watch.held and terms != _terms(watch)):
-            _hasten(watch)
-        elif watch.interval_minutes != interval and watch.checked_at and not watch.running:
-            watch.due_at = watch.checked_at + timedelta(minutes=watch.interval_minutes)
+            settle_who_spends(watch, key_id)
+        apply(watch, **settings)
+        if watch.held and watch.key_id != key_before:
+            hasten(watch)
+        if watch.submit_changed and not sent_changes:
+            watch.changes_since = timezone.now()
+    if sent_changes and not watch.submit_changed:
+        drop_unwanted(watch)
 
 
-def _settle_who_spends(watch: Watch, key_id: int | None) -> None:
+def apply(watch: Watch, **settings: Any) -> None:
+    """To a locked watch."""
+    was_paused, interval, terms = watch.paused, watch.interval_minutes, _terms(watch)
+    if settings.get("engines", watch.engines) != watch.engines:
+        promises.check(watch.account_id, Action.UPDATE, settings["engines"])
+    for name, value in settings.items():
+        setattr(watch, name, value)
+    watch.name = _name(watch.name, watch.url)
+    if watch.paused:
+        stop(watch)
+    elif was_paused or (watch.held and terms != _terms(watch)):
+        hasten(watch)
+    elif watch.interval_minutes != interval and watch.checked_at and not watch.checking:
+        watch.due_at = watch.checked_at + timedelta(minutes=watch.interval_minutes)
+
+
+def settle_who_spends(watch: Watch, key_id: int | None) -> None:
     """Whoever changes a watch whose key has ended takes it over."""
     if watch.key and watch.key.status != "ACTIVE":
         watch.key_id = key_id
@@ -86,8 +107,11 @@ def _settle_who_spends(watch: Watch, key_id: int | None) -> None:
         budget = budgets.read(key_id)
         if budget.hosts or budget.cap is not None:
             raise NotAllowed(
-                "This watch does not spend within this key's limits, so the key can only pause"
-                " or delete it."
+                "This autopilot does not spend within this key's limits, so the key can only"
+                " turn it off."
+                if watch.site_id
+                else "This watch does not spend within this key's limits, so the key can only"
+                " pause or delete it."
             )
 
 
@@ -97,36 +121,94 @@ def _terms(watch: Watch) -> tuple[int | str | None, ...]:
 
 
 def check_now(watch: Watch) -> None:
-    with _locked(watch):
+    with locked(watch):
         if watch.paused:
             raise Refusal("This watch is paused. Resume it first.")
         if not watch.held:
             fetches.require(watch.account_id)
-        _hasten(watch)
+        watch.look_again = True
+        hasten(watch)
 
 
 def delete(watch: Watch) -> None:
     """What it has submitted goes on."""
-    with _locked(watch):
-        _stop(watch)
+    with locked(watch):
+        stop(watch)
         watch.deleted_at = timezone.now()
 
 
 def dismiss_held(watch: Watch) -> int:
     """Drop what is held back now, unsent. A later change of a URL counts again."""
-    held = sending.held_urls(watch).filter(waiting_since__lte=timezone.now()).order_by("pk")
+    return _dismiss(watch, entries.held(watch))
+
+
+def drop_jump(watch: Watch) -> int:
+    _require_question(watch)
+    return _dismiss(watch, entries.at(watch, Stage.ASKING))
+
+
+def release_jump(watch: Watch, key_id: int | None = None, at_most: int | None = None) -> int:
+    """`at_most` is the number that the owner saw, as a later round can add to a jump."""
+    with locked(watch):
+        _require_question(watch)
+        settle_who_spends(watch, key_id)
+        count = entries.at(watch, Stage.ASKING).update(stage=Stage.READY)
+        if at_most is not None and count > at_most:
+            raise JumpGrew(f"{count:,} URLs are waiting by now, so none was released.", urls=count)
+        jumps.note_release(watch, count)
+        vars(watch).update(sending.standing(watch, ""))
+        hasten(watch)
+    return count
+
+
+def _require_question(watch: Watch) -> None:
+    if not jumps.asked(watch):
+        raise NoJump("No jump is waiting. It has been released or dropped, or has lapsed.")
+
+
+def _dismiss(watch: Watch, rows: QuerySet[WatchedUrl]) -> int:
     count = 0
-    while True:
-        with _locked(watch):
-            if not (ids := list(held.values_list("pk", flat=True)[:DISMISS_AT_ONCE])):
-                return count
-            sending.let_go(watch, ids)
-            watch.refresh_from_db(fields=["held", "held_bytes"])
-            count += len(ids)
+    for urls in entries.pieces(rows.filter(waiting_since__lte=timezone.now())):
+        pages = inventory.read(watch.account_id, urls)
+        with locked(watch), entries.editing(watch, urls) as found:
+            for url, entry in found.items():
+                count += entry.is_held
+                if entry.is_held:
+                    if entry.waiting == Waiting.NEW and url not in pages:
+                        entry.look_at = None  # There is nothing that it could change from.
+                    news.dismiss(watch, entry, pages.get(url))
+    if count:
+        _restate(watch, Ending.DROPPED)
+    return count
+
+
+def drop_unwanted(watch: Watch) -> None:
+    """Drop what the settings no longer ask for."""
+    unsent = [stage for stage in Stage if stage != Stage.SENT]
+    for urls in entries.pieces(entries.at(watch, *unsent)):
+        with locked(watch), entries.editing(watch, urls) as found:
+            rules = news.Rules(watch)
+            for url, entry in found.items():
+                if entry.stage != Stage.SENT and not rules.asks_for(url, entry.waiting):
+                    entries.clear(entry)
+    _restate(watch, Ending.DROPPED)
+
+
+def _restate(watch: Watch, ending: Ending) -> None:
+    """After URLs have left the queue. A refusal that holds the others is found by a round."""
+    with locked(watch):
+        question = jumps.asked(watch)
+        jumps.recount(watch, ending)
+        fields = sending.standing(watch, "")
+        if not entries.at(watch, Stage.READY).exists():
+            watch.held_reason, watch.needs_credits = fields["held_reason"], 0
+        elif question and not jumps.asked(watch):
+            watch.held_reason = watch.held_reason.removeprefix(jumps.in_words(question)).strip()
+        watch.send_error = fields["send_error"]
 
 
 @contextmanager
-def _locked(watch: Watch) -> Iterator[None]:
+def locked(watch: Watch) -> Iterator[None]:
     """Reads the watch afresh, and saves it afterwards."""
     with transaction.atomic():
         live = Watch.objects.filter(deleted_at=None).select_for_update(no_key=True)
@@ -138,7 +220,11 @@ def _locked(watch: Watch) -> Iterator[None]:
         watch.save()
 
 
-def _hasten(watch: Watch) -> None:
+def hasten(watch: Watch) -> None:
+    """Start a round, which also tries again what has had to wait."""
+    if watch.paused:
+        return
+    outcomes.delayed(watch).update(not_before=timezone.now())
     if watch.running:  # That round may have read the site, or the cap, as it was.
         watch.run_again = True
     else:
@@ -146,12 +232,14 @@ def _hasten(watch: Watch) -> None:
         tasks.wake(rounds.TASK)
 
 
-def _stop(watch: Watch) -> None:
+def stop(watch: Watch, why: str = "It was paused.") -> None:
     watch.lease = FREE
+    if watch.running and watch.counting_links:  # The links that it has read go with its round.
+        watch.counting_links, watch.links_counted_at = False, None
     watch.due_at, watch.running, watch.run_again = None, False, False
     watch.rounds.filter(status=Outcome.RUNNING).update(
         status=Outcome.PARTIAL,
-        error="It was paused.",
+        error=why,
         held=watch.held,
         bookmark={},
         ended_at=timezone.now(),

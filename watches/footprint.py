@@ -23,7 +23,7 @@ def _stored(accounts: QuerySet[Account]) -> int:
     watches = Watch.objects.filter(account__in=accounts, deleted_at=None)
     sitemaps = WatchedSitemap.objects.filter(watch__in=watches)
     running = Round.objects.filter(watch__in=watches.exclude(due_at=None), status=Outcome.RUNNING)
-    listed = SITEMAP_BYTES + storage.length("url") + storage.length("children")
+    listed = SITEMAP_BYTES + storage.length("url") + storage.length("children") + 8 * F("pages")
     return (
         storage.total(watches, WATCH_BYTES + storage.wide("known") * URL_BYTES + F("held_bytes"))
         + storage.total(sitemaps, listed)

@@ -1,135 +1,209 @@
-"""Submits a watch's waiting URLs, as far as its cap and the balance allow."""
+"""Submits a standing order's waiting URLs, as far as its cap and the balance allow."""
 
-from contextlib import suppress
-from itertools import islice
+from collections.abc import Mapping
+from datetime import timedelta
+from typing import Any, NamedTuple
 
 from django.db.models import F, QuerySet, Sum
+from django.utils import timezone
 
 from accounts import holds, ledger
-from accounts.access.hosts import Hosts
+from accounts.ledger import Payer
 from core import options, periods
-from core.db import sql
-from core.errors import Refusal
+from core.errors import InsufficientCredits, Refusal
 from core.jobs.leases import Interrupted, Lease
 from core.money import format_credits
 from providers.adapter import Action
+from providers.index_checks import inspections
 from providers.routing.eligible_providers import EligibleProviders
+from sites import inventory
+from sites.models import Page
 from submissions import intake
-from submissions.ordering import pricing, promises
+from submissions.ordering import pricing, promises, screening
 from submissions.ordering.orders import NoValidUrls, Order
-from watches.models import Round, Watch, WatchBatch, WatchedUrl
+from watches.finding import unindexed
+from watches.finding.looks import Looks
+from watches.models import BY_GOOGLES_STATUS, Round, Stage, Waiting, Watch, WatchBatch, WatchedUrl
+from watches.queue import entries, jumps, news
+
+STATUS_LASTS = timedelta(days=2)  # An older word from Google is not worth a credit.
+
+
+class _Kind(NamedTuple):
+    """What URLs must share to go in one batch."""
+
+    action: Action
+    engines: int
 
 
 def spent(watch: Watch) -> int:
     """In this period, less refunds."""
-    batches = WatchBatch.objects.filter(
-        watch=watch, created_at__gte=periods.start(watch.cap_period)
-    )
+    batches = watch.batches.filter(created_at__gte=periods.start(watch.cap_period))
     net = F("batch__unit_price") * (F("batch__total") - F("batch__failed"))
     net -= F("batch__discount") - F("batch__failed_discount") + F("batch__rebated")
     return int(batches.aggregate(net=Sum(net, default=0))["net"])
 
 
-def waits_for_a_hold(watch: Watch) -> bool:
-    """Whether its URLs could go, were it not for credits that a running job has set aside."""
-    price = options.current().url_price
-    return (
-        watch.spending_cap - spent(watch) >= price
-        and holds.may_afford(watch.account_id, price, watch.key_id)
-        and not holds.can_afford(watch.account_id, price, watch.key_id)
-    )
+def standing(watch: Watch, refusal: str) -> dict[str, Any]:
+    """The fields that say why URLs are held, as a round leaves them."""
+    question = jumps.asked(watch)
+    reasons = [
+        question and jumps.in_words(question),
+        refusal if entries.at(watch, Stage.READY, Stage.FOUND).exists() else "",
+        _first_note(watch, Stage.DELAYED),
+    ]
+    failure = _first_note(watch, Stage.FAILED)
+    return {"held_reason": " ".join(filter(None, reasons)) or failure, "send_error": failure}
 
 
-def held_urls(watch: Watch) -> QuerySet[WatchedUrl]:
-    return WatchedUrl.objects.filter(watch=watch, waiting__isnull=False)
+def _first_note(watch: Watch, stage: Stage) -> str:
+    row = _in_turn(watch, stage).first()
+    what = "could not be sent" if stage == Stage.FAILED else "has to wait"
+    return f"{row.url} {what}, and is tried again. {row.note}" if row else ""
 
 
-def send_waiting(lease: Lease[Watch], round: Round) -> str:
-    """Return why some URLs are still held back, if any are."""
+def _in_turn(watch: Watch, stage: Stage = Stage.READY) -> QuerySet[WatchedUrl]:
+    return entries.at(watch, stage).order_by("rank", "waiting_since", "pk")
+
+
+def send_waiting(lease: Lease[Watch], round: Round, looks: Looks) -> str:
+    """Each page is looked at in the round that sends it. Return why some are still held back."""
+    ahead = needed = 0
     try:
         while True:
-            with lease.transaction():
+            with lease.transaction(needs_credits=0):
                 # Read under the lock: its owner may have lowered the cap since the claim.
                 watch = Watch.objects.get(pk=lease.job.pk)
-                if not watch.held:
+                if not (first := _in_turn(watch).first()):
                     return ""
-                _send_batch(watch, round)
-            if lease.over():
+                kind = _kind_of(news.Rules(watch), first)
+                needed = pricing.highest(watch.account_id, kind.engines)
+                unchecked = _send_next(watch, round, kind, needed, ahead)
+            # Where page after page turns out not worth sending, more are looked at each time.
+            had_looked, ahead = ahead > 0, min(2 * len(unchecked), entries.AT_ONCE)
+            if lease.over() and (had_looked or not unchecked):
                 raise Interrupted
+            if unchecked:
+                looks.before_sending(unchecked)
     except Refusal as refusal:
+        if isinstance(refusal, InsufficientCredits):
+            with lease.transaction():
+                if ledger.lock_payer(lease.job.account_id).funds < needed:
+                    lease.update(needs_credits=needed)
         return refusal.message
 
 
-def _send_batch(watch: Watch, round: Round) -> None:
-    settings = options.current()
-    price = pricing.highest(watch.account_id, watch.engines)
-    payer = ledger.lock_payer(watch.account_id, watch.key_id)
+def _kind_of(rules: news.Rules, entry: WatchedUrl) -> _Kind:
+    action = Action.DELETE if entry.waiting == Waiting.GONE else Action.UPDATE
+    return _Kind(action, rules.engines_for(entry.waiting))
+
+
+def _send_next(watch: Watch, round: Round, kind: _Kind, price: int, ahead: int) -> list[str]:
+    """Send one batch, or return the URLs that must first be looked at.
+
+    `ahead` is set just after a look. Then those that have been checked go without the rest.
+    """
+    rules, payer = news.Rules(watch), ledger.lock_payer(watch.account_id, watch.key_id)
+    room = _room(watch, payer, price)
+    count = options.current().maximum_batch_size
+    if price:
+        count = min(count, min(room, payer.available) // price)
+    turn = list(_in_turn(watch)[: max(count, ahead)])
+    urls = [e.url for e in turn[:count] if e.looked_in == round.pk and _kind_of(rules, e) == kind]
+    unchecked = [entry.url for entry in turn if entry.looked_in != round.pk]
+    if not urls or (unchecked and not ahead):
+        return unchecked
+    pages = inventory.read(watch.account_id, urls)
+    with entries.editing(watch, urls) as rows:
+        for url, page in pages.items():
+            rules.confirm(rows[url], page)
+        _delay_the_unready(watch, payer, kind, rows, pages)
+        if ready := [url for url in urls if rows[url].is_held and rows[url].stage == Stage.READY]:
+            order = Order(
+                ready,
+                action=kind.action,
+                name=watch.name,
+                check_pages=watch.check_pages,
+                engines=kind.engines,
+                skip_under_way=True,
+                max_cost=room,
+            )
+            sent = _submit(watch, round, order)
+            rules.counts.update(submitted=len(sent), skipped=len(ready) - len(sent))
+            sent |= _sent_by_others(watch, [url for url in ready if url not in sent])
+            for url in ready:
+                entries.put(rows[url], Stage.SENT)
+                rows[url].submission = sent.get(url)
+    rules.report_to(round)
+    stale = [url for url, row in rows.items() if row.note == _ASKING_GOOGLE]
+    if stale:
+        unindexed.ask_google(watch.account_id, stale)
+    return []
+
+
+def _room(watch: Watch, payer: Payer, price: int) -> int:
+    """What is left of the cap. It refuses if not even one URL can be paid for."""
+    what, cap = ("autopilot", "budget") if watch.site_id else ("watch", "cap")
     if payer.budget and not payer.budget.works:
         raise Refusal(
-            f"The key “{payer.budget.name}”, which made this watch, is revoked or has expired."
-            " Save the watch to go on without it."
+            f"The key “{payer.budget.name}”, which made this {what}, is revoked or has expired."
+            f" Save the {what} to go on without it."
         )
-    room = max(0, watch.spending_cap - spent(watch))
-    if room < price:
+    if (room := max(0, watch.spending_cap - spent(watch))) < price:
         raise Refusal(
-            f"The cap of {format_credits(watch.spending_cap)} credits a {watch.cap_period} is"
+            f"The {cap} of {format_credits(watch.spending_cap)} credits a {watch.cap_period} is"
             " used up. Raise it, or wait until it renews."
         )
     holds.require(payer, price)
-    count = settings.maximum_batch_size
-    if price:
-        count = min(count, min(room, payer.available) // price)
-    urls = _next_urls(watch, count, payer.hosts)
-    order = Order(
-        list(urls.values()),
-        name=watch.name,
-        check_pages=watch.check_pages,
-        engines=watch.engines,
-        skip_under_way=True,
-        max_cost=room,
-    )
-    submitted = 0
-    with suppress(NoValidUrls):
-        batch = intake.submit(watch.account_id, order, key_id=watch.key_id).batch
-        submitted = batch.total
-        WatchBatch.objects.create(
-            batch_id=batch.id, watch=watch, round=round, created_at=batch.created_at
-        )
-    let_go(watch, list(urls))
-    Round.objects.filter(pk=round.pk).update(
-        submitted=F("submitted") + submitted, skipped=F("skipped") + len(urls) - submitted
-    )
+    return room
 
 
-def _next_urls(watch: Watch, count: int, hosts: Hosts) -> dict[int, str]:
-    """By id. Those that miss the watch's engines or hosts stay held, and hold up no others.
+_ASKING_GOOGLE = "Google is first asked whether it has indexed the page by now."
 
-    When only they are left they are returned, and intake's refusal says why they wait.
-    """
-    in_turn = held_urls(watch).order_by("waiting", "waiting_since", "pk").values_list("pk", "url")
-    if hosts and (allowed := in_turn.filter(url__regex=hosts.url_pattern)).exists():
-        in_turn = allowed
-    if not watch.engines:
-        return dict(in_turn[:count])
+
+def _delay_the_unready(
+    watch: Watch, payer: Payer, kind: _Kind, rows: entries.Entries, pages: Mapping[str, Page]
+) -> None:
+    """Each stays held, with its reason, and holds up no other."""
     eligible = EligibleProviders(watch.account_id)
-    rows, chosen = in_turn.iterator(), dict[int, str]()
-    while len(chosen) < count and (piece := dict(islice(rows, 2000))):
-        lost = set(promises.unreachable(eligible, Action.UPDATE, watch.engines, [*piece.values()]))
-        chosen |= {key: url for key, url in piece.items() if url not in lost}
-    return dict(islice(chosen.items(), count) if chosen else in_turn[:count])
+    ready = {url: row for url, row in rows.items() if row.is_held and row.stage == Stage.READY}
+    lost = set(promises.unreachable(eligible, kind.action, kind.engines, list(ready)))
+    by_status = [url for url, row in ready.items() if row.waiting in BY_GOOGLES_STATUS]
+    inspectable = set(inspections.inspectable(eligible, by_status))
+    for url, row in ready.items():
+        page = pages.get(url)
+        try:
+            payer.hosts.require_urls([url])
+            if url in lost:
+                promises.check_with(eligible, kind.action, kind.engines, [url])
+        except Refusal as refusal:
+            entries.delay(row, refusal.message)
+            continue
+        if page and news.failed_for_now(page):
+            entries.delay(row, news.sentence(page.problem))
+        elif page and url in inspectable and _status_is_stale(page):
+            entries.delay(row, _ASKING_GOOGLE)
 
 
-def let_go(watch: Watch, ids: list[int]) -> None:
-    """These waiting URLs wait no longer. The caller holds the watch's lock."""
-    (size,) = sql.fetch_one(
-        f"SELECT coalesce(sum(length(url)), 0) FROM imports_watchedurl WHERE id {sql.IN_INTEGERS}",
-        [sql.integers(ids)],
+def _status_is_stale(page: Page) -> bool:
+    return page.checked_at is None or page.checked_at < timezone.now() - STATUS_LASTS
+
+
+def _submit(watch: Watch, round: Round, order: Order) -> dict[str, int]:
+    """Return the ids of the submissions, by URL."""
+    try:
+        receipt = intake.submit(watch.account_id, order, key_id=watch.key_id)
+    except NoValidUrls:
+        return {}
+    batch, skipped = receipt.batch, {one.text for one in (*receipt.duplicates, *receipt.invalid)}
+    WatchBatch.objects.create(
+        batch_id=batch.id, watch=watch, round=round, created_at=batch.created_at, under_way=True
     )
-    count = sql.execute(
-        "UPDATE imports_watchedurl SET waiting = NULL, waiting_since = NULL, url = ''"
-        f" WHERE id {sql.IN_INTEGERS}",
-        [sql.integers(ids)],
-    )
-    Watch.objects.filter(pk=watch.pk).update(
-        held=F("held") - count, held_bytes=F("held_bytes") - size
-    )
+    accepted = [url for url in order.entries if url not in skipped]
+    return dict(zip(accepted, batch.row_ids, strict=True))
+
+
+def _sent_by_others(watch: Watch, urls: list[str]) -> dict[str, int]:
+    """The latest submission of each URL that intake skipped, which may yet fail."""
+    rows = sorted(screening.rows_with(set(urls))) if urls else []
+    return {row.url: row.id for row in rows if row.account_id == watch.account_id}

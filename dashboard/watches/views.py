@@ -9,12 +9,18 @@ from accounts.access.visibility import find, visible
 from core import exports, periods
 from dashboard.shared.access import PageRequest, action, back, form_page, page, refusals_to
 from dashboard.shared.paging import paginate
+from dashboard.watches import queue, site_views
 from dashboard.watches.forms import WatchForm, interval_label
 from watches import control, sending
-from watches.api import HELD
-from watches.models import Watch
+from watches.api import LEFT_OUT
+from watches.models import Stage, Watch
+from watches.queue import entries
 
-FILTERS = {"failing": ~Q(error=""), "holding": Q(held__gt=0), "paused": Q(paused=True)}
+FILTERS = {
+    "failing": ~Q(error="", send_error=""),
+    "holding": Q(held__gt=0),
+    "paused": Q(paused=True),
+}
 
 
 @page(Scope.READ)
@@ -66,6 +72,7 @@ def detail(request: PageRequest, watch_id: int) -> HttpResponse:
         "watch": watch,
         "live": watch.checking,
         "interval": interval_label(watch.interval_minutes),
+        "left_out": entries.at(watch, Stage.LEFT_OUT).count(),
         "spent": sending.spent(watch),
         "renews_at": periods.end(watch.cap_period),
         "rounds": paginate(request, watch.rounds.prefetch_related("batches"), 20),
@@ -75,11 +82,27 @@ def detail(request: PageRequest, watch_id: int) -> HttpResponse:
 
 @page(Scope.READ)
 def held(request: PageRequest, watch_id: int) -> HttpResponseBase:
+    return queue.held_page(request, find(request.principal, Watch, pk=watch_id))
+
+
+@page(Scope.READ)
+def left_out(request: PageRequest, watch_id: int) -> HttpResponseBase:
     watch = find(request.principal, Watch, pk=watch_id)
+    rows = entries.at(watch, Stage.LEFT_OUT)
     if kind := exports.kind_in(request.GET):
-        return HELD.export(kind, sending.held_urls(watch))
-    context = {"watch": watch, "rows": paginate(request, sending.held_urls(watch))}
-    return render(request, "dashboard/watches/held.html", context)
+        return LEFT_OUT.export(kind, rows)
+    context = {"watch": watch, "rows": paginate(request, rows)}
+    return render(request, "dashboard/watches/left_out.html", context)
+
+
+@action(Scope.SUBMIT)
+def release(request: PageRequest, watch_id: int) -> HttpResponse:
+    return queue.release(request, find(request.principal, Watch, pk=watch_id))
+
+
+@action(Scope.SUBMIT)
+def drop(request: PageRequest, watch_id: int) -> HttpResponse:
+    return queue.dropped(request, control.drop_jump(find(request.principal, Watch, pk=watch_id)))
 
 
 @action(Scope.SUBMIT)
@@ -97,9 +120,7 @@ def set_paused(request: PageRequest, watch_id: int, paused: bool) -> HttpRespons
 
 @action(Scope.SUBMIT)
 def dismiss(request: PageRequest, watch_id: int) -> HttpResponse:
-    count = control.dismiss_held(find(request.principal, Watch, pk=watch_id))
-    messages.success(request, f"Dropped {count:,} held-back URL{'' if count == 1 else 's'}.")
-    return redirect("watch", watch_id)
+    return queue.dropped(request, control.dismiss_held(find(request.principal, Watch, pk=watch_id)))
 
 
 @action(Scope.SUBMIT)
@@ -110,11 +131,15 @@ def delete(request: PageRequest, watch_id: int) -> HttpResponse:
 
 
 urlpatterns = [
+    *site_views.urlpatterns,
     path("watches", watches, name="watches"),
     path("watches/new", add, name="watch-add"),
     path("watches/<id:watch_id>", detail, name="watch"),
     path("watches/<id:watch_id>/edit", edit, name="watch-edit"),
     path("watches/<id:watch_id>/held", held, name="watch-held"),
+    path("watches/<id:watch_id>/left-out", left_out, name="watch-left-out"),
+    path("watches/<id:watch_id>/release", release, name="watch-release"),
+    path("watches/<id:watch_id>/drop", drop, name="watch-drop"),
     path("watches/<id:watch_id>/check", check, name="watch-check"),
     path("watches/<id:watch_id>/pause", set_paused, {"paused": True}, name="watch-pause"),
     path("watches/<id:watch_id>/resume", set_paused, {"paused": False}, name="watch-resume"),

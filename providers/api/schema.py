@@ -123,6 +123,11 @@ class Site(Shape):
     checked_at: datetime | None = shown(source="site.checked_at")
     created_at: datetime = shown(source="site.created_at")
     inspection_delay: InspectionDelay | None
+    monitor: bool = given(
+        "Read its sitemaps, follow its links and look at its pages on a schedule. It is free, and"
+        " needs proof of the site.",
+        source="site.monitor",
+    )
 
 
 class CoveredSite(Shape):

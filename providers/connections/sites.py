@@ -9,19 +9,19 @@ from django.utils import timezone
 
 from accounts.access import blocked_hosts
 from accounts.access.tenants import slow_request
-from accounts.free_allowance import storage
+from accounts.free_allowance import fetches, storage
 from core import urls
 from core.errors import Refusal
 from core.jobs import tasks
 from providers import footprint
 from providers.adapter import Action
-from providers.connections import checks, credentials
+from providers.connections import checks, credentials, proof
 from providers.index_checks import search_data
 from providers.models import Cause, Cooldown, Credential, SiteRefusal
 from providers.registry import INDEXNOW
 from providers.routing import cooldowns
 from providers.routing.eligible_providers import EligibleProviders
-from providers.signals import announce_change
+from providers.signals import announce_change, monitoring_switched
 from sites import key_file
 from sites.entries import apply_settings, read_address
 from sites.key_file import KeyFileState
@@ -32,7 +32,7 @@ MAX_RETESTS = 3  # Each holds the web thread that checks a site.
 INTERVAL = timedelta(hours=12)
 
 
-def add(account_id: int, address: str, **settings: Any) -> Site:
+def add(account_id: int, address: str, monitor: bool = False, **settings: Any) -> Site:
     origin = urls.origin_of(read_address(address, "url"))
     blocked_hosts.refuse(origin)
     site = Site(account_id=account_id, origin=origin, host=urls.host_of(origin))
@@ -40,9 +40,13 @@ def add(account_id: int, address: str, **settings: Any) -> Site:
     if Site.objects.filter(account_id=account_id).count() >= MAX_SITES:
         raise Refusal(f"An account has at most {MAX_SITES:,} sites. Remove one first.")
     storage.require(account_id, footprint.ROW_BYTES + len(site.marked_paths))
+    if monitor:
+        _require_proof(site)
     try:
         with transaction.atomic():
             site.save()
+            if monitor:
+                _set_monitor(site, True)
     except IntegrityError:
         raise Refusal(f"{site.host} is one of your sites already.", field="url") from None
     announce_change(account_id)
@@ -50,16 +54,45 @@ def add(account_id: int, address: str, **settings: Any) -> Site:
     return site
 
 
-def change(site: Site, **settings: Any) -> None:
+def change(site: Site, monitor: bool | None = None, **settings: Any) -> None:
     size = len(site.marked_paths)
     names = apply_settings(site, **settings)
     if (growth := len(site.marked_paths) - size) > 0:
         storage.require(site.account_id, growth)
-    Site.objects.filter(pk=site.pk).update(**{name: getattr(site, name) for name in names})
+    if monitor and not site.monitor:
+        _require_proof(site)
+    with transaction.atomic():
+        Site.objects.filter(pk=site.pk).update(**{name: getattr(site, name) for name in names})
+        if monitor is not None:
+            _set_monitor(site, monitor)
     if "indexnow_key" in names:  # What was refused was the old key.
         refusals(site).filter(provider__kind=INDEXNOW).delete()
     tasks.wake(checks.SITES_TASK)
     announce_change(site.account_id)
+
+
+def _require_proof(site: Site) -> None:
+    """A key file that was published a moment ago counts. A sandbox account can do without."""
+    eligible = EligibleProviders(site.account_id)
+    if proof.holds(site.account_id, site.host):
+        return
+    with slow_request(site.account_id):
+        fetches.take(site.account_id)
+        file = key_file.check_key_file(site.origin, eligible.indexnow_key)
+    site.verified = file.published
+    if not (site.verified or eligible.sandbox):
+        raise proof.SiteNotProved(
+            f"{proof.NEEDED} That is a text file at {file.url} that holds only"
+            f" {eligible.indexnow_key}.",
+            field="monitor",
+        )
+
+
+def _set_monitor(site: Site, monitor: bool) -> None:
+    site.monitor = monitor
+    proved = {"verified": True} if monitor and site.verified else {}
+    if Site.objects.filter(pk=site.pk).update(monitor=monitor, **proved):
+        monitoring_switched.send(None, site=site)
 
 
 def remove(site: Site) -> None:

@@ -38,6 +38,7 @@ def take(installation):
         tour.named_keys,
         tour.payments,
         tour.backlinks,
+        tour.monitoring,
         tour.refusals,
     ):
         chapter()
@@ -52,10 +53,11 @@ class Tour(Recorder):
     def at(self, path):
         return self.site.origin() + path
 
-    def publish(self, path, *pages):
-        entries = "".join(f"<url><loc>{self.at(page)}</loc></url>" for page in pages)
+    def publish(self, path, *pages, host=None):
+        origin = self.site.origin(host) if host else self.site.origin()
+        entries = "".join(f"<url><loc>{origin}{page}</loc></url>" for page in pages)
         self.site.pages[path] = Answer(200, f"<urlset>{entries}</urlset>")
-        return self.at(path)
+        return origin + path
 
     def event(self, kind):
         """Record the first webhook call of this kind, which must be signed."""
@@ -171,6 +173,8 @@ class Tour(Recorder):
 
     def watches(self):
         one = "GET watches/{watch_id}"
+        for path in ("/n1", "/n2"):
+            self.site.pages[path] = Answer(200, f"<title>News</title><p>All about {path}.", HTML)
         watch = {"url": self.publish("/news.xml", "/n1", "/n2"), "name": "News"}
         watch |= {"submit_existing": True, "spending_cap": 1.25}
         self.ids["watch_id"] = self.ask("POST watches", "", watch, varies=CHECKING)["id"]
@@ -379,6 +383,53 @@ class Tour(Recorder):
         self.wait("GET backlinks", lambda data: data["backlinks"][0]["checked_at"])
         self.lists("GET backlinks")
         self.ask("DELETE backlinks/{backlink_id}")
+
+    def monitoring(self):
+        one, pilot = "sites/{site_id}/monitoring", "sites/{site_id}/autopilot"
+        if not self.offers(f"GET {one}"):
+            return
+        self.who, host = "owner", "monitored.example.com"
+        new = self.send("POST sites", {"url": self.site.origin(host)}).json()["data"]
+        self.ids["site_id"] = new["id"]
+        self.ask(f"GET {one}", "off")
+        self.ask(f"PATCH {pilot}", "not monitored", {"budget": 5})
+        key_file = new["key_file_url"].rpartition("/")[2]
+        self.site.pages[f"/{key_file}"] = Answer(200, key_file.removesuffix(".txt"))
+        self.send("PATCH sites/{site_id}", {"monitor": True}).raise_for_status()
+        self.wait(f"GET {one}", lambda it: it["checked_at"] and not it["checking"])
+        self.ask(f"GET {one}/rounds")
+        self.ask(f"PATCH {one}", "", {"interval_minutes": 10080})
+        self.send(f"PATCH {one}", {"sitemap_url": self.publish("/many.xml", "/", host=host)})
+        self.wait(f"GET {one}", lambda it: not it["checking"])
+        budget = {"budget": 0.5, "exclude_patterns": ["/cart"]}
+        self.ask(f"PATCH {pilot}", "", budget)
+        self.wait(f"GET {one}", lambda it: not it["checking"])
+        self.ask(f"POST {one}/check", varies=CHECKING)
+        self.jumps(one, pilot, host)
+        self.ask(f"GET {pilot}")
+        self.lists(f"GET {pilot}/held", limit=2)
+        self.ask(f"DELETE {pilot}/held")
+        self.who = "shop"
+        listed = {"url": self.publish("/many.xml", "/nowhere"), "submit_existing": True}
+        listed["spending_cap"] = 0.01
+        self.ids["watch_id"] = self.send("POST watches", listed).json()["data"]["id"]
+        self.wait("GET watches/{watch_id}", lambda it: it["checked_at"] and not it["checking"])
+        self.lists("GET watches/{watch_id}/left-out")
+        self.jumps("watches/{watch_id}", "watches/{watch_id}")
+
+    def jumps(self, order, spender, host=None):
+        paths = []
+        for method in ("DELETE", "POST"):
+            self.wait(f"GET {order}", lambda it: not it["checking"])
+            paths += (new := [f"/{method.lower()}/{number}" for number in range(101)])
+            for path in new:
+                self.site.pages[path] = Answer(200, f"<title>News</title><p>On {path}.", HTML)
+            self.publish("/many.xml", *paths, host=host)
+            self.send(f"POST {order}/check").raise_for_status()
+            self.wait(f"GET {order}", lambda it: not it["checking"])
+            self.ask(f"{method} {spender}/jump")
+        self.ask(f"POST {spender}/jump", "none")
+        self.wait(f"GET {order}", lambda it: not it["checking"])
 
     def refusals(self):
         self.who = "agency"

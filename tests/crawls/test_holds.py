@@ -20,6 +20,7 @@ from tests.support.pages import signed_in, text_of
 from tests.support.sitemaps.documents import urlset
 from tests.support.stand_in import Answer
 from tests.support.stores import wait_until
+from watches import resuming
 from watches.rounds import WATCHING
 
 pytestmark = pytest.mark.usefixtures("audited")
@@ -116,7 +117,7 @@ def test_crawls_do_not_wait_for_each_other_once_nothing_can_come_back(site):
 
 def test_a_watch_goes_on_after_the_hold_and_an_import_is_told_of_it(site):
     api = Api(AccountFactory(sandbox=True))
-    site.pages = {"/s.xml": Answer(200, urlset(site.at("/new")))}
+    site.pages = {"/s.xml": Answer(200, urlset(site.at("/new"))), "/new": page()}
     watch = api.post("watches", {"url": site.at("/s.xml"), "submit_existing": True}).json()["data"]
     job = api.post("imports?filename=a.txt", site.at("/a"), "text/plain").json()["data"]
     READING_FILES.run_due()
@@ -125,6 +126,6 @@ def test_a_watch_goes_on_after_the_hold_and_an_import_is_told_of_it(site):
         WATCHING.run_due()
         assert "have set aside" in api.data(f"watches/{watch['id']}")["held_reason"]
         assert "have set aside" in api.post(f"imports/{job['id']}/confirm").text
-    with later(seconds=61):
-        WATCHING.run_due()
+    resuming.resume()
+    WATCHING.run_due()
     assert api.data(f"watches/{watch['id']}")["held"] == 0

@@ -20,6 +20,7 @@ from tests.support.pages import press, signed_in, text_of
 from tests.support.providers.bing import BingWebmaster
 from tests.support.providers.indexnow import CustomerSite, IndexNowEngine
 from tests.support.sitemaps.documents import urlset
+from tests.support.sitemaps.site import html_page
 from tests.support.stand_in import Answer, StandIn
 from watches import rounds
 from watches.models import Watch
@@ -116,7 +117,7 @@ def test_an_import_is_refused_if_one_of_its_sites_cannot_reach_the_engine(accoun
 def test_a_watch_names_engines(account, user):
     api = Api(account)
     with Site() as site:
-        site.pages = {"/s.xml": Answer(200, urlset(site.at("/a")))}
+        site.pages = {"/s.xml": Answer(200, urlset(site.at("/a"))), "/a": html_page("a hat")}
         watch = {"url": site.at("/s.xml"), "submit_existing": True}
         page = user.get("/watches/new")
         assert NO_GOOGLE in text_of(press(user, page, "Start watching", engines="google", **watch))

@@ -46,6 +46,7 @@ from tests.support.providers.paid import SpeedyIndexService
 from tests.support.sitemaps.site import Site
 from tests.support.stand_in import Answer
 from tests.support.webhooks import Receiver, send_webhooks
+from watches.rounds import WATCHING
 
 PASSWORD = "stored-data-password"
 LISTS = ["ledger", "batches", "imports", "watches", "webhooks", "credentials", "sites"]
@@ -219,10 +220,21 @@ def _discovery(api, site):
     _run_tasks(tasks.Queue.JOBS)
     drain()
     follow_ups.ARRANGING.run_due()
+    _monitoring(api, site)
     lessons = Lessons(api.account.pk)  # Learning one takes a browser.
     lessons.note("shop.example.com few_links", 1, 3600)
     loop.run(lessons.save())
     return [f"/v1/crawls/{crawl['crawl_id']}"]
+
+
+def _monitoring(api, site):
+    """A site with a broken sitemap, whose links are counted as far as one fetch allows."""
+    host, key = "monitored.example.com", api.account.indexnow_key
+    site[f"/{key}.txt"] = key
+    path = f"sites/{_ok(api.post('sites', {'url': site.origin(host), 'monitor': True}))['id']}"
+    settings = {"fetch_budget": 1, "sitemap_url": "/missing.xml"}
+    _ok(api.patch(f"{path}/monitoring", settings, "application/json"))
+    WATCHING.run_due()
 
 
 def _work_under_way(api, site, paid):

@@ -2,7 +2,7 @@ from providers.connections import credentials
 from providers.connections.setup import add_provider
 from tests.support.accounts import AccountFactory, Api
 from tests.support.providers.bing import BingWebmaster
-from tests.watches.test_watches import Watched
+from tests.watches.support import Watched
 
 
 def test_a_url_that_cannot_reach_the_engines_waits_alone(audited, site):

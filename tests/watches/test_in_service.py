@@ -20,7 +20,7 @@ def test_a_site_is_imported_with_a_page_check_and_then_watched(serve, api, site)
     site["/robots.txt"] = f"Sitemap: {site.at('/index.xml')}"
     site.indexes("/index.xml", "/posts.xml")
     site.lists("/posts.xml", "/a", "/missing")
-    site["/a"] = PAGE
+    site["/a"], site["/missing"] = PAGE, Answer(404)
     set_option("rate_limit_per_minute", 10**6)
     serve()
 

@@ -1,5 +1,6 @@
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from itertools import product
 
 import pytest
 import time_machine
@@ -11,67 +12,21 @@ from accounts.models import Account
 from core import audit, periods
 from core.jobs import leases
 from core.options import set_option
-from submissions import ending
-from submissions.models import Batch, Submission
+from submissions.models import Batch
 from tests.dashboard.admin.support import act, listed
 from tests.support.accounts import AccountFactory, Api
 from tests.support.concurrency import race
 from tests.support.pages import signed_in, text_of
 from tests.support.sitemaps.documents import urlset
-from tests.support.sitemaps.site import dropped_halfway
+from tests.support.sitemaps.site import dropped_halfway, html_page
 from tests.support.stand_in import Answer
-from watches import dates, memory, rounds, sending
+from tests.watches.support import Watched, cancel_everything
+from watches import rounds, sending
+from watches.finding import dates, sitemap_files
 from watches.models import Round, Watch, WatchedUrl
 from watches.purge import purge
 
 OLD, NEWER, NEWEST = "2024-03-01", "2024-03-02", "2024-03-03"
-
-
-class Watched:
-    def __init__(self, api, site, path="/s.xml", **settings):
-        self.api, self.site, self.last_row = api, site, 0
-        response = api.post("watches", {"url": site.at(path), **settings})
-        assert response.status_code == 201, response.content
-        self.path = f"watches/{response.json()['data']['id']}"
-
-    def check(self):
-        """Run a round, and return the paths that it submitted."""
-        assert self.api.post(f"{self.path}/check").status_code == 202
-        return self.run_due()
-
-    def run_due(self):
-        rounds.WATCHING.run_due()
-        rows = list(Submission.objects.filter(pk__gt=self.last_row).order_by("pk"))
-        self.last_row = rows[-1].pk if rows else self.last_row
-        return [row.url.removeprefix(self.site.origin()) for row in rows]
-
-    def change(self, **settings):
-        response = self.api.patch(self.path, settings, content_type="application/json")
-        assert response.status_code == 200, response.content
-
-    def __getitem__(self, name):
-        return self.api.data(self.path)[name]
-
-    @property
-    def last_round(self):
-        return self.api.data(f"{self.path}/rounds")["rounds"][0]
-
-    @property
-    def held(self):
-        listed = self.api.data(f"{self.path}/held")["held"]
-        return {row["url"].removeprefix(self.site.origin()): row["change"] for row in listed}
-
-
-@pytest.fixture
-def watch(api, site):
-    set_option("rate_limit_per_minute", 10**6)
-    set_option("duplicate_window_seconds", 0)
-    return lambda *path, **settings: Watched(api, site, *path, **settings)
-
-
-def cancel_everything():
-    for batch in Batch.objects.all():
-        ending.cancel(batch)
 
 
 def test_the_first_round_is_a_baseline_and_then_only_news_is_submitted(site, watch, api):
@@ -80,6 +35,7 @@ def test_the_first_round_is_a_baseline_and_then_only_news_is_submitted(site, wat
     assert watched.run_due() == []
     assert (watched.last_round["baseline"], watched["known"]) == (3, 3)
 
+    site["/edited"] = html_page("an edit")
     site.lists("/s.xml", ("/same", OLD), ("/edited", NEWER), "/new")
     assert watched.check() == ["/new", "/edited"]
     last = watched.last_round
@@ -91,9 +47,9 @@ def test_the_first_round_is_a_baseline_and_then_only_news_is_submitted(site, wat
     assert watched.check() == []
 
 
-def test_entries_without_dates_are_sent_at_most_once(site, watch):
+def test_by_dates_alone_entries_without_one_are_sent_at_most_once(site, watch):
     site.lists("/s.xml", "/none", ("/empty", ""), ("/odd", "01/02/2024"), ("/slip", "2999-01-01"))
-    watched = watch(submit_existing=True)
+    watched = watch(submit_existing=True, fetch_budget=0)
     assert watched.check() == ["/none", "/empty", "/odd", "/slip"]
     assert "2 like '01/02/2024' cannot show a change" in watched.last_round["warnings"][0]
     cancel_everything()
@@ -109,7 +65,7 @@ def test_other_spellings_and_places_are_no_change(site, watch):
     site.indexes("/s.xml", "/1.xml", "/2.xml")
     site.lists("/1.xml", ("/café", OLD), ("/b", "2024-03-01T10:00:00Z"), ("/twice", OLD))
     site.lists("/2.xml", ("/twice", NEWER))
-    watched = watch()
+    watched = watch(fetch_budget=0)
     watched.check()
     site.lists("/1.xml", ("/twice", OLD), ("/b", "Fri, 01 Mar 2024 11:00:00 +0100"))
     site.lists("/2.xml", ("/twice", NEWER), ("/caf%c3%a9#top", "2024-03-01T18:00:00Z"))
@@ -126,7 +82,7 @@ def test_changes_can_be_ignored(site, watch):
 
 def test_the_cap_holds_back_and_forgets_nothing(site, watch, api):
     site.lists("/s.xml", *((f"/{n}", OLD) for n in range(5)))
-    watched = watch(spending_cap=2.5, cap_period="day", interval_minutes=7 * 24 * 60)
+    watched = watch(spending_cap=2.5, cap_period="day", interval_minutes=10080, fetch_budget=0)
     watched.check()
     site.lists("/s.xml", *((f"/{n}", NEWER) for n in range(5)), "/new")
     assert watched.check() == ["/new", "/0"]
@@ -135,7 +91,8 @@ def test_the_cap_holds_back_and_forgets_nothing(site, watch, api):
 
     site.lists("/s.xml", *((f"/{n}", NEWEST) for n in range(5)))
     assert watched.check() == []
-    assert (watched["held"], api.balance) == (5, 998)
+    assert (watched["held"], api.balance) == (4, 998)
+    assert watched.last_round["skipped"] == 1  # /0 is still under way.
 
     site["/s.xml"] = Answer(500)
     with time_machine.travel(periods.end("day") + timedelta(minutes=1)):
@@ -143,7 +100,6 @@ def test_the_cap_holds_back_and_forgets_nothing(site, watch, api):
         watched.change(spending_cap=100)
         assert watched.run_due() == ["/3", "/4"]
     assert (watched["held"], watched["held_reason"]) == (0, None)
-    assert watched.last_round["skipped"] == 1  # /0 is still under way.
 
 
 def test_a_refund_gives_room_back(site, watch):
@@ -174,7 +130,7 @@ def test_urls_wait_for_a_provider(site, audited):
 
 def test_held_urls_can_be_dropped_until_they_change_again(site, watch, api):
     site.lists("/s.xml", ("/a", OLD), ("/b", OLD))
-    watched = watch(submit_existing=True, spending_cap=0)
+    watched = watch(submit_existing=True, spending_cap=0, fetch_budget=0)
     watched.check()
     assert api.delete(f"{watched.path}/held").json()["data"] == {"dismissed": 2}
     watched.change(spending_cap=10)
@@ -186,8 +142,10 @@ def faults(whole):
     return [Answer(500), urlset(), "<html>Soon back</html>", whole[:-70], dropped_halfway(whole)]
 
 
-@pytest.mark.parametrize("fault", range(5))
-@pytest.mark.parametrize("good_rounds_before", [0, 1])
+# An empty sitemap is a fault only once there has been a full one.
+@pytest.mark.parametrize(
+    ("fault", "good_rounds_before"), sorted(set(product(range(5), [0, 1])) - {(1, 0)})
+)
 def test_a_failed_fetch_makes_nothing_new(site, watch, fault, good_rounds_before):
     site.lists("/s.xml", *["/a", "/b", "/c", "/d"])
     watched, whole = watch(), site.files["/s.xml"]
@@ -227,10 +185,10 @@ def test_a_child_that_missed_the_baseline_gets_its_own(site, watch, later_name):
 
 
 @pytest.mark.parametrize("etags", [True, False])
-def test_an_unchanged_site_touches_no_url_row(site, watch, etags):
+def test_an_unchanged_site_writes_no_url_row(site, watch, etags):
     site.etags = etags
     site.indexes("/s.xml", "/1.xml")
-    site.lists("/1.xml", "/a", "/b")
+    site.lists("/1.xml", ("/a", OLD), ("/b", OLD))
     watched = watch()
     watched.check()
     site.statuses.clear()
@@ -242,7 +200,7 @@ def test_an_unchanged_site_touches_no_url_row(site, watch, etags):
 
     with connection.execute_wrapper(record):
         watched.check()
-    assert "watchedurl" not in "".join(statements)
+    assert "INTO imports_watchedurl" not in "".join(statements)
     assert site.statuses == ([404, 304, 304] if etags else [404, 200, 200])
     assert watched.last_round["listed"] == 2
 
@@ -325,7 +283,9 @@ def test_a_change_during_a_round_counts_race(site, watch, change, sent):
     assert watched.run_due() == sent
 
 
-@pytest.mark.parametrize("step", [(memory, "keep"), (sending, "let_go"), (rounds, "_finish")])
+@pytest.mark.parametrize(
+    "step", [(sitemap_files, "keep"), (sending, "_sent_by_others"), (rounds, "_finish")]
+)
 def test_a_round_that_crashes_is_taken_up_without_loss_or_repeat(site, watch, api, step):
     site.lists("/s.xml", "/a")
     watched = watch()

@@ -106,6 +106,8 @@ def test_a_slice_that_dies_goes_back_to_the_bookmark(account, site, monkeypatch)
 
 
 def test_a_round_of_a_watch(account, site, monkeypatch):
+    for path in ("/everywhere", *(f"{child}/page" for child in CHILDREN)):
+        site[path] = page()
     watch = control.create(account.pk, site.at("/index.xml"), submit_existing=True)
 
     assert in_short_slices(WATCHING, monkeypatch) >= 3

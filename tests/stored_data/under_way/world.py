@@ -48,7 +48,8 @@ class World:
         self.front = wait_until(self._listen, 300, f"port {PORT} to be free")
         self.site.port = PORT
         links = "".join(f'<a href="{path}">{path}</a>' for path in PATHS["crawled"])
-        for path in ("/", *PATHS["crawled"], *PATHS["being-checked"]):
+        watched = [*PATHS["baseline"], *PATHS["held-by-a-cap"], *PATHS["published-later"]]
+        for path in ("/", *PATHS["crawled"], *PATHS["being-checked"], *watched):
             page = f"<title>{path}</title><p>All about {path}.</p>{links}"
             self.site[path] = Answer(200, page, {"Content-Type": "text/html"})
         self.site.lists("/baseline.xml", *PATHS["baseline"])

@@ -5,11 +5,15 @@ from tests.support.stand_in import Answer, StandIn
 
 
 class Site(StandIn):
-    """`site[path]` is a body, an `Answer`, or a function of the call. Anything else is 404."""
+    """`site[path]` is a body, an `Answer`, or a function of the call. Anything else is 404.
+
+    With `has_pages`, a path that has no file's ending is a page unless it is set.
+    """
 
     def __init__(self):
         self.files = {}
         self.etags = True
+        self.has_pages = False
         self.statuses = []
         super().__init__()
 
@@ -33,7 +37,9 @@ class Site(StandIn):
         return [call for call in self.calls if call.path == path]
 
     def answer(self, call):
-        content = self.files.get(call.handler.path, Answer(404))
+        path = call.handler.path
+        is_page = self.has_pages and "." not in call.path
+        content = self.files.get(path, html_page(path) if is_page else Answer(404))
         content = content(call) if callable(content) else content
         if isinstance(content, bytes | str):
             body = content.encode() if isinstance(content, str) else content
@@ -42,6 +48,12 @@ class Site(StandIn):
             content = Answer(304) if unchanged else Answer(200, body, headers)
         self.statuses.append(content and content.status)
         return content
+
+
+def html_page(text, head="", links=()):
+    anchors = "".join(f'<a href="{link}">More</a>' for link in links)
+    body = f"<title>Shop</title>{head}<nav>{anchors}</nav><main><p>All about {text}.</p></main>"
+    return Answer(200, body, {"Content-Type": "text/html"})
 
 
 def dropped_halfway(body):

@@ -1,0 +1,165 @@
+from datetime import timedelta
+from itertools import pairwise
+
+import pytest
+from django.utils import timezone
+
+from providers import engines
+from sites import index_status
+from submissions.models import Batch
+from tests.support.accounts import error_of
+from tests.support.pages import press, signed_in
+from tests.support.providers.paid import SpeedyIndexService
+from tests.support.shop import INDEXED, NOT_INDEXED
+
+NOINDEX = '<meta name="robots" content="noindex">'
+
+
+@pytest.fixture
+def to_google(offer, indexnow):
+    """After IndexNow in the routing order."""
+    return offer(SpeedyIndexService())
+
+
+def test_it_is_off_until_it_has_a_budget_and_sends_no_earlier_change(shop, monitor, days, indexnow):
+    shop.add("/a")
+    site = monitor()
+    shop.edit("/a")
+    shop.add("/before")
+    assert (site.check(), site.last_round["new"], site.last_round["changed"]) == ([], 1, 1)
+    days.run(0.1)
+    site.change("/autopilot", budget=10)
+    assert site.check() == []
+
+    shop.edit("/a", dated=False)
+    shop.add("/listed", "")
+    shop.add("/linked", listed=False)
+    shop.add("/hidden", head=NOINDEX)
+    assert sorted(site.check()) == ["/a", "/linked", "/listed"]
+    assert (days.run(2), site["autopilot"]["spent"]) == ([], 3)
+
+    shop.items["/hidden"].head = ""
+    assert site.check() == ["/hidden"]
+
+
+def test_patterns_choose_what_is_sent_and_what_stays_held(shop, monitor, owner, indexnow):
+    site, user = monitor(budget=0.5), signed_in(owner.account)
+    for path in ("/products/a", "/products/a-draft", "/blog/b"):
+        shop.add(path)
+    site.check()
+    assert len(site.held) == 3
+    patterns = {"include_patterns": "/products/\n/sale/", "exclude_patterns": "draft"}
+    press(user, user.get(f"/{site.path}/autopilot"), "Save", **patterns)
+    assert site.held == {"/products/a": "new"}
+    assert site["autopilot"]["include_patterns"] == ["/products/", "/sale/"]
+    assert site.change("/autopilot", budget=0)["held"] == 0
+
+
+def test_an_unindexed_page_goes_to_google_with_growing_gaps_and_a_last_try(
+    shop, monitor, days, google, to_google
+):
+    shop.add("/stubborn")
+    google.index[shop.at("/")] = INDEXED
+    site = monitor(budget=100)
+    site.change("/monitoring", interval_minutes=3 * 1440)
+    site.inspect(["/", "/stubborn"])
+    assert days.updates(100) == ["/stubborn"] * 4
+    times = list(Batch.objects.order_by("pk").values_list("created_at", flat=True))
+    gaps = [(later - earlier).days for earlier, later in pairwise(times)]
+    assert all(least <= gap <= least + 3 for gap, least in zip(gaps, (7, 14, 28), strict=True))
+    assert {batch.engines for batch in Batch.objects.all()} == {engines.BITS["google"]}
+
+
+def test_with_no_way_to_google_nothing_is_sent_or_charged(shop, monitor, days, google, indexnow):
+    site = monitor(budget=100)
+    site.inspect(["/"])
+    assert (days.run(1.1), site["autopilot"]["spent"], site.held) == ([], 0, {})
+    assert "Google cannot be told of 1 " in site.last_round["warnings"][0]
+
+
+def test_an_old_status_is_checked_before_a_credit_is_spent(shop, monitor, days, google, to_google):
+    shop.add("/still-out")
+    site = monitor()
+    site.inspect(["/", "/still-out"])
+    days.work()
+    days.clock.shift(timedelta(days=2, minutes=1))
+    google.index[shop.at("/")] = INDEXED
+    site.change("/autopilot", budget=10)
+    assert days.updates(1) == ["/still-out"]
+
+
+def test_the_most_valuable_goes_first(shop, monitor, days, google, to_google, owner):
+    paths = ["/never-in", "/dropped", "/edited", "/popular"]
+    google.index[shop.at("/")] = INDEXED
+    for path in paths:
+        shop.add(path)
+        google.index[shop.at(path)] = NOT_INDEXED if path == "/never-in" else INDEXED
+    site = monitor()
+    shown = index_status.Shown(timezone.now().date() - timedelta(3), 5000)
+    index_status.store_search(owner.account.pk, {shop.at("/popular"): shown})
+    site.inspect(paths)
+    days.work()
+    google.index[shop.at("/dropped")] = NOT_INDEXED
+    site.inspect(["/dropped"])
+    days.work()
+    site.change("/autopilot", budget=0.5, budget_period="month")
+    shop.edit("/edited")
+    shop.edit("/popular")
+    shop.add("/new")
+    site.check()
+    assert (site.held["/dropped"], site.held["/never-in"]) == ("dropped_out", "not_indexed")
+    sent = []
+    for budget in range(1, 6):
+        site.change("/autopilot", budget=budget)
+        sent += [path for _, path in days.work()]
+    assert sent == ["/popular", "/dropped", "/new", "/edited", "/never-in"]
+
+
+def test_what_the_owner_dismisses_is_not_found_again(shop, monitor, days, google, to_google, owner):
+    shop.add("/edited")
+    site = monitor(budget=0.5)
+    site.inspect(["/"])
+    days.work()
+    shop.edit("/edited")
+    site.check()
+    assert owner.delete(f"{site.path}/autopilot/held").json()["data"] == {"dismissed": 2}
+    site.change("/autopilot", budget=10)
+    assert site.check() == []
+    shop.edit("/edited")
+    assert site.check() == ["/edited"]
+
+
+@pytest.mark.parametrize("asked", [True, False])
+def test_a_removal_notice_follows_a_page_that_is_confirmed_gone(
+    shop, monitor, days, indexnow, asked
+):
+    for path in ("/gone", "/back"):
+        shop.add(path)
+    shop.items["/"].links.append("/never-was")
+    site = monitor(budget=10, send_removals=asked)
+    shop.remove("/gone")
+    shop.items["/back"].status = 404
+    assert site.check() == []
+    shop.items["/back"].status = 200
+    assert days.run(10) == [("delete", "/gone")] * asked
+
+
+def test_a_jump_waits_for_the_owner_while_other_news_goes(shop, monitor, owner, days, indexnow):
+    site = monitor(budget=500)
+    for number in range(110):
+        shop.add(f"/new/{number}")
+    assert (site.check(), site["autopilot"]["jump"]["urls"]) == ([], 110)
+    shop.add("/one-more")
+    shop.items["/new/0"].listed = False
+    assert site.check() == ["/one-more"]
+    jump = f"{site.path}/autopilot/jump"
+    assert error_of(owner.post(jump, {"at_most": 100})) == (409, "JUMP_GREW")
+    assert owner.post(jump).json()["data"] == {"released": 109}
+    assert len(days.work()) == 109
+
+
+def test_it_needs_monitoring(shop, monitor):
+    site = monitor(budget=5)
+    site.change("", monitor=False)
+    assert error_of(site.patch("/autopilot", budget=10)) == (409, "NOT_MONITORED")
+    assert site.change("/autopilot", budget=0)["budget"] == 0

@@ -1,0 +1,1 @@
+"""How a round finds news: from sitemaps, by looking at pages, and from what Google says."""

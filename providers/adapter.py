@@ -2,12 +2,14 @@
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
 from enum import Enum, StrEnum, auto
 from typing import Any, ClassVar
 from zoneinfo import ZoneInfo
+
+from core.urls import trim
 
 
 class Action(StrEnum):
@@ -189,6 +191,16 @@ class Adapter(ABC):
     def check(self) -> CredentialCheck:
         """Test the configuration with a call that costs nothing."""
         return CredentialCheck(True, "There is no credential to test.")
+
+    def secrets(self) -> Iterator[str]:
+        """What must be taken out of anything that is stored or shown."""
+        for setting in self.settings:
+            if setting.secret and (value := self.config.get(setting.name)):
+                yield trim(str(value))
+
+    def cost_of_a_url(self) -> str:
+        """What the provider charges the operator, in words."""
+        return "the provider's price for one URL" if self.bills else "nothing"
 
     def identity(self) -> str:
         """Equal for two secrets that open the same account at the provider."""

@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cache
 from http.client import HTTPException
@@ -56,6 +57,36 @@ class Reply:
     url: str
 
 
+@dataclass(frozen=True)
+class Recorded:
+    """A request and what came of it, with any secrets still in them."""
+
+    method: str
+    url: str
+    headers: Mapping[str, str]
+    body: bytes
+    result: Reply | CallFailed
+
+
+_recording: ContextVar[list[Recorded] | None] = ContextVar("recording", default=None)
+
+
+@contextmanager
+def recording() -> Iterator[list[Recorded]]:
+    """Gathers the calls that this thread makes meanwhile."""
+    recorded: list[Recorded] = []
+    token = _recording.set(recorded)
+    try:
+        yield recorded
+    finally:
+        _recording.reset(token)
+
+
+def _record(call: Recorded) -> None:
+    if (recorded := _recording.get()) is not None:
+        recorded.append(call)
+
+
 @cache
 def tls_context() -> ssl.SSLContext:
     context = ssl.create_default_context()
@@ -82,7 +113,12 @@ def call(
     deadline = time.monotonic() + seconds
     sent_headers = {**USUAL_HEADERS, **(headers or {})}
     while True:
-        reply = _Exchange(deadline, trusted).run(method, url, sent_headers, body, max_bytes)
+        try:
+            reply = _Exchange(deadline, trusted).run(method, url, sent_headers, body, max_bytes)
+        except CallFailed as failure:
+            _record(Recorded(method, url, sent_headers, body or b"", failure))
+            raise
+        _record(Recorded(method, url, sent_headers, body or b"", reply))
         if not (redirects and reply.status in REDIRECTS and "Location" in reply.headers):
             return reply
         redirects -= 1
@@ -178,8 +214,11 @@ class _Exchange:
         late = time.monotonic() >= self.deadline
         if self.connected:
             return NoReply("no answer came in time" if late else "the answer was cut off")
+        if isinstance(error, ssl.SSLCertVerificationError):
+            cause = error.verify_message.rstrip(".")
+            return NotSent(f"the TLS certificate is not valid ({cause})")
         if isinstance(error, ssl.SSLError) and not late:
-            return NotSent("the TLS certificate or handshake is not valid")
+            return NotSent("the TLS handshake failed")
         return NotSent("the connection timed out" if late else "the connection failed")
 
 

@@ -1,7 +1,7 @@
 """What adapters for HTTP providers share: the call, its reply, and the usual outcomes."""
 
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
@@ -41,6 +41,7 @@ LEFT_OVER = Outcome(Verdict.RETRY, UNAVAILABLE, "Too many for one call.", untrie
 CHECK_SECONDS = 15
 LONGEST_WAIT = 86400
 DETAIL_LENGTH = 300
+REDACTED = "[secret]"
 
 
 class Stop(Exception):
@@ -187,17 +188,16 @@ class HttpAdapter(Adapter):
         """The headers that go with every call."""
         return {}
 
-    def secrets(self) -> Iterator[str]:
-        for setting in self.settings:
-            if setting.secret and (value := self.config.get(setting.name)):
-                yield trim(str(value))
-
     def redact(self, text: str) -> str:
         """Providers and their proxies quote requests in their errors."""
-        for secret in filter(None, self.secrets()):
-            for spelling in _spellings(secret):
-                text = text.replace(spelling, "[secret]")
-        return text
+        return without(self.secrets(), text)
+
+
+def without(secrets: Iterable[str], text: str) -> str:
+    for secret in filter(None, secrets):
+        for spelling in _spellings(secret):
+            text = text.replace(spelling, REDACTED)
+    return text
 
 
 @lru_cache(maxsize=64)

@@ -59,6 +59,12 @@ class PaidAdapter(HttpAdapter, ListsJobs):
         balance = self.balance(deadline)
         return CredentialCheck(True, f"It works, and pays for {balance:,} URLs.", (), balance)
 
+    def cost_of_a_url(self) -> str:
+        return self._price_of(1)
+
+    def _price_of(self, urls: int) -> str:
+        return f"{urls * self.price:,} {self.currency}{'s' * (urls * self.price > 1)}"
+
     def send(self, handover: Handover) -> Report:
         """Start one job, with as many of the first URLs as the provider will take."""
         urls, others = handover.urls, http.LEFT_OVER
@@ -71,7 +77,7 @@ class PaidAdapter(HttpAdapter, ListsJobs):
             if refusal.verdict is Verdict.QUOTA_SPENT:
                 paid_for = self._paid_for(size, handover.deadline)
                 unpaid = len(urls) - paid_for
-                price = f"{unpaid * self.price:,} {self.currency}{'s' * (unpaid * self.price > 1)}"
+                price = self._price_of(unpaid)
                 size, others = paid_for, http.short_of_balance(refusal, unpaid, price)
                 if not size:
                     return Report(others)

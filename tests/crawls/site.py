@@ -19,11 +19,11 @@ def redirect(target, status=301):
 class Site(StandIn):
     """`pages` maps a path, with or without its query, to an Answer or a function of the call."""
 
-    def __init__(self, pages=None):
+    def __init__(self, pages=None, certificate=None):
         self.pages = pages or {}
         self.lock = threading.Lock()
         self.open_now = self.most_open = 0
-        super().__init__()
+        super().__init__(certificate=certificate)
 
     def answer(self, call):
         call.target = call.handler.path

@@ -1,6 +1,7 @@
 """A loopback HTTP server to play a provider, a customer's site or a webhook receiver."""
 
 import json
+import ssl
 import threading
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -37,14 +38,22 @@ class Answer:
 class StandIn:
     """Override `answer`, or pass one. Answering None closes the connection with no reply."""
 
-    def __init__(self, answer=None, port=0):
+    def __init__(self, answer=None, port=0, certificate=None):
+        """With a `certificate`, which is a chain's file and its key's, it speaks HTTPS."""
         if answer:
             self.answer = answer
         self.calls = []
         self.server = _Server(("127.0.0.1", port), _Handler)
         self.server.stand_in = self
         self.port = self.server.server_port
-        self.url = f"http://127.0.0.1:{self.port}"
+        self.scheme = "https" if certificate else "http"
+        if certificate:
+            self.tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            self.tls.load_cert_chain(*certificate)
+            self.server.socket = self.tls.wrap_socket(
+                self.server.socket, server_side=True, do_handshake_on_connect=False
+            )
+        self.url = f"{self.scheme}://127.0.0.1:{self.port}"
         threading.Thread(target=self.server.serve_forever, args=(0.01,), daemon=True).start()
 
     def answer(self, call):
@@ -52,7 +61,7 @@ class StandIn:
 
     def origin(self, host="shop.example.com"):
         """An address for this server that the address policy lets customers name."""
-        return f"http://{host}:{self.port}"
+        return f"{self.scheme}://{host}:{self.port}"
 
     def close(self):
         self.server.shutdown()
@@ -74,7 +83,7 @@ class _Handler(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
 
     def handle(self):
-        with suppress(ConnectionError):
+        with suppress(ConnectionError, ssl.SSLError):
             super().handle()
 
     def respond(self):

@@ -1,6 +1,5 @@
 """Sites that exist only after JavaScript has run. React and Vue are Debian's."""
 
-import ssl
 from pathlib import Path
 
 from tests.crawls.site import HTML, Site
@@ -45,21 +44,8 @@ const sleep = ms => new Promise(wake => setTimeout(wake, ms));
 
 class SecureSite(Site):
     def __init__(self, certificate):
-        self.context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        self.context.load_cert_chain(*certificate)
-        super().__init__()
-        accept = self.server.get_request
-
-        def accept_secure():
-            plain, address = accept()
-            options = {"server_side": True, "do_handshake_on_connect": False}
-            return self.context.wrap_socket(plain, **options), address
-
-        self.server.get_request = accept_secure
+        super().__init__(certificate=certificate)
         self.server.handle_error = lambda *_: None  # A page's requests are dropped when it ends.
-
-    def origin(self, host="shop.example.com"):
-        return f"https://{host}:{self.port}"
 
 
 def script(source):

@@ -34,11 +34,13 @@ services:
     ports: ["80:80", "443:443"]
     volumes:
       - ./nginx.conf:/etc/nginx/nginx.conf:ro
-      - ./tls:/etc/crawlme/tls:ro
+      - ./site.conf:/etc/nginx/site.conf:ro
+      - ./tls:/etc/nginx/tls:ro
       - ./acme:/etc/crawlme/acme:ro
     depends_on:
       web: { condition: service_healthy }
     networks:
+      public: {}
       front: { ipv4_address: "${FRONT_NETWORK:-172.29.0}.2" }
     healthcheck:
       test: [CMD, wget, -q, --spider, "http://127.0.0.1/healthz"]
@@ -49,6 +51,7 @@ services:
     networks:
       # nginx looks the name up only when it starts.
       front: { ipv4_address: "${FRONT_NETWORK:-172.29.0}.3" }
+      outside: {}
       stores: {}
 
   worker:
@@ -96,7 +99,15 @@ services:
       interval: 5s
 
 networks:
+  # Without IPv6 here, Docker relays IPv6 visitors itself, and they all arrive from its address.
+  public:
+    enable_ipv6: true
+    ipam:
+      config:
+        - subnet: ${PUBLIC_NETWORK:-fd3c:9a1e:52b7::/64}
+  # Being internal, it cannot be the network that Docker chooses for the published ports.
   front:
+    internal: true
     ipam:
       config:
         - subnet: ${FRONT_NETWORK:-172.29.0}.0/24

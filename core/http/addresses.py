@@ -1,10 +1,12 @@
 """The address policy: where a host that a customer named may lead."""
 
 import socket
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 
 from django.conf import settings
+from django.http import HttpRequest
 
 _NAT64 = ip_network("64:ff9b::/96")
 _GLOBAL_UNICAST = ip_network("2000::/3")
@@ -26,6 +28,15 @@ def is_public(address: str) -> bool:
         elif ip not in _GLOBAL_UNICAST:
             return False
     return ip.is_global and not ip.is_multicast and not any(ip in block for block in _SPECIAL)
+
+
+def visitor(request: HttpRequest) -> str:
+    """The address that limits count by. An IPv6 visitor can use any address of its /64."""
+    address: str = request.META.get("REMOTE_ADDR", "")
+    with suppress(ValueError):
+        ip = IPv6Address(address)
+        return str(ip.ipv4_mapped or IPv6Address(int(ip) >> 64 << 64))
+    return address
 
 
 def pinned_address(host: str) -> str | None:

@@ -9,6 +9,7 @@ from django.utils.encoding import escape_uri_path
 
 from core import options
 from core.api import body, rate_limit
+from core.http import addresses
 from dashboard.shared.errors import problem
 from imports.sources import uploads
 
@@ -47,7 +48,7 @@ class PageRules:
         if request.method == "POST" and (advice := _overlong(request.POST)):
             return problem(request, 413, "That is too long", f"{advice} Go back, and shorten it.")
         if request.method == "POST" and name in COSTLY_FORMS:
-            window = f"forms:{request.META.get('REMOTE_ADDR')}"
+            window = f"forms:{addresses.visitor(request)}"
             if not rate_limit.hit(window, COSTLY_FORMS_PER_MINUTE).allowed:
                 return problem(request, 429, "Too many attempts", "Try again in a minute.")
         closed = options.current().maintenance and name not in OPEN_IN_MAINTENANCE

@@ -5,9 +5,10 @@ written under its payer's lock. An account in debt has no balance, since whateve
 debt first.
 """
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 from django.db import transaction
 from django.dispatch import Signal
@@ -63,6 +64,11 @@ class Payer:
 
 def lock_payer(account_id: int, key_id: int | None = None) -> Payer:
     """With `key_id`, its charges count against that named key's cap."""
+    return ask_to_lock(account_id, key_id)()
+
+
+def ask_to_lock(account_id: int, key_id: int | None = None) -> Callable[[], Payer]:
+    """As `lock_payer`. Statements that follow run under the lock; see `sql.ask`."""
     locked = sql.ask(
         "SELECT id, balance, sandbox, is_active, low_balance_threshold, reseller_id, debt,"
         " CAST(prices AS text) FROM accounts_account"
@@ -70,6 +76,10 @@ def lock_payer(account_id: int, key_id: int | None = None) -> Payer:
         f" ORDER BY id {sql.LOCK}",
         [account_id, account_id],
     )
+    return lambda: _locked_payer(account_id, key_id, locked)
+
+
+def _locked_payer(account_id: int, key_id: int | None, locked: Callable[[], list[Any]]) -> Payer:
     # A statement of its own, so that it sees what whoever had the lock has spent.
     budget = budgets.read(key_id) if key_id else None
     found = {row[0]: Payer(*row) for row in locked()}

@@ -71,12 +71,12 @@ def submit(
     with transaction.atomic():
         # Each question travels with the statement after it.
         providers = eligible_providers.ask(account_id)
-        payer = ledger.lock_payer(account_id, key_id)
-        payer.hosts.require(hosts)
+        locked_payer = ledger.ask_to_lock(account_id, key_id)
         key = order.idempotency_key
         earlier = _ask_for_batch(account_id, key) if key else list
-        now = timezone.now()
-        accepted, duplicates = _new_urls(account_id, order, valid, hashes, now)
+        accepted, duplicates = _new_urls(account_id, order, valid, hashes, timezone.now())
+        payer, now = locked_payer(), timezone.now()
+        payer.hosts.require(hosts)
         if rows := earlier():
             return _replay(payer, fingerprint, *rows[0])
         eligible = providers()

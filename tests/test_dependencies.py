@@ -49,7 +49,9 @@ WSGI = "django.core.handlers.wsgi:WSGIHandler"
 # A function that we call or override, and its parameters.
 FUNCTIONS = {
     f"{POSTGRESQL}._configure_connection": "self connection",
-    f"{POSTGRESQL}._prepare_cursor": "self cursor",
+    f"{POSTGRESQL}._set_autocommit": "self autocommit",
+    f"{POSTGRESQL}.make_cursor": "self cursor",
+    f"{POSTGRESQL}.make_debug_cursor": "self cursor",
     f"{POSTGRESQL}._savepoint_rollback": "self sid",
     **{
         f"{backend}.{name}": "self"
@@ -73,6 +75,8 @@ FUNCTIONS = {
 }
 # An attribute that we set or read, and the library's function that must go on using it.
 ATTRIBUTES = {
+    "_connection_pools": f"{POSTGRESQL}.close_pool",
+    "_connections": "django.utils.connection:BaseConnectionHandler.__getitem__",
     "_spawn_method": "granian.server.mp:WorkerProcess._spawn",
     "annotations": "django.db.models.sql:Query.add_annotation",
     "request_class": f"{WSGI}.__call__",

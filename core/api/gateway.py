@@ -1,6 +1,7 @@
 """The first middleware: it serves the APIs itself, so that they pay for no other."""
 
 from collections.abc import Callable
+from functools import lru_cache
 
 from django.conf import settings
 from django.http import HttpRequest, HttpResponseBase
@@ -18,14 +19,14 @@ def serves(path: str) -> bool:
 
 
 def gateway(next_handler: Handler) -> Handler:
-    resolver = get_resolver(settings.API_URLCONF)
+    resolve = lru_cache(maxsize=256)(get_resolver(settings.API_URLCONF).resolve)
 
     def serve(request: HttpRequest) -> HttpResponseBase:
         path = request.path_info.removesuffix("/")
         if not serves(path):
             return next_handler(request)
         try:
-            match = request.resolver_match = resolver.resolve(path)
+            match = request.resolver_match = resolve(path)
         except Resolver404:
             return next_handler(request)
         try:

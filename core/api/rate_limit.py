@@ -8,6 +8,7 @@ import time
 from functools import cache
 from typing import Any, NamedTuple
 
+import hiredis
 import redis
 from django.conf import settings
 from limits.storage import MemoryStorage
@@ -93,13 +94,16 @@ def _run_script(*arguments: str | float) -> Any:
         link = redis_client().connection_pool.make_connection()
     try:
         try:
-            link.send_command("EVALSHA", _SCRIPT_NAME, 1, *arguments)
-            return link.read_response()
+            return _exchange(link, "EVALSHA", _SCRIPT_NAME, 1, *arguments)
         except (NoScriptError, redis.ConnectionError):  # Redis is new, or closed an idle link.
-            link.send_command("EVAL", _SCRIPT, 1, *arguments)
-            return link.read_response()
+            return _exchange(link, "EVAL", _SCRIPT, 1, *arguments)
     finally:
         _idle_links.append(link)  # After a fault it has disconnected itself, and will reconnect.
+
+
+def _exchange(link: Any, *command: str | float) -> Any:
+    link.send_packed_command([hiredis.pack_command(command)], check_health=False)
+    return link.read_response()
 
 
 def _in_memory(key: str, limit: int, cost: int) -> tuple[bool, float, int]:

@@ -16,6 +16,7 @@ from psycopg.abc import PQGen
 from psycopg.adapt import PyFormat, Transformer
 
 MAX_STATEMENTS = 500  # On one connection.
+_AUTO = [PyFormat.AUTO]
 _SUCCEEDED = (pq.ExecStatus.TUPLES_OK, pq.ExecStatus.COMMAND_OK)
 
 
@@ -70,13 +71,16 @@ class Session:
         context.adapters.register_loader(times, loader)
         self.adapters = Transformer(context)
 
+    @property
+    def in_transaction(self) -> bool:
+        return self.server.transaction_status != pq.TransactionStatus.IDLE
+
     def add(self, statement: str, params: Sequence[Any] = ()) -> _Call:
         if not self.unsent:
             self._forget_if_full()
         call = self._call(statement, params)
         # psycopg begins a transaction only when one of its own cursors first needs it.
-        idle = self.server.transaction_status == pq.TransactionStatus.IDLE
-        if idle and not self.unsent and not self.connection.autocommit:
+        if not (self.unsent or self.connection.autocommit or self.in_transaction):
             self.unsent.append(self._call("BEGIN", ()))
         self.unsent.append(call)
         return call
@@ -89,37 +93,41 @@ class Session:
         else:
             results = self._pipelined(calls)
         for call, result in zip(calls, results, strict=False):
-            self._check(result)
+            if result.status not in _SUCCEEDED:
+                self._check(result)
             call.result = result
 
     def rows_of(self, result: Any) -> list[Any]:
+        if not result.ntuples:
+            return []
         self.adapters.set_pgresult(result)
-        rows = self.adapters.load_rows(0, result.ntuples, tuple) if result.ntuples else []
+        rows = self.adapters.load_rows(0, result.ntuples, tuple)
         self.adapters.set_pgresult(None)
         return rows
 
     def _pipelined(self, calls: list[_Call]) -> list[Any]:
-        def exchange() -> PQGen[list[Any]]:
-            self.server.enter_pipeline_mode()
-            for call in calls:
-                self.server.send_query_prepared(*call.arguments)
-            self.server.pipeline_sync()
-            yield from generators.send(self.server)
-            results = []
-            for _ in calls:
-                results += yield from generators.fetch_many(self.server)
-            yield from generators.fetch_many(self.server)  # The answer to the sync.
-            self.server.exit_pipeline_mode()
-            return results
-
         try:
-            return self.connection.wait(exchange())
+            return self.connection.wait(self._exchange(calls))
         except BaseException:
             self.server.finish()  # Halfway through a pipeline, it is no use to the next caller.
             raise
 
+    def _exchange(self, calls: list[_Call]) -> PQGen[list[Any]]:
+        server = self.server
+        server.enter_pipeline_mode()
+        for call in calls:
+            server.send_query_prepared(*call.arguments)
+        server.pipeline_sync()
+        yield from generators.send(server)
+        results = []
+        for _ in calls:
+            results += yield from generators.fetch_many(server)
+        yield from generators.fetch_many(server)  # The answer to the sync.
+        server.exit_pipeline_mode()
+        return results
+
     def _call(self, statement: str, params: Sequence[Any]) -> _Call:
-        values = self.adapters.dump_sequence(params, [PyFormat.AUTO] * len(params))
+        values = self.adapters.dump_sequence(params, _AUTO * len(params))
         key = (statement, self.adapters.types)
         if key not in self.names:
             name = b"crawlme_%d" % next(self.numbers)

@@ -22,8 +22,11 @@ LIKE = "LIKE %s" if POSTGRES else r"LIKE %s ESCAPE '\'"
 REGEX = "~ %s" if POSTGRES else "REGEXP %s"
 # Follows a column, and takes `integers(...)` as its parameter.
 IN_INTEGERS = "= ANY(%s::bigint[])" if POSTGRES else "IN (SELECT value FROM json_each(%s))"
+# The same, unseen by PostgreSQL's planner, which would plan anew for every short list.
+IN_FEW_INTEGERS = "= ANY((SELECT %s::bigint[])::bigint[])" if POSTGRES else IN_INTEGERS
 
 ColumnType = Literal["bigint", "text", "timestamptz", "date", "jsonb"]
+_FREE_TEXT = ("text", "jsonb")  # These travel as JSON, whose escapes are not those of an array.
 
 
 def fetch_all(statement: str, params: Sequence[Any] = (), *, prepared: bool = True) -> list[Any]:
@@ -86,7 +89,11 @@ def aware(moment: datetime | str) -> datetime:
 
 
 def integers(values: Iterable[int | None]) -> str:
-    array = orjson.dumps(list(values)).decode()
+    return _array(list(values))
+
+
+def _array(values: Sequence[Any]) -> str:
+    array = orjson.dumps(values).decode()
     return f"{{{array[1:-1]}}}" if POSTGRES else array
 
 
@@ -119,7 +126,7 @@ def table(**columns: tuple[ColumnType, Sequence[Any]]) -> tuple[str, list[str]]:
     subquery = _subquery(tuple([(name, kind) for name, (kind, _) in columns.items()]))
     if POSTGRES:
         return subquery, [
-            integers(values) if kind == "bigint" else orjson.dumps(values).decode()
+            orjson.dumps(values).decode() if kind in _FREE_TEXT else _array(values)
             for kind, values in columns.values()
         ]
     lists = [
@@ -135,15 +142,14 @@ def _subquery(columns: tuple[tuple[str, ColumnType], ...]) -> str:
     if not POSTGRES:
         picks = [f"json_extract(value, '$[{n}]') AS {name}" for n, name in enumerate(names)]
         return f"(SELECT {', '.join(picks)}, key AS position FROM json_each(%s))"
-    sources = ", ".join(
-        "unnest(%s::bigint[])" if kind == "bigint" else "json_array_elements_text(%s::json)"
-        for _, kind in columns
-    )
-    picks = [f"{name}::{kind} AS {name}" for name, kind in columns]
-    return (
-        f"(SELECT {', '.join(picks)}, ordinal - 1 AS position FROM ROWS FROM ({sources})"
-        f" WITH ORDINALITY AS source({', '.join(names)}, ordinal))"
-    )
+    # In the select list, the functions advance together. In FROM, each would first be stored.
+    picks = [
+        f"json_array_elements_text(%s::json)::{kind} AS {name}"
+        if kind in _FREE_TEXT
+        else f"unnest(%s::{kind}[]) AS {name}"
+        for name, kind in columns
+    ]
+    return f"(SELECT *, row_number() OVER () - 1 AS position FROM (SELECT {', '.join(picks)}) AS s)"
 
 
 def reserve_ids(table_name: str, count: int) -> tuple[str, int | str]:

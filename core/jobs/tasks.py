@@ -17,6 +17,7 @@ logger = logging.getLogger(__name__)
 WAKE_UP_SECONDS = 30  # An older wake-up is dropped; beat has sent another since.
 # The pause between sends grows while wake-ups keep coming, since the workers are awake by then.
 SHORTEST_GAP_SECONDS, LONGEST_GAP_SECONDS = 0.005, 0.2
+LULL_SECONDS = 0.02  # So long without one, and they have stopped coming.
 
 # Set when the worker has been told to stop. A task that loops ends its slice early.
 stopping = threading.Event()
@@ -102,7 +103,9 @@ class _Publisher:
         gap = SHORTEST_GAP_SECONDS
         while True:
             with self.changed:
-                self.changed.wait_for(lambda: self.names)
+                if not self.changed.wait_for(lambda: self.names, LULL_SECONDS):
+                    gap = SHORTEST_GAP_SECONDS
+                    self.changed.wait_for(lambda: self.names)
                 names, self.names = self.names, set()
             try:
                 for name in names:
@@ -112,7 +115,7 @@ class _Publisher:
                 logger.warning("A wake-up was not sent, so its work waits for beat: %r", error)
                 time.sleep(1)
             time.sleep(gap)
-            gap = min(gap * 1.2, LONGEST_GAP_SECONDS) if self.names else SHORTEST_GAP_SECONDS
+            gap = min(gap * 1.2, LONGEST_GAP_SECONDS)
 
 
 _publisher = _Publisher()

@@ -79,7 +79,7 @@ def sent_before(
     # With no condition on the account here, the index on the hash is the only plan.
     rows = sql.fetch_all(
         "SELECT account_id, url, url_hash, status FROM submissions_submission"
-        f" WHERE url_hash {sql.IN_INTEGERS} AND submitted_at > %s"
+        f" WHERE url_hash {sql.IN_FEW_INTEGERS} AND submitted_at > %s"
         " AND (submitted_at > %s OR status <= %s)",
         [
             sql.integers(hashes.values()),

@@ -19,11 +19,29 @@ SESSION_SETTINGS = {
 
 
 class DatabaseWrapper(base.DatabaseWrapper):
+    _connection_pools: dict[str, Any]
+
+    def get_connection_params(self) -> dict[str, Any]:
+        """Django works them out for every request, though a pool that exists has its own."""
+        return {} if self.alias in self._connection_pools else super().get_connection_params()
+
     def get_new_connection(self, conn_params: Any) -> Any:
         pool: Any = self.pool
-        while _was_closed(connection := super().get_new_connection(conn_params)) and pool:
+        if not pool:
+            return super().get_new_connection(conn_params)
+        if pool.closed:
+            pool.open()
+        while _was_closed(connection := pool.getconn()):
             pool.putconn(connection)  # Which replaces it.
         return connection
+
+    def close_if_unusable_or_obsolete(self) -> None:
+        """The pool judges a connection when it comes back."""
+        self.close()
+
+    def _set_autocommit(self, autocommit: bool) -> None:
+        if self.connection.autocommit != autocommit:
+            super()._set_autocommit(autocommit)  # type: ignore[misc]
 
     def _configure_connection(self, connection: psycopg.Connection) -> bool:
         """By a statement, since poolers refuse start-up options. Those in DATABASE_URL still win.
@@ -44,7 +62,8 @@ class DatabaseWrapper(base.DatabaseWrapper):
         if self.connection is None:
             self.ensure_connection()
         cursor = PreparedCursor(self.connection, wait=wait or not self.in_atomic_block)
-        return self._prepare_cursor(cursor)  # type: ignore[attr-defined]
+        wrap: Any = self.make_debug_cursor if self.queries_logged else self.make_cursor
+        return wrap(cursor)
 
     def create_cursor(self, name: str | None = None) -> Any:
         if (session := session_of(self.connection)).unsent:
@@ -60,7 +79,8 @@ class DatabaseWrapper(base.DatabaseWrapper):
             with self.wrap_database_errors:
                 session.add("COMMIT")
                 session.send()
-        super()._commit()  # type: ignore[misc]
+        else:
+            super()._commit()  # type: ignore[misc]
 
     def _rollback(self) -> None:
         self._drop_unsent()

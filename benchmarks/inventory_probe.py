@@ -1,4 +1,4 @@
-"""Runs inside an installation, for `bench_inventory`: it writes pages and times the lists."""
+"""Runs inside an installation, for `bench_inventory`: it writes pages and times what shows them."""
 
 import json
 import random
@@ -14,20 +14,43 @@ from django.utils import timezone
 from accounts.models import Account
 from core.db import sql
 from providers.adapter import Finding
-from sites import history, index_status, inventory, lists, recording
+from sites import index_status, inventory, recording
 from sites.index_status import Shown
 from sites.looks import Look, Outcome
-from sites.models import Page, PageEvent, Source
-from sites.verdicts import HOLDING
+from sites.models import Page, PageEvent, Site, Source
+from tests.support.pages import signed_in
+from watches.telling import reports
 
 TABLES = ("sites_page", "sites_pagegroup", "sites_pageevent", "providers_indexday")
-LISTS: dict[str, dict[str, object]] = {
-    "All": {},
-    "Not indexed": {"status": "not_indexed"},
-    "In a sitemap, not indexable": {"in_sitemap": True, "cause__in": HOLDING},
-    "Indexable, in no sitemap": {"in_sitemap": False, "cause": ""},
-    "Linked from nowhere": {"orphan": True},
+PAGES = "/sites/{site}/pages"
+ADDRESSES = {
+    "Overview": "/overview",
+    "Sites": "/sites",
+    "Clients' sites": "/customers/sites",
+    "The site's page": "/sites/{site}",
+    "The same, for a year": "/sites/{site}?days=365",
+    "All pages": PAGES,
+    "All pages, from the middle": PAGES + "?before={page}",
+    "Not indexed": PAGES + "?status=not_indexed",
+    "By our cause": PAGES + "?cause=broken&indexed=false",
+    "By Google's reason": PAGES + "?coverage=crawled&cause=none",
+    "Indexed, but no longer indexable": PAGES + "?status=indexed&indexable=false",
+    "In a sitemap, not indexable": PAGES + "?in_sitemap=true&indexable=false",
+    "Indexable, in no sitemap": PAGES + "?in_sitemap=false&indexable=true",
+    "Linked from nowhere": PAGES + "?orphan=true&indexable=true",
+    "A list that is empty": PAGES + "?cause=blocked",
+    "Pages gained": "/sites/{site}/changes?happened=gained",
+    "Pages lost": "/sites/{site}/changes?happened=lost",
+    "Finding a page": PAGES + "?url={url}",
+    "A page's timeline": PAGES + "/{page}",
+    "Reports and alerts": "/sites/{site}/reports",
+    "A report": "/sites/{site}/reports/{report}",
+    "API: the site": "/api/v2/sites/{site}",
+    "API: its pages": "/api/v2" + PAGES,
+    "API: its pages, by cause": "/api/v2" + PAGES + "?cause=broken",
+    "API: its history": "/api/v2/sites/{site}/index-history",
 }
+TURNS = 21
 AT_ONCE = 10_000
 
 
@@ -110,42 +133,52 @@ def fill(account_id: int, host: str, count: int) -> None:
         page.fetched_at, page.outcome = now, chance.choice(outcomes).value
         page.in_sitemap, page.inlinks = chance.random() < 0.9, chance.randrange(20)
         page.status = chance.choice(["indexed", "indexed", "not_indexed", "unknown"])
+        page.coverage = "crawled" if page.status == "not_indexed" else ""
+
+    def turn_over(page: Page) -> None:
+        was_indexed = page.status == "indexed"
+        page.status, page.coverage = ("not_indexed", "crawled") if was_indexed else ("indexed", "")
 
     for start in range(0, count, AT_ONCE):
         urls = [address(host, n) for n in range(start, min(start + AT_ONCE, count))]
         inventory.edit(account_id, urls, change, met=Source.SUBMISSION)
+        inventory.edit(account_id, urls[::20], turn_over, met=Source.SUBMISSION)
 
 
-def list_milliseconds(account_id: int, hosts: list[str]) -> dict[str, list[float]]:
-    """A list is its count and its newest 50. The sites take turns, so load affects both alike."""
+def visitor(name: str, key: str, count: int) -> Callable[[str], None]:
+    """Gives the account a site of so many pages. The result opens one of `ADDRESSES` as it."""
+    account, host = Account.objects.get(name=name), f"{name}.example.com"
+    site = Site.objects.create(account=account, host=host, origin=f"https://{host}")
+    fill(account.pk, host, count)
+    reports.order([site.pk], reports.months()[0])
+    reports.REPORTING.run_due()
+    [page] = inventory.read(account.pk, [address(host, count // 2)]).values()
+    names = {"site": site.pk, "page": page.pk, "url": page.url, "report": site.reports.get().pk}
+    client = signed_in(account, headers={"Host": "127.0.0.1", "Authorization": f"Bearer {key}"})
 
-    def read(filters: dict[str, object], host: str) -> None:
-        groups = lists.groups_on(account_id, host).filter(**filters)
-        lists.count(groups)
-        lists.pages(groups)(None, None, 50)
+    def visit(path: str) -> None:
+        response = client.get(path.format_map(names), follow=True)
+        assert response.status_code == 200, (path, response.status_code)
+        assert bool(response.redirect_chain) == ("{url}" in path), path
 
-    def timeline(host: str) -> None:
-        [page] = inventory.read(account_id, [address(host, 5)]).values()
-        list(history.timeline(page))
-
-    works = {name: partial(read, filters) for name, filters in LISTS.items()}
-    medians = {}
-    for name, work in (works | {"A page and its timeline": timeline}).items():
-        times: dict[str, list[float]] = {host: [] for host in hosts}
-        for host in hosts * 41:
-            began = time.perf_counter()
-            work(host)
-            times[host].append(time.perf_counter() - began)
-        medians[name] = [round(statistics.median(its) * 1000, 2) for its in times.values()]
-    return medians
+    return visit
 
 
-def main(small: int, large: int) -> None:
-    account_id = Account.objects.get(name="shop").pk
-    figures = a_year(account_id, small)
-    fill(account_id, "small.example", small)
-    fill(account_id, "large.example", large)
+def milliseconds(path: str, visitors: list[Callable[[str], None]]) -> list[float]:
+    """The sites take turns, so load affects both alike."""
+    times: dict[object, list[float]] = {visit: [] for visit in visitors}
+    for visit in visitors * TURNS:
+        began = time.perf_counter()
+        visit(path)
+        times[visit].append(time.perf_counter() - began)
+    return [round(statistics.median(its) * 1000, 2) for its in times.values()]
+
+
+def main(sizes: dict[str, int], keys: dict[str, str]) -> None:
+    """Both are by account name."""
+    figures = a_year(Account.objects.get(name="shop").pk, min(sizes.values()))
+    visitors = [visitor(name, keys[name], count) for name, count in sizes.items()]
     if sql.POSTGRES:
-        sql.execute("VACUUM ANALYZE sites_page")
-    times = list_milliseconds(account_id, ["small.example", "large.example"])
+        sql.execute("VACUUM ANALYZE")
+    times = {name: milliseconds(path, visitors) for name, path in ADDRESSES.items()}
     print(json.dumps({"figures": figures, "lists": times}))

@@ -1,6 +1,6 @@
 """Webhook calls, as the OpenAPI document describes them. Their data comes from every app."""
 
-from datetime import datetime
+from datetime import date, datetime
 from typing import Any
 
 from drf_spectacular.plumbing import process_webhooks
@@ -11,7 +11,7 @@ from core.api.shapes import Credits, Field, Shape, shape_of, shown
 from crawls.api.documents import PlainCrawl
 from imports.describing import ImportSummary
 from submissions.reports.batches import EndedBatch
-from watches.models import Outcome
+from watches.models import QUESTIONS, Outcome, Trouble
 from webhooks.models import EventType
 
 
@@ -31,6 +31,53 @@ class FailedWatch(EventData):
         "PARTIAL if only a child failed.", choices=[Outcome.FAILED.value, Outcome.PARTIAL.value]
     )
     error: str
+    message: str
+
+
+class SiteEvent(EventData):
+    site_id: int
+    url: str
+
+
+class LostPages(SiteEvent):
+    message: str
+    pages: int
+    since: date
+    until: date
+    examples: list[str] = shown("Up to ten of the URLs.")
+
+
+class SiteTrouble(SiteEvent):
+    message: str
+    kind: str = shown(choices=[kind.value for kind in Trouble if kind not in QUESTIONS])
+    pages: int = shown("How many a noindex or a block touched.")
+
+
+class HeldJump(EventData):
+    site_id: int | None = shown("If an autopilot holds it.")
+    watch_id: int | None = shown("If a watch holds it.")
+    url: str
+    message: str
+    kind: str = shown(choices=[kind.value for kind in QUESTIONS])
+    pages: int
+
+
+class ReadyReport(SiteEvent):
+    month: str
+    percent_indexed: float | None
+    gained: int
+    lost: int
+    fixed: int
+    sent: int
+    indexed_afterwards: int
+    median_days: int | None
+    spent: Credits
+
+
+class FailedCredential(EventData):
+    credential_id: int
+    name: str
+    message: str
 
 
 class LowBalance(EventData):
@@ -47,6 +94,12 @@ DATA: dict[EventType, type[Shape]] = {
     EventType.IMPORT_ENDED: ImportSummary,
     EventType.CRAWL_ENDED: EndedCrawl,
     EventType.WATCH_FAILED: FailedWatch,
+    EventType.PAGES_LOST: LostPages,
+    EventType.SITE_TROUBLE: SiteTrouble,
+    EventType.SITE_RECOVERED: SiteTrouble,
+    EventType.REPORT_READY: ReadyReport,
+    EventType.JUMP_HELD: HeldJump,
+    EventType.CREDENTIAL_FAILED: FailedCredential,
     EventType.BALANCE_LOW: LowBalance,
     EventType.TEST: TestedEndpoint,
 }

@@ -92,6 +92,7 @@ INSTALLED_APPS = [
     "crawlme",
     "dashboard",
     "watches",
+    "watches.telling",
     "imports",
     "crawls",
     "submissions",

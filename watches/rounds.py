@@ -23,7 +23,7 @@ from watches.finding.site_pages import SitePages
 from watches.finding.sitemaps import Reading
 from watches.models import Outcome, Round, Stage, Trouble, Watch
 from watches.queue import entries, jumps, outcomes
-from webhooks.events import EventType, emit
+from watches.telling import alerts
 
 TASK = "imports.watch"
 MAX_ATTEMPTS = 3
@@ -171,12 +171,7 @@ def _finish(work: _Work) -> None:
         if work.site:
             _note_incidents(work)
         elif error and (worse or not watch.failing_since):
-            facts = {"watch_id": watch.pk, "name": watch.name, "url": watch.url}
-            emit(
-                watch.account_id,
-                EventType.WATCH_FAILED,
-                [{**facts, "status": status, "error": error}],
-            )
+            alerts.watch_failed(watch, status, error)
         failing_since = (watch.failing_since or now) if error else None
         # While it waits for the allowance to grow, its tries leave no round.
         if (

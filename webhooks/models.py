@@ -15,12 +15,28 @@ class EventType(models.TextChoices):
     IMPORT_ENDED = "import.ended", "An import has ended"
     CRAWL_ENDED = "crawl.ended", "A crawl has ended"
     WATCH_FAILED = "watch.failed", "A watch has failed"
+    PAGES_LOST = "site.pages_lost", "A site has lost pages"
+    SITE_TROUBLE = "site.trouble", "A monitored site is in trouble"
+    SITE_RECOVERED = "site.recovered", "A site's trouble is over"
+    REPORT_READY = "site.report_ready", "A month's report is ready"
+    JUMP_HELD = "jump.held", "A jump in new or changed pages waits for your answer"
+    CREDENTIAL_FAILED = "credential.failed", "A credential has stopped working"
     BALANCE_LOW = "balance.low", "The balance is low"
     TEST = "webhook.test", "A test"
 
 
 # These can come about without a credit being spent.
-FREE_EVENTS = (EventType.IMPORT_ENDED.value, EventType.WATCH_FAILED.value, EventType.TEST.value)
+FREE_EVENTS = (
+    EventType.SITE_TROUBLE.value,
+    EventType.SITE_RECOVERED.value,
+    EventType.PAGES_LOST.value,
+    EventType.REPORT_READY.value,
+    EventType.JUMP_HELD.value,
+    EventType.CREDENTIAL_FAILED.value,
+    EventType.IMPORT_ENDED.value,
+    EventType.WATCH_FAILED.value,
+    EventType.TEST.value,
+)
 
 
 class EndpointState(models.TextChoices):

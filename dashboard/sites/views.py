@@ -108,5 +108,6 @@ urlpatterns = [
     path(f"{ONE}/remove", remove, name="site-remove"),
     path("", include("dashboard.sites.pages")),
     path("", include("dashboard.sites.clients")),
+    path("", include("dashboard.sites.reports")),
     path("batches/<id:batch_id>/inspect", inspect_batch, name="batch-inspect"),
 ]

@@ -19,6 +19,7 @@ ACCOUNTS = {
     "lender": ["--role", "reseller", "--credits", "100"],
     "operator": ["--role", "admin"],
     "payer": [],
+    "told": ["--credits", "100"],
     "broke": ["--sandbox"],
     "barred": ["--no-api"],
 }

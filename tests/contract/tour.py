@@ -39,6 +39,7 @@ def take(installation):
         tour.payments,
         tour.backlinks,
         tour.monitoring,
+        tour.alerts,
         tour.refusals,
     ):
         chapter()
@@ -59,11 +60,12 @@ class Tour(Recorder):
         self.site.pages[path] = Answer(200, f"<urlset>{entries}</urlset>")
         return origin + path
 
-    def event(self, kind):
+    def event(self, kind, path="/in"):
         """Record the first webhook call of this kind, which must be signed."""
         calls = self.installation.receiver.calls
+        wanted = (kind, path)
         call = wait_until(
-            lambda: next((c for c in calls if c.json["type"] == kind), None), 60, kind
+            lambda: next((c for c in calls if (c.json["type"], c.path) == wanted), None), 60, kind
         )
         self.note(f"EVENT {kind}", Webhook(self.secret).verify(call.body, call.headers))
 
@@ -430,6 +432,23 @@ class Tour(Recorder):
             self.ask(f"{method} {spender}/jump")
         self.ask(f"POST {spender}/jump", "none")
         self.wait(f"GET {order}", lambda it: not it["checking"])
+
+    def alerts(self):
+        if "site.trouble" not in self.document["webhooks"]:
+            return
+        self.who = "told"
+        hook = {"url": f"{self.installation.receiver.origin('hooks.example.com')}/told"}
+        self.secret = self.send("POST webhooks", hook).json()["data"]["secret"]
+        key = {"kind": "google", "name": "Ours", "secret": self.installation.google.key_file()}
+        self.ids["credential_id"] = self.send("POST credentials", key).json()["data"]["id"]
+        self.installation.google.disabled = {"indexing", "searchconsole"}
+        self.send("POST credentials/{credential_id}/test")
+        script = f"from tests.contract.bad_day import befall; befall('told', '{self.at('')}')"
+        self.installation.run(["shell", "-v0", "-c", script])
+        for kind in ("pages_lost", "trouble", "recovered", "report_ready"):
+            self.event(f"site.{kind}", "/told")
+        for kind in ("jump.held", "credential.failed"):
+            self.event(kind, "/told")
 
     def refusals(self):
         self.who = "agency"

@@ -47,6 +47,8 @@ from tests.support.sitemaps.site import Site
 from tests.support.stand_in import Answer
 from tests.support.webhooks import Receiver, send_webhooks
 from watches.rounds import WATCHING
+from watches.telling import bulletins
+from watches.telling import reports as monthly
 
 PASSWORD = "stored-data-password"
 LISTS = ["ledger", "batches", "imports", "watches", "webhooks", "credentials", "sites"]
@@ -235,6 +237,9 @@ def _monitoring(api, site):
     settings = {"fetch_budget": 1, "sitemap_url": "/missing.xml"}
     _ok(api.patch(f"{path}/monitoring", settings, "application/json"))
     WATCHING.run_due()
+    bulletins.upkeep()
+    monthly.ask_for(api.account.sites.get(host=host), monthly.months()[0])
+    monthly.REPORTING.run_due()
 
 
 def _work_under_way(api, site, paid):

@@ -6,6 +6,7 @@ const SLOWEST_POLL_MS = 10000;
 const FOCUSABLE = "a, button, input, select, textarea, summary, [tabindex]";
 
 document.addEventListener("click", async ({ target }) => {
+  if (target.closest("[data-print]")) print();
   const button = target.closest("[data-copy]");
   if (!button) return;
   const label = button.querySelector("span");

@@ -35,6 +35,7 @@ from tests.support.stand_in import Answer, StandIn
 from tests.support.stores import wait_until
 from tests.support.stripe_stand_in import Stripe
 from watches import control as watches
+from watches.telling import bulletins, reports
 from webhooks import endpoints
 
 OPERATORS_OWN = {"billing.catch_up", "crawlme.audit", "restores.search", "check_providers"}
@@ -218,6 +219,16 @@ def credential(world, account):
 @job("check_sites", waits_on_host=True)
 def site(world, account):
     sites.add(account.pk, world.site(account))
+
+
+@job("watches.tell", waits_on_host=False)
+def bulletin(world, account):
+    bulletins.set_mail(account, account, daily_mail=True, monthly_mail=True)
+
+
+@job("watches.report", waits_on_host=False)
+def monthly_report(world, account):
+    reports.ask_for(sites.add(account.pk, world.site(account)), reports.months()[0])
 
 
 @job("billing.reconcile", waits_on_host=False)

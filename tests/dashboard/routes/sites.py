@@ -4,8 +4,19 @@ from providers.connections import checks, sites
 from providers.connections.setup import add_provider
 from providers.models import Credential, Provider
 from sites import index_status, inventory
-from tests.dashboard.walk import HOSTILE, ITS_RESELLER, OWNER, PRIVATE, RESELLERS, SIGNED_IN, Route
+from tests.dashboard.walk import (
+    HOSTILE,
+    ITS_RESELLER,
+    OWNER,
+    PRIVATE,
+    PUBLIC,
+    RESELLERS,
+    SIGNED_IN,
+    Route,
+)
+from tests.support.accounts import AccountFactory
 from tests.support.stores import free_port
+from watches.telling import reports
 
 ROUTES = [
     Route("sites", SIGNED_IN),
@@ -20,6 +31,13 @@ ROUTES = [
     Route("site-changes", OWNER),
     Route("site-inspect", OWNER, post={}),
     Route("site-submit", OWNER, post={}),
+    Route("site-reports", OWNER),
+    Route("site-report", OWNER),
+    Route("site-report-make", OWNER, post={}),
+    Route("site-report-share", OWNER, post={}),
+    Route("site-report-revoke", OWNER, post={}),
+    Route("site-mail", SIGNED_IN),
+    Route("shared-report", PUBLIC),
     Route("client-sites", RESELLERS),
     Route("client-site-open", ITS_RESELLER, post={}),
     Route("site-edit", OWNER),
@@ -54,4 +72,15 @@ def furnish(account):
     index_status.store_inspections(account.pk, {f"{origin}/{n}": f for n, f in enumerate(findings)})
     index_status.store_inspections(account.pk, {f"{origin}/0": findings[1]})
     page = inventory.read(account.pk, [f"{origin}/0"])[f"{origin}/0"]
-    return {"site_id": site.pk, "page_id": page.pk, "credential_id": credential.pk}
+    # A link shows a report to anyone, so that one is of a site that has nothing private.
+    shown = sites.add(AccountFactory().pk, f"http://shown.example.com:{port}")
+    reports.order([site.pk, shown.pk], reports.months()[0])
+    reports.REPORTING.run_due()
+    reports.share(shown.reports.get())
+    return {
+        "report_id": site.reports.get().pk,
+        "token": shown.reports.get().token,
+        "site_id": site.pk,
+        "page_id": page.pk,
+        "credential_id": credential.pk,
+    }

@@ -1,0 +1,1 @@
+"""Telling the owner: alerts, the daily mail and monthly reports."""

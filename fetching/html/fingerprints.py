@@ -3,6 +3,7 @@
 import json
 import re
 import time
+from collections.abc import Iterator
 from typing import Any
 
 from turbohtml import Document, Element
@@ -35,15 +36,45 @@ _PASSING = re.compile(
     )
     + r")\b|© ?\d{4}(?: ?[-\N{EN DASH}] ?\d{4})?"
 )
+# Every match of that holds one of these, which are found twenty times as fast.
+_HINTS = tuple(
+    map(
+        re.compile,
+        [
+            r"\d(?:\d{3}|[:/]\d|[a-z_]|(?<=[a-z_]\d)|[,.]* (?:m?s\b|sec|vi|lik|sha|com|peo))",
+            "ago",
+            "just now",
+            "yesterday",
+            "today",
+        ],
+    )
+)
+_REACH = 50  # From a hint to either end of its match, in characters.
 _PASSING_KEY = re.compile(r"date(?:Modified|Published)|priceValidUntil|interaction|commentCount")
 _VERSION = re.compile(r"[?&](?:v|ver|t|_)=[\w.]+")
 
 
 def of_text(text: str) -> str:
     """Empty if there is no text."""
-    text = " ".join(text.lower().split())
-    lasting = _PASSING.sub(_what_lasts, text).replace(", ", "").replace(" ", "")
-    return xxh3_64_hexdigest(lasting.encode()) if text else ""
+    text, pieces, done = " ".join(text.lower().split()), [], 0
+    for start, end in _around_hints(text):
+        pieces += text[done:start], _PASSING.sub(_what_lasts, text[start:end])
+        done = end
+    lasting = "".join([*pieces, text[done:]]).replace(", ", "").encode().translate(None, b" ")
+    return xxh3_64_hexdigest(lasting) if text else ""
+
+
+def _around_hints(text: str) -> Iterator[tuple[int, int]]:
+    """Stretches of whole words, in order and apart."""
+    start = end = 0
+    for place in sorted(found.start() for hint in _HINTS for found in hint.finditer(text)):
+        if place - _REACH > end:
+            yield start, end
+            start = max(end, text.rfind(" ", end, place - _REACH))
+        if place + _REACH > end and (end := text.find(" ", place + _REACH)) < 0:
+            end = len(text)
+            break
+    yield start, end
 
 
 def _what_lasts(match: re.Match[str]) -> str:

@@ -217,6 +217,14 @@ def extract(document: Document) -> Element:
     parts = _parts(body)
     if not parts:
         return body
+    try:
+        return _cut_down(parts, declared, headline)
+    finally:
+        del parts[0].parent  # A cycle would keep the whole tree until a rare full collection.
+
+
+def _cut_down(parts: list[_Part], declared: str, headline: Element | None) -> Element:
+    body = parts[0].element
     main = body.select_one(_MAIN)
     _drop_furniture(parts, headline, main)
     if main is None and not parts[0].size:  # Its names mislead: there is nothing else.
@@ -281,6 +289,7 @@ def _parts(body: Element) -> list[_Part]:
                 else:
                     leaves = tag == "a" and not (child.attr("href") or "#").startswith("#")
                     waiting.append((child, inner, linked or leaves))
+    del parts[0].parent
     return []
 
 
@@ -328,11 +337,15 @@ def _add_up(parts: list[_Part]) -> None:
     """Totals without what is gone. A card is a small teaser, whose text is not running text."""
     for part in parts:
         part.gone = part.gone or part.parent.gone
-        own, linked = part.own, part.own_linked
-        part.size, part.linked = own, linked
-        runs = (own - linked >= SENTENCE and own > 1.5 * linked) or part.tag in ("pre", "td", "th")
-        part.prose = own if runs and own > linked else 0
-        part.titles = part.tag in _HEADINGS and linked > 0.9 * own and not part.holds_headline
+        part.size = own = part.own
+        part.linked = linked = part.own_linked
+        part.prose = part.titles = 0
+        if own > linked and (
+            (own - linked >= SENTENCE and own > 1.5 * linked) or part.tag in ("pre", "td", "th")
+        ):
+            part.prose = own
+        if linked and part.tag in _HEADINGS:
+            part.titles = linked > 0.9 * own and not part.holds_headline
     for part in parts[:0:-1]:
         if not part.gone:
             teases = part.kind == _TEASER or (part.titles == 1 and part.tag in _GROUPS)
@@ -361,10 +374,10 @@ def _drop_furniture(parts: list[_Part], headline: Element | None, main: Element 
     for part in _lineage(parts, headline):
         part.holds_headline = True
     _add_up(parts)
-    for part in parts:
-        holds_all = part.holds_headline or part in around_main or part.size == page.size
-        part.gone = part.kind == _APART and not holds_all
-    _add_up(parts)
+    if apart := [part for part in parts if part.kind == _APART]:
+        for part in apart:
+            part.gone = not (part.holds_headline or part in around_main or part.size == page.size)
+        _add_up(parts)
     for part in parts[1:]:
         if part.kind == _FURNISHING:
             part.gone |= not (part in around_main or _holds_the_text(part, page, main))

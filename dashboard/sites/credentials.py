@@ -135,7 +135,8 @@ def detail(request: PageRequest, credential_id: int) -> HttpResponse:
 @action(Scope.MANAGE)
 def add_sites(request: PageRequest, credential_id: int) -> HttpResponse:
     credential = find(request.principal, credentials.with_details(), pk=credential_id)
-    count = len(covered_sites.add(credential, set(request.POST.getlist("hosts"))))
+    hosts, monitor = set(request.POST.getlist("hosts")), "monitor" in request.POST
+    count = len(covered_sites.add(credential, hosts, monitor=monitor))
     messages.success(request, "1 site is added." if count == 1 else f"{count:,} sites are added.")
     return redirect("sites")
 

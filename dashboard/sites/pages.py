@@ -141,7 +141,7 @@ def inspect(request: PageRequest, account_id: int, pages: list[str]) -> None:
     if not_connected:
         messages.warning(
             request,
-            f"{len(not_connected):,} cannot be inspected: connect a Google service account that"
+            f"{len(not_connected):,} cannot be inspected: connect a Google credential that"
             " has access to their site.",
         )
 

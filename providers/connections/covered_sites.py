@@ -14,7 +14,7 @@ MAX_AT_ONCE = 500
 
 
 @transaction.atomic
-def add(credential: Credential, hosts: Collection[str]) -> list[Site]:
+def add(credential: Credential, hosts: Collection[str], *, monitor: bool = False) -> list[Site]:
     """All or none. A host that is a site already is passed over."""
     if not 0 < len(hosts) <= MAX_AT_ONCE:
         raise Refusal(f"Tick from 1 to {MAX_AT_ONCE} sites.")
@@ -25,4 +25,4 @@ def add(credential: Credential, hosts: Collection[str]) -> list[Site]:
         raise Refusal(f"The credential does not cover {unknown[0][:253]}. No site was added.")
     added = Site.objects.filter(account=credential.account_id).values_list("host", flat=True)
     new = sorted(set(hosts) - set(added))
-    return [sites.add(credential.account_id, addresses[host]) for host in new]
+    return [sites.add(credential.account_id, addresses[host], monitor=monitor) for host in new]

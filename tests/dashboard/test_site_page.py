@@ -74,7 +74,7 @@ def test_rows_give_the_cause_and_a_bad_filter_is_refused(shop, account, api):
     ]
     assert api.get(f"{shop.path[1:]}/pages?cause=sad").status_code == 422
     for query in ("pages?cause=sad", "changes?happened=x", "changes?since=soon"):
-        assert signed_in(account).get(f"{shop.path}/{query}").status_code == 400
+        assert signed_in(account).get(f"{shop.path}/{query}").status_code == 422
 
 
 def test_a_list_is_previewed_before_any_charge_and_without_the_unindexable(

@@ -92,6 +92,7 @@ def mailed(settings, mailoutbox):
     return to
 
 
+@pytest.mark.once
 def test_a_sites_troubles_are_told_once_each_and_in_one_mail_a_day(
     owner, shop, monitor, start, mailed, clock
 ):

@@ -102,6 +102,7 @@ def test_with_no_client_a_service_account_adds_its_sites_all_at_once(browser, ow
     assert not Site.objects.exists()
 
     for _ in range(2):
-        press(browser, page, "Add the ticked sites", hosts=["example.com", "elm.example.org"])
-    assert Site.objects.count() == 2
+        hosts = ["example.com", "elm.example.org"]
+        press(browser, page, "Add the ticked sites", hosts=hosts, monitor="on")
+    assert [site.monitor for site in Site.objects.all()] == [True, True]
     assert "Add the ticked sites" not in text_of(browser.get(address))

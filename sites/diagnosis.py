@@ -43,7 +43,7 @@ GOOGLES_ADVICE: dict[str, str] = {
     IndexReason.NOT_FOUND: f"{_SEEMS_MENDED} Once they load, submit them.",
     IndexReason.SERVER_ERROR: "Look for the errors in your server's log, and then submit them.",
     IndexReason.REFUSED: "Check that no firewall turns Googlebot away, and then submit them.",
-    IndexReason.OTHER: "Open a page to read what was said of it, or inspect it again.",
+    IndexReason.OTHER: "The reason is a rare one, or none was given. Inspect them to learn more.",
 }
 
 

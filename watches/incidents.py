@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from django.db.models import QuerySet
+from django.db.models import F, QuerySet
 from django.dispatch import Signal
 from django.utils import timezone
 
@@ -14,6 +14,12 @@ began, ended = Signal(), Signal()
 
 def open_ones(watch: Watch) -> QuerySet[Incident]:
     return Incident.objects.filter(watch=watch, ended_at=None).order_by("pk")
+
+
+def on_monitored(site_ids: Collection[int]) -> QuerySet[Incident]:
+    """Those that are open, each with its `site_id`."""
+    found = Incident.objects.filter(watch__site__in=site_ids, watch__paused=False, ended_at=None)
+    return found.annotate(site_id=F("watch__site")).order_by("pk")
 
 
 def note(watch: Watch, kind: str, message: str, pages: int = 0) -> None:

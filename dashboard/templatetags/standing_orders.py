@@ -1,10 +1,11 @@
+from collections.abc import Iterable
 from typing import Any
 
 from django import template
 
 from dashboard.watches.forms import interval_label
 from sites.models import Site
-from watches import monitoring, site_api
+from watches import incidents, monitoring, site_api
 from watches.models import Incident, Watch
 from watches.queue import jumps
 
@@ -20,6 +21,12 @@ def monitoring_of(site: Site) -> dict[str, Any]:
         "spent": site_api.spent(watch),
         "troubles": site_api.troubles(watch),
     }
+
+
+@register.simple_tag
+def incidents_on(rows: Iterable[Any]) -> list[Incident]:
+    """For a table whose rows have their sites' ids."""
+    return list(incidents.on_monitored([row.id for row in rows]))
 
 
 @register.simple_tag

@@ -15,6 +15,7 @@ from tests.support.accounts import AccountFactory
 from tests.support.pages import press, signed_in, text_of
 from tests.support.stand_in import Answer
 from tests.support.webhooks import Receiver
+from watches.models import Trouble
 from watches.telling import bulletins, reports
 from webhooks.models import Endpoint, Message
 
@@ -74,6 +75,7 @@ def test_a_month_is_told_as_it_happened(audited, settings, mailoutbox):
         listed = press(browser, browser.get(f"{shop.path}/reports"), "Make a link")
         link = f"/reports/{shop.site.reports.get().token}"
         shown = text_of(Client().get(link))
+        assert "Of the 10 pages sent, we knew 5 to be in Google already. Of the other 5," in shown
         assert "we found 4 indexed afterwards, at least half of them within 3 days" in shown
         assert "Made by Northlight" in shown
         assert "CrawlMe" not in shown
@@ -107,20 +109,20 @@ def test_a_sites_troubles_are_told_once_each_and_in_one_mail_a_day(
         "sitemap": ("files", shop.files | {"/pages.xml": Answer(404)}),
         "down": ("is_down", True),
     }
-    for name, broken in troubles.values():
+    browser = signed_in(owner.account)
+    for kind, (name, broken) in troubles.items():
         well = getattr(shop, name)
         for value in (broken, broken, well):
             setattr(shop, name, value)
             clock.shift(timedelta(days=1))
             site.check()
+            assert (Trouble(kind).label in text_of(browser.get("/sites"))) == (value is broken)
 
     for event in ("site.trouble", "site.recovered"):
         assert [data["kind"] for data in events(event)] == list(troubles)
     assert len(outbox) == len({mail.body for mail in outbox}) == 2 * len(troubles)
     assert "31 of the 31 pages that we have seen are marked noindex" in outbox[0].body
-    assert "The site answers again." in text_of(
-        signed_in(owner.account).get(f"/{site.path}/reports")
-    )
+    assert "The site answers again." in text_of(browser.get(f"/{site.path}/reports"))
 
 
 def test_a_watchs_jump_and_failure_share_a_mail_that_outlasts_the_mail_servers_fault(

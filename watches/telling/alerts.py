@@ -67,10 +67,11 @@ def tell(news: News) -> None:
 def _began(incident: Incident, **_: Any) -> None:
     watch, data = incident.watch, {"kind": incident.kind, "pages": incident.pages}
     if incident.kind not in QUESTIONS:
-        message = f"{Trouble(incident.kind).label}. {incident.message}"
+        label, message = Trouble(incident.kind).label, incident.message
+        message = message if message.startswith(label) else f"{label}. {message}"
         tell(News(watch.account_id, watch.site, Subject.TROUBLE, message, data))
         return
-    message = f"{incident.message} They are held until you release or drop them."
+    message = f"{incident.message} We hold {incident.pages:,} until you release or drop them."
     data |= {"watch_id": None} if watch.site else {"site_id": None, **_naming(watch)}
     tell(News(watch.account_id, watch.site, Subject.JUMP, message, data, about=watch.name))
 

@@ -12,9 +12,9 @@ from django.db.models import Sum
 from django.utils import timezone
 
 from core.periods import midnight, month_after
-from sites import diagnosis, history
+from sites import diagnosis, history, inventory
 from sites.counts import COUNTS
-from sites.models import Happening, IndexedHost, Page, Site
+from sites.models import Happening, IndexedHost, IndexState, Page, Site
 from sites.verdicts import Cause
 from submissions.models import Usage
 from watches.telling.models import Subject
@@ -85,10 +85,16 @@ def _after_sending(
     for entry in history.between(host_id, kinds, start, now + timedelta(seconds=1)):
         if entry.at > sent.get(entry.page_id, entry.at):
             first.setdefault(entry.page_id, entry)
-    # One that dropped out first was in the index when it was sent.
+    # These were in the index when they were sent: they dropped out first, or are still there.
+    before = sum(entry.kind == Happening.LOST for entry in first.values())
+    unmoved = iter(sent.keys() - first.keys())
+    while some := list(islice(unmoved, inventory.AT_ONCE)):
+        before += Page.objects.filter(pk__in=some, status=IndexState.INDEXED).count()
     first = {page_id: entry for page_id, entry in first.items() if entry.kind != Happening.LOST}
     waits = [(entry.at - sent[page_id]) / timedelta(1) for page_id, entry in first.items()]
     return {
+        "indexed_before": before,
+        "not_known_indexed": len(sent) - before,
         "indexed_afterwards": len(first),
         "known_missing_before": sum(entry.kind == Happening.GAINED for entry in first.values()),
         # Rounded up, since it is told as "within".

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from django.db import transaction
 from django.db.models.signals import pre_delete
 from django.dispatch import receiver
 from django.utils import timezone
@@ -52,10 +53,15 @@ def sitemap_url(watch: Watch) -> str:
 
 @receiver(monitoring_switched)
 def _switch(site: Site, **_: Any) -> None:
+    """The autopilot ends with it, so that turning monitoring on never spends a credit."""
     watch = of(site)
     if watch.pk:
         with control.locked(watch):
+            ends_autopilot = watch.sends and not site.monitor
             control.apply(watch, paused=not site.monitor)
+            if ends_autopilot:
+                watch.spending_cap = 0
+                transaction.on_commit(lambda: control.drop_unwanted(watch))
     elif site.monitor:
         storage.require(site.account_id, footprint.WATCH_BYTES)
         watch.paused, watch.due_at = False, timezone.now()
@@ -101,6 +107,7 @@ def set_autopilot(site: Site, key_id: int | None = None, **settings: Any) -> Wat
     if not (watch := of(site)).pk or (watch.paused and not turns_off):
         raise NotMonitored
     with control.locked(watch):
+        key_before = watch.key_id
         if not watch.sends:
             watch.key_id, watch.changes_since = key_id, timezone.now()
         elif not turns_off:
@@ -108,7 +115,7 @@ def set_autopilot(site: Site, key_id: int | None = None, **settings: Any) -> Wat
         before = watch.sends, watch.include_patterns, watch.exclude_patterns, watch.send_removals
         control.apply(watch, **settings)
         after = watch.sends, watch.include_patterns, watch.exclude_patterns, watch.send_removals
-        if after != before and watch.sends:
+        if watch.sends and (after != before or watch.key_id != key_before):
             control.hasten(watch)
     if after != before:
         control.drop_unwanted(watch)

@@ -158,8 +158,36 @@ def test_a_jump_waits_for_the_owner_while_other_news_goes(shop, monitor, owner, 
     assert len(days.work()) == 109
 
 
-def test_it_needs_monitoring(shop, monitor):
-    site = monitor(budget=5)
+def test_it_ends_with_the_monitoring_and_does_not_come_back_with_it(shop, monitor, indexnow):
+    site = monitor(budget=1)
+    shop.add("/a")
+    shop.add("/b")
+    assert (len(site.check()), len(site.held)) == (1, 1)
     site.change("", monitor=False)
     assert error_of(site.patch("/autopilot", budget=10)) == (409, "NOT_MONITORED")
-    assert site.change("/autopilot", budget=0)["budget"] == 0
+    site.change("", monitor=True)
+    shop.add("/c")
+    assert (site.check(), site["autopilot"]["budget"], site.held) == ([], 0, {})
+
+
+def test_the_form_takes_an_empty_budget_as_off(monitor, owner, indexnow):
+    site, user = monitor(budget=5), signed_in(owner.account)
+    press(user, user.get(f"/{site.path}/autopilot"), "Save", budget="")
+    assert site["autopilot"]["budget"] == 0
+
+
+def test_it_spends_within_the_cap_of_the_key_that_gave_it_a_budget(shop, monitor, owner, indexnow):
+    site, key, other = monitor(), owner.named(spending_cap=2), owner.named(spending_cap=100)
+    path = f"{site.path}/autopilot"
+    assert key.patch(path, {"budget": 50}).status_code == 200
+    for number in range(5):
+        shop.add(f"/{number}")
+    assert (len(site.check()), key["spent"]) == (2, 2)
+    assert "cap of 2" in site["autopilot"]["held_reason"]
+    assert other.patch(path, {"budget": 900}).status_code == 403
+
+    key.change(spending_cap=100)
+    owner.delete(key.path)
+    assert (site.check(), "is revoked" in site["autopilot"]["held_reason"]) == ([], True)
+    site.change("/autopilot", budget=50)
+    assert len(site.days.work()) == 3

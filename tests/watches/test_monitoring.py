@@ -164,7 +164,7 @@ def test_trouble_with_the_whole_site_is_noted_until_it_is_over(shop, monitor, ow
     site.check()
     assert site.problems == [kind]
     (incident,) = Incident.objects.all()
-    assert incident.message in text_of(signed_in(owner.account).get(f"/{site.path}/monitoring"))
+    assert incident.message in text_of(signed_in(owner.account).get(f"/{site.path}"))
     assert all(page.in_sitemap for page in site.pages.values())
 
     shop.head, shop.robots = "", robots
@@ -201,7 +201,7 @@ def test_it_is_turned_on_and_off_on_the_page_and_ends_with_its_site(shop, owner,
     assert owner.data(f"{path}/monitoring")["status"] == "OFF"
     assert error_of(owner.post(f"{path}/monitoring/check")) == (409, "NOT_MONITORED")
     user = signed_in(owner.account)
-    press(user, user.get(f"/{path}/monitoring"), "Monitor this site")
+    press(user, user.get(f"/{path}"), "Monitor this site")
     days.work()
     press(user, user.get(f"/{path}/monitoring"), "Save", interval_minutes=10080)
     press(user, user.get(f"/{path}/monitoring"), "Turn off")

@@ -6,14 +6,18 @@
 import os
 import random
 from collections import Counter, defaultdict
+from datetime import timedelta
 
 import pytest
 from django.utils import timezone
 
-from sites.models import IndexState
+from core import periods
+from sites.models import IndexState, Site
+from tests.support.pages import signed_in, text_of
 from tests.support.providers.paid import SpeedyIndexService
 from tests.support.shop import IN_A_CATEGORY, INDEXED, NOT_INDEXED
 from watches.models import Incident
+from watches.telling import bulletins
 
 PRODUCTS = int(os.environ.get("SHOP_PRODUCTS", 110))
 MIGRATED = max(101, PRODUCTS // 5)  # Enough for a jump.
@@ -32,10 +36,23 @@ class Story:
         self.dropped, self.gone, self.withdrawn = set(), set(), set()
         for number in range(PRODUCTS):
             shop.add(f"/products/{number}", f"/categories/{number // IN_A_CATEGORY}")
+        self.told, self.months = {}, defaultdict(lambda: defaultdict(set))
+        self.spent, self.inspect, google.inspect = Counter(), google.inspect, self.answer_inspection
         self.never_indexed = {"/products/0"}
         self.unknown_at_first = {"/products/1", "/products/2"}
         for path in shop.items.keys() - self.never_indexed - self.unknown_at_first:
             google.index[shop.at(path)] = INDEXED
+
+    def note(self, figure, paths):
+        self.months[periods.start("month").date()][figure].update(paths)
+
+    def answer_inspection(self, inspectionUrl, **more):  # noqa: N803 - Google's name
+        """A report can only know what Google has said."""
+        path = inspectionUrl.removeprefix(self.shop.at(""))
+        before, self.told[path] = self.told.get(path), self.is_indexed(path)
+        if before not in (None, self.told[path]):
+            self.note("lost" if before else "gained", [path])
+        return self.inspect(inspectionUrl, **more)
 
     def is_indexed(self, path):
         return self.google.index.get(self.shop.at(path)) == INDEXED
@@ -46,6 +63,7 @@ class Story:
 
     def begin_day(self, site):
         self.day += 1
+        self.google.inspected.clear()
         for path in self.crawls.pop(self.day, ()):
             if self.shop.is_indexable(path) and path not in self.never_indexed:
                 self.google.index[self.shop.at(path)] = INDEXED
@@ -97,12 +115,12 @@ class Story:
 
     def end_noindex(self):
         self.shop.head = ""
+        self.note("fixed", self.shop.items)
 
     def migration(self):
         for path in self.some(MIGRATED):
             self.shop.move(path, to := f"/shop{path}")
             self.owed.pop(path, None)
-            self.dropped.discard(path)
             self.owed[to] = self.day
 
     def discontinue(self):
@@ -114,6 +132,7 @@ class Story:
     def judge(self, action, path):
         """Each credit must buy something."""
         self.sends[action, path] += 1
+        self.spent[periods.start("month").date()] += 1
         if action == "delete":
             assert path in self.gone
             return
@@ -121,6 +140,7 @@ class Story:
         assert self.shop.is_indexable(path), (self.day, path)
         assert self.shop.items[path].listed, (self.day, path)
         assert self.owed.pop(path, None) or not self.is_indexed(path), (self.day, path)
+        self.note("sent", [path])
         self.crawls[self.day + DAYS_TO_INDEX].append(path)
 
 
@@ -128,9 +148,17 @@ class Story:
 def test_ninety_days_of_a_shop(shop, google, offer, owner, monitor, days, request):
     to_google = offer(SpeedyIndexService())
     request.getfixturevalue("indexnow")  # Second in the routing order, for removals.
+    start = periods.end("month") + timedelta(minutes=1)
+    days.clock.move_to(start)
     story, balance = Story(shop, google, to_google, owner), owner.balance
     site = monitor(budget=3 * PRODUCTS, send_removals=True)
     site.inspect(list(shop.items))
+    bulletins.upkeep()
+    banners = {23: "wait for your word", 32: "marked noindex", 47: "wait for your word"}
+    banners |= {60: "The site does not answer"}
+
+    def page():
+        return text_of(signed_in(owner.account).get(f"/{site.path}"))
 
     while story.day < 90:
         story.begin_day(site)
@@ -138,11 +166,14 @@ def test_ninety_days_of_a_shop(shop, google, offer, owner, monitor, days, reques
             story.judge(action, path)
         late = {path: day for path, day in story.owed.items() if story.day - day > LONGEST_WAIT}
         assert not late, story.day
+        if story.day in banners:
+            assert banners[story.day] in page(), story.day
+    assert days.run(3) == []  # Until the third month's report is made.
 
     assert not story.owed
     live = {path for path, item in shop.items.items() if item.listed}
     assert {path for path in live if not story.is_indexed(path)} == story.never_indexed
-    assert story.sends["update", "/products/0"] == 4
+    assert story.sends["update", "/products/0"] == 3 + 4  # Its tries begin anew after the noindex.
     assert {path for action, path in story.sends if action == "delete"} == story.gone
     assert balance - owner.balance == story.sends.total()
     assert max(story.sends["delete", path] for path in story.gone) == 1
@@ -158,6 +189,42 @@ def test_ninety_days_of_a_shop(shop, google, offer, owner, monitor, days, reques
         ("jump", "released"),
         ("down", "over"),
     ]
+
+    indexable = [path for path in shop.items if shop.is_indexable(path)]
+    indexed = sum(map(story.is_indexed, indexable))
+    assert f"{indexed:,} of the {len(indexable):,} indexable pages whose status" in page()
+    assert not any(banner in page() for banner in set(banners.values()))
+    check_alerts(story, Site.objects.get(), start)
+    check_reports(story, Site.objects.get())
     print(
         f"{len(pages):,} pages, {story.sends.total():,} credits, {shop.statuses.total():,} fetches"
     )
+
+
+def check_alerts(story, site, start):
+    alerts = list(site.alerts.order_by("pk"))
+    told = [((a.created_at - start).days + 1, a.subject) for a in alerts if a.subject != "lost"]
+    assert told == [
+        (22, "jump"),
+        (31, "trouble"),
+        (33, "recovered"),
+        (46, "jump"),
+        (59, "trouble"),
+        (61, "recovered"),
+    ]
+    lost = [path for month in story.months.values() for path in month["lost"]]
+    assert lost
+    assert set(lost) <= story.dropped
+    counts = [int(alert.message.split()[0]) for alert in alerts if alert.subject == "lost"]
+    assert sum(counts) == len(lost)
+
+
+def check_reports(story, site):
+    reports = {report.month: report.figures for report in site.reports.all()}
+    assert len(reports) == 3
+    for month, figures in reports.items():
+        names = ("gained", "lost", "fixed", "sent")
+        expected = {name: len(story.months[month][name]) for name in names}
+        assert {name: figures[name] for name in names} == expected, month
+        assert figures["spent"] == 100 * story.spent[month]
+        assert 0 < figures["indexed_afterwards"] <= figures["sent"]

@@ -139,11 +139,10 @@ class Product:
 
     def weigh_worker(self) -> None:
         with suppress(psutil.NoSuchProcess):  # A parser lasts only as long as its slice.
-            for parser in processes(self.service):
-                if parser.cmdline()[1:] == list(COMMAND[1:]):
-                    both = (parser, psutil.Process(parser.ppid()))
-                    size = sum(process.memory_info().rss for process in both) / 2**20
-                    self.peak_megabytes = max(self.peak_megabytes, size)
+            parsers = [p for p in processes(self.service) if p.cmdline()[1:] == list(COMMAND[1:])]
+            workers = {psutil.Process(parser.ppid()) for parser in parsers}
+            size = sum(process.memory_info().rss for process in (*parsers, *workers)) / 2**20
+            self.peak_megabytes = max(self.peak_megabytes, size)
 
     def cpu_seconds(self) -> float:
         return sum(sum(process.cpu_times()[:4]) for process in processes(self.service))

@@ -7,6 +7,8 @@ A loader works for one account: its pages share a browser, with its cookies and 
 and what it learns of a site is kept for that account.
 """
 
+import asyncio
+import os
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 
@@ -29,6 +31,8 @@ from fetching.rendering.tab import Rendering
 TRIALS = 3  # Pages that are rendered in vain, before a hint is ignored on their site.
 WIDGET_CHARACTERS = 200
 PROVEN = -1  # In place of a number of trials, once rendering has made a difference.
+MOST_PARSERS = min(3, os.cpu_count() or 1)
+FULL_BACKLOG = 20
 BASICS = Wanted()
 FINGERPRINTS = Wanted(fingerprints=True)
 
@@ -64,13 +68,25 @@ class LoadedPage:
 
 
 class PageLoader:
-    """Make one inside the event loop."""
+    """Make one inside the event loop.
 
-    def __init__(self, fetcher: Fetcher, account_id: int, render: str = Render.AUTO) -> None:
+    With `elastic`, parsers start as they are needed: none while every answer is 304, and several
+    for a site that answers faster than one can read.
+    """
+
+    def __init__(
+        self, fetcher: Fetcher, account_id: int, render: str = Render.AUTO, *, elastic: bool = False
+    ) -> None:
         self.fetcher, self.render = fetcher, render
         self.lessons = Lessons(account_id)
         self.script_files = ScriptFiles(fetcher, self.lessons)
-        self.parser, self.renderer = Parser(), Renderer(fetcher)
+        self.parsers = [Parser(lazy=elastic) for _ in range(MOST_PARSERS if elastic else 1)]
+        self.renderer = Renderer(fetcher)
+
+    @property
+    def parser(self) -> Parser:
+        ready = (parser for parser in self.parsers if parser.backlog < FULL_BACKLOG)
+        return next(ready, None) or min(self.parsers, key=lambda parser: parser.backlog)
 
     async def __aenter__(self) -> "PageLoader":
         return self
@@ -80,7 +96,7 @@ class PageLoader:
             await self.renderer.close()
             await self.lessons.save()
         finally:
-            await self.parser.__aexit__()
+            await asyncio.gather(*(parser.__aexit__() for parser in self.parsers))
 
     async def load(
         self,

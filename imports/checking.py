@@ -14,6 +14,7 @@ from imports import chunks, lifecycle
 from imports.models import Chunk, Import, State
 from sites import checking, inventory
 from sites.looks import Look
+from submissions.page_checks import ahead
 
 TASK = "imports.check_before_paying"
 FRESH_FOR = timedelta(hours=1)
@@ -80,7 +81,7 @@ def _check_chunk(lease: Lease[Import], urls: Sequence[str], done: set[int]) -> b
         done.update(places[look.url] for look in looks)
         return has_room and not lease.over()
 
-    checking.look_at_all(account_id, places, take)
+    ahead.look_unpaid(account_id, places, take)
     return has_room
 
 

@@ -2,14 +2,14 @@
 
 import asyncio
 import logging
-from collections import defaultdict, deque
-from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
+from collections import Counter, defaultdict, deque
+from collections.abc import Awaitable, Callable, Container, Iterable, Iterator, Sequence
 
 from accounts.free_allowance import fetches
 from accounts.free_allowance.storage import StorageFull
 from core import options
 from core.jobs import tasks
-from core.urls import origin_of
+from core.urls import host_of, origin_of
 from fetching import loop
 from fetching.fetcher import Fetcher, FetchFailed
 from fetching.pages import PageLoader
@@ -37,21 +37,29 @@ def look_at_all(
     finish_open: bool = True,
     look: LookAt = looking.look_at,
     share: fetches.Share = fetches.Share.ALL,
+    proved: Container[str] = (),
 ) -> dict[str, float]:
     """Return the origins that asked us to wait, with until when. Call outside any transaction.
 
     Once `take` has had enough, the requests that are open are finished, or else dropped.
+    Pages on the `proved` hosts are not limited to `share`.
     """
     sites: dict[str, deque[str]] = defaultdict(deque)
-    for url in list(dict.fromkeys(urls))[: fetches.left(account_id, share)]:
-        sites[origin_of(url)].append(url)
+    room, shared_room = fetches.left(account_id), fetches.left(account_id, share)
+    for url in dict.fromkeys(urls):
+        is_shared = host_of(url) not in proved
+        if room and (shared_room or not is_shared):
+            room, shared_room = room - 1, shared_room - is_shared
+            sites[origin_of(url)].append(url)
     if not sites:
         return {}
     tour = _Tour(account_id, sites, look)
     try:
         loop.run(tour.run(take, finish_open))
     finally:
-        fetches.count(account_id, tour.fetched, share)
+        own = sum(made for origin, made in tour.fetched.items() if host_of(origin) in proved)
+        fetches.count(account_id, own)
+        fetches.count(account_id, tour.fetched.total() - own, share)
     return tour.postponed
 
 
@@ -72,7 +80,7 @@ class _Tour:
         self.account_id, self.sites, self.settings = account_id, sites, options.current()
         self.looks: list[Look] = []
         self.postponed: dict[str, float] = {}
-        self.fetched = 0
+        self.fetched: Counter[str] = Counter()  # By origin.
         self.closing = False
 
     async def run(self, take: Take, finish_open: bool) -> None:
@@ -102,7 +110,7 @@ class _Tour:
     async def _visit(self, loader: PageLoader, origins: Iterator[str], width: int) -> None:
         while not self.closing and (origin := next(origins, None)):
             urls = self.sites[origin]
-            self.fetched += 1
+            self.fetched[origin] += 1
             try:
                 await loader.fetcher.robots(f"{origin}/")
             except FetchFailed as failure:
@@ -115,7 +123,7 @@ class _Tour:
     async def _look(self, loader: PageLoader, urls: deque[str]) -> None:
         while urls and not self.closing:
             url = urls.popleft()
-            self.fetched += 1
+            self.fetched[origin_of(url)] += 1
             try:
                 seen = await self.look_at(loader, url)
             except Postponed as postponed:

@@ -26,7 +26,7 @@ class Share(Enum):
 
     ALL = auto()
     MONITORING = auto()  # Work that could use any number leaves some for the rest.
-    UNPROVED = auto()  # Monitoring of hosts that the account has not shown to be its own.
+    UNPROVED = auto()  # Unpaid looks at hosts that the account has not shown to be its own.
 
 
 class FetchesUsedUp(Refusal):

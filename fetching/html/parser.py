@@ -34,14 +34,21 @@ class _Question(NamedTuple):
 
 
 class Parser:
-    """Make one inside the event loop. Pages are read in the order in which they come."""
+    """Make one inside the event loop. Pages are read in the order in which they come.
 
-    def __init__(self) -> None:
+    A `lazy` one starts its process with its first page.
+    """
+
+    def __init__(self, *, lazy: bool = False) -> None:
         self._unanswered: deque[_Question] = deque()
         self._unsent: list[bytes] = []
         self._asked = asyncio.Event()
         self._pipe: asyncio.StreamWriter | None = None
-        self._keeper = asyncio.create_task(self._keep())
+        self._keeper = asyncio.create_task(self._keep(lazy))
+
+    @property
+    def backlog(self) -> int:
+        return len(self._unanswered)
 
     async def __aenter__(self) -> "Parser":
         return self
@@ -71,7 +78,9 @@ class Parser:
         if messages and self._pipe and not self._pipe.is_closing():
             self._pipe.writelines(messages)
 
-    async def _keep(self) -> None:
+    async def _keep(self, lazy: bool) -> None:
+        if lazy:
+            await self._asked.wait()
         suspect = None
         while True:
             try:

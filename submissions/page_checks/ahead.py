@@ -1,14 +1,17 @@
 """A page check before paying, for as long as a request can wait. The rest is checked after."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from datetime import timedelta
 
 from django.utils import timezone
 
 from accounts.access.tenants import slow_request
+from accounts.free_allowance.fetches import Share
 from core.errors import InsufficientCredits
+from core.urls import host_of
+from providers.connections import proof
 from sites import checking, inventory
 from sites.looks import Look
 from sites.verdicts import Verdict
@@ -66,5 +69,15 @@ def look_at(account_id: int, urls: Sequence[str]) -> list[Look]:
         checking.remember(account_id, [look for look in new if not look.worth_retrying])
         return time.monotonic() < ends
 
-    checking.look_at_all(account_id, urls, take, finish_open=False)
+    look_unpaid(account_id, urls, take, finish_open=False)
     return seen
+
+
+def look_unpaid(
+    account_id: int, urls: Collection[str], take: checking.Take, *, finish_open: bool = True
+) -> None:
+    """Nothing has been ordered yet, so other people's hosts get the smaller allowance."""
+    proved = proof.among(account_id, map(host_of, urls))
+    checking.look_at_all(
+        account_id, urls, take, finish_open=finish_open, share=Share.UNPROVED, proved=proved
+    )

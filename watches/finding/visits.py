@@ -72,7 +72,7 @@ class Visits:
         self.ripe = asyncio.Event()
         async with (
             Fetcher(patience=PATIENCE_SECONDS) as fetcher,
-            PageLoader(fetcher, self.lease.job.account_id) as loader,
+            PageLoader(fetcher, self.lease.job.account_id, elastic=True) as loader,
         ):
             workers: set[asyncio.Task[None]] = set()
             try:

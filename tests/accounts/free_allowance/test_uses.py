@@ -1,6 +1,7 @@
 """Each thing that is fetched or kept without a charge, tried until the allowance is used up."""
 
 import gzip
+from collections import Counter
 from datetime import timedelta
 
 import pytest
@@ -154,6 +155,19 @@ def test_page_checks_wait_for_fetches_and_say_so(audited, site):
     with time_machine.travel(timezone.now() + timedelta(seconds=61)):
         CHECKING.run_due()
     assert len(site.requests_for("/4")) == 1
+
+
+def test_checks_before_paying_have_a_smaller_allowance_on_other_peoples_hosts(api, site):
+    set_option("starter_fetches_per_day", 30)
+    site.has_pages = True
+    site[f"/{api.account.indexnow_key}.txt"] = api.account.indexnow_key
+    api.post(made(api, "sites", {"url": site.origin()}) + "/check")
+    own = [site.at(f"/own-{number}") for number in range(8)]
+    others = [site.at(f"/other-{number}", "blog.example.com") for number in range(8)]
+    for _ in range(2):
+        api.submit(others + own, check_pages=True, dry_run=True)
+    asked = Counter(call.path.partition("-")[0] for call in site.calls)
+    assert (asked["/own"], asked["/other"]) == (8, 3)
 
 
 def test_a_sites_checks_are_refused_or_put_off(api, site):

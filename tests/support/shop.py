@@ -124,7 +124,7 @@ class Days:
         for _ in range(2):  # One job makes work for another.
             resuming.resume()
             for kind in runner.KINDS.values():
-                if kind.account:
+                if kind.account and kind.due().exists():
                     kind.run_due()
             dispatch.work()
         rows = Submission.objects.filter(pk__gt=self.last_row).order_by("pk")

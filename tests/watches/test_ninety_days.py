@@ -46,7 +46,7 @@ class Story:
     def note(self, figure, paths):
         self.months[periods.start("month").date()][figure].update(paths)
 
-    def answer_inspection(self, inspectionUrl, **more):  # noqa: N803 - Google's name
+    def answer_inspection(self, inspectionUrl, **more):
         """A report can only know what Google has said."""
         path = inspectionUrl.removeprefix(self.shop.at(""))
         before, self.told[path] = self.told.get(path), self.is_indexed(path)

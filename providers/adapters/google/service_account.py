@@ -3,6 +3,7 @@
 import json
 import time
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 from cryptography.exceptions import UnsupportedAlgorithm
@@ -54,10 +55,16 @@ class ServiceAccount:
             "exp": now + 3600,
         }
         try:
-            signer = crypt.RSASigner.from_string(self.private_key)  # type: ignore[no-untyped-call]
+            signer = _signer(self.private_key)
             return str(jwt.encode(signer, claims).decode())  # type: ignore[no-untyped-call]
         except (ValueError, TypeError, AttributeError, UnsupportedAlgorithm):
             raise _unusable("has a damaged private_key") from None
+
+
+@lru_cache(256)
+def _signer(private_key: str) -> Any:
+    """Loading a key tests its primes, which takes many times as long as signing."""
+    return crypt.RSASigner.from_string(private_key)  # type: ignore[no-untyped-call]
 
 
 def _unusable(fault: str) -> Stop:

@@ -1,7 +1,9 @@
 """Telling the admins that something needs them: once for each cause, in the admin and by mail."""
 
 import logging
+from collections.abc import Callable
 from datetime import timedelta
+from smtplib import SMTPRecipientsRefused
 
 from django.conf import settings
 from django.db.models import QuerySet
@@ -10,11 +12,13 @@ from django.utils import timezone
 from accounts import mail
 from accounts.fronts.front import our_front
 from accounts.models import Account, Alert, Role
+from accounts.people import members
 from core.jobs import tasks
 
 logger = logging.getLogger(__name__)
 
 MAIL_TASK = "alerts.mail"
+MAIL_FAILS = "mail"
 # A cause that returns this soon reopens its alert, so one that flaps sends one mail.
 QUIET = timedelta(hours=1)
 SEEN_PRECISION = timedelta(minutes=1)
@@ -51,8 +55,26 @@ def open_alerts() -> QuerySet[Alert]:
 
 
 def recipients() -> list[str]:
-    admins = Account.objects.filter(role=Role.ADMIN, is_active=True).exclude(email="")
-    return list(admins.values_list("email", flat=True))
+    admins = Account.objects.filter(role=Role.ADMIN, is_active=True).order_by("pk")
+    return list(dict.fromkeys(address for one in admins for address in members.addresses(one)))
+
+
+def went_out(sending: Callable[[], object]) -> bool:
+    """For mail that a person is waiting for: a fault of the mail server is the admins' to mend."""
+    try:
+        sending()
+    except SMTPRecipientsRefused:
+        return False
+    except OSError as error:
+        alert(
+            MAIL_FAILS,
+            "Mail cannot be sent",
+            "People get no links to sign up, join or reset a password. Check CRAWLME_EMAIL_URL"
+            f" and the mail server. The fault was: {error!r}",
+        )
+        return False
+    clear(MAIL_FAILS)
+    return True
 
 
 def mail_alerts() -> None:

@@ -2,13 +2,15 @@
 
 import itertools
 
+from django.conf import settings
 from django.contrib.auth.hashers import make_password
 from django.core.exceptions import ValidationError
 from django.db import IntegrityError, transaction
 from django.utils import timezone
 
 from accounts import activity, ledger
-from accounts.models import Account, Role
+from accounts.models import Account, Role, TeamRole, User
+from accounts.people import members, users
 from core.errors import Forbidden, NotFound, Refusal
 
 
@@ -23,8 +25,12 @@ def create_account(
     api_access: bool = False,
     credits: int = 0,
     actor: Account | None = None,
+    self_made: bool = False,
 ) -> Account:
-    """A sandbox reseller's customer is a sandbox account too. No password means no sign-in yet."""
+    """An account with one owner of the same name, who cannot sign in until it has a password.
+
+    A sandbox reseller's customer is a sandbox account too.
+    """
     if api_access:
         _require_own_access(actor)
     if not name.strip():
@@ -36,15 +42,23 @@ def create_account(
         role=role,
         reseller=reseller,
         email=email,
-        password=make_password(password or None),
         sandbox=sandbox or bool(reseller and reseller.sandbox),
         api_access=api_access,
     )
+    password_hash = make_password(password or None)
     try:
         with transaction.atomic():
             account.full_clean(validate_unique=False)
             account.save()
-            activity.record(account, f"Created the {role} account", actor)
+            # With no password yet, the invitation will say which name to sign in with.
+            owner_name = account.name if password else users.unused_name(account.name)
+            owner = users.create(owner_name, email, password_hash)
+            account.memberships.create(user=owner, role=TeamRole.OWNER)
+            if self_made:
+                User.objects.filter(pk=owner.pk).update(must_confirm_email=settings.MAIL_ENABLED)
+                users.record(owner, "Signed up")
+            else:
+                activity.record(account, f"Created the {role} account", actor)
             if credits and reseller:
                 ledger.grant_allowance(reseller, account, credits, "Opening allowance", actor)
             elif credits:
@@ -56,6 +70,12 @@ def create_account(
     return account
 
 
+def sign_up(name: str, email: str, password: str) -> User:
+    """A stranger's own account. If we can send mail, it opens once the address is confirmed."""
+    account = create_account(name, email=email, password=password, self_made=True)
+    return members.first_owner(account)
+
+
 def account_named(name: str) -> Account:
     try:
         return Account.objects.get_by_natural_key(name)
@@ -65,7 +85,11 @@ def account_named(name: str) -> Account:
 
 def unused_name(stem: str) -> str:
     names = itertools.chain([stem], (f"{stem}{number}" for number in itertools.count(2)))
-    return next(name for name in names if not Account.objects.filter(name__iexact=name).exists())
+    return next(name for name in names if not is_taken(name))
+
+
+def is_taken(name: str) -> bool:
+    return Account.objects.filter(name__iexact=name).exists() or User.objects.named(name).exists()
 
 
 def request_api_access(account: Account) -> None:
@@ -100,16 +124,3 @@ def set_active(account: Account, active: bool, actor: Account | None = None) -> 
 def _require_own_access(actor: Account | None) -> None:
     if actor and actor.role == Role.RESELLER and not actor.api_access:
         raise Forbidden("You can give a customer API access once your own account has it.")
-
-
-def set_password(account: Account, password: str) -> None:
-    """This ends the account's sessions, and its invitation and reset links."""
-    account.set_password(password)
-    account.save(update_fields=["password"])
-    activity.record(account, "Changed the password", account)
-
-
-def set_email(account: Account, email: str, actor: Account) -> None:
-    account.email = email
-    account.save(update_fields=["email"])
-    activity.record(account, "Changed the email address", actor)

@@ -1,5 +1,7 @@
 import secrets
+import unicodedata
 import uuid
+from functools import cached_property
 from typing import Any, ClassVar
 
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
@@ -8,6 +10,7 @@ from django.core.validators import MinValueValidator, RegexValidator
 from django.db import models, transaction
 from django.db.models import F, Q
 from django.db.models.functions import Lower
+from django.db.models.lookups import Exact
 from django.utils import timezone
 
 from accounts.access.declarations import Visibility
@@ -24,23 +27,25 @@ def new_indexnow_key() -> str:
     return secrets.token_hex(16)
 
 
-class AccountManager(BaseUserManager["Account"]):
-    def get_by_natural_key(self, username: str | None) -> "Account":
-        return self.alias(folded=Lower("name")).get(folded=Lower(models.Value(username)))
+def _named(name: str | None) -> Exact:
+    """Names match in any letter case, and in any of Unicode's spellings."""
+    return Exact(Lower("name"), Lower(models.Value(unicodedata.normalize("NFKC", name or ""))))
+
+
+NO_CONTROLS = RegexValidator(r"[\x00-\x1f\x7f]", "Use no control characters.", inverse_match=True)
+
+
+class AccountManager(models.Manager["Account"]):
+    def get_by_natural_key(self, name: str) -> "Account":
+        return self.get(_named(name))
 
     def visible_to(self, account_id: int) -> models.QuerySet["Account"]:
         """The account itself, and its customers if it is a reseller."""
         return self.filter(Q(pk=account_id) | Q(reseller_id=account_id))
 
 
-class Account(AbstractBaseUser):
-    name = models.CharField(
-        max_length=150,
-        unique=True,
-        validators=[
-            RegexValidator(r"[\x00-\x1f\x7f]", "Use no control characters.", inverse_match=True)
-        ],
-    )
+class Account(models.Model):
+    name = models.CharField(max_length=150, unique=True, validators=[NO_CONTROLS])
     email = models.EmailField(blank=True)
     role = models.CharField(max_length=10, choices=Role, default=Role.CUSTOMER)
     reseller = models.ForeignKey(
@@ -84,8 +89,6 @@ class Account(AbstractBaseUser):
     created_at = models.DateTimeField(default=timezone.now, editable=False)
 
     objects: ClassVar[AccountManager] = AccountManager()
-    USERNAME_FIELD = "name"
-    EMAIL_FIELD = "email"
 
     class Meta:
         indexes = [
@@ -128,7 +131,7 @@ class Account(AbstractBaseUser):
             super().save(**kwargs)
 
     def clean(self) -> None:
-        super().clean()
+        self.name = unicodedata.normalize("NFKC", self.name)
         self._check_family()
 
     def _check_family(self) -> None:
@@ -154,11 +157,84 @@ class Account(AbstractBaseUser):
     def is_staff(self) -> bool:
         return self.is_active and self.role == Role.ADMIN
 
+
+class UserManager(BaseUserManager["User"]):
+    def named(self, name: str | None) -> models.QuerySet["User"]:
+        return self.filter(_named(name))
+
+    def get_by_natural_key(self, username: str | None) -> "User":
+        return self.named(username).get()
+
+
+class User(AbstractBaseUser):
+    """A person, who signs in. Credits and work belong to accounts."""
+
+    name = models.CharField(max_length=150, unique=True, validators=[NO_CONTROLS])
+    email = models.EmailField(blank=True, db_index=True)
+    must_confirm_email = models.BooleanField(default=False, editable=False)
+    created_at = models.DateTimeField(default=timezone.now, editable=False)
+
+    objects: ClassVar[UserManager] = UserManager()
+    USERNAME_FIELD = "name"
+
+    class Meta:
+        verbose_name, verbose_name_plural = "person", "people"
+        constraints = [
+            models.UniqueConstraint(
+                Lower("name"), name="user_name", violation_error_message="This name is taken."
+            )
+        ]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @cached_property
+    def admin_account(self) -> Account | None:
+        """Only its owners are admins."""
+        owned = Account.objects.filter(memberships__user=self, memberships__role=TeamRole.OWNER)
+        return owned.filter(role=Role.ADMIN, is_active=True).order_by("pk").first()
+
+    @property
+    def is_staff(self) -> bool:
+        return self.admin_account is not None
+
     def has_perm(self, perm: str, obj: object = None) -> bool:
         return self.is_staff
 
     def has_module_perms(self, app_label: str) -> bool:
         return self.is_staff
+
+
+class TeamRole(models.TextChoices):
+    OWNER = "owner"
+    MEMBER = "member"
+    VIEWER = "viewer"
+
+
+class Membership(models.Model):
+    account = models.ForeignKey(Account, models.CASCADE, related_name="memberships", db_index=False)
+    user = models.ForeignKey(User, models.CASCADE, related_name="memberships")
+    role = models.CharField(max_length=6, choices=TeamRole)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    visibility = Visibility("There is no such person in this account.")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["account", "user"], name="one_membership")]
+
+    def __str__(self) -> str:
+        return f"User {self.user_id} in account {self.account_id}"
+
+
+class CacheEntry(models.Model):
+    """Django's database cache, in which allauth counts attempts and notes used codes."""
+
+    cache_key = models.CharField(max_length=255, primary_key=True)
+    value = models.TextField()
+    expires = models.DateTimeField(db_index=True)
+
+    def __str__(self) -> str:
+        return self.cache_key
 
 
 class ApiKey(models.Model):
@@ -229,10 +305,20 @@ class KeySpending(models.Model):
 
 
 class Invitation(models.Model):
-    account = models.OneToOneField(Account, models.CASCADE, primary_key=True)
+    """A link that lets one person join an account or, with `user`, choose that one's password."""
+
+    account = models.ForeignKey(Account, models.CASCADE, related_name="invitations")
+    role = models.CharField(max_length=6, choices=TeamRole)
+    email = models.EmailField(blank=True)
+    user = models.ForeignKey(User, models.CASCADE, null=True, related_name="+")
+    password_digest = models.CharField(max_length=64, blank=True)
+    made_by = models.ForeignKey(User, models.CASCADE, null=True, related_name="+")
     digest = models.CharField(max_length=64, unique=True)
-    password_digest = models.CharField(max_length=64)
+    encrypted_token = models.TextField(blank=True)
+    mailed = models.BooleanField(default=False)
     expires_at = models.DateTimeField()
+
+    visibility = Visibility("There is no such invitation.", is_work=True)
 
     def __str__(self) -> str:
         return f"Invitation of account {self.account_id}"
@@ -389,9 +475,10 @@ class Grant(models.Model):
 
 
 class Activity(models.Model):
-    """Who changed money or access. No actor means the command line."""
+    """Who changed money or access: `user`, or else a key, acting from the account `actor`."""
 
     actor = models.ForeignKey(Account, models.PROTECT, null=True, related_name="+")
+    user = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
     account = models.ForeignKey(Account, models.PROTECT, related_name="activity", db_index=False)
     description = models.TextField()
     created_at = models.DateTimeField(default=timezone.now)
@@ -402,6 +489,15 @@ class Activity(models.Model):
 
     def __str__(self) -> str:
         return self.description
+
+    @property
+    def who(self) -> str:
+        if self.actor is None:
+            return "The service or a command"
+        if self.user is None or self.user.name == self.actor.name:
+            return self.actor.name
+        at_home = self.actor_id == self.account_id
+        return self.user.name if at_home else f"{self.user} of {self.actor}"
 
 
 class Alert(models.Model):

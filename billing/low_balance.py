@@ -11,6 +11,7 @@ from django.utils import timezone
 from accounts import activity, ledger, mail
 from accounts.fronts.front import front_of
 from accounts.models import Account
+from accounts.people import members
 from billing import sale
 from billing.models import Buyer
 from billing.payments import checkout, schedule, top_ups
@@ -84,8 +85,7 @@ def _mail(buyer: Buyer) -> None:
         ways.contact_email and f"Questions go to {ways.contact_email}",
     ]
     body = "\n\n".join(str(line) for line in lines if line) + "\n"
-    recipients = [account.email] if account.email else []
-    mail.send(front, recipients, "Your credits are running low", body)
+    mail.send(front, members.addresses(account), "Your credits are running low", body)
 
 
 ATTENDING = Kind(schedule.BUYERS_TASK, Buyer.objects.all, _attend, threads=4, share=1)

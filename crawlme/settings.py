@@ -1,5 +1,4 @@
 import sys
-from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
@@ -103,7 +102,9 @@ INSTALLED_APPS = [
     "webhooks",
     "accounts",
     "core",
-    "axes",
+    "allauth",
+    "allauth.account",
+    "allauth.mfa",
     "django.contrib.admin",
     "django.contrib.auth",
     "django.contrib.contenttypes",
@@ -122,7 +123,8 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "dashboard.shared.middleware.PageRules",
-    "axes.middleware.AxesMiddleware",
+    "allauth.account.middleware.AccountMiddleware",
+    "dashboard.sign_in.middleware.SignedIn",
 ]
 ROOT_URLCONF = "crawlme.urls"
 API_URLCONF = "crawlme.api_urls"
@@ -144,30 +146,44 @@ TEMPLATES = [
 STATIC_URL = "/static/"
 WHITENOISE_USE_FINDERS = True
 
-AUTH_USER_MODEL = "accounts.Account"
+AUTH_USER_MODEL = "accounts.User"
+MIGRATION_MODULES = {"admin": "crawlme.admin_migrations"}
 AUTH_PASSWORD_VALIDATORS = [
     {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator"},
     {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
 ]
-AUTHENTICATION_BACKENDS = [
-    "axes.backends.AxesStandaloneBackend",
-    "django.contrib.auth.backends.ModelBackend",
-]
-LOGIN_URL, LOGIN_REDIRECT_URL = "sign-in", "overview"
+LOGIN_URL, LOGIN_REDIRECT_URL = "account_login", "overview"
 PASSWORD_RESET_TIMEOUT = 3600
 CSRF_FAILURE_VIEW = "dashboard.shared.errors.stale_form"
-# By name and address together, so that nobody can lock another out from afar.
-AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
-AXES_CLIENT_IP_CALLABLE = "core.http.addresses.visitor"
-AXES_FAILURE_LIMIT = 5
-AXES_COOLOFF_TIME = timedelta(minutes=15)
-AXES_RESET_ON_SUCCESS = True
-AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
-AXES_DISABLE_ACCESS_LOG = True
-AXES_ENABLE_ADMIN = False
-AXES_USERNAME_FORM_FIELD = "username"
-AXES_USERNAME_CALLABLE = "dashboard.sign_in.views.attempted_name"
-AXES_LOCKOUT_CALLABLE = "dashboard.shared.errors.locked_out"
+# In the database, allauth's counts hold across processes and restarts, and while Redis is down.
+CACHES = {
+    "default": {
+        "BACKEND": "django.core.cache.backends.db.DatabaseCache",
+        "LOCATION": "accounts_cacheentry",
+        "OPTIONS": {"MAX_ENTRIES": 100_000},
+    }
+}
+ACCOUNT_ADAPTER = "dashboard.sign_in.adapter.AccountAdapter"
+ACCOUNT_USER_MODEL_USERNAME_FIELD = "name"
+# People sign in by name, and several may share an address.
+ACCOUNT_UNIQUE_EMAIL = ACCOUNT_EMAIL_UNKNOWN_ACCOUNTS = False
+ACCOUNT_CHANGE_EMAIL = ACCOUNT_REAUTHENTICATION_REQUIRED = True
+ACCOUNT_LOGIN_ON_PASSWORD_RESET = ACCOUNT_SESSION_REMEMBER = True
+ACCOUNT_REAUTHENTICATION_METHODS = ["password", "mfa"]
+ACCOUNT_AUTHENTICATED_LOGIN_REDIRECTS = False
+ACCOUNT_LOGOUT_REDIRECT_URL = LOGIN_URL
+ACCOUNT_RATE_LIMITS = {
+    "login_failed": "5/15m/key",
+    "signup": "20/m/ip,100/d/ip",
+    "reset_password": "20/m/ip,3/15m/key",
+    "confirm_email": "1/m/key,10/d/key",
+    "manage_email": "10/m/user,30/d/user",
+    "invite": "20/m/key,500/d/key",
+}
+MFA_ADAPTER = "dashboard.sign_in.adapter.SecondFactorAdapter"
+MFA_SUPPORTED_TYPES = ["totp", "webauthn", "recovery_codes"]
+MFA_PASSKEY_LOGIN_ENABLED = MFA_ALLOW_UNVERIFIED_EMAIL = True
+MFA_TOTP_TOLERANCE = 1
 
 TIME_ZONE = "UTC"
 USE_I18N = False

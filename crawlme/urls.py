@@ -9,4 +9,5 @@ urlpatterns = [
 handler400 = "dashboard.shared.errors.bad_request"
 handler403 = "dashboard.shared.errors.forbidden"
 handler404 = "dashboard.shared.errors.not_found"
+handler429 = "dashboard.shared.errors.too_many"
 handler500 = "dashboard.shared.errors.server_error"

@@ -1,9 +1,8 @@
-from typing import cast
-
 from django.contrib import admin, messages
 from django.db.models import QuerySet
 from django.http import HttpRequest
 
+from accounts.admin.operations import operator
 from accounts.models import Account
 from core.admin_tools import Found, LargeTableAdmin, Query, link_to
 from core.money import format_credits
@@ -65,5 +64,5 @@ class CrawlAdmin(LargeTableAdmin[Crawl]):
     @admin.action(description="Stop, and give unused credits back")
     def stop(self, request: HttpRequest, chosen: QuerySet[Crawl]) -> None:
         for crawl in chosen:
-            ending.stop(crawl.pk, cast(Account, request.user))
+            ending.stop(crawl.pk, operator(request))
         messages.success(request, "Those that were running are stopped.")

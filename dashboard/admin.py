@@ -1,24 +1,9 @@
-from axes.models import AccessAttempt
-from django.apps import apps
-from django.contrib import admin, messages
-from django.db.models import QuerySet
-from django.http import HttpRequest
+from django.contrib import admin
 
-from core.admin_tools import ReadOnly
+from dashboard.sign_in.views import sign_in
 
 admin.site.site_header = admin.site.site_title = "CrawlMe admin"
 admin.site.index_title = "Today"
 admin.site.index_template = "admin/home.html"
-apps.get_app_config("axes").verbose_name = "Failed sign-ins"
-
-
-@admin.register(AccessAttempt)
-class FailedSignInAdmin(ReadOnly, admin.ModelAdmin[AccessAttempt]):
-    fields = list_display = ("username", "ip_address", "failures_since_start", "attempt_time")
-    search_fields = ["username", "ip_address"]
-    actions = ["unlock"]
-
-    @admin.action(description="Let them try again now")
-    def unlock(self, request: HttpRequest, chosen: QuerySet[AccessAttempt]) -> None:
-        chosen.delete()
-        messages.success(request, "Those failures no longer count.")
+# The admin's own form would ask for no second factor, and count no failures.
+admin.site.login = sign_in  # type: ignore[method-assign]

@@ -8,6 +8,7 @@ from django.db import transaction
 
 from accounts import mail
 from accounts.fronts.front import front_of
+from accounts.people import members
 from core.urls import host_of
 from webhooks.models import Endpoint, EndpointState
 
@@ -29,13 +30,13 @@ def disable(endpoint: Endpoint, state: EndpointState) -> None:
 
 
 def _mail(endpoint: Endpoint, news: str) -> None:
-    if not (settings.MAIL_ENABLED and (address := endpoint.account.email)):
+    if not (settings.MAIL_ENABLED and (addresses := members.addresses(endpoint.account))):
         return
     front = front_of(endpoint.account)
     body = f"{news}. It gets no new events until you enable it again.\n\n" + front.link(
         f"/webhooks/{endpoint.pk}"
     )
     try:
-        mail.send(front, [address], "A webhook endpoint was disabled", body)
+        mail.send(front, addresses, "A webhook endpoint was disabled", body)
     except OSError as error:
         logger.warning("The owner of webhook endpoint %s was not mailed: %r", endpoint.pk, error)

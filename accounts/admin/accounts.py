@@ -21,7 +21,8 @@ from accounts.admin.lists import ACCOUNT
 from accounts.admin.operations import OPERATIONS, Suspend, operator, suspend
 from accounts.free_allowance import limits, storage
 from accounts.models import Account, ApiKey
-from core.admin_tools import ExplainsKeeping, Kept, ask, in_credits, list_url
+from accounts.people import members
+from core.admin_tools import ExplainsKeeping, Kept, ask, in_credits, link_to, list_url
 from core.errors import Refusal
 from core.forms import CreditsField
 
@@ -87,7 +88,7 @@ class AccountAdmin(ExplainsKeeping[Account]):
         "api_access_requested_at",
         "api_key",
     ]
-    history_fields = ["records", "indexnow_key", "created_at", "last_login"]
+    history_fields = ["records", "indexnow_key", "created_at", "people"]
 
     credits = in_credits("balance")
     owes = in_credits("debt")
@@ -106,6 +107,10 @@ class AccountAdmin(ExplainsKeeping[Account]):
             f"{tenant.fetches:,} of {tenant.fetch_limit:,} fetches today;"
             f" {filesizeformat(stored)} of {filesizeformat(tenant.storage_limit)} stored"
         )
+
+    def people(self, account: Account) -> str:
+        team = account.memberships.select_related("user").order_by("pk")
+        return format_html_join(", ", "{} ({})", ((link_to(one.user), one.role) for one in team))
 
     def records(self, account: Account) -> str:
         links = [
@@ -135,7 +140,7 @@ class AccountAdmin(ExplainsKeeping[Account]):
         if obj is None:
             return []
         fixed = ["reseller", "sandbox"] if obj.entries.exists() else []
-        own = ["role"] if obj == request.user else []
+        own = ["role"] if obj == operator(request) else []
         return [*self.status_fields, *self.history_fields, "free_use", *fixed, *own]
 
     def get_form(
@@ -173,9 +178,11 @@ class AccountAdmin(ExplainsKeeping[Account]):
         elif form.changed_data:
             # Read again, so that the rules are checked against what will really be stored.
             account = Account.objects.get(pk=obj.pk)
+            before = account.name, account.email
             for name in form.changed_data:
                 setattr(account, name, getattr(obj, name))
             account.save(update_fields=form.changed_data)
+            members.follow(account, *before)
             changes = ", ".join(f"{name} to {getattr(obj, name)}" for name in form.changed_data)
             activity.record(account, f"Set {changes}", operator(request))
 

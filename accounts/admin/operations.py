@@ -12,15 +12,17 @@ from django.urls import reverse
 
 from accounts import activity, ledger, lifecycle
 from accounts.access import invitations, keys
-from accounts.models import Account, ApiKey
+from accounts.models import Account, ApiKey, User
+from accounts.people import members, users
 from core.errors import Refusal
 from core.forms import CreditsField
 from core.money import format_credits
 
 
 def operator(request: HttpRequest) -> Account:
-    assert isinstance(request.user, Account)
-    return request.user
+    assert isinstance(request.user, User)
+    assert request.user.admin_account
+    return request.user.admin_account
 
 
 def suspend(account: Account, actor: Account) -> None:
@@ -139,7 +141,7 @@ class RevokeKey(Operation):
 class Invite(Operation):
     title = "Make an invitation link"
     explanation = (
-        "Whoever opens the link chooses the account's password. Earlier links stop working."
+        "Whoever opens the link chooses the first owner's password. Earlier links stop working."
     )
     about_secret = "Send this link to the account's owner. It works once, and is never shown again."
 
@@ -154,7 +156,7 @@ class Invite(Operation):
 
 class SetPassword(Operation):
     title = "Set the password"
-    explanation = "This signs the account out everywhere."
+    explanation = "This is for the account's first owner, who is signed out everywhere."
 
     password = forms.CharField(
         strip=False,
@@ -167,14 +169,14 @@ class SetPassword(Operation):
         return make_password(self.cleaned_data["password"])  # Slow, so before the lock.
 
     def apply(self) -> None:
-        self.account.password = self.cleaned_data["password"]
-        self.account.save(update_fields=["password"])
-        activity.record(self.account, "Set the password", self.actor)
+        owner = members.first_owner(self.account)
+        users.set_password(owner, self.cleaned_data["password"])
+        activity.record(self.account, f"Set the password of {owner}", self.actor)
 
 
 class Suspend(Operation):
     title = "Suspend"
-    explanation = "It cannot sign in or use its key. Its imports, drips and watches pause."
+    explanation = "Its people and its keys are shut out. Its imports, drips and watches pause."
 
     @classmethod
     def suits(cls, account: Account) -> bool:
@@ -186,7 +188,7 @@ class Suspend(Operation):
 
 class Restore(Operation):
     title = "Restore"
-    explanation = "It can sign in and use its key again, and its paused work goes on."
+    explanation = "Its people and its keys are let in again, and its paused work goes on."
 
     @classmethod
     def suits(cls, account: Account) -> bool:

@@ -51,12 +51,16 @@ class ChargeAdmin(LargeTableAdmin[Charge]):
 @admin.register(Activity)
 class ActivityAdmin(OwnedTableAdmin[Activity]):
     list_display = ["created_at", "who", "owner", "description"]
-    list_select_related = ["account", "actor"]
+    list_select_related = ["account", "actor", "user"]
     text_field = "description"
     search_help_text = "Who changed money or access. Search for an account's name, or for text."
 
     def who(self, activity: Activity) -> str:
-        return link_to(activity.actor) if activity.actor else "Command line"
+        return (
+            link_to(activity.user or activity.actor, activity.who)
+            if activity.actor
+            else activity.who
+        )
 
 
 class RevokeForm(forms.Form):

@@ -16,6 +16,8 @@ from core.errors import Refusal
 
 Migration = tuple[str, str]
 
+# Libraries that earlier releases used. Their tables held nothing that must last.
+RETIRED_APPS = {"axes"}
 SETUP_LOCK = -1  # The advisory locks of `sql.reserve_ids` are positive.
 
 
@@ -54,6 +56,7 @@ class History:
     def latest(self, applied: Iterable[Migration] | None = None) -> list[Migration]:
         """Each app's last among these, or among those that the database has had."""
         applied = set(self._loader.applied_migrations if applied is None else applied)
+        applied = {name for name in applied if name[0] not in RETIRED_APPS}
         if unknown := sorted(applied - self._loader.graph.nodes.keys()):
             raise Refusal(
                 f"This data comes from a later release of CrawlMe, with {'.'.join(unknown[0])}."

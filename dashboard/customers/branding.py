@@ -29,7 +29,7 @@ def branding(request: PageRequest) -> HttpResponse:
             brands.set_brand(request.account, form.cleaned_data["name"], logo)
             messages.success(request, "Your customers now see this name and logo.")
             return redirect("branding")
-    link = public_url(request, reverse("sign-in", query={"brand": str(brand.public_id)}))
+    link = public_url(request, reverse("account_login", query={"brand": str(brand.public_id)}))
     return render(request, "dashboard/customers/branding.html", {"form": form, "link": link})
 
 

@@ -12,6 +12,7 @@ from django.utils import timezone
 from accounts import resellers, statements
 from accounts.access.principals import Scope
 from accounts.models import Account
+from accounts.people import members
 from core import exports
 from core.errors import Refusal
 from core.money import as_decimal
@@ -41,7 +42,9 @@ def customers(request: PageRequest) -> HttpResponse:
     reseller = request.account
     form = CustomerFilter(request.GET)
     name = form.cleaned_data["name"] if form.is_valid() else ""
-    rows = resellers.customers_of(reseller.pk).filter(name__icontains=name)
+    rows = members.with_last_sign_in(
+        resellers.customers_of(reseller.pk).filter(name__icontains=name)
+    )
     context = {"form": form, "rows": paging.paginate(request, rows)}
     context |= {"totals": resellers.customer_totals(reseller.pk)}
     return render(request, "dashboard/customers/list.html", context)
@@ -80,12 +83,13 @@ def customer(request: PageRequest, customer_id: int) -> HttpResponse:
     family = [account.pk, request.account.pk]
     context = {
         "customer": account,
+        "people": account.memberships.select_related("user").order_by("pk"),
         "form": form,
         "months": customer_months.of_customer(account.pk),
         "paused": paused_work.of(account),
         "batches": account.batches.order_by("-pk")[:5],
         "log": account.activity.filter(actor__in=family)
-        .select_related("actor")
+        .select_related("actor", "user")
         .order_by("-pk")[:8],
     }
     return render(request, "dashboard/customers/detail.html", context)

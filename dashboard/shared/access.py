@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial, wraps
-from typing import Any
+from typing import Any, TypeGuard
 
 from django.conf import settings
 from django.contrib import messages
@@ -13,13 +13,14 @@ from django.forms import BaseForm
 from django.http import (
     Http404,
     HttpRequest,
+    HttpResponse,
     HttpResponseBase,
     HttpResponseRedirect,
     StreamingHttpResponse,
 )
 from django.middleware.csrf import rotate_token
 from django.shortcuts import redirect
-from django.urls import resolve
+from django.urls import is_valid_path
 from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.cache import cache_control
 from django.views.decorators.http import require_http_methods
@@ -27,24 +28,30 @@ from django.views.decorators.http import require_http_methods
 from accounts import activity
 from accounts.access.principals import Need, NotAllowed, Principal, ResellersOnly, Scope, declared
 from accounts.access.tenants import tenant_of
-from accounts.models import Account
+from accounts.models import Account, Membership, TeamRole, User
+from accounts.people import members
 from core.errors import NotFound, Refusal
 from core.jobs.web import slow_download
-from dashboard.shared import branding, work_log
+from dashboard.shared import branding, offers, work_log
 from dashboard.shared.errors import problem
 
+ACTING_FROM = "acting_from"
 SWITCHED_TO = "switched_to"
 
 View = Callable[..., HttpResponseBase]
 
 
 class PageRequest(HttpRequest):
-    actor: Account
+    user: User
     """Who signed in."""
+    actor: Account
+    """The one of that person's own accounts that is open."""
+    role: str
+    """What the person is there, and so in any account switched to."""
     account: Account
     """Whose work and balance the page is about: the actor's, unless it has switched."""
     principal: Principal
-    """The actor in that account, with what it may do there."""
+    """The person in that account, with what it may do there."""
 
 
 def page(*scopes: Scope, reseller: bool = False) -> Callable[[View], View]:
@@ -54,21 +61,26 @@ def page(*scopes: Scope, reseller: bool = False) -> Callable[[View], View]:
 
 
 def form_page(
-    scope: Scope, *, to_read: Scope | None = None, reseller: bool = False
+    scope: Scope, *, to_read: Scope | None = None, reseller: bool = False, logged: bool = True
 ) -> Callable[[View], View]:
     """A page that takes its own form. `to_read` shows it to some who cannot send that."""
     reading = Need((to_read or scope,), reseller)
-    return partial(_signed_in, {"GET": reading, "HEAD": reading, "POST": Need((scope,), reseller)})
+    needs = {"GET": reading, "HEAD": reading, "POST": Need((scope,), reseller)}
+    return partial(_signed_in, needs, logged=logged)
 
 
-def action(scope: Scope, *, reseller: bool = False) -> Callable[[View], View]:
-    """A button's target. A refusal becomes a message on the page that held the button."""
-    return partial(_signed_in, {"POST": Need((scope,), reseller)})
+def action(scope: Scope, *, reseller: bool = False, logged: bool = True) -> Callable[[View], View]:
+    """A button's target. A refusal becomes a message on the page that held the button.
+
+    `logged` is false for a view that writes its own line in the log, or changes no account.
+    """
+    return partial(_signed_in, {"POST": Need((scope,), reseller)}, logged=logged)
 
 
-def may_use(request: PageRequest, path: str) -> bool:
-    """Whether a link to this address would be let in."""
-    need: Need | None = getattr(resolve(path).func, "need", None)
+def may_use(request: PageRequest, path: str, method: str = "GET") -> bool:
+    """Whether a link to this address, or a form sent to it, would be let in."""
+    route = is_valid_path(path)
+    need: Need | None = getattr(route and route.func, "needs", {}).get(method)
     return need is None or need.refusal(request.principal) is None
 
 
@@ -94,10 +106,11 @@ def public_url(request: HttpRequest, path: str = "") -> str:
     return (settings.PUBLIC_URL or f"{request.scheme}://{request.get_host()}") + path
 
 
-def switchable(actor: Account) -> QuerySet[Account]:
+def switchable(request: PageRequest) -> QuerySet[Account]:
     """A reseller may work in its customers' accounts, and an admin in any."""
+    is_admin = request.actor.is_staff and request.role == TeamRole.OWNER
     active = Account.objects.filter(is_active=True)
-    return active if actor.is_staff else active.filter(reseller=actor)
+    return active if is_admin else active.filter(reseller=request.actor)
 
 
 def switch(request: PageRequest, account: Account | None) -> None:
@@ -108,38 +121,92 @@ def switch(request: PageRequest, account: Account | None) -> None:
     rotate_token(request)
 
 
+def act_from(request: HttpRequest, account: Account | None) -> None:
+    """Open one of the person's own accounts, or with None the oldest, from the next request on."""
+    request.session.update({ACTING_FROM: account and account.pk, SWITCHED_TO: None})
+    rotate_token(request)
+
+
 def _act_in(request: PageRequest, account: Account) -> None:
-    request.account, request.principal = account, Principal.of(account)
+    request.account, request.principal = account, members.principal(account, request.role)
 
 
-def _signed_in(needs: dict[str, Need], view: View) -> View:
+def _signed_in(needs: dict[str, Need], view: View, logged: bool = True) -> View:
     @cache_control(private=True, no_cache=True)
-    @require_http_methods(list(needs))
+    @require_http_methods(list({"GET": None, "HEAD": None} | needs))
     @wraps(view)
     def guarded(request: PageRequest, **kwargs: Any) -> HttpResponseBase:
-        if not isinstance(request.user, Account):
+        if (need := needs.get(str(request.method))) is None:
+            return redirect(_page_above(request.path))  # A button's address, opened again.
+        if not request.user.is_authenticated:
             return redirect_to_login(request.get_full_path() if "GET" in needs else "/")
-        request.actor = request.user
-        _act_in(request, request.actor)
-        if switched_to := request.session.get(SWITCHED_TO):
-            account = switchable(request.actor).filter(pk=switched_to).first()
-            if account is None:
-                switch(request, None)
-                messages.warning(request, "That account is suspended, so you are back in your own.")
-                return redirect("overview")
-            _act_in(request, account)
-        response = _answer(view, needs[str(request.method)], request, kwargs)
+        if turned_away := _enter(request):
+            return turned_away
+        response = _answer(view, need, request, kwargs, logged)
+        if request.role != TeamRole.OWNER and _is_a_page(response):
+            offers.withhold(response, request.path, partial(may_use, request))
         branding.remember(request, response, request.actor)
         return response
 
+    guarded.needs = needs  # type: ignore[attr-defined]
     return declared(guarded, needs.get("GET") or needs["POST"])
 
 
+def _is_a_page(response: HttpResponseBase) -> TypeGuard[HttpResponse]:
+    """allauth's pages, which are rendered later, are the same for every role."""
+    is_html = response.get("Content-Type", "").startswith("text/html")
+    return is_html and type(response) is HttpResponse and bool(response.content)
+
+
+def _page_above(path: str) -> str:
+    above = path.rpartition("/")[0] or "/"
+    return above if is_valid_path(above) else _page_above(above)
+
+
+def _enter(request: PageRequest) -> HttpResponseBase | None:
+    """A form that was meant for an account which is now shut must not act on another."""
+    mine = Membership.objects.filter(user=request.user, account__is_active=True).order_by("pk")
+    if opened := request.session.get(ACTING_FROM):
+        mine = mine.filter(account=opened)
+    if (membership := mine.select_related("account").first()) is None:
+        if opened:
+            act_from(request, None)
+            messages.warning(request, "The account that you were in is no longer open to you.")
+        return redirect("no-account")
+    if not opened:
+        request.session[ACTING_FROM] = membership.account_id
+    request.actor, request.role = membership.account, membership.role
+    _act_in(request, request.actor)
+    if switched_to := request.session.get(SWITCHED_TO):
+        if (account := switchable(request).filter(pk=switched_to).first()) is None:
+            switch(request, None)
+            messages.warning(request, "That account is suspended, so you are back in your own.")
+            return redirect("overview")
+        _act_in(request, account)
+    return None
+
+
+def _check(need: Need, request: PageRequest) -> None:
+    refusal = need.refusal(request.principal)
+    if isinstance(refusal, ResellersOnly):
+        raise refusal
+    if refusal:
+        who = "an owner" if Scope.MANAGE in need.scopes else "an owner or a member"
+        raise NotAllowed(
+            f"Only {who} can do this, and you are {members.AS_A[request.role]} in {request.actor}."
+        )
+
+
+def _is_shared(request: PageRequest) -> bool:
+    """Whether anyone could wonder who did something here."""
+    return request.account != request.actor or request.account.memberships.count() > 1
+
+
 def _answer(
-    view: View, need: Need, request: PageRequest, kwargs: dict[str, Any]
+    view: View, need: Need, request: PageRequest, kwargs: dict[str, Any], logged: bool
 ) -> HttpResponseBase:
     try:
-        need.check(request.principal)
+        _check(need, request)
         response = view(request, **kwargs)
         if isinstance(response, StreamingHttpResponse):
             slow_download(tenant_of(request.account.pk), response)
@@ -153,6 +220,6 @@ def _answer(
         messages.error(request, refusal.message)
         return back(request)
     done = request.method == "POST" and response.status_code == 302
-    if done and request.account != request.actor and (line := work_log.describe(request)):
+    if done and logged and _is_shared(request) and (line := work_log.describe(request)):
         activity.record(request.account, line, request.actor)
     return response

@@ -1,5 +1,3 @@
-from typing import Any
-
 from django.http import HttpRequest, HttpResponse
 from django.template.loader import render_to_string
 
@@ -39,6 +37,5 @@ def stale_form(request: HttpRequest, reason: str = "") -> HttpResponse:
     return problem(request, 403, "That page is out of date", advice)
 
 
-def locked_out(request: HttpRequest, *_: Any, **__: Any) -> HttpResponse:
-    advice = "Wait 15 minutes, then try again."
-    return problem(request, 429, "Too many failed sign-ins", advice)
+def too_many(request: HttpRequest) -> HttpResponse:
+    return problem(request, 429, "Too many attempts", "Nothing was done. Try again later.")

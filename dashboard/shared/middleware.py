@@ -8,8 +8,7 @@ from django.urls import is_valid_path
 from django.utils.encoding import escape_uri_path
 
 from core import options
-from core.api import body, rate_limit
-from core.http import addresses
+from core.api import body
 from dashboard.shared.errors import problem
 from imports.sources import uploads
 
@@ -17,10 +16,15 @@ POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self';"
     " form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 )
-OPEN_IN_MAINTENANCE = {"sign-in", "sign-out", "logo", "admin:login", "admin:index"}
-# Each of these hashes a password or sends mail.
-COSTLY_FORMS = {"sign-in", "admin:login", "sign-up", "password-reset", "settings"}
-COSTLY_FORMS_PER_MINUTE = 30
+OPEN_IN_MAINTENANCE = {
+    "account_login",
+    "account_logout",
+    "admin:index",
+    "admin:login",
+    "logo",
+    "mfa_authenticate",
+    "mfa_login_webauthn",
+}
 MAX_FIELD_LENGTH = 2**18
 MAX_SHOWN_BYTES = 3 * 2**20
 MAX_ESCAPES = 300_000  # Each takes 200 bytes while it is decoded.
@@ -47,10 +51,6 @@ class PageRules:
             return problem(request, 400, "That address is broken", "It holds a NUL character.")
         if request.method == "POST" and (advice := _overlong(request.POST)):
             return problem(request, 413, "That is too long", f"{advice} Go back, and shorten it.")
-        if request.method == "POST" and name in COSTLY_FORMS:
-            window = f"forms:{addresses.visitor(request)}"
-            if not rate_limit.hit(window, COSTLY_FORMS_PER_MINUTE).allowed:
-                return problem(request, 429, "Too many attempts", "Try again in a minute.")
         closed = options.current().maintenance and name not in OPEN_IN_MAINTENANCE
         if closed and not request.user.is_staff:
             advice = "Your credits are safe, and URLs already submitted are still being delivered."

@@ -42,6 +42,7 @@ SECTIONS: dict[str, list[Entry]] = {
         Entry("Transactions", "transactions", "coins"),
         Entry("Usage", "usage", "chart"),
         Entry("Free allowance", "free-allowance", "check"),
+        Entry("Team", "team", "users"),
         Entry("Settings", "settings", "settings"),
         Entry("Administration", "admin:index", "shield", Role.ADMIN),
     ],

@@ -23,7 +23,6 @@ DEEDS = {
 }
 # These write a line of their own, or change nothing in the account.
 UNLOGGED = {
-    "client-site-open",
     "batch-cancel",
     "buy-credits",
     "card-remove",
@@ -35,7 +34,6 @@ UNLOGGED = {
     "batch-edit",
     "key-issue",
     "key-revoke",
-    "settings",
     "webhook-add",
 }
 

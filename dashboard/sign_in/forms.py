@@ -1,45 +1,97 @@
+"""allauth's forms, in this service's words."""
+
+import unicodedata
 from typing import Any
 
+from allauth.account import forms as allauth
+from allauth.account.utils import setup_user_email
 from django import forms
-from django.contrib.auth.forms import AuthenticationForm, PasswordResetForm
-from django.contrib.auth.password_validation import validate_password
+from django.conf import settings
+from django.core.mail import get_connection
+from django.http import HttpRequest
 
-from accounts import brands
-from core.db import sql
+from accounts import alerts, lifecycle
+from accounts.models import User
+from dashboard.sign_in import mails
 
-
-def _new_password(label: str, **more: Any) -> forms.CharField:
-    widget = forms.PasswordInput({"autocomplete": "new-password"})
-    return forms.CharField(label=label, strip=False, widget=widget, **more)
-
-
-class NewPasswordForm(forms.Form):
-    password = _new_password(
-        "New password", validators=[validate_password], help_text="At least 8 characters."
-    )
-    again = _new_password("Repeat it")
-
-    def clean(self) -> None:
-        if self["password"].data != self["again"].data:
-            self.add_error("again", "The two passwords differ.")
+MAX_EMAIL_LENGTH = 254
+MAX_RESETS_AT_ONCE = 50
+WORDS = {
+    "email": ("Email", ""),
+    "login": ("Name", ""),
+    "oldpassword": ("Current password", ""),
+    "password": ("Password", ""),
+    "password1": ("New password", "At least 8 characters."),
+    "password2": ("Repeat it", ""),
+    "username": ("Name", "You sign in with it."),
+}
 
 
-class ResetForm(PasswordResetForm):
-    def send_mail(self, *args: Any, **kwargs: Any) -> None:
-        context = args[2]
-        context["brand"] = brands.brand_of(context["user"])
-        sql.release()
-        super().send_mail(*args, **kwargs)
+class Worded(forms.Form):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        for name, field in self.fields.items():
+            field.widget.attrs.pop("placeholder", None)
+            field.label, field.help_text = WORDS.get(name, (field.label, field.help_text))
 
 
-class SignInForm(AuthenticationForm):
-    error_messages = {
-        "invalid_login": "That name and password do not match an active account.",
-        "inactive": "This account is suspended.",
-    }
+def _email_field(**more: Any) -> forms.EmailField:
+    widget = forms.EmailInput({"autocomplete": "email"})
+    return forms.EmailField(max_length=MAX_EMAIL_LENGTH, widget=widget, **more)
 
 
-class SignUpForm(NewPasswordForm):
-    field_order = ["name", "email"]
-    name = forms.CharField(max_length=150, help_text="You sign in with it.")
-    email = forms.EmailField(required=False, max_length=254, label="Email (optional)")
+class SignInForm(Worded, allauth.LoginForm):  # type: ignore[misc]
+    def add_prefix(self, field_name: str) -> str:
+        """Under this name, browsers have saved what people typed."""
+        return "username" if field_name == "login" else field_name
+
+    def clean_login(self) -> str:
+        return unicodedata.normalize("NFKC", self.cleaned_data["login"])
+
+
+class SignUpForm(Worded, allauth.SignupForm):  # type: ignore[misc]
+    field_order = ["username", "email", "password1", "password2"]
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.fields["email"] = (
+            _email_field(label="Email", help_text="We mail you a link to confirm it.")
+            if settings.MAIL_ENABLED
+            else _email_field(label="Email (optional)", required=False)
+        )
+
+    def save(self, request: HttpRequest) -> User:
+        given = self.cleaned_data
+        user = lifecycle.sign_up(given["username"], given["email"], given["password1"])
+        setup_user_email(request, user, [])
+        return user
+
+
+class ResetForm(allauth.ResetPasswordForm):  # type: ignore[misc]
+    email = _email_field()
+
+    def clean_email(self) -> str:
+        """Everyone with the address gets a link of their own, whether or not it is confirmed."""
+        email: str = self.cleaned_data["email"].lower()
+        self.users = list(User.objects.filter(email=email).order_by("pk")[:MAX_RESETS_AT_ONCE])
+        return email
+
+    def save(self, request: HttpRequest, **kwargs: Any) -> None:
+        # So that a mail server that is down does not tell who has an account.
+        if not self.users and not alerts.went_out(_greet_mail_server):
+            raise forms.ValidationError(mails.NOT_SENT)
+        super().save(request, **kwargs)
+
+
+def _greet_mail_server() -> None:
+    with get_connection():
+        pass
+
+
+class NewPasswordForm(Worded, allauth.ResetPasswordKeyForm):  # type: ignore[misc]
+    pass
+
+
+class NewPersonForm(NewPasswordForm):
+    field_order = ["username"]
+    username = forms.CharField(max_length=150, widget=forms.TextInput({"autocomplete": "username"}))

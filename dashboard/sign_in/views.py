@@ -1,34 +1,35 @@
+"""The pages before sign-in. allauth does the work, and its routes keep the names that it uses."""
+
 from typing import Any
 
+from allauth.account import views as allauth
+from allauth.mfa.base.views import AuthenticateView
+from allauth.mfa.webauthn.views import LoginWebAuthnView
 from django.conf import settings
-from django.contrib import auth
-from django.contrib.auth.views import LoginView
+from django.contrib import messages
 from django.core.exceptions import ValidationError
+from django.forms import BaseForm
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect, render
-from django.urls import path
-from django.views.decorators.http import require_http_methods, require_POST, require_safe
+from django.urls import path, re_path, reverse_lazy
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_safe
 
-from accounts import lifecycle
+from accounts import brands
 from accounts.access.principals import public
-from accounts.models import Brand
+from accounts.models import Brand, User
+from accounts.people import users
 from core import options
 from dashboard.shared import branding
 from dashboard.shared.access import refusals_to
-from dashboard.sign_in.forms import SignInForm, SignUpForm
-from dashboard.sign_in.passwords import sign_in_as
+from dashboard.shared.errors import problem
+from dashboard.sign_in import forms
 
 
-def attempted_name(request: HttpRequest, credentials: dict[str, str] | None) -> str:
-    """Names match in any letter case, so failures are counted that way too."""
-    return (credentials or {}).get("username", "").lower()
+class SignIn(allauth.LoginView):  # type: ignore[misc]
+    form_class = forms.SignInForm
 
-
-class SignIn(LoginView):
-    template_name = "dashboard/auth/sign_in.html"
-    authentication_form = SignInForm
-
-    def get(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+    def get(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
         """A reseller's own link names its brand, which the browser then remembers."""
         try:
             brand = Brand.objects.defer("logo").get(public_id=request.GET.get("brand", ""))
@@ -38,40 +39,106 @@ class SignIn(LoginView):
         branding.remember(request, response, brand.reseller)
         return response
 
-    def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
+    def get_context_data(self, **kwargs: Any) -> Any:
         offers = {"mail": settings.MAIL_ENABLED, "sign_up": options.current().self_sign_up}
         return super().get_context_data(**offers, **kwargs)
 
 
+class SignUp(allauth.SignupView):  # type: ignore[misc]
+    form_class = forms.SignUpForm
+
+    def closed(self) -> HttpResponse:
+        raise Http404
+
+    def form_valid(self, form: BaseForm) -> Any:
+        with refusals_to(form):
+            return super().form_valid(form)
+        return self.form_invalid(form)
+
+
+class AskForReset(allauth.PasswordResetView):  # type: ignore[misc]
+    form_class = forms.ResetForm
+    success_url = reverse_lazy("account_login")
+
+    def dispatch(self, request: HttpRequest) -> Any:
+        if not settings.MAIL_ENABLED:
+            raise Http404
+        return super().dispatch(request)
+
+    def form_valid(self, form: BaseForm) -> Any:
+        try:
+            response = super().form_valid(form)
+        except ValidationError as not_sent:
+            form.add_error(None, not_sent)
+            return self.form_invalid(form)
+        if response.status_code == 302:
+            messages.success(
+                self.request, "If anyone has that address, a link is on its way to it."
+            )
+        return response
+
+
+class Reset(allauth.PasswordResetFromKeyView):  # type: ignore[misc]
+    form_class = forms.NewPasswordForm
+
+    def render_to_response(self, context: dict[str, Any]) -> HttpResponse:
+        if (user := self.reset_user) is None:
+            return _dead_link(self.request)
+        context |= {"person": user, "title": "Reset your password"}
+        context |= {"brand": users.front_for(user).brand}
+        return render(self.request, "dashboard/auth/choose_password.html", context)
+
+
+class ConfirmEmail(allauth.ConfirmEmailView):  # type: ignore[misc]
+    def render_to_response(self, context: dict[str, Any]) -> HttpResponse:
+        if self.object is None:
+            return _dead_link(self.request)
+        context["brand"] = users.front_for(self.object.email_address.user).brand
+        return render(self.request, "dashboard/auth/confirm_email.html", context)
+
+
+def _dead_link(request: HttpRequest) -> HttpResponse:
+    return problem(request, 404, "Ask for a new link", "This one has been used, or has expired.")
+
+
+sign_in = SignIn.as_view()
+
+
 @require_safe
 def front(request: HttpRequest) -> HttpResponseBase:
-    return redirect("overview") if request.user.is_authenticated else SignIn.as_view()(request)
+    return redirect("overview") if request.user.is_authenticated else sign_in(request)
 
 
-@require_POST
-def sign_out(request: HttpRequest) -> HttpResponse:
-    auth.logout(request)
-    return redirect("sign-in")
-
-
-@require_http_methods(["GET", "HEAD", "POST"])
-def sign_up(request: HttpRequest) -> HttpResponse:
-    if not options.current().self_sign_up:
-        raise Http404
-    form = SignUpForm(request.POST or None)
-    if form.is_valid():
-        given = form.cleaned_data
-        with refusals_to(form):
-            account = lifecycle.create_account(
-                given["name"], email=given["email"], password=given["password"]
-            )
-            return sign_in_as(request, account)
-    return render(request, "dashboard/auth/sign_up.html", {"form": form})
+@require_safe
+@never_cache
+def no_account(request: HttpRequest) -> HttpResponse:
+    """For a person whose accounts are all suspended, or who belongs to none."""
+    if not isinstance(request.user, User):
+        return redirect("account_login")
+    accounts = users.accounts_of(request.user)
+    if any(account.is_active for account in accounts):
+        return redirect("overview")
+    context = {
+        "suspended": [(one, one.reseller and brands.brand_of(one)) for one in accounts],
+        "contact": options.current().contact_email,
+        "brand": users.front_for(request.user).brand,
+    }
+    return render(request, "dashboard/auth/no_account.html", context)
 
 
 urlpatterns = [
     path("", public(front), name="front"),
-    path("sign-in", public(SignIn.as_view()), name="sign-in"),
-    path("sign-out", public(sign_out), name="sign-out"),
-    path("sign-up", public(sign_up), name="sign-up"),
+    path("sign-in", public(sign_in), name="account_login"),
+    path("sign-in/code", public(AuthenticateView.as_view()), name="mfa_authenticate"),
+    path("sign-in/passkey", public(LoginWebAuthnView.as_view()), name="mfa_login_webauthn"),
+    path("sign-in/no-account", public(no_account), name="no-account"),
+    path("sign-out", public(allauth.LogoutView.as_view()), name="account_logout"),
+    path("sign-up", public(SignUp.as_view()), name="account_signup"),
+    path("confirm-email/<str:key>", public(ConfirmEmail.as_view()), name="account_confirm_email"),
+    path("password-reset", public(AskForReset.as_view()), name="account_reset_password"),
+    re_path(
+        r"^password-reset/(?P<uidb36>[0-9A-Za-z]{1,12})-(?P<key>[\w-]+)$",
+        public(Reset.as_view()),
+        name="account_reset_password_from_key",
+    ),
 ]

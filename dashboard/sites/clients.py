@@ -51,9 +51,9 @@ def table(request: PageRequest) -> HttpResponseBase:
     return render(request, "dashboard/sites/clients.html", context)
 
 
-@action(Scope.CUSTOMERS)
+@action(Scope.READ, logged=False)
 def open_site(request: PageRequest, site_id: int) -> HttpResponse:
-    site = get_object_or_404(Site, pk=site_id, account__in=switchable(request.actor))
+    site = get_object_or_404(Site, pk=site_id, account__in=switchable(request))
     switch(request, site.account)
     activity.record(site.account, "Switched to the account", request.actor)
     return redirect("site", site.pk)

@@ -36,5 +36,7 @@ def operators_day() -> dict[str, Any]:
         "pulses": heartbeat.pulses(),
         "providers": [(p, health(p)) for p in Provider.objects.exclude(kind=SANDBOX)],
         "requests": waiting.order_by("api_access_requested_at")[: 5 * LISTED],
-        "activity": Activity.objects.select_related("actor", "account").order_by("-pk")[:LISTED],
+        "activity": Activity.objects.select_related("actor", "user", "account").order_by("-pk")[
+            :LISTED
+        ],
     }

@@ -1,5 +1,6 @@
 """The design system's tags, which every template has. docs/dashboard.md lists them."""
 
+import json
 from collections.abc import Sequence
 from typing import Any
 
@@ -86,6 +87,11 @@ def post_button(
     return {"label": label, "url": reverse(route, args=args), **looks}
 
 
+@register.filter
+def as_json(value: object) -> str:
+    return json.dumps(value)
+
+
 @register.inclusion_tag("dashboard/components/field.html")
 def field(bound: BoundField) -> dict[str, Any]:
     return {"field": bound}
@@ -124,7 +130,9 @@ def sidebar_links(context: template.Context) -> dict[str, Any]:
         title: [
             (entry, url)
             for entry in entries
-            if entry.role in (None, request.account.role)
+            if (
+                entry.role is None or (entry.role == request.account.role and request.user.is_staff)
+            )
             and (entry.suits is None or entry.suits(request.account))
             and may_use(request, url := reverse(entry.route))
         ]

@@ -4,7 +4,8 @@ from django.test import Client
 from django.utils import timezone
 
 from accounts import alerts
-from accounts.models import Account, Alert
+from accounts.models import Account, Alert, User
+from accounts.people import members
 from tests.support.accounts import AccountFactory
 from tests.support.concurrency import race
 from tests.support.pages import signed_in, text_of
@@ -70,6 +71,7 @@ def test_the_home_page_says_when_nobody_would_be_told(operator, settings):
     assert "Nobody is told" not in text_of(browser.get("/admin/"))
 
     Account.objects.filter(pk=operator.pk).update(email="")
+    User.objects.update(email="")
     assert "only here. No admin has an email address" in text_of(browser.get("/admin/"))
 
     settings.MAIL_ENABLED = False
@@ -79,7 +81,7 @@ def test_the_home_page_says_when_nobody_would_be_told(operator, settings):
 def test_the_admin_shows_and_dismisses_an_alert(operator):
     alerts.alert("disk", "The disk is full")
     browser = Client()
-    browser.force_login(operator)
+    browser.force_login(members.first_owner(operator))
 
     assert b"The disk is full" in browser.get("/admin/accounts/alert/").content
     choice = {"action": "dismiss", "_selected_action": Alert.objects.get().pk}

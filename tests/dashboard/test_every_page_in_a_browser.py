@@ -8,7 +8,15 @@ from tests.support.stores import free_port
 
 pytestmark = pytest.mark.browser
 
-DOORWAYS = {"front"}  # These only lead to another page.
+# These only lead to another page.
+DOORWAYS = {
+    "account_reset_password_from_key",
+    "front",
+    "mfa_activate_totp",
+    "mfa_authenticate",
+    "mfa_login_webauthn",
+    "no-account",
+}
 EXITS = {"purchase-invoice"}  # These lead to another site.
 
 

@@ -10,6 +10,7 @@ from django.utils import timezone
 from accounts.brands import brand_of, set_brand
 from accounts.lifecycle import set_active
 from accounts.models import Account
+from accounts.people import members
 from submissions.intake import submit
 from submissions.models import Batch
 from submissions.ordering.orders import Order
@@ -77,7 +78,7 @@ def test_a_reseller_works_on_the_customers_balance_under_a_banner_and_in_the_log
     shown = client.post("/submit", {"urls": "https://a.test/"})
     done = press(client, shown, "Submit 1 URL")
     client.post(reverse("webhook-add"), {"url": "http://hooks.test/", "events": "batch.ended"})
-    client.post("/settings", {"email-email": "own@example.com", "email-current": PASSWORD})
+    client.post("/settings/email", {"email": "own@example.com", "action_add": "1"})
 
     assert "You are working as +Oak" in text_of(done)
     assert Batch.objects.get().account == customer
@@ -159,6 +160,6 @@ def test_a_customers_browser_keeps_the_resellers_name_outside_the_dashboard(cust
     set_brand(customer.reseller, "Bright", None)
     assert "Bright" in text_of(linked.get(f"/sign-in?brand={brand_of(customer).public_id}"))
     assert "Bright" in text_of(linked.post("/sign-in", {"username": "x", "password": "wrong"}))
-    linked.force_login(AccountFactory())
+    linked.force_login(members.first_owner(AccountFactory()))
     linked.get("/overview")
     assert "Bright" not in text_of(linked.post("/sign-out", follow=True))

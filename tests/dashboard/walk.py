@@ -29,13 +29,14 @@ class Audience(Enum):
     PAYER = "customer, though its reseller sees the object"
     RESELLERS = "other_reseller reseller"
     ITS_RESELLER = "reseller"
+    PERSON = "customer, and nobody else in its account"
 
     @property
     def members(self):
         return self.value.partition(",")[0].split()
 
 
-PUBLIC, SIGNED_IN, FAMILY, OWNER, PAYER, RESELLERS, ITS_RESELLER = Audience
+PUBLIC, SIGNED_IN, FAMILY, OWNER, PAYER, RESELLERS, ITS_RESELLER, PERSON = Audience
 
 
 def cast():

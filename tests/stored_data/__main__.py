@@ -7,14 +7,8 @@ from pathlib import Path
 import django
 from django.apps import apps
 
-# Django's and axes' tables for features that CrawlMe does not use.
-UNUSED = {
-    "auth.Group",
-    "auth.Group_permissions",
-    "axes.AccessAttemptExpiration",
-    "axes.AccessFailureLog",
-    "axes.AccessLog",
-}
+# Tables for features that CrawlMe does not use.
+UNUSED = {"account.EmailConfirmation", "auth.Group", "auth.Group_permissions"}
 MISSING = (
     "No {} is stored, so nothing shows that its table survives a backup. In create_every_kind of"
     " tests/stored_data/records.py, make the product write one, and leave it there. Check with:"

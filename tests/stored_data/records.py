@@ -6,6 +6,7 @@ from datetime import timedelta
 from unittest import mock
 
 import time_machine
+from allauth.account.models import EmailAddress
 from django.contrib.admin.models import CHANGE, LogEntry
 from django.test import Client
 from django.utils import timezone
@@ -43,6 +44,7 @@ from tests.support.providers.bing import BingWebmaster
 from tests.support.providers.google import GoogleApis
 from tests.support.providers.indexnow import IndexNowEngine
 from tests.support.providers.paid import SpeedyIndexService
+from tests.support.second_factors import with_app
 from tests.support.sitemaps.site import Site
 from tests.support.stand_in import Answer
 from tests.support.webhooks import Receiver, send_webhooks
@@ -140,8 +142,10 @@ def _people():
     grant = {"data": {"amount": 50.5}, "headers": {"Idempotency-Key": "top-up"}}
     _ok(Api(agency).post(f"customers/{customer.pk}/allowance", **grant))
     Client().post("/sign-in", {"username": "nobody", "password": PASSWORD})
-    signed_in(admin)
-    LogEntry.objects.log_actions(admin.pk, Account.objects.filter(pk=agency.pk), CHANGE)
+    owner = signed_in(admin).user
+    EmailAddress.objects.create(user=owner, email="admin@example.com", verified=True)
+    with_app(owner)
+    LogEntry.objects.log_actions(owner.pk, Account.objects.filter(pk=agency.pk), CHANGE)
     return Api(customer)
 
 

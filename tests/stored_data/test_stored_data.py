@@ -17,8 +17,9 @@ from tests.support.stores import Stores
 FOLDER = Path(__file__).parent
 RELEASES = sorted({version("crawlme"), *(backup.stem for backup in FOLDER.glob("*.gz"))})
 READ_SECRETS = """
+from accounts.models import User
 print(Provider.objects.get(kind="speedyindex").config["api_key"])
-print(Account.objects.get(name="admin").check_password({admin_password!r}))
+print(User.objects.get(name="admin").check_password({admin_password!r}))
 """
 LATER_STEPS = [
     "migrations.AddField('batch', 'note', models.TextField(null=True))",

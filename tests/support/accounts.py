@@ -1,11 +1,13 @@
 import itertools
 
 import factory
+from django.contrib.auth.hashers import make_password
 from django.test import Client
 
 from accounts.access.keys import issue_key
 from accounts.lifecycle import create_account
 from accounts.models import Account
+from accounts.people import users
 
 _key_numbers = itertools.count(1)
 
@@ -23,6 +25,13 @@ class AccountFactory(factory.django.DjangoModelFactory):
     @classmethod
     def _create(cls, model_class, name, credits, **fields):
         return create_account(name, credits=round(credits * 100), **fields)
+
+
+def joined(account, role, name=None, password=None):
+    """A new person in the account."""
+    user = users.create(name or users.unused_name(role), "", make_password(password))
+    account.memberships.create(user=user, role=role)
+    return user
 
 
 class Api(Client):

@@ -20,18 +20,18 @@ QUIET = [
     "--disable-sync",
     "--no-pings",
     "--no-proxy-server",
-    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost",
 ]
 
 
 class Tab:
     """A browser of one's own on a service. `page` is Playwright's."""
 
-    def __init__(self, chromium, url, account=None):
+    def __init__(self, chromium, url, account=None, role=None):
         self.context = chromium.new_context(base_url=url, viewport=DESKTOP)
         if account:
             name = settings.SESSION_COOKIE_NAME
-            session = signed_in(account).cookies[name].value
+            session = signed_in(account, role).cookies[name].value
             self.context.add_cookies([{"name": name, "value": session, "url": url}])
         self.errors = []
         self.page = self.context.new_page()
@@ -93,8 +93,8 @@ def browse(chromium, serve):
     """`browse(service, account)` opens a tab, signed in. A console error fails the test."""
     tabs = []
 
-    def open_tab(service, account=None):
-        tabs.append(Tab(chromium, service.url, account))
+    def open_tab(service, account=None, role=None):
+        tabs.append(Tab(chromium, service.url, account, role))
         return tabs[-1]
 
     yield open_tab

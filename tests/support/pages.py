@@ -1,14 +1,29 @@
 import csv
 import io
+import time
 
 from django.test import Client
 from lxml import html
 
+from accounts.people import members, users
+from dashboard.shared.access import ACTING_FROM
+from dashboard.sign_in.adapter import SIGNED_IN_AT
+from tests.support.accounts import joined
 
-def signed_in(account, **options):
-    """A test client with the account's session."""
+
+def signed_in(account, role=None, **options):
+    """A test client with the session of the account's first owner, or of a new person in `role`.
+
+    Its `user` is that person.
+    """
     client = Client(**options)
-    client.force_login(account)
+    client.user = joined(account, role) if role else members.first_owner(account)
+    if not client.user.has_usable_password():  # Nobody gets a session without one.
+        users.set_password(client.user, "none that can be typed")
+    client.force_login(client.user)
+    session = client.session
+    session.update({ACTING_FROM: account.pk, SIGNED_IN_AT: time.time()})
+    session.save()
     return client
 
 

@@ -1,6 +1,7 @@
 import pytest
 from django.test import Client
 
+from accounts.people import members
 from tests.support.accounts import AccountFactory
 from tests.support.webhooks import send_webhooks
 from webhooks.models import Endpoint, Message
@@ -10,7 +11,7 @@ pytestmark = pytest.mark.once
 
 def test_the_operator_tests_resends_and_disables_but_sees_no_secret(api, receiver):
     hook, operator = receiver.subscribe(api), Client()
-    operator.force_login(AccountFactory(role="admin"))
+    operator.force_login(members.first_owner(AccountFactory(role="admin")))
     endpoint = Endpoint.objects.get()
 
     def act(model, action, row):

@@ -85,20 +85,28 @@ def _foreign_keys_checked_afterwards() -> Iterator[None]:
 def _load_tables(lines: Iterator[Any], tables: dict[str, Columns]) -> int:
     table, columns, rows = "", Columns(), 0
     for line in lines:
+        if isinstance(line, dict) and "table" in line:
+            table = line["table"]
+        if _is_retired(table) and "last_ids" not in line:
+            continue
         if isinstance(line, list):
             _insert(table, columns, line)
             rows += len(line)
         elif "table" in line:
-            table = line["table"]
             if not set(line["columns"]) <= tables.get(table, {}).keys():
                 raise Refusal(f"The backup's table {table} does not match its migrations.")
             columns = {name: tables[table][name] for name in line["columns"]}
         else:
             for table, last in line["last_ids"].items():
-                set_last_id(table, tables[table], last)
+                if not _is_retired(table):
+                    set_last_id(table, tables[table], last)
             next(lines, None)  # Reading to the end verifies gzip's checksum.
             return rows
     raise Refusal("The backup ends early, so nothing was restored.")
+
+
+def _is_retired(table: str) -> bool:
+    return table.partition("_")[0] in schema.RETIRED_APPS
 
 
 def _insert(table: str, columns: Columns, rows: list[list[Any]]) -> None:

@@ -5,10 +5,12 @@ from django.test import Client
 
 from accounts.lifecycle import request_api_access
 from accounts.models import Account, Activity
+from accounts.people import members, users
 from core import options
 from tests.dashboard.admin.support import act, fill_in, form_of, listed
 from tests.support.accounts import AccountFactory
 from tests.support.pages import press, signed_in, text_of
+from tests.support.second_factors import with_app
 
 ACCOUNTS = "/admin/accounts/account"
 
@@ -18,7 +20,7 @@ def test_a_new_account_gets_its_credits_through_the_ledger(staff, operator):
 
     new = Account.objects.get(name="new")
     assert (new.balance, new.entries.get().amount) == (1250, 1250)
-    assert new.check_password("a long phrase")
+    assert members.first_owner(new).check_password("a long phrase")
     assert {change.actor for change in new.activity.all()} == {operator}
     assert "taken" in text_of(fill_in(staff, f"{ACCOUNTS}/add/", name="NEW"))
 
@@ -95,7 +97,7 @@ def test_a_new_password_signs_the_account_out(staff, account):
     fill_in(staff, f"{ACCOUNTS}/{account.pk}/do/password/", password="a long phrase")
 
     account.refresh_from_db()
-    assert account.check_password("a long phrase")
+    assert members.first_owner(account).check_password("a long phrase")
     assert "sign-in" in customer.get("/imports").url
 
 
@@ -143,16 +145,37 @@ def test_an_admin_works_in_an_account_from_its_page(staff, operator, account):
     assert account.activity.latest("pk").actor == operator
 
 
-def test_an_admin_lifts_a_lock_on_signing_in(staff):
-    AccountFactory(name="ada", password="battery staple")
+def test_an_admin_lifts_a_lock_on_signing_in_by_setting_a_password(staff):
+    ada = AccountFactory(name="ada", password="battery staple")
 
     def attempt(password):
-        return Client().post("/sign-in", {"username": "ada", "password": password}).status_code
+        return Client().post("/sign-in", {"username": "ada", "password": password})
 
     for _ in range(5):
         attempt("wrong")
-    assert attempt("battery staple") == 429
+    assert "Too many failed attempts" in text_of(attempt("battery staple"))
 
-    act(staff, "axes/accessattempt", "unlock", listed(staff, "axes/accessattempt", q="ada"))
+    fill_in(staff, f"{ACCOUNTS}/{ada.pk}/do/password/", password="battery staple")
 
-    assert attempt("battery staple") == 302
+    assert attempt("battery staple").status_code == 302
+
+
+def test_an_admin_resets_a_second_factor_after_being_asked(staff, account):
+    with_app(owner := members.first_owner(account))
+    chosen = {"action": "reset_second_factor", "_selected_action": owner.pk}
+
+    assert "password alone" in text_of(staff.post("/admin/accounts/user/", chosen))
+    assert users.second_factors(owner) == 1
+    staff.post("/admin/accounts/user/", chosen | {"confirmed": "1"})
+
+    assert users.second_factors(owner) == 0
+    assert account.activity.latest("pk").who == "root"
+
+
+def test_correcting_an_account_corrects_an_owner_who_has_not_signed_in(staff):
+    account = AccountFactory(name="Acne", email="worng@example.com")
+
+    fill_in(staff, f"{ACCOUNTS}/{account.pk}/change/", name="Acme", email="right@example.com")
+
+    owner = members.first_owner(account)
+    assert (owner.name, owner.email) == ("Acme", "right@example.com")

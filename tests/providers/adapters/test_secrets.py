@@ -6,6 +6,7 @@ import pytest
 from django.apps import apps
 from django.test import Client
 
+from accounts.people import members
 from providers.connections import checks
 from providers.connections.setup import add_provider
 from submissions.models import Delivery
@@ -37,7 +38,7 @@ def test_a_url_gets_through_after_errors_that_quote_the_credential(case, kind, a
     case.provider.answer = quoting(401)
     checks.test(provider)
     admin = Client()
-    admin.force_login(AccountFactory(role="admin"))
+    admin.force_login(members.first_owner(AccountFactory(role="admin")))
     page = admin.get(f"/admin/providers/provider/{provider.pk}/change/")
     assert page.status_code == 200
     assert "[secret]" in Delivery.objects.earliest("pk").summary

@@ -1,0 +1,1 @@
+"""The people who sign in, and the accounts that they belong to."""

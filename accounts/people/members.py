@@ -1,0 +1,143 @@
+"""Who belongs to an account, and as what. An account always keeps an owner.
+
+Its first owner is the one who has belonged longest, and its address follows that owner's.
+"""
+
+from allauth.account.models import EmailAddress
+from django.db import transaction
+from django.db.models import Max, OuterRef, Q, QuerySet, Subquery
+
+from accounts import activity, ledger
+from accounts.access.principals import EVERY_SCOPE, Principal, Scope
+from accounts.models import Account, Invitation, Membership, Role, TeamRole, User
+from accounts.people import users
+from core.errors import NotFound, Refusal
+
+SCOPES: dict[str, frozenset[str]] = {
+    TeamRole.OWNER: EVERY_SCOPE,
+    TeamRole.MEMBER: EVERY_SCOPE - {Scope.MANAGE},
+    TeamRole.VIEWER: frozenset({Scope.READ}),
+}
+AS_A: dict[str, str] = {
+    TeamRole.OWNER: "an owner",
+    TeamRole.MEMBER: "a member",
+    TeamRole.VIEWER: "a viewer",
+}
+
+
+def principal(account: Account, role: str) -> Principal:
+    return Principal.of(account)._replace(scopes=SCOPES[role])
+
+
+def owners(account: Account) -> QuerySet[User]:
+    owning = User.objects.filter(memberships__account=account, memberships__role=TeamRole.OWNER)
+    return owning.order_by("memberships")
+
+
+def first_owner(account: Account) -> User:
+    if owner := owners(account).first():
+        return owner
+    raise Refusal(f"Nobody belongs to {account} any more.")
+
+
+def founded_by(user: User) -> Account | None:
+    """The oldest account whose first owner this is."""
+    return next((one for one in users.accounts_of(user) if owners(one).first() == user), None)
+
+
+def addresses(account: Account) -> list[str]:
+    """Where the account's notices go."""
+    known = [account.email, *owners(account).values_list("email", flat=True)]
+    return list({email.lower(): email for email in reversed(known) if email}.values())[::-1]
+
+
+def verified_addresses(account: Account) -> list[str]:
+    confirmed = EmailAddress.objects.filter(user__in=owners(account), verified=True)
+    return list(confirmed.values_list("email", flat=True))
+
+
+def belongs_elsewhere(user: User, account: Account) -> bool:
+    return user.memberships.exclude(account=account).exists()
+
+
+def with_last_sign_in(accounts: QuerySet[Account]) -> QuerySet[Account]:
+    theirs = Membership.objects.filter(account=OuterRef("pk")).values("account")
+    latest = theirs.annotate(latest=Max("user__last_login")).values("latest")
+    return accounts.annotate(last_login=Subquery(latest))
+
+
+def follow(account: Account, old_name: str, old_email: str) -> None:
+    """Correct the first owner along with the account, in what that person has not made its own."""
+    owner = owners(account).first()
+    if owner is None or belongs_elsewhere(owner, account):
+        return
+    namesakes = User.objects.named(account.name).exclude(pk=owner.pk)
+    if owner.name == old_name and owner.last_login is None and not namesakes.exists():
+        User.objects.filter(pk=owner.pk).update(name=account.name)
+    if owner.email == old_email.lower() != account.email.lower():
+        # A link that went to the wrong address must not open the account.
+        account.invitations.filter(user=owner, mailed=True).delete()
+        if not users.has_confirmed_email(owner):
+            users.set_unconfirmed_email(owner, account.email)
+
+
+def email_changed(user: User) -> None:
+    for account in users.accounts_of(user):
+        if owners(account).first() == user:
+            Account.objects.filter(pk=account.pk).update(email=user.email)
+
+
+@transaction.atomic
+def set_role(membership: Membership, role: str, actor: Account) -> None:
+    _lock(membership)
+    if role == membership.role:
+        return
+    if membership.role == TeamRole.OWNER:
+        _step_down(membership)
+    membership.role = role
+    membership.save(update_fields=["role"])
+    activity.record(membership.account, f"Made {membership.user} {AS_A[role]}", actor)
+
+
+@transaction.atomic
+def remove(membership: Membership, actor: Account) -> None:
+    """Every request reads the membership, so its access ends with the next."""
+    _lock(membership)
+    account, user = membership.account, membership.user
+    if membership.role == TeamRole.OWNER:
+        _step_down(membership)
+    account.invitations.filter(user=user).delete()
+    membership.delete()
+    deed = "Left the account" if user == activity.person() else f"Removed {user}"
+    activity.record(account, deed, actor)
+
+
+@transaction.atomic
+def remove_everyone(account: Account) -> None:
+    """Whoever belongs to no other account is forgotten."""
+    people = list(account.memberships.values_list("user", flat=True))
+    account.invitations.all().delete()
+    account.memberships.all().delete()
+    User.objects.filter(pk__in=people, memberships=None).delete()
+
+
+def _lock(membership: Membership) -> None:
+    ledger.lock_payer(membership.account_id)
+    try:
+        membership.refresh_from_db()
+    except Membership.DoesNotExist:
+        raise NotFound("There is no such person in this account.") from None
+
+
+def _step_down(membership: Membership) -> None:
+    account, user = membership.account, membership.user
+    heir = owners(account).exclude(pk=user.pk).first()
+    if heir is None:
+        raise Refusal(f"{user} is the only owner. Make someone else an owner first.")
+    if account.email.lower() == user.email:
+        Account.objects.filter(pk=account.pk).update(email=heir.email)
+    # The links that it made would be a way back in.
+    reached = (
+        Q() if account.role == Role.ADMIN else Q(account=account) | Q(account__reseller=account)
+    )
+    Invitation.objects.filter(reached, made_by=user).delete()

@@ -42,12 +42,19 @@ HOMES = {
     "psycopg.generators": "core/db/prepared.py",
     "urllib3.connection": "core/http/outbound.py",
 }
+ACCOUNT_ADAPTER = "allauth.account.adapter:DefaultAccountAdapter"
+FACTOR_ADAPTER = "allauth.mfa.adapter:DefaultMFAAdapter"
 POSTGRESQL = "django.db.backends.postgresql.base:DatabaseWrapper"
 SQLITE = "django.db.backends.sqlite3.base:DatabaseWrapper"
 CHANNEL = "kombu.transport.filesystem:Channel"
 WSGI = "django.core.handlers.wsgi:WSGIHandler"
 # A function that we call or override, and its parameters.
 FUNCTIONS = {
+    f"{ACCOUNT_ADAPTER}._get_login_attempts_cache_key": "self request credentials",
+    f"{ACCOUNT_ADAPTER}.is_reauthentication_required": "self app kwargs",
+    f"{FACTOR_ADAPTER}._get_site_name": "self",
+    f"{FACTOR_ADAPTER}._get_user_identifier": "self user",
+    "allauth.account.views:EmailView._action_send": "self request args kwargs",
     f"{POSTGRESQL}._configure_connection": "self connection",
     f"{POSTGRESQL}._set_autocommit": "self autocommit",
     f"{POSTGRESQL}.make_cursor": "self cursor",
@@ -83,6 +90,11 @@ ATTRIBUTES = {
     "sock": "urllib3.connection:HTTPConnection.request",
 }
 C_FUNCTIONS = {
+    f"{ACCOUNT_ADAPTER}._get_login_attempts_cache_key": "self request credentials",
+    f"{ACCOUNT_ADAPTER}.is_reauthentication_required": "self app kwargs",
+    f"{FACTOR_ADAPTER}._get_site_name": "self",
+    f"{FACTOR_ADAPTER}._get_user_identifier": "self user",
+    "allauth.account.views:EmailView._action_send": "self request args kwargs",
     "ada_parse": "void *(*)(char *, size_t)",
     "ada_parse_with_base": "void *(*)(char *, size_t, char *, size_t)",
     "ada_get_href": "ada_string(*)(void *)",

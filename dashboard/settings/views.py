@@ -33,8 +33,11 @@ class Email(allauth.EmailView):  # type: ignore[misc]
     form_class = forms.EmailForm
 
     def post(self, request: PageRequest) -> Any:
+        before = request.user.email
         response = super().post(request)
-        members.email_changed(request.user)
+        request.user.refresh_from_db()
+        if request.user.email != before:
+            members.email_changed(request.user)
         return response
 
     def _action_send(self, request: HttpRequest) -> None:

@@ -10,6 +10,8 @@ from django.urls import reverse
 from django.utils.html import format_html
 from django.utils.text import capfirst
 
+from accounts.models import Account
+from accounts.people import members
 from core.db.paging import Page
 from dashboard.shared import charts, icons, navigation
 from dashboard.shared.access import may_use
@@ -85,6 +87,11 @@ def post_button(
 ) -> dict[str, Any]:
     """`looks` are `kind` (the button's classes), `symbol` (an icon) and `confirm` (a question)."""
     return {"label": label, "url": reverse(route, args=args), **looks}
+
+
+@register.filter
+def addresses(account: Account) -> str:
+    return ", ".join(members.addresses(account))
 
 
 @register.filter

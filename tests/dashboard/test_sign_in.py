@@ -162,7 +162,6 @@ def test_a_stranger_gets_in_once_an_address_is_confirmed_and_can_correct_it(stor
 
 
 def test_a_new_address_needs_the_password_and_counts_once_it_is_confirmed(ada, mailing):
-    members.first_owner(ada).emailaddress_set.create(email=ada.email, verified=True, primary=True)
     client = signed_in(ada)
 
     with time_machine.travel(timezone.now() + timedelta(minutes=6)):

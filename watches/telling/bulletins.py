@@ -10,6 +10,7 @@ from django.utils import timezone
 
 from accounts import activity
 from accounts.models import Account
+from accounts.people import members
 from core import periods
 from core.jobs import tasks
 from core.jobs.leases import Lease
@@ -103,7 +104,7 @@ def _raise_alerts(lease: Lease[Bulletin], today: date) -> None:
 def _mail(lease: Lease[Bulletin], today: date) -> None:
     """What was sent is noted afterwards, so a crash can repeat a mail but not lose one."""
     bulletin, account = lease.job, lease.job.account
-    can_mail = settings.MAIL_ENABLED and account.email
+    can_mail = settings.MAIL_ENABLED and members.addresses(account)
     if can_mail and bulletin.daily_mail and bulletin.mailed_on != today:
         recent = Alert.objects.filter(created_at__gte=timezone.now() - mails.OLDEST_ALERT)
         own = recent.filter(account=account, mailed=False)

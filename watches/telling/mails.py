@@ -10,6 +10,7 @@ from django.template.loader import render_to_string
 from accounts import mail
 from accounts.fronts.front import front_of
 from accounts.models import Account
+from accounts.people import members
 from watches.telling.models import Alert, Report
 
 OLDEST_ALERT = timedelta(days=3)
@@ -34,4 +35,4 @@ def send_reports(account: Account, reports: QuerySet[Report]) -> None:
 def _send(account: Account, subject: str, template: str, context: dict[str, Any]) -> None:
     front = front_of(account)
     body = render_to_string(template, context | {"account": account, "base": front.link("")})
-    mail.send(front, [str(account.email)], subject, body)
+    mail.send(front, members.addresses(account), subject, body)

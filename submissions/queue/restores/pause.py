@@ -27,10 +27,10 @@ STOP_THE_OLD = "Make sure that the old installation is stopped, or both will sen
 HOW = "Then release deliveries under Restores in the admin, or with `crawlme release_deliveries`."
 UNDONE = (
     "Whatever was changed after the backup is undone. Revoked API keys, replaced passwords and"
-    " webhook secrets, used invitations, suspended accounts and removed credentials work again,"
-    " and newer keys and accounts do not. Before you let customers in, revoke, reset and suspend"
-    " those again, and ask customers to check theirs. Enter any provider's key that you have"
-    " replaced, and add again any credits that were bought."
+    " webhook secrets, used invitations, suspended accounts, and removed people and credentials"
+    " work again, and newer keys and accounts do not. Before you let customers in, revoke, reset"
+    " and suspend those again, and ask customers to check theirs. Enter any provider's key that"
+    " you have replaced, and add again any credits that were bought."
 )
 _NEVER = datetime.fromtimestamp(0, UTC)
 

@@ -25,6 +25,7 @@ _WHY = {
     "response": Cause.BROKEN,
 }
 _REDIRECT, _FAILURE = re.compile(r"30[12378]"), re.compile(r"(?!429)[45]\d\d")
+_NO_FRACTION = re.compile(r"[.,]0+$")
 _MEDIA_TYPE = re.compile(r"[a-z]+/[\w.+-]+")
 
 
@@ -46,6 +47,8 @@ class Audit:
         """Why the row's page cannot be indexed, or nothing."""
         cells = {fact: trim(row[n]).lower() for fact, n in self.columns.items() if n < len(row)}
         status, kind, indexable, why = (cells.get(fact, "") for fact in _HEADINGS)
+        # A data frame writes 404.0 once any row lacks a status.
+        status = _NO_FRACTION.sub("", status)
         if _REDIRECT.fullmatch(status):
             return Cause.REDIRECTED
         if _FAILURE.fullmatch(status):

@@ -44,6 +44,15 @@ def causes(preview):
     return {group["cause"]: group["count"] for group in preview["reasons"]}
 
 
+@pytest.mark.once
+@pytest.mark.parametrize("row", ["{},{}.0", "{};{},00"])
+def test_a_status_with_a_decimal_point_is_read(api, row):
+    rows = [row.format(f"{SHOP}/{status}", status) for status in (200, 301, 404)]
+    job = previewed(api.account, "\n".join([f"URL{row[2]}Status Code", *rows]))
+
+    assert staged_urls(job) == [f"{SHOP}/200"]
+
+
 def test_rows_that_their_file_calls_unindexable_are_left_out_and_can_be_put_back(api):
     job = previewed(api.account, SCREAMING_FROG)
 

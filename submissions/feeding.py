@@ -7,6 +7,7 @@ from typing import Any, Protocol
 from django.db.models import Sum
 
 from accounts import ledger
+from core.db import sql
 from core.jobs.leases import Lease
 from submissions import intake
 from submissions.models import Batch
@@ -30,6 +31,7 @@ class Source(Protocol):
         """Release the job. Return the number of URLs that the hold has paid for."""
 
 
+@sql.bulk_writes()
 def feed(lease: Lease[Any], account_id: int, hold_id: int, source: Source) -> None:
     """Until the source is empty, the slice is over, or the account is suspended."""
     while True:

@@ -1,6 +1,7 @@
 """Prepared SQL for the hot paths, and the phrases that PostgreSQL and SQLite spell differently."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from datetime import UTC, date, datetime
 from functools import cache, partial
 from typing import Any, Literal
@@ -10,6 +11,7 @@ from django.conf import settings
 from django.db import DEFAULT_DB_ALIAS, connections
 
 POSTGRES = "postgresql" in str(settings.DATABASES[DEFAULT_DB_ALIAS]["ENGINE"])
+BULK_CACHE_KILOBYTES = 24_000
 
 # SQLite needs no row locks: its transactions take turns.
 LOCK = "FOR NO KEY UPDATE" if POSTGRES else ""
@@ -205,6 +207,26 @@ def release() -> None:
     database = connections[DEFAULT_DB_ALIAS]
     if POSTGRES and not database.in_atomic_block:
         database.close()
+
+
+@contextmanager
+def bulk_writes() -> Iterator[None]:
+    """Around transactions that each add some thousand rows all over an index. Outside any.
+
+    With its usual small cache, SQLite would write a changed page several times before the commit,
+    and copy it to a temporary file as well for each savepoint.
+    """
+    if POSTGRES:
+        yield
+        return
+    (usual,) = fetch_one("PRAGMA cache_size")
+    execute(f"PRAGMA cache_size = -{BULK_CACHE_KILOBYTES}")
+    execute("PRAGMA temp_store = MEMORY")
+    try:
+        yield
+    finally:
+        execute(f"PRAGMA cache_size = {usual}")
+        execute("PRAGMA temp_store = DEFAULT")
 
 
 def disconnect() -> None:

@@ -425,6 +425,7 @@ class LedgerEntry(models.Model):
                 condition=~Q(kind__in=["charge", "refund"]),
                 name="rare_entries",
             ),
+            models.Index(fields=["id"], condition=Q(note__gt=""), name="entries_with_notes"),
         ]
         constraints = [
             models.CheckConstraint(condition=Q(balance_after__gte=0), name="never_overdrawn")

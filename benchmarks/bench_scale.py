@@ -32,6 +32,8 @@ SHARED_PATHS = [
     f"{API}/statements/{datetime.now(UTC):%Y-%m}",
     "/submissions?status=FAILED",
     "/submissions?host=shop-3.example.com",
+    *(f"{API}/batches?name={name}" for name in ("nowhere", "deploy", "c81e728")),
+    "/batches?name=nowhere",
 ]
 PATHS = {
     "customer": [
@@ -44,8 +46,24 @@ PATHS = {
         f"{API}/submissions?per_page=25&page=10000",
         f"POST {API}/submissions",
     ],
-    "reseller": [*SHARED_PATHS, f"{API}/customers", f"{API}/pool"],
-    "admin": ["/admin/submissions/submission/?status__exact=3"],
+    "reseller": [
+        *SHARED_PATHS,
+        f"{API}/customers",
+        f"{API}/customers?name=nowhere",
+        "/customers?name=nowhere",
+        f"{API}/pool",
+        *(f"{API}/usage?group_by={group}" for group in ("account", "host", "account,host")),
+        *(f"/usage?group_by={group}" for group in ("account", "host")),
+    ],
+    "admin": [
+        "/admin/submissions/submission/?status__exact=3",
+        "/admin/submissions/batch/?q=nowhere",
+        *(f"/admin/accounts/account/?q={text}" for text in ("nowhere", "account-999")),
+        *(
+            f"/admin/accounts/ledgerentry/?{query}"
+            for query in ("q=nowhere", "q=customer", "kind__exact=allowance", "kind__exact=refund")
+        ),
+    ],
 }
 REPEATS = 15
 

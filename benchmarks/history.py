@@ -1,7 +1,7 @@
 """For `bench_scale`: writes a long history straight into PostgreSQL, with books that add up.
 
-A batch has 100 rows, of which every tenth failed. Half of the batches are one account's, and a
-tenth of the accounts are one reseller's customers.
+A batch has a name of its own and 100 rows, of which every tenth failed. Half of the batches are
+one account's, and a tenth of the accounts are one reseller's customers.
 """
 # ruff: noqa: E402 - Django is set up before its models are imported.
 
@@ -53,7 +53,8 @@ WHERE t.account_id = a.id;
 INSERT INTO submissions_batch
   (id, account_id, pool_id, charge_id, name, action, idempotency_key, fingerprint, first_id,
    unit_price, status, total, queued, successful, failed, created_at, completed_at)
-SELECT id, account_id, pool_id, id, '', 'update', md5(id::text), repeat('0', 64), first_id,
+SELECT id, account_id, pool_id, id, 'Deploy ' || left(md5(id::text), 7), 'update',
+       md5(id::text), repeat('0', 64), first_id,
        100, 'PARTIAL', 100, 0, 90, 10, at, at FROM plan ORDER BY id;
 
 INSERT INTO submissions_submission

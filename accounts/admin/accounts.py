@@ -8,7 +8,7 @@ from django.contrib.auth.models import Group
 from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
 from django.db import IntegrityError
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseRedirect
 from django.shortcuts import get_object_or_404, redirect
 from django.template.defaultfilters import filesizeformat
@@ -20,9 +20,10 @@ from accounts import activity, lifecycle
 from accounts.admin.lists import ACCOUNT
 from accounts.admin.operations import OPERATIONS, Suspend, operator, suspend
 from accounts.free_allowance import limits, storage
-from accounts.models import Account, ApiKey
+from accounts.models import Account, ApiKey, Role
 from accounts.people import members
-from core.admin_tools import ExplainsKeeping, Kept, ask, in_credits, link_to, list_url
+from core.admin_tools import ExplainsKeeping, Kept, as_id, ask, in_credits, link_to, list_url
+from core.db.text_indexes import containing
 from core.errors import Refusal
 from core.forms import CreditsField
 
@@ -74,7 +75,7 @@ class AccountAdmin(ExplainsKeeping[Account]):
         "sandbox",
     ]
     list_select_related = ["reseller"]
-    search_fields = ["name", "email", "=id", "reseller__name"]
+    search_fields = ["name"]  # Only makes the box appear.
     search_help_text = "A part of the name, the email address or the reseller's name; or the id."
     ordering = ["-id"]
     list_per_page = 50
@@ -92,6 +93,15 @@ class AccountAdmin(ExplainsKeeping[Account]):
 
     credits = in_credits("balance")
     owes = in_credits("debt")
+
+    def get_search_results(self, request: HttpRequest, queryset: Any, search_term: str) -> Any:
+        """Django's own search would join each account to its reseller, and so use no index."""
+        for word in search_term.replace('"', " ").split():
+            named = containing("name", word)
+            resellers = Account.objects.filter(named, role=Role.RESELLER).values_list("pk")
+            by_id = Q(pk=as_id(word) or 0) | Q(reseller__in=[pk for (pk,) in resellers])
+            queryset = queryset.filter(named | containing("email", word) | by_id)
+        return queryset, False
 
     @admin.display(description="API key")
     def api_key(self, account: Account) -> str:

@@ -6,6 +6,7 @@ from django.db.models import Q
 from accounts.lifecycle import account_named
 from accounts.models import Account
 from core.admin_tools import WINDOW, Found, LargeTableAdmin, Query, Row, as_id, link_to
+from core.db.text_indexes import containing
 from core.errors import NotFound
 
 ACCOUNT = "account:"
@@ -25,7 +26,7 @@ class OwnedTableAdmin(LargeTableAdmin[Row]):
         except NotFound:
             if query.term.startswith(ACCOUNT):
                 raise
-            matching = query.rows.filter(**{f"{self.text_field}__icontains": query.term})
+            matching = query.rows.filter(containing(self.text_field, query.term))
             return self.scan(matching, query.before)
         return self.of_account(query, account)
 

@@ -8,6 +8,7 @@ from django.db.models import Max, Min, QuerySet
 from accounts.access.principals import Principal
 from accounts.access.visibility import on_hosts
 from core.db.paging import owned_by
+from core.db.text_indexes import containing
 from submissions.models import Batch
 from submissions.reports import usage
 
@@ -26,7 +27,7 @@ def sources(
     if status:
         batches = batches.filter(status=status)
     if name:
-        batches = batches.filter(name__icontains=name)
+        batches = batches.filter(containing("name", name))
     if since or until:
         batches = batches.filter(pk__range=_made_within(principal, since, until))
     owners = ["account", "pool"] if principal.is_reseller else ["account"]

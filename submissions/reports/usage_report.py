@@ -25,6 +25,7 @@ _SUMS = {f"sum_{name}": Sum(name, default=0) for name in usage.FIGURES}
 class UsageReport:
     rows: QuerySet[Usage]
     group_by: Sequence[str]
+    in_all: QuerySet[Usage]  # The fewest rows that add up to the same.
     cancelled_apart: bool = False
 
     @classmethod
@@ -36,11 +37,12 @@ class UsageReport:
         until: date | None = None,
         host: str = "",
     ) -> "UsageReport":
+        rows = daily = usage.seen_daily(principal, since, until)
         if host or "host" in group_by or principal.hosts:
-            return cls(usage.seen_by_host(principal, since, until, host), group_by)
-        if "account" in group_by:
-            return cls(usage.by_account(visibility.accounts(principal), since, until), group_by)
-        return cls(usage.seen_daily(principal, since, until), group_by)
+            rows = usage.seen_by_host(principal, since, until, host)
+        elif "account" in group_by:
+            rows = usage.by_account(visibility.accounts(principal), since, until)
+        return cls(rows, group_by, rows if host else daily)
 
     @property
     def keys(self) -> list[str]:
@@ -51,7 +53,7 @@ class UsageReport:
         return [column for group in self.group_by for column in GROUPS[group]]
 
     def totals(self) -> dict[str, Any]:
-        return self._counted(self.rows.aggregate(**_SUMS))
+        return self._counted(self.in_all.aggregate(**_SUMS))
 
     def page(self, after: Sequence[Any], size: int) -> list[dict[str, Any]]:
         """The groups after the one whose `keys` have these values. `spent` is in hundredths."""
@@ -73,7 +75,9 @@ class UsageReport:
             yield [line | {spent_as: line["spent"]} for line in chunk]
 
     def _groups(self, condition: Q) -> QuerySet[Usage, Any]:
-        rows = self.rows.filter(condition).annotate(account_name=F("account__name"))
+        rows = self.rows.filter(condition)
+        if "account" in self.group_by:
+            rows = rows.annotate(account_name=F("account__name"))
         groups: QuerySet[Usage, Any] = rows.values(*self.labels).annotate(**_SUMS)
         return groups.order_by(*self.keys)
 

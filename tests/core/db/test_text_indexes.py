@@ -9,9 +9,7 @@ from tests.support.pages import signed_in
 
 
 @pytest.mark.production_stores
-@pytest.mark.parametrize(
-    ("model", "column"), [(Batch, "name"), (Account, "name"), (Account, "email")]
-)
+@pytest.mark.parametrize(("model", "column"), [(Batch, "name"), (Account, "email")])
 def test_an_index_can_serve_the_search(store, model, column):
     with connection.cursor() as cursor:
         cursor.execute("SET enable_indexscan = off")

@@ -17,10 +17,12 @@ from tests.support.pages import signed_in, text_of
 from tests.support.providers.paid import SpeedyIndexService
 from tests.support.shop import IN_A_CATEGORY, INDEXED, NOT_INDEXED
 from watches.models import Incident
+from watches.queue import jumps
 from watches.telling import bulletins
 
-PRODUCTS = int(os.environ.get("SHOP_PRODUCTS", 110))
-MIGRATED = max(101, PRODUCTS // 5)  # Enough for a jump.
+PRODUCTS = int(os.environ.get("SHOP_PRODUCTS", 40))
+NEVER_A_JUMP = min(jumps.NEVER_A_JUMP, PRODUCTS // 3)  # In scale with a small shop.
+MIGRATED = max(NEVER_A_JUMP + 1, PRODUCTS // 5)
 NOINDEX = '<meta name="robots" content="noindex">'
 DAYS_TO_INDEX = 1
 LONGEST_WAIT = 4  # In days, from a change to its send, with an outage or a jump in between.
@@ -101,7 +103,9 @@ class Story:
             self.dropped.add(path)
 
     def flood(self):
-        self.withdrawn = {f"/search/{number}" for number in range(max(101, PRODUCTS // 4))}
+        self.withdrawn = {
+            f"/search/{number}" for number in range(max(NEVER_A_JUMP + 1, PRODUCTS // 4))
+        }
         for path in self.withdrawn:
             self.shop.add(path, "")
 
@@ -145,7 +149,8 @@ class Story:
 
 
 @pytest.mark.timeout(3600)
-def test_ninety_days_of_a_shop(shop, google, offer, owner, monitor, days, request):
+def test_ninety_days_of_a_shop(shop, google, offer, owner, monitor, days, request, monkeypatch):
+    monkeypatch.setattr(jumps, "NEVER_A_JUMP", NEVER_A_JUMP)
     to_google = offer(SpeedyIndexService())
     request.getfixturevalue("indexnow")  # Second in the routing order, for removals.
     start = periods.end("month") + timedelta(minutes=1)

@@ -197,7 +197,7 @@ def refund(
 
 
 def add_paid(payer: Payer, amount: int, kind: EntryKind, note: str) -> None:
-    """Credits for money that has come in, or has come back."""
+    """Credits for money that has come in or has come back, or for a trial."""
     _move(payer, amount, kind, None, note)
     _repay_own(payer)
 
@@ -224,6 +224,8 @@ def grant_allowance(
     with transaction.atomic():
         if lock_payer(customer.pk).pool_id != reseller.pk:
             raise NotFound("There is no such customer.")
+        if amount > 0:
+            customer.require_open()
         return _move_by_hand(customer, amount, EntryKind.ALLOWANCE, note, actor or reseller)
 
 

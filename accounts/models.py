@@ -15,6 +15,7 @@ from django.utils import timezone
 
 from accounts.access.declarations import Visibility
 from core.db.keys import UNCHECKED
+from core.errors import Forbidden
 
 
 class Role(models.TextChoices):
@@ -86,6 +87,7 @@ class Account(models.Model):
         null=True, editable=False, help_text="Its own figures for some of the price options."
     )
     low_balance_threshold = models.BigIntegerField(default=100_00, editable=False)
+    closed_at = models.DateTimeField(null=True, editable=False)
     created_at = models.DateTimeField(default=timezone.now, editable=False)
 
     objects: ClassVar[AccountManager] = AccountManager()
@@ -123,12 +125,18 @@ class Account(models.Model):
                 kwargs["update_fields"] = set(kwargs.get("update_fields") or every_field) - {
                     "balance",
                     "debt",
+                    "closed_at",
                 }
             if self._state.adding or kwargs["update_fields"] & {"reseller", "sandbox", "role"}:
                 family = Account.objects.filter(pk__in=[self.pk or 0, self.reseller_id or 0])
                 list(family.select_for_update(no_key=True).order_by("pk").values_list("pk"))
                 self._check_family()
             super().save(**kwargs)
+            self.require_open()  # After the write, which waited for any closing to commit.
+
+    def require_open(self) -> None:
+        if Account.objects.filter(pk=self.pk, closed_at__isnull=False).exists():
+            raise Forbidden("This account is closed, which cannot be undone.")
 
     def clean(self) -> None:
         self.name = unicodedata.normalize("NFKC", self.name)
@@ -140,6 +148,8 @@ class Account(models.Model):
             reseller = Account.objects.get(pk=self.reseller_id)
             if reseller.role != Role.RESELLER or reseller.pk == self.pk:
                 raise ValidationError(f"{reseller} is not a reseller.")
+            if reseller.closed_at:
+                raise ValidationError(f"{reseller} is closed.")
             if reseller.sandbox != self.sandbox:
                 raise ValidationError("A customer and its reseller are both sandbox or both live.")
         if self._state.adding:
@@ -398,6 +408,7 @@ class EntryKind(models.TextChoices):
     REFUND = "refund"
     RELEASE = "release", "Unused credits returned"
     REBATE = "rebate", "Not indexed, refunded"
+    TRIAL = "trial", "Trial credits"
     PURCHASE = "purchase"
     REVERSAL = "reversal", "Payment reversed"
     REINSTATED = "reinstated", "Payment reinstated"
@@ -406,7 +417,7 @@ class EntryKind(models.TextChoices):
 
 
 class LedgerEntry(models.Model):
-    """The database refuses to change or delete one."""
+    """The database refuses to change or delete one, but for emptying its note."""
 
     account = models.ForeignKey(Account, models.PROTECT, related_name="entries", db_index=False)
     kind = models.CharField(max_length=10, choices=EntryKind)

@@ -113,7 +113,7 @@ def _statements(months: dict[str, dict[str, Any]]) -> list[Statement]:
     history: list[Statement] = []
     for month, stored in sorted(months.items()):
         sums: dict[str, Any] = dict.fromkeys(EntryKind.values, 0) | stored
-        given = sums[EntryKind.ADJUSTMENT] + sums[EntryKind.ALLOWANCE]
+        given = sums[EntryKind.ADJUSTMENT] + sums[EntryKind.ALLOWANCE] + sums[EntryKind.TRIAL]
         taken_back = -sums[EntryKind.REVERSAL] - sums[EntryKind.REINSTATED]
         owed = sums[EntryKind.DEBT] + sums[EntryKind.REPAYMENT]
         history.append(

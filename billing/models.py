@@ -139,6 +139,16 @@ class Buyer(Job):
         return f"Buyer {self.account_id}"
 
 
+class Trial(models.Model):
+    """It outlasts its account, so that closing one and signing up again earns nothing."""
+
+    digest = models.CharField(max_length=64, unique=True, help_text="Of the verified address.")
+    account = models.OneToOneField(Account, models.SET_NULL, null=True, related_name="+")
+
+    def __str__(self) -> str:
+        return f"Trial {self.pk}"
+
+
 class CatchUp(Job):
     """The one job that reads Stripe's list of events, for those that never reached us."""
 

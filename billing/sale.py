@@ -36,7 +36,7 @@ def is_open() -> bool:
 
 
 def may_buy(account: Account) -> bool:
-    return not (account.sandbox or account.reseller_id)
+    return not (account.sandbox or account.reseller_id or account.closed_at)
 
 
 def is_open_to(account: Account) -> bool:
@@ -44,6 +44,7 @@ def is_open_to(account: Account) -> bool:
 
 
 def require_buyer(account: Account) -> None:
+    account.require_open()
     if account.reseller_id:
         raise Forbidden("This account gets its credits from its agency, so it cannot buy any.")
     if account.sandbox:

@@ -58,6 +58,10 @@ def _written_like(pattern: str, example: str) -> Callable[[str], str]:
     return parse
 
 
+def _address(path: str) -> Callable[[str], str]:
+    return _written_like(r"(https?://[^\s/]\S*)?", f"https://example.com/{path}")
+
+
 def _small_amount(text: str) -> Decimal:
     return Decimal(_written_like(r"[0-9]{1,6}(\.[0-9]{1,6})?", "0.019")(text))
 
@@ -124,7 +128,14 @@ class Options:
     )
     index_check_price: int = _option("0.25", _price, "Credits for an index check from a provider.")
     maintenance: bool = _option("false", _switch, "Refuse everyone but admins. Workers go on.")
-    self_sign_up: bool = _option("false", _switch, "Anyone may open an account, with no credits.")
+    self_sign_up: bool = _option("false", _switch, "Anyone may open an account.")
+    front_page: bool = _option("false", _switch, "Strangers see a front page with your prices.")
+    terms_url: str = _option("", _address("terms"), "Your terms, which a sign-up must accept.")
+    privacy_url: str = _option("", _address("privacy"), "Your privacy notice.")
+    trial_credits: int = _option("0", _price, "Given once for each verified email address.")
+    api_access_after_purchase: bool = _option(
+        "false", _switch, "An account's first purchase grants it API access."
+    )
     crawl_page_price: int = _option("1", _price, "Credits for one crawled page.")
     rendered_page_price: int | None = _option(
         "", _price_or_none, "Credits for a page that a browser renders. Empty: crawl_page_price."
@@ -149,7 +160,7 @@ class Options:
     )
     buy_credits_url: str = _option(
         "",
-        _written_like(r"(https?://[^\s/]\S*)?", "https://shop.example.com/?account={account}"),
+        _address("shop?account={account}"),
         "Your own page for buying credits. {account} stands for the account's id.",
     )
     contact_email: str = _option(

@@ -4,12 +4,13 @@ import time
 from datetime import timedelta
 
 from django.db import transaction
+from django.db.models import Min
 from django.utils import timezone
 
 from core import options
 from core.db import sql
 from core.jobs.purging import ROWS_AT_ONCE, Purge, Steps, in_pieces
-from crawls.models import Crawl, CrawlSubmission
+from crawls.models import Crawl, CrawlSubmission, Found
 from fetching.models import Host
 
 IDLE_HOST = timedelta(days=1)
@@ -24,13 +25,20 @@ def purge() -> Steps:
     cutoff = now - timedelta(days=options.current().retention_days)
     old = Crawl.objects.filter(finished_at__lte=cutoff, due_at=None)
     for crawl_id, links in old.values_list("pk", "links_stored")[:10_000]:
-        if not _hide(crawl_id):
-            continue
-        for first in range(0, links, ROWS_AT_ONCE):
-            _delete_rows(crawl_id, first)
-            yield 0
-        Crawl.objects.filter(pk=crawl_id).delete()
-        yield 1
+        yield from remove(crawl_id, links)
+
+
+def remove(crawl_id: int, links: int) -> Steps:
+    """For a crawl that has ended."""
+    if not _hide(crawl_id):
+        return
+    # Rows go from the first on, so a removal that broke off need not start again.
+    left = Found.objects.filter(crawl=crawl_id).aggregate(first=Min("number", default=links))
+    for first in range(left["first"], links, ROWS_AT_ONCE):
+        _delete_rows(crawl_id, first)
+        yield 0
+    Crawl.objects.filter(pk=crawl_id).delete()
+    yield 1
 
 
 @transaction.atomic

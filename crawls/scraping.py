@@ -30,6 +30,7 @@ from fetching.html.parser_process import Wanted
 from fetching.pages import PageLoader, RenderRefused
 from fetching.rendering.modes import Render
 from fetching.throttle import Postponed
+from submissions.margin import earnings
 
 SECONDS = 55
 BROWSER_PATIENCE_SECONDS = 10
@@ -89,6 +90,7 @@ def scrape(principal: Principal, parameters: ScrapeParameters) -> Scrape:
 def _charge(principal: Principal, cost: int) -> int:
     if cost:
         ledger.charge(_lock_payer(principal), Purpose.SCRAPE, cost, 1)
+        earnings.note_crawl(principal.account_id, 1, cost)
     return cost
 
 

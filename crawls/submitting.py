@@ -177,6 +177,15 @@ def _set_aside(
     return True
 
 
+@transaction.atomic
+def break_off(crawl_id: int) -> None:
+    """What has not become a batch yet goes back."""
+    unfinished = CrawlSubmission.objects.filter(pk=crawl_id, due_at__isnull=False)
+    if submission := unfinished.select_for_update().first():
+        feeding.close_hold(submission.charge_id, submission.submitted)
+        unfinished.update(due_at=None, lease=FREE, urls=b"")
+
+
 def _unfinished() -> QuerySet[CrawlSubmission]:
     return CrawlSubmission.objects.filter(due_at__isnull=False, crawl__account__is_active=True)
 

@@ -10,6 +10,8 @@ hosts_wanted = Signal()
 monitoring_switched = Signal()
 # Sent with `awaited` and the URLs `refunded`, in the transaction that ends the wait for a report.
 report_ended = Signal()
+# Sent with `check` and the `credits` that it kept, in the transaction that ends a bought check.
+check_ended = Signal()
 
 
 def announce_change(account_id: int | None = None) -> None:

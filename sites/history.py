@@ -67,6 +67,11 @@ def between(
         yield from _entries(event)
 
 
+def kinds(host_id: int) -> list[str]:
+    """Those that have happened on the host."""
+    return sorted(PageEvent.objects.filter(host=host_id).values_list("kind", flat=True).distinct())
+
+
 def listing(host_id: int, kind: str, start: datetime, end: datetime) -> paging.Fetch[Listed]:
     """Newest first, with each page as it is now. It reads only the events that it shows."""
 

@@ -25,14 +25,14 @@ def purge() -> Steps:
     chunk = list(purgeable[:CHUNK])
     while chunk:
         for batch in chunk:
-            yield _purge_batch(batch, cutoff)
+            yield purge_batch(batch, cutoff)
         later = purgeable.filter(created_at__gte=batch.created_at)
         chunk = list(later.exclude(created_at=batch.created_at, id__lte=batch.pk)[:CHUNK])
     yield from _purge_deliveries(cutoff)
 
 
 @transaction.atomic
-def _purge_batch(batch: Batch, cutoff: datetime) -> int:
+def purge_batch(batch: Batch, cutoff: datetime) -> int:
     gone = Counter(
         status
         for (status,) in sql.fetch_all(

@@ -1,7 +1,8 @@
 from core.jobs.tasks import Queue, register
 from providers.connections.lending.loans import hosts_taken_back
-from providers.signals import report_ended
+from providers.signals import check_ended, report_ended
 from submissions import rebates
+from submissions.margin import earnings
 from submissions.page_checks import holding
 from submissions.page_checks.job import CHECKING
 from submissions.purge import purge
@@ -20,4 +21,5 @@ searches.register(Queue.JOBS, every=10)
 register("review_queue", queue_alerts.review, queue=Queue.JOBS, every=30)
 
 report_ended.connect(rebates.pass_on)
+check_ended.connect(earnings.note_check)
 hosts_taken_back.connect(taken_back.refund)

@@ -30,6 +30,7 @@ from core.forms import CreditsField
 admin.site.unregister(Group)  # An admin may do everything, and nobody else anything.
 
 IDENTITY = ["name", "email", "role", "reseller", "sandbox"]
+CLOSING = "To erase its data, close it on its own page."
 RECORDS = {
     "Ledger": "accounts_ledgerentry",
     "Batches": "submissions_batch",
@@ -89,7 +90,7 @@ class AccountAdmin(ExplainsKeeping[Account]):
         "api_access_requested_at",
         "api_key",
     ]
-    history_fields = ["records", "indexnow_key", "created_at", "people"]
+    history_fields = ["records", "indexnow_key", "created_at", "closed_at", "people"]
 
     credits = in_credits("balance")
     owes = in_credits("debt")
@@ -129,11 +130,15 @@ class AccountAdmin(ExplainsKeeping[Account]):
         return format_html_join(" · ", '<a href="{}">{}</a>', links)
 
     def why_kept(self, row: Account) -> Kept:
-        reason = "An account's ledger and its log of changes are kept for ever, so it is suspended"
+        if row.closed_at:
+            return Kept("This account is closed. Its ledger is kept for ever, without its name.")
+        reason = "An account's ledger is kept for ever, so it is suspended"
         if not row.is_active:
-            return Kept(f"{reason} instead, as this one is.")
+            return Kept(f"{reason} instead, as this one is. {CLOSING}")
         suspension = reverse("admin:accounts_account_operate", args=[row.pk, "suspend"])
-        return Kept(f"{reason} instead. {Suspend.explanation}", (suspension, "Suspend it"))
+        return Kept(
+            f"{reason} instead. {Suspend.explanation} {CLOSING}", (suspension, "Suspend it")
+        )
 
     def get_fieldsets(self, request: HttpRequest, obj: Account | None = None) -> Any:
         if obj is None:
@@ -174,7 +179,7 @@ class AccountAdmin(ExplainsKeeping[Account]):
             context["operations"] = [
                 (reverse("admin:accounts_account_operate", args=[account.pk, name]), form.title)
                 for name, form in OPERATIONS.items()
-                if form.suits(account)
+                if form.suits(account) and (name == "credits" or not account.closed_at)
             ]
         return super().render_change_form(request, context, *args, **kwargs)
 

@@ -31,7 +31,8 @@ def standing(account_id: int) -> Standing:
     tenant_id, sandbox, first_credits, fetch_limit, megabytes, is_today, *counts, kept = (
         sql.fetch_one(
             "SELECT t.id, t.sandbox, (SELECT id FROM accounts_ledgerentry"
-            "  WHERE account_id = t.id AND amount > 0 ORDER BY account_id, id LIMIT 1),"
+            "  WHERE account_id = t.id AND amount > 0 AND kind IN ('adjustment', 'purchase')"
+            "  ORDER BY account_id, id LIMIT 1),"
             " t.free_fetches_per_day, t.free_storage_mb,"
             " u.day = %s, u.fetches, u.unproved_fetches, u.kept_bytes"
             " FROM accounts_account a"

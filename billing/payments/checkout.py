@@ -47,6 +47,16 @@ def start(
     return purchase, replayed
 
 
+def expire_unpaid(account: Account) -> None:
+    """So that nobody pays for an account that is closed."""
+    unpaid = Purchase.objects.filter(account=account, status=State.OPEN, session_id__gt="")
+    for session_id in list(unpaid.values_list("session_id", flat=True)):
+        # Stripe refuses this for one that has been paid or has expired meanwhile.
+        with suppress(stripe_api.Rejected), stripe_api.calling() as stripe:
+            stripe.v1.checkout.sessions.expire(session_id)
+    schedule.look_at(unpaid)
+
+
 def invoice_url(purchase: Purchase) -> str:
     """Stripe's links expire, so this asks for a new one, and falls back on the last."""
     if not purchase.invoice_url:

@@ -3,14 +3,16 @@
 The caller is in a transaction, and has the purchase to itself.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from django.utils import timezone
 
-from accounts import activity, ledger
+from accounts import activity, alerts, ledger, lifecycle
 from accounts.models import Account, EntryKind
+from billing import sale
 from billing.models import Buyer, Purchase, State
 from billing.payments import schedule
+from core import options
 from core.money import format_credits
 
 REVERSED = "A payment was refunded or disputed."
@@ -40,6 +42,8 @@ def settle(purchase: Purchase, facts: Facts) -> None:
         return
     payer = ledger.lock_payer(purchase.account_id)
     purchase.total, purchase.payment_id = facts.total, facts.payment_id
+    if Account.objects.filter(pk=payer.id, closed_at__isnull=False).exists():
+        facts = replace(facts, invoice_url="", customer_id="", card_id="")  # They name the payer.
     purchase.invoice_id, purchase.invoice_url = facts.invoice_id, facts.invoice_url
     if not purchase.paid_at:
         credit(payer, purchase, f"{purchase}, of the pack {purchase.pack}")
@@ -55,7 +59,25 @@ def credit(
     purchase.save()
     ledger.add_paid(payer, purchase.credits, EntryKind.PURCHASE, note)
     added = f"Added {format_credits(purchase.credits)} credits for purchase {purchase.pk}"
-    activity.record(purchase.account, added, actor)
+    account = Account.objects.get(pk=purchase.account_id)
+    activity.record(account, added, actor)
+    if not sale.may_buy(account):
+        alerts.alert(
+            f"stripe {purchase.token}",
+            "A payment came for an account that can no longer buy",
+            f"{purchase} was paid after account {account.pk} was closed, or became a sandbox or a"
+            f" reseller's customer. Refund {purchase.payment_id} at Stripe.",
+            f"/admin/billing/purchase/{purchase.pk}/change/",
+        )
+    elif _earns_api_access(account):
+        lifecycle.set_api_access(account, True, actor)
+
+
+def _earns_api_access(account: Account) -> bool:
+    """Only with the first payment, so that a later one does not undo the operator's decision."""
+    if account.api_access or not options.current().api_access_after_purchase:
+        return False
+    return account.purchases.filter(status=State.PAID).count() == 1
 
 
 def stop_top_ups(account_id: int, reason: str) -> None:

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 import orjson
 from django.conf import settings
-from django.db import DEFAULT_DB_ALIAS, connections
+from django.db import DEFAULT_DB_ALIAS, connections, transaction
 
 POSTGRES = "postgresql" in str(settings.DATABASES[DEFAULT_DB_ALIAS]["ENGINE"])
 BULK_CACHE_KILOBYTES = 24_000
@@ -183,23 +183,27 @@ def install_functions() -> None:
             END $$""")
 
 
-def make_append_only(table_name: str) -> None:
+def make_append_only(table_name: str, but_for: str = "false") -> None:
+    """`but_for` is the condition on `OLD` and `NEW` under which a row may be updated."""
     message = f"'{table_name} is append-only'"
     if POSTGRES:
         execute(
             f"CREATE OR REPLACE FUNCTION {table_name}_refuse() RETURNS trigger LANGUAGE plpgsql AS"
-            f" $$ BEGIN RAISE integrity_constraint_violation USING MESSAGE = {message}; END $$"
+            f" $$ BEGIN IF TG_OP = 'UPDATE' AND ({but_for}) THEN RETURN NEW; END IF;"
+            f" RAISE integrity_constraint_violation USING MESSAGE = {message}; END $$"
         )
         execute(
             f"CREATE OR REPLACE TRIGGER append_only BEFORE UPDATE OR DELETE ON {table_name}"
             f" FOR EACH ROW EXECUTE FUNCTION {table_name}_refuse()"
         )
         return
-    for event in ("UPDATE", "DELETE"):
-        execute(
-            f"CREATE TRIGGER IF NOT EXISTS {table_name}_no_{event} BEFORE {event} ON {table_name}"
-            f" BEGIN SELECT RAISE(ABORT, {message}); END"
-        )
+    with transaction.atomic():
+        for event, allowed in (("UPDATE", but_for), ("DELETE", "false")):
+            execute(f"DROP TRIGGER IF EXISTS {table_name}_no_{event}")
+            execute(
+                f"CREATE TRIGGER {table_name}_no_{event} BEFORE {event} ON {table_name}"
+                f" WHEN ({allowed}) IS NOT TRUE BEGIN SELECT RAISE(ABORT, {message}); END"
+            )
 
 
 def release() -> None:

@@ -26,6 +26,7 @@ from providers.index_checks import inspections, reports
 from providers.models import BoughtCheck
 from providers.routing.eligible_providers import EligibleProviders
 from providers.routing.router import SEND_SHARE_OF_LEASE
+from providers.signals import check_ended
 from sites import index_status, inventory
 
 TASK = "buy_index_checks"
@@ -138,6 +139,7 @@ def _end(lease: Lease[BoughtCheck], findings: Mapping[str, Finding]) -> None:
     }
     lease.delete()
     ledger.refund({check.charge_id: len(check.urls) - len(answered)})
+    check_ended.send(None, check=check, credits=check.charge.unit_price * len(answered))
     index_status.store_report(check.account_id, answered)
 
 

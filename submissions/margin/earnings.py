@@ -3,11 +3,14 @@
 They come after usage in the lock order.
 """
 
+from typing import Any
+
 from django.utils import timezone
 
 from billing import currencies
 from core import options
 from core.db import sql
+from providers.models import BoughtCheck
 from submissions.models import Earning
 
 _TENANT = "coalesce(a.reseller_id, a.id)"
@@ -37,3 +40,9 @@ def note(account_id: int, provider_id: int, urls: int, credits: int, unindexed: 
 def note_crawl(account_id: int, pages: int, credits: int) -> None:
     if pages:
         note(account_id, Earning.CRAWLS, pages, credits)
+
+
+def note_check(check: BoughtCheck, credits: int, **_: Any) -> None:
+    """It counts no URL, since a provider's cost is that of submitting one."""
+    if credits and check.provider_id:
+        note(check.account_id, check.provider_id, 0, credits)

@@ -15,6 +15,7 @@ from tests.dashboard.admin.support import fill_in
 from tests.support.accounts import AccountFactory, Api
 from tests.support.dispatch import drain
 from tests.support.pages import csv_rows, signed_in, text_of
+from tests.support.stand_in import Answer, StandIn
 
 PAGE = "/admin/submissions/earning/"
 DEAR = [f"https://dear.example.com/{n}" for n in range(100)]
@@ -81,3 +82,12 @@ def test_the_page_reads_counters_that_do_not_grow_with_urls(api, providers, staf
     assert list(Earning.objects.values_list("urls", flat=True)) == [100]
     growing = ("_submission", "_batch", "_ledgerentry", "_delivery", "_usage", "_charge")
     assert [q["sql"] for q in made if any(f'{table}"' in q["sql"] for table in growing)] == []
+
+
+def test_a_scrape_is_revenue_too(api):
+    set_option("credit_value", "0.5")
+    page = Answer(200, "<title>Hats</title><p>Hats</p>", {"Content-Type": "text/html"})
+    with StandIn(lambda call: Answer(404) if "robots" in call.path else page) as site:
+        assert api.post("/v1/scrape", {"url": site.origin()}).status_code == 200
+
+    assert figures(Margin(timezone.now().date().replace(day=1)).by_provider()) == [(1, 0.5, 0)]

@@ -14,7 +14,7 @@ from django.utils import timezone
 from accounts import alerts, brands, statements
 from accounts.access import blocked_hosts, invitations, named_keys
 from accounts.models import Account, Role
-from billing import low_balance
+from billing import low_balance, trials
 from billing.models import CatchUp, Pack
 from billing.payments import elsewhere
 from core.db import schema
@@ -169,6 +169,8 @@ def _purchases(agency, paid):
     Pack.objects.create(name="Small", credits=100_00, price=9_00, currency="usd")
     CatchUp.objects.create(read_until=timezone.now())  # A checkout would take Stripe.
     elsewhere.add_credits(agency.pk, 100_00, "invoice-1", None, price="9")
+    set_option("trial_credits", 5)
+    trials.grant(agency, "owner@agency.example.com")
     low_balance.set_mail(agency, False, agency)
     _, secret = named_keys.create(agency, agency, name="Deploys")
     order = {"urls": ["https://agency.example.com/"], "start_at": timezone.now() + timedelta(300)}

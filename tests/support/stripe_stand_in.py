@@ -39,6 +39,7 @@ ID = r"([a-z]+_\w+)"
 ROUTES = [
     ("POST checkout/sessions", "checkout.SessionCreateParams", "_create_session"),
     (f"GET checkout/sessions/{ID}", "checkout.SessionRetrieveParams", "_get"),
+    (f"POST checkout/sessions/{ID}/expire", "checkout.SessionExpireParams", "_expire"),
     (f"GET payment_intents/{ID}", "PaymentIntentRetrieveParams", "_get"),
     (f"GET payment_methods/{ID}", "PaymentMethodRetrieveParams", "_get"),
     (f"POST payment_methods/{ID}/detach", "PaymentMethodDetachParams", "_detach"),
@@ -323,6 +324,10 @@ class Stripe(StandIn):
             amount_total=self._with_tax(subtotal, asked),
         )
         return session
+
+    def _expire(self, _, name):
+        self.expire(self._get(_, name, "open")["id"])
+        return self.objects[name]
 
     def _detach(self, _, name):
         self._get(_, name)["customer"] = None

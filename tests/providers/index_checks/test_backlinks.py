@@ -6,6 +6,7 @@ from core.options import set_option
 from providers.backlinks import checking
 from providers.index_checks import buying
 from providers.models import BoughtCheck
+from submissions.models import Earning
 from tests.support.accounts import error_of
 from tests.support.dispatch import drain
 from tests.support.pages import press, signed_in, text_of
@@ -49,6 +50,7 @@ def test_a_check_is_priced_first_bought_once_and_refunded_if_unanswered(clock, a
     known = api.post("index-status", {"urls": URLS}).json()["data"]["pages"]
     assert [page["status"] for page in known] == ["unknown", "indexed", "indexed", "not_indexed"]
     assert (api.balance, len(seller.checks.jobs), seller.taken) == (999.25, 1, [])
+    assert list(Earning.objects.values_list("urls", "credits")) == [(0, 75)]
     assert ask(api).json()["data"]["offer"]["urls"] == URLS[:1]
 
 

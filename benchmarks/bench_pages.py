@@ -1,14 +1,17 @@
 """Every page and admin list with 1,000 rows and with 1,000,000; and exporting them all."""
 
+import io
 import json
 import re
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
+import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from typing import Any
+from typing import IO, Any
 
 import requests
 
@@ -16,6 +19,10 @@ from benchmarks.harness import Installation, peak_megabytes, print_table
 from tests.support.service import ROOT, environment
 
 SMALL = 1000
+EXPORTS = {
+    "Submissions as CSV": "/submissions?format=csv",
+    "The whole account": "/your-data?format=csv",
+}
 
 
 def main(scale: float) -> None:
@@ -90,32 +97,38 @@ def _export(installation: Installation, secrets: dict[str, Any], rows: int) -> N
             api.get(f"{service.url}/api/v2/balance").raise_for_status()
             return (time.perf_counter() - started) * 1000
 
-        def download(query: str = "") -> tuple[int, float]:
+        def download(path: str, file: IO[bytes]) -> float:
             started = time.perf_counter()
-            address = f"{service.url}/submissions?format=csv{query}"
-            with requests.get(address, cookies=secrets["cookies"], stream=True) as answer:
-                lines = sum(piece.count(b"\n") for piece in answer.iter_content(2**16))
-            return lines - 1, time.perf_counter() - started
+            with requests.get(
+                service.url + path, cookies=secrets["cookies"], stream=True
+            ) as answer:
+                file.writelines(answer.iter_content(2**16))
+            return time.perf_counter() - started
 
-        download("&host=rare.example.com")
-        idle, before = [balance_ms() for _ in range(200)], peak_megabytes(service)
-        with ThreadPoolExecutor(1) as pool:
-            export, busy = pool.submit(download), [balance_ms(), balance_ms()]
-            while not export.done():
-                busy.append(balance_ms())
-        exported, seconds = export.result()
-        assert exported >= rows, f"The export has {exported} of {rows} rows"
-        print_table(
-            f"Exporting {exported:,} rows as CSV took {seconds:.1f} s",
-            ["", "Peak memory, MB", "API median, ms", "API p99, ms"],
-            [
-                [label, f"{peak:.0f}", f"{statistics.median(ms):.1f}", f"{_p99(ms):.1f}"]
-                for label, peak, ms in (
-                    ("Before", before, idle),
-                    ("During", peak_megabytes(service), busy),
-                )
-            ],
-        )
+        def line(label: str, ms: list[float]) -> list[str]:
+            figures = (peak_megabytes(service), statistics.median(ms), _p99(ms))
+            return [label, *(f"{figure:.1f}" for figure in figures)]
+
+        download("/submissions?format=csv&host=rare.example.com", io.BytesIO())
+        lines = [line("Before", [balance_ms() for _ in range(200)])]
+        for label, path in EXPORTS.items():
+            with ThreadPoolExecutor(1) as pool, tempfile.TemporaryFile() as file:
+                export, busy = pool.submit(download, path, file), [balance_ms(), balance_ms()]
+                while not export.done():
+                    busy.append(balance_ms())
+                exported = _rows_in(file)
+            assert exported >= rows, f"{label}: {exported} of {rows} rows"
+            lines.append(line(f"{label}: {exported:,} rows in {export.result():.1f} s", busy))
+        header = ["", "Peak memory, MB", "API median, ms", "API p99, ms"]
+        print_table("Exports, and the API beside them", header, lines)
+
+
+def _rows_in(file: IO[bytes]) -> int:
+    if zipfile.is_zipfile(file):
+        with zipfile.ZipFile(file).open("submissions.csv") as inner:
+            return sum(1 for _ in inner) - 1
+    file.seek(0)
+    return sum(1 for _ in file) - 1
 
 
 def _p99(values: list[float]) -> float:

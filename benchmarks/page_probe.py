@@ -1,6 +1,7 @@
 """For `bench_pages`: fills one account, then times one page for each line on standard input."""
 # ruff: noqa: E402 - Django is set up before its models are imported.
 
+import itertools
 import json
 import sys
 import time
@@ -25,6 +26,7 @@ from core import options
 from core.db import schema, sql
 from providers.connections.setup import add_provider
 from submissions import ending, intake
+from submissions.margin import earnings
 from submissions.models import Status
 from submissions.ordering.orders import Order
 from submissions.queue import parcels
@@ -35,6 +37,7 @@ from tests.support.pages import signed_in
 DAYS = 10
 HOSTS = 5
 REPEATS = 5
+TENANTS = 100
 
 
 def fill(account: Account, rows: int) -> int:
@@ -54,7 +57,18 @@ def fill(account: Account, rows: int) -> int:
             batch = intake.submit(account.pk, Order(urls)).batch
             with transaction.atomic():
                 ending.apply(list(map(_outcome, ending.take_waiting(account.pk, [batch.id]))))
+                earnings.note(account.pk, 1, size, size * 100)
     return int(account.batches.order_by("total", "pk").values_list("pk", flat=True).last() or 0)
+
+
+def earn(rows: int) -> None:
+    """For the margin page: a year of as many rows again, among tenants and two providers."""
+    tenants = [AccountFactory(credits=0) for _ in range(TENANTS)]
+    each = max(1, rows // (12 * TENANTS * 2))
+    for month in range(12):
+        with time_machine.travel(timezone.now() - timedelta(30.5 * month)), transaction.atomic():
+            for tenant, provider_id in itertools.product(tenants, (1, 2)):
+                earnings.note(tenant.pk, provider_id, each, each * 100)
 
 
 def _outcome(parcel: parcels.Packed) -> ending.Change:
@@ -92,6 +106,7 @@ def pages(people: dict[str, Account], batch_id: int) -> Iterator[tuple[str, str,
         name = f"{model._meta.app_label}_{model._meta.model_name}"
         yield f"admin: {name}", "admin", reverse(f"admin:{name}_changelist")
     for query in (
+        "earning/?format=csv",
         "submission/?status__exact=3",
         "submission/?status__exact=4",
         f"submission/?q={people['customer']}",
@@ -134,6 +149,7 @@ def main(rows: int) -> None:
     reseller = AccountFactory(role="reseller", credits=10**8)
     customer = AccountFactory(reseller=reseller, credits=10**8)
     people = {"admin": AccountFactory(role="admin"), "reseller": reseller, "customer": customer}
+    earn(rows)
     wanted = list(pages(people, fill(customer, rows)))
     if sql.POSTGRES:
         connection.cursor().execute("VACUUM ANALYZE")  # As autovacuum would have, over DAYS.

@@ -1,4 +1,5 @@
 from django.apps import AppConfig
+from django.db.models.signals import post_save
 
 
 class BillingConfig(AppConfig):
@@ -6,6 +7,7 @@ class BillingConfig(AppConfig):
 
     def ready(self) -> None:
         from accounts.ledger import balance_fell_low
-        from billing.low_balance import notice
+        from billing import low_balance, trials
 
-        balance_fell_low.connect(notice)
+        balance_fell_low.connect(low_balance.notice)
+        post_save.connect(trials.notice, sender="account.EmailAddress")

@@ -1,17 +1,26 @@
 """Trial credits: once for each verified address, and once for each account."""
 
 import hashlib
+from typing import Any
 
+from allauth.account.models import EmailAddress
 from django.db import IntegrityError, transaction
 
 from accounts import activity, ledger
 from accounts.models import Account, EntryKind
+from accounts.people import members
 from billing import sale
 from billing.models import Trial
 from core import options
 from core.money import format_credits
 
 _GMAIL = ("gmail.com", "googlemail.com")
+
+
+def notice(instance: EmailAddress, **_: Any) -> None:
+    """An address is saved, whichever link has verified it."""
+    if instance.verified and (account := members.founded_by(instance.user)):
+        grant(account, instance.email)
 
 
 @transaction.atomic

@@ -90,6 +90,7 @@ variables.together("CRAWLME_GOOGLE_CLIENT_ID", "CRAWLME_GOOGLE_CLIENT_SECRET")
 INSTALLED_APPS = [
     "crawlme",
     "dashboard",
+    "leaving",
     "watches",
     "watches.telling",
     "imports",

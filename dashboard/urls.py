@@ -18,6 +18,7 @@ urlpatterns = [
     path("", include("dashboard.customers.views")),
     path("", include("dashboard.imports.views")),
     path("", include("dashboard.customers.lending")),
+    path("", include("dashboard.leaving.views")),
     path("", include("dashboard.overview.views")),
     path("", include("dashboard.sign_in.invited")),
     path("", include("dashboard.reference.views")),

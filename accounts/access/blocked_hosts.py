@@ -36,7 +36,8 @@ class Blocked(frozenset[str]):
         origins = set(map(urls.origin_of, normal_urls)) if self else ()
         if not (reasons := {origin: why for origin in origins if (why := self.reason(origin))}):
             return {}
-        return {url: why for url in normal_urls if (why := reasons.get(urls.origin_of(url)))}
+        found = ((url, reasons.get(urls.origin_of(url))) for url in normal_urls)
+        return {url: reason for url, reason in found if reason}
 
 
 _known = ("", Blocked())

@@ -1,41 +1,32 @@
 """What a stranger sees at the service's address, where the operator has switched that on."""
 
-from collections.abc import Callable
-from functools import wraps
 from typing import Any
 
 from django.conf import settings
-from django.http import HttpRequest, HttpResponseBase
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
-from django.utils.cache import add_never_cache_headers
+from django.views.decorators.cache import never_cache
 
 from billing import prices, sale
 from core import options
 from dashboard.shared import branding
 from providers import engines
-from providers.routing.eligible_providers import EligibleProviders
-
-NOBODY = 0  # The id of no account, which gets only the providers that are open to all.
+from providers.routing.eligible_providers import engines_on_offer
 
 
-def or_front_page(view: Callable[..., HttpResponseBase]) -> Callable[..., HttpResponseBase]:
-    """An agency's customers are sent to sign in instead, since these are not their prices."""
+def suits(request: HttpRequest) -> bool:
+    """An agency's customers are asked to sign in instead, since these are not their prices."""
+    return options.current().front_page and not branding.shown_to(request)
 
-    @wraps(view)
-    def either(request: HttpRequest) -> HttpResponseBase:
-        is_stranger = request.method in ("GET", "HEAD") and request.user.is_anonymous
-        if not (options.current().front_page and is_stranger) or branding.shown_to(request):
-            return view(request)
-        response = render(request, "dashboard/front_page.html", _offer())
-        add_never_cache_headers(response)
-        return response
 
-    return either
+@never_cache
+def show(request: HttpRequest) -> HttpResponse:
+    return render(request, "dashboard/front_page.html", _offer())
 
 
 def _offer() -> dict[str, Any]:
     current = options.current()
-    offered = engines.names(EligibleProviders(NOBODY).engines_offered())
+    offered = engines.names(engines_on_offer())
     labels = dict(engines.CHOICES)
     return {
         "options": current,

@@ -8,10 +8,14 @@ from allauth.account.utils import setup_user_email
 from django import forms
 from django.conf import settings
 from django.core.mail import get_connection
+from django.db import transaction
 from django.http import HttpRequest
+from django.utils.html import format_html
 
-from accounts import alerts, lifecycle
+from accounts import activity, alerts, lifecycle
 from accounts.models import User
+from accounts.people import users
+from core import options
 from dashboard.sign_in import mails
 
 MAX_EMAIL_LENGTH = 254
@@ -59,11 +63,21 @@ class SignUpForm(Worded, allauth.SignupForm):  # type: ignore[misc]
             if settings.MAIL_ENABLED
             else _email_field(label="Email (optional)", required=False)
         )
+        if terms := options.current().terms_url:
+            self.fields["terms"] = forms.BooleanField(
+                label=format_html('I accept the <a href="{}" target="_blank">terms</a>', terms),
+                error_messages={"required": "An account needs you to accept the terms."},
+            )
+        self.terms = terms
 
+    @transaction.atomic
     def save(self, request: HttpRequest) -> User:
         given = self.cleaned_data
         user = lifecycle.sign_up(given["username"], given["email"], given["password1"])
         setup_user_email(request, user, [])
+        if self.terms:
+            (account,) = users.accounts_of(user)
+            activity.record(account, f"Accepted the terms at {self.terms}", account)
         return user
 
 

@@ -20,6 +20,7 @@ from accounts.access.principals import public
 from accounts.models import Brand, User
 from accounts.people import users
 from core import options
+from dashboard.front_page import views as front_page
 from dashboard.shared import branding
 from dashboard.shared.access import refusals_to
 from dashboard.shared.errors import problem
@@ -46,6 +47,9 @@ class SignIn(allauth.LoginView):  # type: ignore[misc]
 
 class SignUp(allauth.SignupView):  # type: ignore[misc]
     form_class = forms.SignUpForm
+
+    def get_context_data(self, **kwargs: Any) -> Any:
+        return super().get_context_data(privacy_url=options.current().privacy_url, **kwargs)
 
     def closed(self) -> HttpResponse:
         raise Http404
@@ -106,7 +110,9 @@ sign_in = SignIn.as_view()
 
 @require_safe
 def front(request: HttpRequest) -> HttpResponseBase:
-    return redirect("overview") if request.user.is_authenticated else sign_in(request)
+    if request.user.is_authenticated:
+        return redirect("overview")
+    return front_page.show(request) if front_page.suits(request) else sign_in(request)
 
 
 @require_safe

@@ -180,6 +180,12 @@ def available(account_id: int) -> bool:
     return bool(EligibleProviders(account_id).providers)
 
 
+def engines_on_offer() -> int:
+    """Those that a new account could reach, if need be with a credential of its own."""
+    open_to_all = Provider.objects.filter(is_active=True, retired=False, accounts=None)
+    return reduce(or_, (max(reached_by(one), 0) for one in open_to_all.exclude(kind=SANDBOX)), 0)
+
+
 def ask(account_id: int) -> Callable[[], "EligibleProviders"]:
     """The question travels with the next statement; see `sql.ask`."""
     rows = sql.ask(_PROVIDERS, [account_id])

@@ -17,28 +17,29 @@ from tests.support.pages import signed_in, text_of
 
 
 def test_the_front_page_is_an_option_and_shows_the_prices(stripe, providers, settings):
-    assert Client().get("/").status_code == 302
+    assert "19.00" not in text_of(Client().get("/"))
     set_options({"front_page": True, "google_price": 5, "trial_credits": 50})
 
     text = text_of(Client().get("/"))
-    assert "19.00 USD 1,000.00 credits" in text
-    assert "A URL for Google 5.00" in text
-    assert "A URL for Bing 1.00" in text
+    assert "19.00 USD 1,000 credits" in text
+    assert "A URL for Google 5 " in text
+    assert "A URL for Bing 1 " in text
     assert "Create an account" not in text
 
     set_option("self_sign_up", True)
     assert "free credits" not in text_of(Client().get("/"))
     settings.MAIL_ENABLED = True
-    assert "start with 50.00 free credits" in text_of(Client().get("/"))
+    assert "start with 50 free credits" in text_of(Client().get("/"))
 
 
 def test_an_agencys_customer_never_sees_the_operators_prices(stripe):
     set_option("front_page", True)
     client = signed_in(AccountFactory(reseller=AccountFactory(role="reseller")))
 
-    assert "19.00" not in text_of(client.get("/"))
+    assert "19.00" not in text_of(client.get("/", follow=True))
     client.post("/sign-out")
-    assert client.get("/").status_code == 302
+    assert "19.00" not in text_of(client.get("/"))
+    assert "19.00" in text_of(Client().get("/"))
 
 
 def test_a_trial_is_given_once_for_a_mailbox_and_once_for_an_account(audited):

@@ -31,6 +31,7 @@ OWNERS_PAGES = [
     *("credential*", "google-*", "lend", "lending-*"),
     *("purchase-*", "top-ups-*", "card-*", "low-balance-*"),
     *("member-*", "invit*", "branding"),
+    *("account-export", "account-close"),
 ]
 OWNERS_FORMS = ["team", "buy-credits"]
 VIEWERS_FORMS = ["switch", "switch-back", "client-site-open", "account-open", "account-leave"]

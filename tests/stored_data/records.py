@@ -1,7 +1,7 @@
 """A little of everything that the product stores, finished and under way, made by the product."""
 
 import base64
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from datetime import timedelta
 from unittest import mock
 
@@ -26,6 +26,7 @@ from crawlme.ops import scheduled_audit
 from crawlme.ops.monitoring import metrics
 from fetching import loop
 from fetching.rendering.lessons import Lessons
+from leaving import closing
 from providers import follow_ups
 from providers.connections import credentials, sites
 from providers.connections.lending import loans
@@ -59,14 +60,14 @@ PIXEL = base64.b64decode(
 )
 
 
-def create_every_kind():
-    """Return what a later release must still say about it."""
+def create_every_kind(lasting=None):
+    """Return what a later release must still say about it. Stand-ins last as long as `lasting`."""
     schema.migrate()
     check_secret()
     set_option("rate_limit_per_minute", 10_000)
     set_option("url_price", "1.25")
     set_option("refund_unindexed", True)
-    with ExitStack() as stack:
+    with nullcontext(lasting) if lasting else ExitStack() as stack:
         site, receiver = stack.enter_context(Site()), stack.enter_context(Receiver())
         api = _people()
         paid = _providers(stack, api.account, site)
@@ -171,6 +172,7 @@ def _purchases(agency, paid):
     elsewhere.add_credits(agency.pk, 100_00, "invoice-1", None, price="9")
     set_option("trial_credits", 5)
     trials.grant(agency, "owner@agency.example.com")
+    closing.close(AccountFactory(name="left"), None)
     low_balance.set_mail(agency, False, agency)
     _, secret = named_keys.create(agency, agency, name="Deploys")
     order = {"urls": ["https://agency.example.com/"], "start_at": timezone.now() + timedelta(300)}

@@ -19,6 +19,7 @@ from crawls import submitting
 from crawls.models import CrawlSubmission
 from imports import checking, control
 from imports.sources import sitemaps, uploads
+from leaving import closing
 from providers.backlinks import tracking
 from providers.connections import credentials, sites
 from providers.connections.setup import add_provider
@@ -127,6 +128,11 @@ def ended_crawl(world, account):
 @job("imports.check_before_paying", waits_on_host=True)
 def import_to_check(world, account):
     checking.review(previewed(account, f"{world.site(account)}/a").pk, check_pages=True)
+
+
+@job("leaving.close", waits_on_host=False)
+def closure(world, account):
+    closing.close(account, None)
 
 
 @job("imports.read_file", waits_on_host=False)

@@ -5,7 +5,7 @@ from django.db import migrations, models
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("accounts", "0011_people_sign_in"),
+        ("accounts", "0012_indexes_for_text"),
     ]
 
     operations = [

@@ -1,0 +1,1 @@
+"""Taking an account's data away, and closing it."""

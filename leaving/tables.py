@@ -124,7 +124,6 @@ ERASED: dict[str, str | Callable[[int], Steps]] = {
     "imports.Chunk": "job__account",
     "imports.Import": "account",
     "crawls.Crawl": _crawls,
-    "crawls.PaidScrape": "account",
     "providers.FollowUp": "account",
     "providers.Notice": "account",
     "providers.AwaitedReport": "account",

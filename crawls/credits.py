@@ -9,6 +9,8 @@ from accounts import holds
 from accounts.access import budgets
 from accounts.access.hosts import EVERY_HOST, Hosts
 from core import options
+from core.money import format_credits
+from crawls.errors import CostChanged
 from crawls.models import Crawl, CrawlSubmission
 
 SECONDS_AHEAD = 20
@@ -30,6 +32,23 @@ def why_short(crawl: Crawl, amount: int) -> str:
     if not budget.works:
         return f"The key “{budget.name}”, which started this crawl, is revoked or has expired."
     return f"The key “{budget.name}” has reached its spending cap. Raise it, and start a new crawl."
+
+
+def check_page_price(price: int, max_cost: int | None) -> None:
+    if max_cost is not None and price > max_cost:
+        raise CostChanged(
+            f"This page costs {format_credits(price)} credits, more than the maximum of"
+            f" {format_credits(max_cost)}. Nothing was charged."
+        )
+
+
+def within_max_cost(crawl: Crawl, units: int, price: int) -> int:
+    """How many of so many more units its hold may take."""
+    if crawl.max_cost is None or price <= 0:
+        return units
+    held = crawl.pages_held * crawl.charge.unit_price
+    held += crawl.surcharges_held * crawl.render_surcharge
+    return min(units, (crawl.max_cost - held) // price)
 
 
 def pages_in_sight(pages_read: int, seconds: float, at_once: int) -> int:

@@ -31,6 +31,12 @@ class CrawlNotFinished(Refusal):
     status, code = 409, "crawl_not_finished"
 
 
+class CostChanged(Refusal):
+    """Above the request's `max_cost`."""
+
+    status, code = 409, "cost_changed"
+
+
 class InvalidParameter(Refusal):
     code = "invalid_parameter"
 

@@ -27,6 +27,7 @@ class Status(models.TextChoices):
 class StopReason(models.TextChoices):
     MAX_ITEMS = "max_items"
     MAX_PAGES = "max_pages"
+    MAX_COST = "max_cost"
     USER = "user"
 
 
@@ -61,6 +62,7 @@ class Crawl(Job):
     render = models.CharField(max_length=10, choices=Render, default=Render.AUTO.value)
     main_content = models.BooleanField(default=False)
     include_start = models.BooleanField(default=False)
+    max_cost = models.BigIntegerField(null=True, blank=True, help_text="In hundredths.")
 
     status = models.CharField(max_length=10, choices=Status, default=Status.RUNNING)
     stop_reason = models.CharField(max_length=10, choices=StopReason, blank=True)
@@ -253,3 +255,24 @@ class CrawlSubmission(Job):
 
     def __str__(self) -> str:
         return f"Submission of crawl {self.pk}"
+
+
+class PaidScrape(models.Model):
+    """A scrape that was charged under an idempotency key. Its page is not kept."""
+
+    account = models.ForeignKey(Account, models.PROTECT, related_name="+", db_index=False)
+    idempotency_digest = models.CharField(max_length=64)
+    fingerprint = models.CharField(max_length=64)
+    cost = models.BigIntegerField()
+    repeats = models.SmallIntegerField(default=0)
+    created_at = models.DateTimeField(default=timezone.now, db_index=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["account", "idempotency_digest"], name="one_scrape_for_a_key"
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"Scrape {self.pk}"

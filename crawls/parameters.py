@@ -2,11 +2,14 @@
 
 import re
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, fields
 from typing import Any
 
 from core import urls
+from core.errors import Refusal
 from core.http import addresses
+from core.money import parse_credits
 from crawls.errors import InvalidParameter, InvalidStartUrl, UnknownParameter
 from crawls.models import OutputFormat
 from fetching.rendering.modes import Render
@@ -36,6 +39,7 @@ class Parameters:
     render: str
     main_content: bool
     include_start: bool
+    max_cost: int | None = None
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,7 @@ class ScrapeParameters:
     output_format: str
     render: str
     main_content: bool
+    max_cost: int | None = None
 
 
 def read_scrape(given: Mapping[str, Any]) -> ScrapeParameters:
@@ -52,7 +57,9 @@ def read_scrape(given: Mapping[str, Any]) -> ScrapeParameters:
     if given.get("output_format") is None:
         given = {**given, "output_format": OutputFormat.MARKDOWN.value}
     crawl = read(given)
-    return ScrapeParameters(crawl.url, crawl.output_format, crawl.render, crawl.main_content)
+    return ScrapeParameters(
+        crawl.url, crawl.output_format, crawl.render, crawl.main_content, crawl.max_cost
+    )
 
 
 def read(given: Mapping[str, Any]) -> Parameters:
@@ -80,6 +87,7 @@ def read(given: Mapping[str, Any]) -> Parameters:
         render=given["render"],
         main_content=_flag(given, "main_content"),
         include_start=_flag(given, "include_start"),
+        max_cost=max_cost(given.get("max_cost")),
     )
     start_url(parameters.url)
     return parameters
@@ -106,6 +114,15 @@ def start_url(text: str) -> str:
     if _LOCAL_NAME.fullmatch(host) and not addresses.pinned_address(host):
         raise InvalidStartUrl("Its host is a name on a private network.")
     return url
+
+
+def max_cost(given: Any) -> int | None:
+    if given is None:
+        return None
+    if type(given) in (int, float) and given >= 0:
+        with suppress(Refusal):
+            return parse_credits(given)
+    raise InvalidParameter("max_cost", "must be an amount of credits, such as 250 or 12.5")
 
 
 def _flag(given: Mapping[str, Any], name: str) -> bool:

@@ -10,7 +10,7 @@ from django.utils import timezone
 from core import options
 from core.db import sql
 from core.jobs.purging import ROWS_AT_ONCE, Purge, Steps, in_pieces
-from crawls.models import Crawl, CrawlSubmission, Found
+from crawls.models import Crawl, CrawlSubmission, Found, PaidScrape
 from fetching.models import Host
 
 IDLE_HOST = timedelta(days=1)
@@ -23,6 +23,7 @@ def purge() -> Steps:
     idle = Host.objects.filter(used_at__lt=now - IDLE_HOST, resume_at__lt=time.time())
     yield from (0 for _ in in_pieces(idle))
     cutoff = now - timedelta(days=options.current().retention_days)
+    yield from (0 for _ in in_pieces(PaidScrape.objects.filter(created_at__lte=cutoff)))
     old = Crawl.objects.filter(finished_at__lte=cutoff, due_at=None)
     for crawl_id, links in old.values_list("pk", "links_stored")[:10_000]:
         yield from remove(crawl_id, links)

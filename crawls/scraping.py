@@ -4,6 +4,7 @@ import asyncio
 import threading
 import time
 from contextlib import suppress
+from dataclasses import asdict
 from typing import NamedTuple
 
 from django.db import transaction
@@ -18,10 +19,11 @@ from core.db import packing
 from core.errors import Forbidden, RateLimited
 from core.jobs import web
 from core.jobs.shares import Shares
-from crawls import starting
+from crawls import credits, starting
 from crawls.engine import scope
 from crawls.engine.visits import Entry, Page, Visitor
-from crawls.models import BILLED
+from crawls.errors import KeyReused
+from crawls.models import BILLED, PaidScrape
 from crawls.parameters import ScrapeParameters, start_url
 from fetching import loop
 from fetching.fetcher import Fetcher
@@ -33,6 +35,7 @@ from fetching.throttle import Postponed
 from submissions.margin import earnings
 
 SECONDS = 55
+MAX_REPEATS = 10
 BROWSER_PATIENCE_SECONDS = 10
 
 # A browser takes far more memory than a web thread does.
@@ -53,28 +56,40 @@ class Scrape(NamedTuple):
     page: Page
     content: str | None
     cost: int
+    replayed: bool
 
 
-def scrape(principal: Principal, parameters: ScrapeParameters) -> Scrape:
-    """The page is paid for once it has loaded, and handed over only then, so no hold is needed."""
+def scrape(principal: Principal, parameters: ScrapeParameters, idempotency_key: str = "") -> Scrape:
+    """The page is paid for once it has loaded, and handed over only then, so no hold is needed.
+
+    A repeat of a call that was paid for opens the page again, free.
+    """
     account_id, url = principal.account_id, start_url(parameters.url)
     principal.hosts.require_urls([url])
     with transaction.atomic():
         payer = _lock_payer(principal)
         own, tenant = prices.of_payer(payer), tenant_of(account_id)
         price, rendered_price = own.crawl_page_price, own.crawl_page_price + own.render_surcharge
-        holds.require(payer, rendered_price if parameters.render == Render.ALWAYS else price)
+        if not (earlier := _repeat(account_id, parameters, idempotency_key)):
+            least = rendered_price if parameters.render == Render.ALWAYS else price
+            credits.check_page_price(least, parameters.max_cost)
+            holds.require(payer, least)
     fetches.require(account_id)  # Since a page that fails is free.
-    paid = 0
+    paid, most = 0, payer.available
+    if parameters.max_cost is not None:
+        most = min(most, parameters.max_cost)
     with web.slow_request(tenant):
         starting.check_address(url)
         try:
-            opening = _Opening(principal, tenant, payer.available >= rendered_price)
+            opening = _Opening(principal, tenant, bool(earlier) or most >= rendered_price)
             page = loop.run(opening.run(url, parameters))
             content = packing.decompress(page.content) if page.content else None
-            if page.outcome in BILLED:
-                paid = _charge(principal, rendered_price if page.rendered else price)
+            cost = rendered_price if page.rendered else price
+            if page.outcome in BILLED and cost and not earlier:
+                earlier = _charge(principal, cost, parameters, idempotency_key)
+                paid = 0 if earlier else cost
         except RenderRefused:
+            credits.check_page_price(rendered_price, parameters.max_cost)
             ledger.require(payer, rendered_price)
             raise
         finally:
@@ -83,15 +98,41 @@ def scrape(principal: Principal, parameters: ScrapeParameters) -> Scrape:
                 fetches.count(account_id)
     if not (page.content or page.problem):
         page.problem = f"it is no web page, but {page.media_type}"
-    return Scrape(page, content, paid)
+    return Scrape(page, content, earlier.cost if earlier else paid, bool(earlier))
 
 
 @transaction.atomic
-def _charge(principal: Principal, cost: int) -> int:
-    if cost:
-        ledger.charge(_lock_payer(principal), Purpose.SCRAPE, cost, 1)
-        earnings.note_crawl(principal.account_id, 1, cost)
-    return cost
+def _charge(
+    principal: Principal, cost: int, parameters: ScrapeParameters, key: str
+) -> PaidScrape | None:
+    """Unless a call with the same key has paid while the page loaded. That one is returned."""
+    payer = _lock_payer(principal)
+    if earlier := _repeat(payer.id, parameters, key):
+        return earlier
+    ledger.charge(payer, Purpose.SCRAPE, cost, 1)
+    earnings.note_crawl(payer.id, 1, cost)
+    if key:
+        PaidScrape.objects.create(
+            account_id=payer.id,
+            idempotency_digest=starting.digest(key),
+            fingerprint=starting.digest(asdict(parameters)),
+            cost=cost,
+        )
+    return None
+
+
+def _repeat(account_id: int, parameters: ScrapeParameters, key: str) -> PaidScrape | None:
+    """Count a repeat of the scrape that has this key, if one has. The caller holds the account."""
+    if not key:
+        return None
+    keyed = PaidScrape.objects.filter(account=account_id, idempotency_digest=starting.digest(key))
+    if earlier := keyed.first():
+        if earlier.fingerprint != starting.digest(asdict(parameters)):
+            raise KeyReused("This Idempotency-Key paid for another scrape. Use a new key.")
+        if earlier.repeats >= MAX_REPEATS:
+            raise KeyReused(f"This scrape has been repeated {MAX_REPEATS} times. Use a new key.")
+        keyed.update(repeats=earlier.repeats + 1)
+    return earlier
 
 
 def _lock_payer(principal: Principal) -> ledger.Payer:

@@ -19,6 +19,7 @@ from core.errors import Forbidden
 from core.http import addresses
 from core.jobs import tasks
 from core.urls import host_of
+from crawls import credits
 from crawls.engine import scope
 from crawls.errors import InvalidStartUrl, KeyReused, TooManyCrawls
 from crawls.models import Crawl, Found, Plan, Status
@@ -27,7 +28,12 @@ from fetching.rendering.modes import Render
 
 TASK = "crawls.run"
 FIRST_BLOCK = 10
-_LATER_DEFAULTS = {"render": Render.AUTO, "main_content": False, "include_start": False}
+_LATER_DEFAULTS = {
+    "render": Render.AUTO,
+    "main_content": False,
+    "include_start": False,
+    "max_cost": None,
+}
 
 
 def start(
@@ -38,7 +44,7 @@ def start(
     host = scope.Site(url).name
     if key_id:  # Before a replay shows anything of another host.
         budgets.read(key_id).hosts.require([host])
-    key = _digest(idempotency_key) if idempotency_key else ""
+    key = digest(idempotency_key) if idempotency_key else ""
     fingerprint = _fingerprint(parameters) if key else ""
     if earlier := _replay(account_id, key, fingerprint):
         return earlier
@@ -57,6 +63,9 @@ def start(
         least = max(price, price + surcharge) if parameters.render == Render.ALWAYS else price
         # Never more than a part of a small balance, so that another crawl can start beside it.
         pages = min(parameters.max_pages, FIRST_BLOCK, max(1, payer.available // (4 * price or 1)))
+        credits.check_page_price(least, parameters.max_cost)
+        if parameters.max_cost is not None and price:
+            pages = min(pages, parameters.max_cost // price)
         if holds.is_short_by_holds(payer, least):
             pages = 0  # It waits for what other jobs have set aside.
         else:
@@ -86,10 +95,10 @@ def _fingerprint(parameters: Parameters) -> str:
     for name, default in _LATER_DEFAULTS.items():
         if values[name] == default:
             del values[name]
-    return _digest(values)
+    return digest(values)
 
 
-def _digest(value: object) -> str:
+def digest(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 

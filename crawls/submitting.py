@@ -21,7 +21,7 @@ from core.jobs.leases import FREE, Lease, LeaseLost
 from core.jobs.runner import Kind
 from core.money import format_credits
 from core.urls import host_of, normalize
-from crawls.errors import CrawlNotFinished, CrawlNotFound
+from crawls.errors import CostChanged, CrawlNotFinished, CrawlNotFound
 from crawls.models import Crawl, CrawlSubmission
 from crawls.selection import Selection, select
 from providers.adapter import Action
@@ -36,10 +36,6 @@ PROGRESS = ["offered", "submitted", "left_out", "batch_ids"]
 
 class EnginesOutOfReach(Refusal):
     code = "invalid_parameter"
-
-
-class CostChanged(Refusal):
-    status, code = 409, "cost_changed"
 
 
 @dataclass(frozen=True)

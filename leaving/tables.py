@@ -124,6 +124,7 @@ ERASED: dict[str, str | Callable[[int], Steps]] = {
     "imports.Chunk": "job__account",
     "imports.Import": "account",
     "crawls.Crawl": _crawls,
+    "crawls.PaidScrape": "account",
     "providers.FollowUp": "account",
     "providers.Notice": "account",
     "providers.AwaitedReport": "account",

@@ -19,7 +19,7 @@ from core import options
 from core.db import sql
 from core.errors import Forbidden, IdempotencyConflict, Refusal
 from core.jobs import tasks
-from core.money import format_credits
+from core.money import as_number, format_credits
 from core.urls import host_of, origin_of, trim
 from providers.routing import eligible_providers
 from sites import index_status
@@ -179,9 +179,11 @@ def _new_urls(
     account_id: int, order: Order, valid: list[str], hashes: dict[str, int], now: datetime
 ) -> tuple[list[str], list[Skipped]]:
     window = 0 if order.pass_duplicate_window else options.current().duplicate_window_seconds
-    known = screening.sent_before(
-        account_id, hashes, now - timedelta(0, window), order.skip_under_way
-    )
+    since = now - timedelta(0, window)
+    known = screening.sent_before(account_id, hashes, since, order.skip_under_way)
+    if order.skip_sent_since and order.skip_sent_since < since:
+        earlier = screening.sent_before(account_id, hashes, order.skip_sent_since, under_way=False)
+        known = dict.fromkeys(earlier, screening.SENT_SINCE) | known
     if order.skip_indexed:
         known |= dict.fromkeys(index_status.indexed_among(account_id, hashes), screening.INDEXED)
     return screening.drop_duplicates(valid, known)
@@ -238,6 +240,7 @@ def _check_cost(order: Order, cost: int) -> None:
             f"The cost is now {format_credits(cost)} credits, more than was shown."
             " Nothing was charged; check it and confirm again.",
             field="max_cost",
+            credit_cost=as_number(cost),
         )
 
 

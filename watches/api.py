@@ -9,7 +9,8 @@ from accounts.access.visibility import find, on_hosts, visible
 from accounts.api.authentication import KeyedView
 from core import periods
 from core.api.listings import Listing
-from core.api.operations import Section
+from core.api.operations import IDEMPOTENT, Section
+from core.api.params import idempotency_key
 from core.api.shapes import Credits, Shape, given, shown
 from imports.lifecycle import MAX_NAME_LENGTH
 from providers.engines import ORDERED, Engines
@@ -83,6 +84,16 @@ class WatchRound(Shape):
     looked: int = shown("Pages that were fetched.")
     left_out: int = shown("New or changed pages that no engine could index.")
     withdrawn: int = shown("Waiting URLs that left the sitemaps.")
+    credit_cost: Credits = shown("What it charged, before refunds.", source=sending.charged)
+    ready: int = shown("In a round that was ordered: the URLs that it had to send.")
+    ready_cost: Credits = shown("The most that those cost.")
+
+
+class NewRound(Shape):
+    max_cost: Credits = given(
+        "In place of the cap. If what is ready costs more, none of it is sent.", required=True
+    )
+    dry_run: bool = given("Find and price the changes, and keep them for a later round.")
 
 
 class HeldUrl(Shape):
@@ -180,7 +191,23 @@ class RoundsView(KeyedView):
     def get(self, request: Request, watch_id: int) -> HttpResponseBase:
         """List a watch's rounds."""
         watch = find(self.principal, models.Watch, pk=watch_id)
-        return self.listed(watch.rounds.prefetch_related("batches"))
+        return self.listed(watch.rounds.prefetch_related("batches__batch"))
+
+    @needs(Scope.SUBMIT)
+    @operation(
+        "order_watch_round",
+        WatchRound,
+        202,
+        409,
+        body=NewRound,
+        strict=True,
+        parameters=[IDEMPOTENT],
+    )
+    def post(self, request: Request, watch_id: int) -> HttpResponseBase:
+        """Start a round with a maximum cost of its own, as after a deploy."""
+        key = idempotency_key(request)
+        watch = find(self.principal, models.Watch, pk=watch_id)
+        return self.answer(control.order_round(watch, self.principal.key_id, key, **self.given()))
 
 
 class HeldView(KeyedView):

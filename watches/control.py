@@ -13,7 +13,7 @@ from accounts import ledger
 from accounts.access import blocked_hosts, budgets
 from accounts.access.principals import NotAllowed
 from accounts.free_allowance import fetches, storage
-from core.errors import NotFound, Refusal
+from core.errors import IdempotencyConflict, NotFound, Refusal
 from core.jobs import tasks
 from core.jobs.leases import FREE
 from fetching.sitemaps.reader import start_url
@@ -23,7 +23,7 @@ from providers.adapter import Action
 from sites import inventory
 from submissions.ordering import promises
 from watches import footprint, rounds, sending
-from watches.models import Ending, Outcome, Stage, Waiting, Watch, WatchedSitemap, WatchedUrl
+from watches.models import Ending, Outcome, Round, Stage, Waiting, Watch, WatchedSitemap, WatchedUrl
 from watches.queue import entries, jumps, news, outcomes
 
 MAX_WATCHES = 1000
@@ -34,6 +34,10 @@ MAX_FETCH_BUDGET = 2_000_000
 
 class AlreadyWatched(Refusal):
     status, code = 409, "ALREADY_WATCHED"
+
+
+class RoundRunning(Refusal):
+    status, code = 409, "ROUND_RUNNING"
 
 
 class NoJump(Refusal):
@@ -128,6 +132,34 @@ def check_now(watch: Watch) -> None:
             fetches.require(watch.account_id)
         watch.look_again = True
         hasten(watch)
+
+
+def order_round(
+    watch: Watch,
+    key_id: int | None,
+    idempotency_key: str | None,
+    max_cost: int,
+    dry_run: bool = False,
+) -> Round:
+    """Start a round that spends up to `max_cost`, whatever the cap."""
+    with locked(watch):
+        keyed = watch.rounds.filter(idempotency_key=idempotency_key)
+        if idempotency_key and (earlier := keyed.first()):
+            if (earlier.max_cost, earlier.dry_run) != (max_cost, dry_run):
+                raise IdempotencyConflict("This Idempotency-Key started a different round.")
+            return earlier
+        if watch.paused:
+            raise Refusal("This watch is paused. Resume it first.")
+        if watch.running or watch.rounds.filter(status=Outcome.RUNNING).exists():
+            raise RoundRunning("A round of this watch is running. Ask again when it has ended.")
+        settle_who_spends(watch, key_id)
+        if not watch.held:
+            fetches.require(watch.account_id)
+        watch.look_again = True
+        hasten(watch)
+        return watch.rounds.create(
+            max_cost=max_cost, dry_run=dry_run, idempotency_key=idempotency_key or ""
+        )
 
 
 def delete(watch: Watch) -> None:

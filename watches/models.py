@@ -257,6 +257,12 @@ class Round(models.Model):
     warnings = models.JSONField(default=list)
     started_at = models.DateTimeField(default=timezone.now)
     ended_at = models.DateTimeField(null=True)
+    # These are set only in a round that a program has ordered.
+    max_cost = models.BigIntegerField(null=True, help_text="It takes the place of the cap.")
+    dry_run = models.BooleanField(default=False, db_default=False)
+    idempotency_key = models.CharField(max_length=128, blank=True, default="", db_default="")
+    ready = models.IntegerField(default=0, db_default=0, help_text="URLs that it had to send.")
+    ready_cost = models.BigIntegerField(default=0, db_default=0)
 
     class Meta:
         db_table = "imports_round"

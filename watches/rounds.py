@@ -180,7 +180,7 @@ def _finish(work: _Work) -> None:
             and previous.error == error
             and not reading.walk.read
         ):
-            Round.objects.filter(pk=round.pk, submitted=0, skipped=0).delete()
+            Round.objects.filter(pk=round.pk, submitted=0, skipped=0, max_cost=None).delete()
         lease.release(
             now if watch.run_again else _next_round(work, watch, failing_since),
             running=False,

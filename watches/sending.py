@@ -44,6 +44,12 @@ def spent(watch: Watch) -> int:
     return int(batches.aggregate(net=Sum(net, default=0))["net"])
 
 
+def charged(round: Round) -> int:
+    """Before refunds."""
+    batches = (link.batch for link in round.batches.all())
+    return sum(batch.unit_price * batch.total - batch.discount for batch in batches)
+
+
 def standing(watch: Watch, refusal: str) -> dict[str, Any]:
     """The fields that say why URLs are held, as a round leaves them."""
     question = jumps.asked(watch)
@@ -70,6 +76,8 @@ def send_waiting(lease: Lease[Watch], round: Round, looks: Looks) -> str:
     """Each page is looked at in the round that sends it. Return why some are still held back."""
     ahead = needed = 0
     try:
+        if round.max_cost is not None and not round.batches.exists():
+            _weigh_order(lease, round, round.max_cost)
         while True:
             with lease.transaction(needs_credits=0):
                 # Read under the lock: its owner may have lowered the cap since the claim.
@@ -93,6 +101,21 @@ def send_waiting(lease: Lease[Watch], round: Round, looks: Looks) -> str:
         return refusal.message
 
 
+def _weigh_order(lease: Lease[Watch], round: Round, max_cost: int) -> None:
+    """A round that was ordered begins to send only if its maximum covers all that is ready."""
+    with lease.transaction():
+        ready = entries.at(lease.job, Stage.READY).count()
+        cost = ready * pricing.highest(lease.job.account_id, lease.job.engines)
+        Round.objects.filter(pk=round.pk).update(ready=ready, ready_cost=cost)
+    if round.dry_run:
+        raise Refusal("The last round was a dry run, so it sent nothing.")
+    if cost > max_cost:
+        raise Refusal(
+            f"Sending them costs up to {format_credits(cost)} credits, and the last round could"
+            f" spend {format_credits(max_cost)}."
+        )
+
+
 def _kind_of(rules: news.Rules, entry: WatchedUrl) -> _Kind:
     action = Action.DELETE if entry.waiting == Waiting.GONE else Action.UPDATE
     return _Kind(action, rules.engines_for(entry.waiting))
@@ -104,7 +127,7 @@ def _send_next(watch: Watch, round: Round, kind: _Kind, price: int, ahead: int) 
     `ahead` is set just after a look. Then those that have been checked go without the rest.
     """
     rules, payer = news.Rules(watch), ledger.lock_payer(watch.account_id, watch.key_id)
-    room = _room(watch, payer, price)
+    room = _room(watch, round, payer, price)
     count = options.current().maximum_batch_size
     if price:
         count = min(count, min(room, payer.available) // price)
@@ -141,7 +164,7 @@ def _send_next(watch: Watch, round: Round, kind: _Kind, price: int, ahead: int) 
     return []
 
 
-def _room(watch: Watch, payer: Payer, price: int) -> int:
+def _room(watch: Watch, round: Round, payer: Payer, price: int) -> int:
     """What is left of the cap. It refuses if not even one URL can be paid for."""
     what, cap = ("autopilot", "budget") if watch.site_id else ("watch", "cap")
     if payer.budget and not payer.budget.works:
@@ -149,7 +172,14 @@ def _room(watch: Watch, payer: Payer, price: int) -> int:
             f"The key “{payer.budget.name}”, which made this {what}, is revoked or has expired."
             f" Save the {what} to go on without it."
         )
-    if (room := max(0, watch.spending_cap - spent(watch))) < price:
+    if round.max_cost is not None:
+        if (room := round.max_cost - charged(round)) < price:
+            raise Refusal("The last round reached its maximum cost.")
+    elif (room := max(0, watch.spending_cap - spent(watch))) < price:
+        if not (watch.spending_cap or watch.site_id):
+            raise Refusal(
+                "The cap is 0 credits. Raise it, or send them with crawlme-client submit --changed."
+            )
         raise Refusal(
             f"The {cap} of {format_credits(watch.spending_cap)} credits a {watch.cap_period} is"
             " used up. Raise it, or wait until it renews."

@@ -114,7 +114,7 @@ class RoundsView(_SiteView):
     def get(self, request: Request, site_id: int) -> HttpResponseBase:
         """List the rounds of a site's monitoring."""
         rounds = Round.objects.filter(watch=monitoring.of(self.site(site_id)).pk or 0)
-        return self.listed(rounds.prefetch_related("batches"))
+        return self.listed(rounds.prefetch_related("batches__batch"))
 
 
 class AutopilotView(_SiteView):

@@ -17,12 +17,13 @@ from accounts.api.authentication import KeyedView
 from core import errors
 from core.api.responses import json_response, verbatim
 from core.errors import NotFound, Refusal
-from crawls.errors import InvalidQuery
+from crawls.errors import InvalidQuery, InvalidRequest
 from crawls.parameters import refuse_unknown
 
 logger = logging.getLogger(__name__)
 
 REQUESTS_PER_MINUTE = 600
+MAX_KEY_LENGTH = 255
 _CODES = {
     errors.InvalidJson: "invalid_request",
     errors.InsufficientCredits: "payment_required",
@@ -65,6 +66,12 @@ class CrawlView(KeyedView):
             "instance": instance,
         }
         return json_response(problem, refusal.status, "application/problem+json")
+
+    def idempotency_key(self) -> str:
+        key: str = self.request.META.get("HTTP_IDEMPOTENCY_KEY", "")
+        if len(key) > MAX_KEY_LENGTH:
+            raise InvalidRequest(f"Idempotency-Key can have at most {MAX_KEY_LENGTH} characters.")
+        return key
 
     def query(self, *names: str) -> dict[str, str]:
         """The query's values, none of them empty. Any other parameter is refused."""

@@ -74,6 +74,10 @@ class PlainCrawl(CrawlState):
     )
     main_content: bool = given("Only a page's main part, without navigation.", sparse=True)
     include_start: bool = given("Return the start page too, as the first result.", sparse=True)
+    max_cost: Credits = given(
+        "End, with what was found, before spending more than this.",
+        when=lambda crawl: crawl.max_cost is not None,
+    )
     extract_calls: int = shown("Always 0.", source=lambda _: 0)
     coverage: Coverage = shown(source=lambda crawl: crawl)
     duplicates_removed: int = shown("Links to URLs that were known.")

@@ -30,7 +30,7 @@ IDEMPOTENT = OpenApiParameter(
     "Idempotency-Key",
     {"type": "string", "maxLength": 255},
     OpenApiParameter.HEADER,
-    description="A retry with the same key and body returns the same crawl.",
+    description="A retry with the same key and body is not charged again.",
 )
 
 

@@ -9,7 +9,7 @@ from core.api.shapes import Credits, Shape, given, shown
 from core.urls import MAX_LENGTH
 from crawls import parameters, scraping
 from crawls.api.base import CrawlView
-from crawls.api.operations import CrawlSection
+from crawls.api.operations import IDEMPOTENT, CrawlSection
 from crawls.models import OutputFormat
 from fetching.rendering.modes import Render
 
@@ -23,6 +23,7 @@ class NewScrape(Shape):
     output_format: OutputFormat = given("How to return it. The default is `markdown`.")
     render: Render = given("Whether a browser renders it. With `auto`, the default, if need be.")
     main_content: bool = given("Only the page's main part, without navigation.", default=False)
+    max_cost: Credits = given("Refuse, rather than charge more than this.")
 
 
 class Scrape(Shape):
@@ -40,16 +41,17 @@ class Scrape(Shape):
     noindex: bool = shown("By meta tag or header.", source="page.noindex")
     rendered: bool = shown("Read after its scripts ran.", source="page.rendered")
     problem: str | None = shown("Why it has no content, or only some.", source="page.problem")
+    replayed: bool = shown("An earlier call with this key paid `cost`, and this one nothing.")
 
 
 class ScrapeView(CrawlView):
     @needs(Scope.CRAWL)
-    @operation("scrape_page", Scrape, 200, 402, body=NewScrape)
+    @operation("scrape_page", Scrape, 200, 402, 409, body=NewScrape, parameters=[IDEMPOTENT])
     def post(self, request: Request) -> HttpResponse:
         """Open one page, and return it at once."""
         self.query()
-        asked = parameters.read_scrape(json_object(request))
-        return json_response(Scrape.show(scraping.scrape(self.principal, asked)))
+        key, asked = self.idempotency_key(), parameters.read_scrape(json_object(request))
+        return json_response(Scrape.show(scraping.scrape(self.principal, asked, key)))
 
 
 urlpatterns = [path("v1/scrape", ScrapeView.as_view())]

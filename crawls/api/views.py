@@ -11,7 +11,6 @@ from accounts.access.visibility import find, find_own, visible
 from core.api.body import json_object
 from core.api.responses import json_response
 from core.errors import Refusal
-from core.money import parse_credits
 from crawls import ending, parameters, results, starting, submitting
 from crawls.api import cursors, documents, operations
 from crawls.api.base import CrawlView, UnknownEndpointView, code_of, limit
@@ -23,8 +22,9 @@ from submissions import feeding
 
 operation = operations.CrawlSection("Crawls")
 
-MAX_KEY_LENGTH = 255
 STORED_PAGE = {(200, "text/html"): str, (200, "text/markdown"): str}
+# The second is for generators of clients, which know no NDJSON and would drop the answer.
+LINES = {(200, "application/x-ndjson"): bytes, (200, "application/octet-stream"): bytes}
 _CRAWLS = Crawl.objects.defer("notes")
 _CONTENT_ID = re.compile(r"p_([0-9]{1,9})")
 
@@ -32,14 +32,12 @@ _CONTENT_ID = re.compile(r"p_([0-9]{1,9})")
 class CrawlListView(CrawlView):
     @needs(Scope.CRAWL)
     @operation(
-        "start_crawl", documents.Crawl, 202, 402, body=documents.Crawl, parameters=[IDEMPOTENT]
+        "start_crawl", documents.Crawl, 202, 402, 409, body=documents.Crawl, parameters=[IDEMPOTENT]
     )
     def post(self, request: Request) -> HttpResponse:
         """Start a crawl."""
         self.query()
-        key = request.META.get("HTTP_IDEMPOTENCY_KEY", "")
-        if len(key) > MAX_KEY_LENGTH:
-            raise InvalidRequest(f"Idempotency-Key can have at most {MAX_KEY_LENGTH} characters.")
+        key = self.idempotency_key()
         crawl = starting.start(
             self.principal.account_id,
             parameters.read(json_object(request)),
@@ -98,7 +96,7 @@ class CrawlDetailView(CrawlView):
 
 class DownloadView(CrawlView):
     @needs(Scope.READ, Scope.CRAWL)
-    @operation("download_crawl", {(200, "application/x-ndjson"): bytes}, parameters=[DETAILS])
+    @operation("download_crawl", LINES, parameters=[DETAILS])
     def get(self, request: Request, crawl_id: str) -> StreamingHttpResponse:
         """Download all results, one JSON object a line."""
         details = "include" in self.query("include")
@@ -143,7 +141,7 @@ class SubmitView(CrawlView):
         known = ["check_pages", "dry_run", "engines", "include_indexed", "max_cost"]
         parameters.refuse_unknown(body, known, "body field")
         dry_run, indexed = _flag(body, "dry_run"), _flag(body, "include_indexed")
-        max_cost, named = _max_cost(body.get("max_cost")), _engines(body.get("engines"))
+        max_cost, named = parameters.max_cost(body.get("max_cost")), _engines(body.get("engines"))
         crawl, key_id = find_own(self.principal, _CRAWLS, public_id=crawl_id), self.principal.key_id
         if _flag(body, "check_pages"):
             submitting.check_ahead(crawl, named, indexed)
@@ -210,15 +208,6 @@ def _engines(given: Any) -> int:
     raise InvalidParameter(
         "engines", f"must be an array of at most {engines.MAX_NAMED} of: {known}"
     )
-
-
-def _max_cost(given: Any) -> int | None:
-    if given is None:
-        return None
-    if type(given) in (int, float) and given >= 0:
-        with suppress(Refusal):
-            return parse_credits(given)
-    raise InvalidParameter("max_cost", "must be an amount of credits, such as 250 or 12.5")
 
 
 urlpatterns = [

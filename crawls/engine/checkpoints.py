@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from accounts import ledger
 from core.db import sql
 from core.jobs.leases import Lease, LeaseLost
-from crawls import ending
+from crawls import credits, ending
 from crawls.engine.frontier import Changes
 from crawls.engine.storage import Inserts
 from crawls.models import Crawl, Status
@@ -57,13 +57,16 @@ class Saver:
         with self._saving(checkpoint) as crawl:
             granted = 0
             if checkpoint.more_pages and crawl.status == Status.RUNNING:
-                granted = ledger.extend_hold(crawl.charge_id, checkpoint.more_pages)
+                price = self.crawl.charge.unit_price
+                pages = credits.within_max_cost(crawl, checkpoint.more_pages, price)
+                granted = ledger.extend_hold(crawl.charge_id, pages)
                 self.row.update(pages_held=crawl.pages_held + granted)
         return granted
 
     def hold_surcharges(self, count: int) -> int:
         """Set credits aside for rendering so many more pages. Return for how many it could."""
         with self._saving(Checkpoint(Changes(), {})) as crawl:
+            count = credits.within_max_cost(crawl, count, crawl.render_surcharge)
             granted = ledger.extend_hold(crawl.charge_id, count, crawl.render_surcharge)
             self.row.update(surcharges_held=crawl.surcharges_held + granted)
         return granted

@@ -26,7 +26,7 @@ from crawls.engine.discovery import discover
 from crawls.engine.frontier import Changes, Frontier
 from crawls.engine.surcharges import Surcharges
 from crawls.engine.visits import Entry, Page, Visitor
-from crawls.models import Crawl, ErrorCode, Status
+from crawls.models import Crawl, ErrorCode, Status, StopReason
 from crawls.starting import FIRST_BLOCK
 from fetching import loop
 from fetching.fetcher import MAX_REDIRECTS, Fetcher
@@ -83,7 +83,7 @@ class Slice:
         self.resume_at = 0.0
         self.pages_read = self.requests = 0
         self.billed_before, self.links_before = self.crawl.pages_billed, self.crawl.links_stored
-        self.stopped = self.out_of_credits = self.cannot_pay_to_render = False
+        self.stopped = self.out_of_credits = self.cannot_pay_to_render = self.at_max_cost = False
 
     async def run(self) -> None:
         notes = self.crawl.notes
@@ -160,6 +160,9 @@ class Slice:
             return False
         amount = await in_database(lambda: crawl.charge.unit_price)
         amount = crawl.render_surcharge if self.cannot_pay_to_render else amount
+        if not await in_database(credits.within_max_cost, crawl, 1, amount):
+            self.at_max_cost = True
+            return False
         if waits := await in_database(credits.may_come_back, crawl, amount):
             since, _ = crawl.notes.get(credits.WAIT, (time.time(), 0))
             crawl.notes[credits.WAIT] = since, amount
@@ -177,6 +180,8 @@ class Slice:
         if self.frontier.wanted:
             if not self._broke():
                 return None
+            if self.at_max_cost:
+                return Verdict(Status.COMPLETED, StopReason.MAX_COST)
             return ending.failure(ErrorCode.INSUFFICIENT_CREDITS, self.why_broke)
         if problem := self.crawl.notes.get("start_problem"):
             detail = f"The start URL could not be read, because {problem}."

@@ -30,6 +30,9 @@ class Choices(BatchChange):
     engines: Engines = given(ORDERED)
     skip_indexed: bool = given("Skip URLs known to be indexed, free; they count as duplicates.")
     max_cost: Credits = given("Refuse, rather than charge more than this.")
+    skip_sent_since: datetime = given(
+        "Skip URLs submitted since then, as duplicates. It suits the later parts of a long list."
+    )
 
 
 class NewBatch(Choices):

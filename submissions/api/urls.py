@@ -1,6 +1,6 @@
 from django.urls import path
 
-from submissions.api import control, lists, money, usage, views
+from submissions.api import control, lists, money, prices, usage, views
 
 urlpatterns = [
     path("submissions", views.SubmissionsView.as_view()),
@@ -16,5 +16,6 @@ urlpatterns = [
     path("submissions/search", lists.SearchView.as_view()),
     path("ledger", money.LedgerView.as_view()),
     path("statements/<str:month>", money.StatementsView.as_view()),
+    path("prices", prices.PricesView.as_view()),
     path("usage", usage.UsageView.as_view()),
 ]

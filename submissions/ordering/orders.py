@@ -65,6 +65,7 @@ class Order:
     )
     skip_under_way: bool = False
     skip_indexed: bool = False
+    skip_sent_since: datetime | None = None
     pass_duplicate_window: bool = False
     normalized: bool = False  # A preview has put the entries in normal form already.
     max_cost: int | None = None  # What a preview showed.
@@ -92,7 +93,8 @@ class Order:
         return hashlib.sha256(text.encode()).hexdigest()
 
 
-_CHOICES = [f for f in fields(Order) if f.name not in ("entries", "idempotency_key", "held_back")]
+_UNBOUND = ("entries", "idempotency_key", "held_back", "skip_sent_since")
+_CHOICES = [field for field in fields(Order) if field.name not in _UNBOUND]
 
 
 def _plain(value: object) -> object:

@@ -13,6 +13,7 @@ from submissions.models import REFUNDED, Status
 
 REPEATED = "It is in this list already."
 RECENT = "It was submitted a moment ago."
+SENT_SINCE = "It has been submitted since the time given."
 INDEXED = "It is indexed already."
 UNDER_WAY = "It is already under way."
 # The low bits of a hash are the account's and the action's, so one URL's rows are neighbours.

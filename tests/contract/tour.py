@@ -189,6 +189,11 @@ class Tour(Recorder):
         self.ask("GET watches/{watch_id}/rounds", "csv", format="csv")
         self.lists("GET watches/{watch_id}/held")
         self.ask("DELETE watches/{watch_id}/held")
+        self.wait(one, lambda watch: not watch["checking"])
+        self.ask(
+            "POST watches/{watch_id}/rounds", "", {"max_cost": 0, "dry_run": True}, key="deploy"
+        )
+        self.wait(one, lambda watch: not watch["checking"])
         self.ask("PATCH watches/{watch_id}", "", {"paused": True})
         self.ask("POST watches/{watch_id}/check", "paused")
         gone = {"url": self.at("/gone.xml")}
@@ -327,6 +332,7 @@ class Tour(Recorder):
     def free_allowance(self):
         self.who = "shop"
         self.ask("GET free-allowance", varies=("used", "used_bytes", "stores"))
+        self.ask("GET prices")
         self.ask("GET balance", "details", include="details", varies=("balance", "set_aside"))
 
     def named_keys(self):

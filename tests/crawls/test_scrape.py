@@ -45,6 +45,7 @@ def test_it_answers_with_the_page_and_its_details(api, site):
         "noindex": False,
         "rendered": False,
         "problem": None,
+        "replayed": False,
     }
     assert scrape(api, site.at("/tea"), output_format="html").json()["content"] == TEA
     assert api.balance == 998
@@ -159,7 +160,8 @@ def test_a_shell_is_rendered_at_its_price_while_a_browser_is_free(api, site, mon
         busy.setattr(scraping, "BROWSER_PATIENCE_SECONDS", 0.1)
         assert problem(scrape(api, site.at())) == (429, "rate_limited")
 
-    answer = scrape(api, site.at()).json()
+    assert problem(scrape(api, site.at(), max_cost=599)) == (409, "cost_changed")
+    answer = scrape(api, site.at(), max_cost=600).json()
 
     assert (answer["rendered"], answer["cost"], TEXT in answer["content"]) == (True, 600, True)
     assert problem(scrape(api, site.at())) == (402, "payment_required")

@@ -222,6 +222,7 @@ def _discovery(api, site):
     site.lists("/sitemap.xml", ("/listed", "2026-01-02"))
     crawl = _ok(api.post("/v1/crawls", {"url": site.at("/"), "output_format": "html"}))
     _ok(api.post("watches", {"url": site.at("/sitemap.xml"), "submit_existing": True}))
+    _ok(api.post("/v1/scrape", {"url": site.at("/found")}, headers={"Idempotency-Key": "found"}))
     upload = _ok(api.post("imports?filename=a.csv", f"url\n{site.at('/imported')}", "text/csv"))
     _run_tasks(tasks.Queue.CRAWLS, tasks.Queue.JOBS)
     _ok(api.post(f"/v1/crawls/{crawl['crawl_id']}/submit", {}))

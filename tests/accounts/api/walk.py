@@ -57,6 +57,7 @@ CALLS = {
     "batch_control": [
         Call("GET balance", "read"),
         Call("GET free-allowance", "read"),
+        Call("GET prices", "read submit crawl"),
         *lists("submissions"),
         *lists("submissions/search"),
         *lists("submissions/search?host=example.com&text=eyes"),
@@ -109,6 +110,7 @@ CALLS = {
         *lists(f"{WATCH}/held", audience=OWNER),
         Call("POST watches", "submit"),
         Call(f"PATCH {WATCH}", "submit", OWNER),
+        Call(f"POST {WATCH}/rounds", "submit", OWNER),
         Call(f"POST {WATCH}/check", "submit", OWNER),
         *lists(f"{WATCH}/left-out", audience=OWNER),
         Call(f"POST {WATCH}/jump", "submit", OWNER),

@@ -1,0 +1,3 @@
+from crawlme_client.command.main import main
+
+raise SystemExit(main())

@@ -14,6 +14,7 @@ import requests
 from crawlme_client import Client, transport
 from crawlme_client.command.main import main
 from tests.contract.installation import RUN_COMMANDS
+from tests.support import database
 from tests.support.service import MANAGE, ROOT, Service, environment
 from tests.support.sitemaps.site import Site
 from tests.support.stand_in import Answer, StandIn
@@ -36,8 +37,9 @@ class Installed(NamedTuple):
 
 
 @pytest.fixture(scope="session")
-def installed():
+def installed(django_db_setup):
     stores = Stores.create(production=False)
+    database.copy_migrated(stores.folder)
     commands = [
         ["create_account", "agency", "--role", "reseller", "--sandbox", "--credits", "1000000"],
         *(["set_option", name, str(value)] for name, value in OPTIONS.items()),

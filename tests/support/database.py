@@ -1,6 +1,7 @@
 """Tests commit for real, so the stores are emptied between them."""
 
 import sqlite3
+from contextlib import closing
 from functools import cache
 
 import redis
@@ -22,6 +23,13 @@ def _migrated_copy():
     if not sql.POSTGRES:
         connection.connection.backup(copy)
     return copy
+
+
+def copy_migrated(folder):
+    """Spares another installation on the embedded store its migrations."""
+    if not sql.POSTGRES:
+        with closing(sqlite3.connect(folder / settings.EMBEDDED_STORE.name)) as target:
+            _migrated_copy().backup(target)
 
 
 def reset():

@@ -2,10 +2,11 @@
 
 import logging
 from datetime import date, timedelta
+from typing import Any
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import Exists, OuterRef, Q
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from accounts import activity
@@ -61,7 +62,7 @@ def upkeep() -> Steps:
     """Give a turn to accounts that can have news, and to their agencies. Forget what is old."""
     concerned = Q()
     for model in (Site, Credential, Alert):
-        owners = model.objects.values("account")
+        owners: QuerySet[Any] = model.objects.values("account")
         agencies = Account.objects.filter(pk__in=owners).values("reseller")
         concerned |= Q(pk__in=owners) | Q(pk__in=agencies)
     new = Account.objects.filter(concerned, ~Exists(Bulletin.objects.filter(pk=OuterRef("pk"))))
@@ -78,7 +79,7 @@ def _take_turn(lease: Lease[Bulletin]) -> None:
     _raise_alerts(lease, now.date())
     if bulletin.reported_until < (month := now.date().replace(day=1)):
         sites = Site.objects.filter(account_id=bulletin.pk, created_at__lt=periods.midnight(month))
-        with_pages = diagnosis.with_host(sites, "host_id", "pk").filter(host_id__gt=0)
+        with_pages = diagnosis.with_host(sites, "host_id", "pk").filter(Q(host_id__gt=0))
         with lease.transaction(reported_until=month):
             ids = with_pages.values_list("pk", flat=True)
             reports.order(ids, periods.month_before(month), mail_owed=True)

@@ -18,6 +18,8 @@ Migration = tuple[str, str]
 
 # Libraries that earlier releases used. Their tables held nothing that must last.
 RETIRED_APPS = {"axes"}
+# The `hints` of a step that builds something which no model describes.
+BEYOND_MODELS = {"beyond_models": True}
 SETUP_LOCK = -1  # The advisory locks of `sql.reserve_ids` are positive.
 
 
@@ -37,7 +39,10 @@ def setup_lock() -> Iterator[None]:
 
 def migrate() -> None:
     with setup_lock():
-        if not is_current():
+        if not connection.introspection.table_names():
+            History().create_this_release()
+            _run_migrate_command()
+        elif not is_current():
             _run_migrate_command()
 
 
@@ -76,7 +81,23 @@ class History:
         return apps.get_models(include_auto_created=True)
 
     def migrate_to(self, migrations: list[Migration]) -> None:
-        self._executor.migrate(migrations)
+        if not self._loader.applied_migrations and migrations == self._loader.graph.leaf_nodes():
+            self.create_this_release()
+        else:
+            self._executor.migrate(migrations)
+
+    def create_this_release(self) -> None:
+        """In an empty database. Replaying every migration would take ten times as long."""
+        plan = self._executor.migration_plan(self._loader.graph.leaf_nodes(), clean_start=True)
+        state = self._loader.project_state()
+        with connection.schema_editor() as editor:
+            for model in state.apps.get_models():
+                editor.create_model(model)
+            for migration, _ in plan:
+                for step in migration.operations:
+                    if getattr(step, "hints", None) == BEYOND_MODELS:
+                        step.database_forwards(migration.app_label, editor, state, state)
+                self._executor.record_migration(migration)
 
     def migrate_to_this_release(self) -> None:
         """Unlike `migrate`, it works inside a transaction that has written rows."""

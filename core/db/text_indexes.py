@@ -6,6 +6,8 @@ from typing import Any
 from django.db import DatabaseError, migrations, transaction
 from django.db.models import Q
 
+from core.db.schema import BEYOND_MODELS
+
 logger = logging.getLogger(__name__)
 
 
@@ -35,7 +37,7 @@ def add(table: str, column: str) -> migrations.RunPython:
             editor.execute(f"DROP INDEX IF EXISTS {name}")
             editor.execute(f"DROP STATISTICS {name}")
 
-    return migrations.RunPython(create, drop)
+    return migrations.RunPython(create, drop, hints=BEYOND_MODELS)
 
 
 def containing(column: str, text: str) -> Q:

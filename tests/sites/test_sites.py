@@ -255,4 +255,4 @@ def test_a_key_file_is_uploaded_in_the_dashboard(account, point_at, encoding):
 
     page = signed_in(account).post("/sites/connect?kind=google", {"secret": file}, follow=True)
 
-    assert "example.com with its subdomains Submit Add this site" in text_of(page)
+    assert "example.com with its subdomains Submit Add example.com" in text_of(page)

@@ -78,6 +78,8 @@ def test_every_array_is_counted_before_its_items_are_read(document, agency):
     batch = agency.submit(["https://example.com/"]).json()["data"]["batch"]
     customer = agency.post("customers", {"name": "Oak"}).json()["data"]
     ids = {"import": job, "endpoint": hook, "watch": watch, "batch": batch, "customer": customer}
+    ids["key"] = agency.post("keys", {"name": "CMS", "scopes": ["read"]}).json()["data"]
+    ids["site"] = agency.post("sites", {"url": "example.com"}).json()["data"]
     tried = []
 
     for method, template, _, schema in json_bodies(document):

@@ -152,7 +152,7 @@ def _lists(account: Account, own: Principal) -> Iterator[tuple[str, type[Shape],
     runs = batch_search.sources(batches.summaries(), own)
     yield (
         "batches",
-        batches.ListedBatch,
+        batches.BATCHES.item,
         paging.expanded(paging.merged(*runs), batches.as_summaries),
     )
     yield "imports", describing.ImportSummary, describing.with_progress(visible(own, Import))

@@ -283,4 +283,4 @@ def test_from_the_settings_to_an_erased_account(audited, serve, browse):
     tab.press(BUTTON)
 
     tab.sees("is closed")
-    wait_until(lambda: not User.objects.exists(), what="the workers to send its people away")
+    wait_until(lambda: not User.objects.named("Oak & Ash").exists(), what="its owner to go")

@@ -78,7 +78,7 @@ def test_an_export_holds_it_all_and_closing_leaves_only_anonymous_books(audited)
 def check_export(customer, facts):
     with CaptureQueriesContext(connection) as queries:
         files = unzipped(signed_in(customer).get("/your-data?format=csv"))
-    read = " ".join(query["sql"] for query in queries)
+    read = " ".join(str(query["sql"]) for query in queries)
     unread = [
         m for m in MODELS.values() if hasattr(m, "visibility") and m._meta.db_table not in read
     ]

@@ -24,7 +24,8 @@ RESERVED_SHARE = 0.1
 
 
 def lock_provider(provider_id: int) -> None:
-    sql.execute(f"SELECT 1 FROM providers_provider WHERE id = %s {sql.LOCK}", [provider_id])
+    if sql.LOCK:
+        sql.execute(f"SELECT 1 FROM providers_provider WHERE id = %s {sql.LOCK}", [provider_id])
 
 
 def admit(route: Route, now: datetime) -> int | datetime:

@@ -9,6 +9,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
+from core import options
 from providers.adapter import Action
 from providers.models import Provider
 from submissions import intake
@@ -31,6 +32,7 @@ pytestmark = pytest.mark.usefixtures("engine")
 @pytest.fixture
 def long_runs(engine, monkeypatch):
     """As if the provider had been answering at once, however busy this machine is."""
+    monkeypatch.setattr(options, "CACHE_SECONDS", 1000)
     monkeypatch.setattr(runs, "SECONDS", 1000)
     monkeypatch.setattr(runs, "LONGEST_SECONDS", 1000)
     monkeypatch.setattr(runs, "_seconds_a_call", {engine.provider.pk: 1})

@@ -3,7 +3,7 @@
 from typing import Any
 
 from django.db import OperationalError
-from django.db.backends.sqlite3 import base
+from django.db.backends.sqlite3 import base, features
 
 from core.db.backends.sqlite3 import folding
 from core.db.backends.sqlite3.turns import Turns, turns_at
@@ -24,7 +24,12 @@ class Cursor(base.SQLiteCursorWrapper):
             self.database.end_turn()
 
 
+class Features(features.DatabaseFeatures):
+    max_query_params = 32766  # SQLite's own limit since 3.32. Django would split inserts at 999.
+
+
 class DatabaseWrapper(base.DatabaseWrapper):
+    features_class = Features
     turn: Turns | None = None
 
     def get_new_connection(self, conn_params: dict[str, Any]) -> Any:

@@ -143,7 +143,7 @@ class _Work:
             *(f"{origin} does not answer: {problem}." for origin, problem in [*down.items()][:10]),
             self.looks.stopped_by,
         ]
-        return self.reading.report.fields()["warnings"] + [storable(w, 3000) for w in more if w]
+        return [*self.reading.report.fields()["warnings"], *(storable(w, 3000) for w in more if w)]
 
 
 def _finish(work: _Work) -> None:

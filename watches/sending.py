@@ -54,7 +54,7 @@ def standing(watch: Watch, refusal: str) -> dict[str, Any]:
     """The fields that say why URLs are held, as a round leaves them."""
     question = jumps.asked(watch)
     reasons = [
-        question and jumps.in_words(question),
+        jumps.in_words(question) if question else "",
         refusal if entries.at(watch, Stage.READY, Stage.FOUND).exists() else "",
         _first_note(watch, Stage.DELAYED),
     ]

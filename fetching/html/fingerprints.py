@@ -56,7 +56,7 @@ _VERSION = re.compile(r"[?&](?:v|ver|t|_)=[\w.]+")
 
 def of_text(text: str) -> str:
     """Empty if there is no text."""
-    text, pieces, done = " ".join(text.lower().split()), [], 0
+    text, pieces, done = " ".join(text.lower().split()), list[str](), 0
     for start, end in _around_hints(text):
         pieces += text[done:start], _PASSING.sub(_what_lasts, text[start:end])
         done = end

@@ -6,6 +6,7 @@ from datetime import timedelta
 from functools import cache
 from typing import Any
 
+from django.db.models import Q
 from django.utils import timezone
 
 from accounts.free_allowance import fetches, storage
@@ -90,9 +91,8 @@ class Looks:
         watch, now = self.watch, timezone.now()
         if self.stopped_by or (watch.site_id and self.down):
             return []
-        due = schedule.planned(watch).filter(look_at__lte=now).order_by("look_at")
-        if not watch.submit_changed:
-            due = due.filter(waiting__isnull=False)
+        wanted = Q() if watch.submit_changed else Q(waiting__isnull=False)
+        due = schedule.planned(watch).filter(wanted, look_at__lte=now).order_by("look_at")
         rows = due.values_list("url", "look_at")[: len(open_urls) + visits.AHEAD]
         if not (times := {url: look_at for url, look_at in rows if url not in open_urls}):
             return []
@@ -150,8 +150,8 @@ class Looks:
             targets = [] if self.site_pages else [p.target for p in pages.values() if p.target]
             with entries.editing(watch, [*urls, *targets] if watch.sends else []) as rows:
                 for url in urls:
-                    if page := pages.get(url):
-                        self._review(rows, page, url in firsts)
+                    if url in pages:
+                        self._review(rows, pages[url], url in firsts)
                     elif entry := rows.get(url):
                         self._note_no_look(entry, routine)
             self.rules.report_to(self.round)

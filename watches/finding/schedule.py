@@ -63,7 +63,7 @@ def bring_forward(lease: Lease[Watch], to: datetime, most: int) -> None:
         with lease.transaction():
             if watch.site:
                 counts.lock_hosts(watch.account_id, [watch.site.host])
-            some = later.order_by("look_at").values("pk")[: min(most, AT_ONCE)]
+            some = later.order_by("look_at").values_list("pk", flat=True)[: min(most, AT_ONCE)]
             if not (count := later.model.objects.filter(pk__in=some).update(look_at=to)):
                 return
         most -= count

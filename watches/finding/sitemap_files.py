@@ -92,7 +92,8 @@ def keep(
 
 def abandoned(watch: Watch) -> QuerySet[WatchedSitemap]:
     """Files to which the watch's address no longer leads, as far as its indexes could be read."""
-    files = {url: rest for url, *rest in watch.sitemaps.values_list("url", "pk", "children")}
+    rows = watch.sitemaps.values_list("url", "pk", "children")
+    files = {url: (pk, children) for url, pk, children in rows}
     ahead = [watch.url]
     while ahead:
         ahead += files.pop(ahead.pop(), (0, []))[1]

@@ -99,9 +99,10 @@ class Rules:
             return None
         if page.gone:
             return Waiting.GONE if self._needs(page, Waiting.GONE) else None
+        since = self.watch.changes_since
         is_change = (
             self.watch.submit_changed
-            and page.changed_at >= self.watch.changes_since
+            and (page.changed_at and since and page.changed_at >= since)
             and not (entry and entry.passed == (page.fingerprint or 0))
             and not self.verdict(page).holds_back
             and not self.withdrawn(page)
@@ -160,7 +161,8 @@ class Rules:
             return False
         if not (page.sent_at and page.sends and page.sent_to & GOOGLE):
             return True
-        return page.sends <= len(GAPS) and page.sent_at + GAPS[page.sends - 1] <= timezone.now()
+        has_try = page.sends <= len(GAPS)
+        return bool(has_try and page.sent_at + GAPS[page.sends - 1] <= timezone.now())
 
     def _replaces(self, reason: Waiting, entry: WatchedUrl) -> bool:
         if reason == Waiting.CHANGED and entry.waiting == Waiting.NEW:

@@ -31,7 +31,8 @@ def follow(lease: Lease[Watch]) -> None:
     for urls in entries.pieces(entries.at(watch, Stage.SENT)):
         pages = inventory.read(watch.account_id, urls)
         with lease.transaction(), entries.editing(watch, urls) as rows:
-            found = Submission.objects.filter(pk__in=[row.submission for row in rows.values()])
+            ids = [row.submission for row in rows.values() if row.submission]
+            found = Submission.objects.filter(pk__in=ids)
             sent = {row[0]: _Sent(*row) for row in found.values_list(*_Sent._fields)}
             links = WatchBatch.objects.filter(pk__in={row.batch_id for row in sent.values()})
             own = set(links.filter(watch=watch).values_list("pk", flat=True))

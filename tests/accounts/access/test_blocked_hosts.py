@@ -65,6 +65,7 @@ def test_nothing_starts_on_it(api, site):
 
 def test_imports_and_watches_leave_it_out(api, site):
     blocked_hosts.block([BAD])
+    site.has_pages = True
     listed = [site.at("/good"), site.at("/spam", BAD)]
     upload = api.post("imports?filename=a.txt", "\n".join(listed), "text/plain").json()["data"]
     entries = "".join(f"<url><loc>{url}</loc></url>" for url in listed)

@@ -183,6 +183,7 @@ def test_a_revoked_keys_crawl_takes_no_more_credits(api):
 def test_a_watch_spends_within_the_cap_of_the_key_that_made_it(api):
     key, other = api.named(spending_cap=3), api.named(spending_cap=100)
     with SitemapSite() as site:
+        site.has_pages = True
         site.lists("/s.xml", *(f"/{number}" for number in range(8)))
         made = key.post("watches", {"url": site.at("/s.xml"), "submit_existing": True})
         path = f"watches/{made.json()['data']['id']}"

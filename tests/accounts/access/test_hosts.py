@@ -164,6 +164,7 @@ def test_its_crawl_stays_on_its_hosts(api, key):
 def test_its_watch_submits_only_its_hosts(api, key):
     key.change(hosts=["shop.example.com"])
     with SitemapSite() as site:
+        site.has_pages = True
         site["/s.xml"] = urlset(site.at("/a", "blog.example.com"), site.at("/b"))
         elsewhere = {"url": site.at("/s.xml", "blog.example.com")}
         assert error_of(key.post("watches", elsewhere)) == NOT_ALLOWED

@@ -114,6 +114,7 @@ def _shared(one, other):
             name: _shared(value, other[name])
             for name, value in one.items()
             if isinstance(value, dict | list) or value == other[name]
+            if name != "wait_reason"  # A restore holds deliveries, and then says so here.
         }
     return one
 

@@ -79,11 +79,13 @@ def _outcome(parcel: parcels.Packed) -> ending.Change:
 
 def pages(people: dict[str, Account], batch_id: int) -> Iterator[tuple[str, str, str]]:
     """A label, who asks, and the address. The route walk's declarations name the pages."""
-    furnished = {area: area.furnish(people["customer"]) for area in walk.areas()}
+    # Some areas share one, which cannot run twice for an account.
+    ways = dict.fromkeys(area.furnish for area in walk.areas())
+    furnished = {furnish: furnish(people["customer"]) for furnish in ways}
     for route in walk.declared_routes():
         if route.post is None and not route.query:
-            path = route.path(furnished[route.area] | {"batch_id": batch_id})
-            yield route.name, route.audience.value.split()[-1], path
+            path = route.path(furnished[route.area.furnish] | {"batch_id": batch_id})
+            yield route.name, route.audience.members[-1], path
     day = (timezone.now() - timedelta(1)).date()
     period = f"since={day - timedelta(DAYS)}&until={day}"
     for query in (

@@ -151,7 +151,8 @@ class Client:
             content = file.read(imports.MAX_FILE_BYTES + 1)
         if len(content) > imports.MAX_FILE_BYTES:
             raise Refused("PAYLOAD_TOO_LARGE", "The file is over 100 MB. Zip it, or split it.")
-        if not content.strip():
+        # A pipe with nothing to report is usual. An empty file is more likely a failed export.
+        if not content.strip() and "filename" not in query:
             return Submitted(dry_run=dry_run, notes=["The input is empty."])
         with keyed(idempotency_key) as key:
             return imports.submit(

@@ -78,6 +78,7 @@ def test_a_table_with_two_columns_of_urls_asks_which(run, spent):
         ("submit --changed example.com --spread-days 0", 2, "does not go with --changed"),
         ("submit ftp://example.com/a", 1, "It is invalid"),
         ("submit -", 0, "The input is empty"),
+        (f"submit {os.devnull}", 3, "The file is empty"),
         ("submit https://example.com/a --engine altavista", 3, "google"),
         ("submit https://example.com/a --spread-days 0", 3, "spread_days"),
         ("status 999999", 3, "There is no batch 999999"),

@@ -26,4 +26,4 @@ def continue_ids(apps: Any, editor: Any) -> None:
 class Migration(migrations.Migration):
     dependencies = [("accounts", "0009_people")]
 
-    operations = [migrations.RunSQL(COPIES), migrations.RunPython(continue_ids)]
+    operations = [migrations.RunSQL([*COPIES]), migrations.RunPython(continue_ids)]

@@ -33,7 +33,7 @@ def _choose_password(request: HttpRequest, found: Invitation, token: str) -> Htt
     form = NewPasswordForm(request.POST or None)
     if form.is_valid():
         return _sign_in(request, invitations.choose_password(token, form.cleaned_data["password1"]))
-    context = {"form": form, "person": found.user, "title": "Welcome"}
+    context: dict[str, object] = {"form": form, "person": found.user, "title": "Welcome"}
     context |= {"brand": brands.brand_of(found.account)}
     return render(request, "dashboard/auth/choose_password.html", context)
 

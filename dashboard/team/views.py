@@ -101,8 +101,12 @@ def invited(request: PageRequest, invitation_id: int) -> HttpResponse:
     link = token and _link(found, token)
     if token and not settings.PUBLIC_URL:
         link = public_url(request, reverse("invitation", args=[token]))
-    context = {"invitation": found, "link": link, "as_a": members.AS_A[found.role]}
-    context["wanted"] = settings.MAIL_ENABLED and found.email
+    context = {
+        "invitation": found,
+        "link": link,
+        "as_a": members.AS_A[found.role],
+        "wanted": settings.MAIL_ENABLED and found.email,
+    }
     return render(request, "dashboard/team/invited.html", context)
 
 

@@ -90,11 +90,6 @@ ATTRIBUTES = {
     "sock": "urllib3.connection:HTTPConnection.request",
 }
 C_FUNCTIONS = {
-    f"{ACCOUNT_ADAPTER}._get_login_attempts_cache_key": "self request credentials",
-    f"{ACCOUNT_ADAPTER}.is_reauthentication_required": "self app kwargs",
-    f"{FACTOR_ADAPTER}._get_site_name": "self",
-    f"{FACTOR_ADAPTER}._get_user_identifier": "self user",
-    "allauth.account.views:EmailView._action_send": "self request args kwargs",
     "ada_parse": "void *(*)(char *, size_t)",
     "ada_parse_with_base": "void *(*)(char *, size_t, char *, size_t)",
     "ada_get_href": "ada_string(*)(void *)",

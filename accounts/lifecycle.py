@@ -1,6 +1,8 @@
 """Creating accounts, and switching their access on and off."""
 
 import itertools
+import re
+import unicodedata
 
 from django.conf import settings
 from django.contrib.auth.hashers import make_password
@@ -12,6 +14,8 @@ from accounts import activity, ledger
 from accounts.models import Account, Role, TeamRole, User
 from accounts.people import members, users
 from core.errors import Forbidden, NotFound, Refusal
+
+_SPACES = re.compile("[ \xa0\u2000-\u200b\u202f\u205f\u3000\ufeff]+")
 
 
 def create_account(
@@ -33,12 +37,11 @@ def create_account(
     """
     if api_access:
         _require_own_access(actor)
-    if not name.strip():
-        raise Refusal("The name cannot be blank.", field="name")
+    name = _tidy(name)
     if reseller and reseller.role != Role.RESELLER:
         raise Refusal(f"{reseller} is not a reseller.")
     account = Account(
-        name=name.strip(),
+        name=name,
         role=role,
         reseller=reseller,
         email=email,
@@ -76,6 +79,35 @@ def sign_up(name: str, email: str, password: str) -> User:
     return members.first_owner(account)
 
 
+def correct(account: Account, name: str, email: str, actor: Account) -> None:
+    """Its owner's name and address follow, where that person has not made them its own."""
+    old_name, old_email = account.name, account.email
+    name = name if name == old_name else _tidy(name)
+    account.name, account.email = name, email
+    try:
+        with transaction.atomic():
+            account.full_clean(validate_unique=False)
+            account.save(update_fields=["name", "email"])
+            members.follow(account, old_name, old_email)
+            if name != old_name:
+                activity.record(account, f"Renamed the account from {old_name} to {name}", actor)
+            if email != old_email:
+                change = f"from {old_email or 'none'} to {email or 'none'}"
+                activity.record(account, f"Changed the account's address {change}", actor)
+    except ValidationError as error:
+        raise Refusal(" ".join(error.messages)) from None
+    except IntegrityError:
+        raise Refusal("This name is taken.") from None
+
+
+def _tidy(name: str) -> str:
+    """So that no two names differ only in what a page cannot show."""
+    spaced = _SPACES.sub(" ", unicodedata.normalize("NFC", name.strip()))
+    if not (tidy := spaced.strip()):
+        raise Refusal("The name cannot be blank.", field="name")
+    return tidy
+
+
 def account_named(name: str) -> Account:
     try:
         return Account.objects.get_by_natural_key(name)
@@ -94,15 +126,17 @@ def is_taken(name: str) -> bool:
 
 def request_api_access(account: Account) -> None:
     waiting = Account.objects.filter(pk=account.pk, api_access=False, api_access_requested_at=None)
-    waiting.update(api_access_requested_at=timezone.now())
+    waiting.filter(api_access_denied_at=None).update(api_access_requested_at=timezone.now())
 
 
 @transaction.atomic
 def set_api_access(account: Account, granted: bool, actor: Account | None = None) -> None:
     if granted:
         _require_own_access(actor)
+    if granted or account.api_access_requested_at:
+        account.api_access_denied_at = None if granted else timezone.now()
     account.api_access, account.api_access_requested_at = granted, None
-    account.save(update_fields=["api_access", "api_access_requested_at"])
+    account.save(update_fields=["api_access", "api_access_requested_at", "api_access_denied_at"])
     activity.record(account, "Granted API access" if granted else "Denied API access", actor)
 
 

@@ -16,6 +16,7 @@ from django.utils import timezone
 from accounts.access.declarations import Visibility
 from core.db.keys import UNCHECKED
 from core.errors import Forbidden
+from core.jobs.leases import Job
 
 
 class Role(models.TextChoices):
@@ -63,6 +64,7 @@ class Account(models.Model):
     suspended_by_reseller = models.BooleanField(default=False, editable=False)
     api_access = models.BooleanField("API access", default=False)
     api_access_requested_at = models.DateTimeField("API access requested at", null=True, blank=True)
+    api_access_denied_at = models.DateTimeField(null=True, editable=False)
     rate_limit_per_minute = models.PositiveIntegerField(
         null=True, blank=True, validators=[MinValueValidator(1)], help_text="Overrides the option."
     )
@@ -358,6 +360,53 @@ class BlockedHost(models.Model):
 
     def __str__(self) -> str:
         return self.host
+
+
+def new_host_token() -> str:
+    return secrets.token_hex(16)
+
+
+class AgencyHost(Job):
+    """A reseller's own host name. It is served while it is proved and approved."""
+
+    reseller = models.OneToOneField(Account, models.CASCADE, related_name="+")
+    name = models.CharField(max_length=253)
+    token = models.CharField(max_length=32, default=new_host_token)
+    proved_at = models.DateTimeField(null=True)
+    approved_at = models.DateTimeField(null=True)
+    declined_at = models.DateTimeField(null=True)
+    missing_since = models.DateTimeField("proof missing since", null=True)
+    due_at = models.DateTimeField(null=True, help_text="The next look at its proof.")
+
+    class Meta:
+        verbose_name = "agency host name"
+        constraints = [
+            models.UniqueConstraint(
+                fields=["name"], condition=Q(proved_at__isnull=False), name="one_owner_of_a_host"
+            ),
+            models.CheckConstraint(
+                condition=Q(approved_at=None) | Q(proved_at__isnull=False), name="proved_first"
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def record_name(self) -> str:
+        return f"_host-proof.{self.name}"
+
+    @property
+    def record_text(self) -> str:
+        return f"host-proof={self.token}"
+
+    @property
+    def state(self) -> str:
+        if self.approved_at:
+            return "In use"
+        if self.declined_at:
+            return "Declined"
+        return "Waiting for approval" if self.proved_at else "Waiting for proof"
 
 
 class Purpose(models.TextChoices):

@@ -60,12 +60,19 @@ def change_customer(
     *,
     suspended: bool | None = None,
     api_access: bool | None = None,
+    name: str | None = None,
+    email: str | None = None,
 ) -> None:
     ledger.lock_payer(customer.pk)
     customer.refresh_from_db()
+    if name is not None or email is not None:
+        address = customer.email if email is None else email
+        lifecycle.correct(customer, customer.name if name is None else name, address, reseller)
     if suspended is not None and suspended == customer.is_active:
         lifecycle.set_active(customer, not suspended, reseller)
-    if api_access is not None and api_access != customer.api_access:
+    if api_access is not None and (
+        api_access != customer.api_access or customer.api_access_requested_at
+    ):
         lifecycle.set_api_access(customer, api_access, reseller)
 
 

@@ -9,6 +9,7 @@ from rest_framework.request import Request
 from accounts.access.principals import NotAllowed, Scope, needs, public
 from accounts.access.visibility import find, visible
 from accounts.api.authentication import KeyedView
+from accounts.fronts.front import front_of
 from accounts.ledger import MAX_NOTE_LENGTH
 from accounts.models import Account
 from billing import currencies, low_balance, models, sale
@@ -127,7 +128,7 @@ class PurchasesView(KeyedView):
         purchase, replayed = checkout.start(
             account,
             asked["pack"],
-            request.build_absolute_uri("/").removesuffix("/"),
+            front_of(account).origin,
             save_card=asked.get("save_card", False),
             key=params.idempotency_key(request) or "",
             actor=account,

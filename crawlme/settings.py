@@ -23,6 +23,7 @@ TRUSTED_PROXIES = variables.networks("CRAWLME_TRUSTED_PROXIES")
 REDIS_URL = variables.server_address("REDIS_URL", ["redis", "rediss"])
 DELIVERY_THREADS = variables.whole_number("CRAWLME_DELIVERY_THREADS", default=32, highest=1024)
 PINNED_NAMES = variables.pinned_names("CRAWLME_RESOLVE")
+DNS_SERVER = variables.socket_address("CRAWLME_DNS_SERVER", default_port=53)
 STRIPE_KEY = variables.text("CRAWLME_STRIPE_KEY")
 STRIPE_WEBHOOK_SECRET = variables.text("CRAWLME_STRIPE_WEBHOOK_SECRET")
 STRIPE_ENDPOINT = variables.server_address("CRAWLME_STRIPE_ENDPOINT", ["https", "http"]).rstrip("/")
@@ -115,6 +116,7 @@ INSTALLED_APPS = [
 ]
 MIDDLEWARE = [
     "core.api.gateway.gateway",
+    "dashboard.shared.agency_hosts.recognising",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",

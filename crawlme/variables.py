@@ -43,6 +43,18 @@ def networks(name: str) -> list[str]:
         ) from None
 
 
+def socket_address(name: str, *, default_port: int) -> tuple[str, int] | None:
+    if not text(name):
+        return None
+    try:
+        parts = urlsplit(f"//{text(name)}")
+        return str(ipaddress.ip_address(parts.hostname or "")), parts.port or default_port
+    except ValueError:
+        raise ImproperlyConfigured(
+            f"{name} must be an address, such as 10.0.0.2, 10.0.0.2:5353 or [fd00::2]."
+        ) from None
+
+
 def pinned_names(name: str) -> dict[str, str]:
     pairs = (entry.partition("=") for entry in text(name).lower().split(",") if entry.strip())
     try:

@@ -4,11 +4,12 @@ from django.http import HttpRequest, HttpResponse
 from django.utils.crypto import constant_time_compare
 from prometheus_client import CONTENT_TYPE_LATEST
 
-from core.api.document import openapi
+from core.api.document import openapi, openapi_of
 from core.api.responses import failure, json_response
 from core.db import sql
 from core.errors import Forbidden, MethodNotAllowed, NotFound
 from crawlme.ops.monitoring import metrics, readiness
+from dashboard.shared import agency_hosts, branding
 
 
 def health(request: HttpRequest) -> HttpResponse:
@@ -40,4 +41,8 @@ def openapi_document(request: HttpRequest) -> HttpResponse:
         response = failure(refusal)
         response["Allow"] = refusal.headers["Allow"]
         return response
-    return HttpResponse(openapi(), content_type="application/json")
+    agency_hosts.recognise(request)
+    brand = branding.shown_to(request)
+    return HttpResponse(
+        openapi_of(brand.name) if brand else openapi(), content_type="application/json"
+    )

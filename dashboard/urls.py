@@ -11,6 +11,7 @@ urlpatterns = [
     path("", include("dashboard.batches.control")),
     path("", include("dashboard.batches.views")),
     path("", include("dashboard.customers.branding")),
+    path("", include("dashboard.customers.host_name")),
     path("", include("dashboard.crawls.views")),
     path("", include("dashboard.credits.views")),
     path("", include("dashboard.crawls.scrape")),

@@ -150,6 +150,7 @@ ERASED: dict[str, str | Callable[[int], Steps]] = {
     "fetching.RenderLessons": "account",
     "billing.Buyer": "account",
     "billing.Purchase": _checkout_keys,
+    "accounts.AgencyHost": "reseller",
     "accounts.Brand": "reseller",
     "accounts.FreeUse": "tenant",
     "accounts.Grant": _grants,

@@ -2,10 +2,13 @@
 
 import os
 
+from tests.support.dns import NameServer
 from tests.support.stores import Stores
 
 STORES = Stores.create()
 os.environ.update(STORES.environment)
+NAME_SERVER = NameServer()
+os.environ["CRAWLME_DNS_SERVER"] = "{}:{}".format(*NAME_SERVER.server_address)
 
 from crawlme.settings import *  # noqa: E402, F403
 

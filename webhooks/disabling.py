@@ -33,7 +33,7 @@ def _mail(endpoint: Endpoint, news: str) -> None:
     if not (settings.MAIL_ENABLED and (addresses := members.addresses(endpoint.account))):
         return
     front = front_of(endpoint.account)
-    body = f"{news}. It gets no new events until you enable it again.\n\n" + front.link(
+    body = f"{news}. It gets no new events until you enable it again.\n\n" + front.entrance(
         f"/webhooks/{endpoint.pk}"
     )
     try:

@@ -29,12 +29,15 @@ GAPS = (5, 300, 1800, 2 * HOUR, 5 * HOUR, 10 * HOUR, 14 * HOUR, 20 * HOUR, 24 * 
 JITTER = 0.1
 MAX_ANSWER_BYTES = 2**20
 LOGGED_ANSWER_BYTES = 500
+UNNAMED_AGENT = "Webhooks/1.0"
 
 
 def send(lease: Lease[Message]) -> None:
     message = lease.job
     attempt = Attempt(message=message, started_at=timezone.now())
     headers = signed_headers(message.endpoint, message, attempt.started_at)
+    if message.endpoint.account.reseller_id:  # It knows the service by its reseller's name.
+        headers["User-Agent"] = UNNAMED_AGENT
     asked_wait, start = 0.0, time.monotonic()
     try:
         reply = outbound.call(
@@ -93,7 +96,7 @@ def _next_step(
 SENDING = Kind(
     SEND_TASK,
     lambda: Message.objects.filter(endpoint__state=EndpointState.ENABLED).select_related(
-        "endpoint"
+        "endpoint__account"
     ),
     send,
     threads=128,

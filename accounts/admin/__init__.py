@@ -1,1 +1,1 @@
-from accounts.admin import accounts, alerts, blocked_hosts, people, records  # noqa: F401
+from accounts.admin import accounts, alerts, blocked_hosts, hosts, people, records  # noqa: F401

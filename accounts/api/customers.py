@@ -11,7 +11,7 @@ from rest_framework.request import Request
 
 from accounts import resellers
 from accounts.access import keys
-from accounts.access.principals import Scope, needs
+from accounts.access.principals import Need, Scope, needs
 from accounts.api.authentication import KeyedView
 from accounts.ledger import MAX_NOTE_LENGTH
 from accounts.models import Account
@@ -30,8 +30,8 @@ def _of_key(name: str) -> Callable[[Account], Any]:
 
 class Customer(Shape):
     id: int
-    name: str
-    email: str
+    name: str = given(max=150)
+    email: Email = given(blank=True)
     balance: Credits = shown("The allowance that is left.")
     suspended: bool = given(source=lambda customer: not customer.is_active)
     api_access: bool = given()
@@ -111,8 +111,10 @@ class CustomerView(KeyedView):
     @needs(Scope.CUSTOMERS, reseller=True, whole_account=True)
     @operation("change_customer", Customer, body=Customer)
     def patch(self, request: Request, customer_id: int) -> HttpResponseBase:
-        """Suspend or restore a customer, or switch its API access."""
+        """Correct a customer's name or address, suspend or restore it, or set API access."""
         changes = self.given()
+        if "email" in changes:  # Password links go there.
+            Need((Scope.MANAGE,)).check(self.principal)
         customer = resellers.find_customer(self.principal.account_id, customer_id)
         resellers.change_customer(self.principal.account(), customer, **changes)
         return self.answer(customer)

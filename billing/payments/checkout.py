@@ -4,7 +4,6 @@ from contextlib import suppress
 from datetime import timedelta
 from typing import TYPE_CHECKING
 
-from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
 
@@ -38,12 +37,12 @@ def start(
     key: str = "",
     actor: Account | None = None,
 ) -> tuple[Purchase, bool]:
-    """Return the purchase, and whether it is a replay. `origin` serves without a public address."""
+    """Return the purchase, and whether it is a replay. The buyer comes back to `origin`."""
     sale.require_buyer(account)
     with slow_request(account.pk):
         purchase, replayed = _record(account, pack_name, save_card, key, actor)
         if not purchase.session_id:
-            _open_session(purchase, (settings.PUBLIC_URL or origin) + RETURN_PATH)
+            _open_session(purchase, origin + RETURN_PATH)
     return purchase, replayed
 
 

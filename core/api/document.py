@@ -24,6 +24,13 @@ def openapi() -> bytes:
     return orjson.dumps(document, default=str)
 
 
+def openapi_of(name: str) -> bytes:
+    """The same, under another service's name."""
+    document = orjson.loads(openapi())
+    document["info"]["title"] = f"{name} API"
+    return orjson.dumps(document)
+
+
 def _describe_headers(document: dict[str, Any]) -> None:
     document["components"]["headers"] = {
         name: {"description": meaning, "schema": {"type": "integer", "minimum": 0}}

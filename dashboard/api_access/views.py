@@ -45,6 +45,7 @@ def _show(request: PageRequest, form: SiteForm, secret: str = "", **more: Any) -
         "key": key,
         "version": keys.version(key),
         "secret": secret,
+        "contact": options.current().contact_email,
         "curl": f'curl "{address}" -H "Authorization: Bearer {secret or "$API_KEY"}"',
         "rate": request.account.rate_limit_per_minute or options.current().rate_limit_per_minute,
     }

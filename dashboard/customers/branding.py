@@ -10,9 +10,10 @@ from django.views.decorators.http import require_safe
 from accounts import brands
 from accounts.access.principals import Scope, public
 from accounts.fronts import logos
+from accounts.fronts.front import front_of
 from accounts.models import Brand
 from dashboard.customers.forms import BrandForm
-from dashboard.shared.access import PageRequest, form_page, public_url, refusals_to
+from dashboard.shared.access import PageRequest, form_page, refusals_to
 
 
 @form_page(Scope.MANAGE, reseller=True)
@@ -29,7 +30,7 @@ def branding(request: PageRequest) -> HttpResponse:
             brands.set_brand(request.account, form.cleaned_data["name"], logo)
             messages.success(request, "Your customers now see this name and logo.")
             return redirect("branding")
-    link = public_url(request, reverse("account_login", query={"brand": str(brand.public_id)}))
+    link = front_of(request.account).entrance(reverse("account_login"))
     return render(request, "dashboard/customers/branding.html", {"form": form, "link": link})
 
 

@@ -45,6 +45,17 @@ class CustomerForm(forms.Form):
     api_access = asked(NewCustomer.api_access, label="Allow API access")
 
 
+class CorrectionForm(RefusesStale):
+    name = asked(
+        NewCustomer.name, help_text="Someone who has signed in already keeps their name for that."
+    )
+    email = asked(
+        NewCustomer.email,
+        label="Email (optional)",
+        help_text="If its owner has confirmed an address, password links still go there.",
+    )
+
+
 class AllowanceForm(forms.Form):
     amount = asked(NewGrant.amount, label="Credits")
     note = asked(
@@ -66,6 +77,15 @@ class BrandForm(RefusesStale):
         " A square mark works best.",
     )
     remove_logo = forms.BooleanField(required=False, label="Remove the logo")
+
+
+class HostNameForm(forms.Form):
+    name = forms.CharField(
+        label="Host name",
+        max_length=300,
+        widget=forms.TextInput({"placeholder": "app.example.com", "inputmode": "url"}),
+        help_text="A name that you control and use for nothing else. Next you prove that in DNS.",
+    )
 
 
 class HostFilter(forms.Form):

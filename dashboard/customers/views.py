@@ -1,9 +1,11 @@
 """The reseller's console."""
 
 import hashlib
+from copy import copy
 from datetime import timedelta
 
 from django.contrib import messages
+from django.db.models import QuerySet
 from django.http import HttpResponse, HttpResponseBase
 from django.shortcuts import redirect, render
 from django.urls import path
@@ -11,13 +13,20 @@ from django.utils import timezone
 
 from accounts import resellers, statements
 from accounts.access.principals import Scope
-from accounts.models import Account
+from accounts.models import Account, Activity
 from accounts.people import members
 from core import exports
+from core.db.paging import owned_by
 from core.errors import Refusal
 from core.money import as_decimal
 from dashboard.customers import paused_work
-from dashboard.customers.forms import AllowanceForm, CustomerFilter, CustomerForm, MonthFilter
+from dashboard.customers.forms import (
+    AllowanceForm,
+    CorrectionForm,
+    CustomerFilter,
+    CustomerForm,
+    MonthFilter,
+)
 from dashboard.shared import paging
 from dashboard.shared.access import PageRequest, action, form_page, page, refusals_to
 from dashboard.templatetags.formats import credits
@@ -80,7 +89,6 @@ def customer(request: PageRequest, customer_id: int) -> HttpResponse:
                 request, f"{opening}The allowance is {credits(account.balance)} credits."
             )
             return redirect("customer", account.pk)
-    family = [account.pk, request.account.pk]
     context = {
         "customer": account,
         "people": account.memberships.select_related("user").order_by("pk"),
@@ -88,11 +96,34 @@ def customer(request: PageRequest, customer_id: int) -> HttpResponse:
         "months": customer_months.of_customer(account.pk),
         "paused": paused_work.of(account),
         "batches": account.batches.order_by("-pk")[:5],
-        "log": account.activity.filter(actor__in=family)
-        .select_related("actor", "user")
-        .order_by("-pk")[:8],
+        "log": paging.paginate(request, _log_of(account), 8),
     }
     return render(request, "dashboard/customers/detail.html", context)
+
+
+@page(Scope.READ, reseller=True)
+def log(request: PageRequest, customer_id: int) -> HttpResponse:
+    account = _customer(request, customer_id)
+    context = {"customer": account, "log": paging.paginate(request, _log_of(account))}
+    return render(request, "dashboard/customers/log.html", context)
+
+
+def _log_of(account: Account) -> QuerySet[Activity]:
+    return owned_by(Activity.objects.select_related("actor", "user"), "account", account.pk)
+
+
+@form_page(Scope.MANAGE, reseller=True)
+def edit(request: PageRequest, customer_id: int) -> HttpResponse:
+    account = _customer(request, customer_id)
+    form = CorrectionForm(
+        request.POST or None, initial={"name": account.name, "email": account.email}
+    )
+    if form.is_valid():
+        with refusals_to(form):
+            resellers.change_customer(request.account, copy(account), **form.cleaned_data)
+            messages.success(request, "The customer is saved.")
+            return redirect("customer", account.pk)
+    return render(request, "dashboard/customers/edit.html", {"customer": account, "form": form})
 
 
 @action(Scope.CUSTOMERS, reseller=True)
@@ -136,5 +167,7 @@ urlpatterns = [
     path("customers/new", new_customer, name="customer-new"),
     path("customers/usage", monthly_usage, name="customer-usage"),
     path("customers/<id:customer_id>", customer, name="customer"),
+    path("customers/<id:customer_id>/edit", edit, name="customer-edit"),
+    path("customers/<id:customer_id>/log", log, name="customer-log"),
     path("customers/<id:customer_id>/change", change_customer, name="customer-change"),
 ]

@@ -13,7 +13,7 @@ from dashboard.reference import openapi as reading
 from dashboard.shared.access import page, public_url
 
 
-@lru_cache(maxsize=4)
+@lru_cache(maxsize=8)
 def _contents(origin: str) -> str:
     sections = reading.Document(orjson.loads(openapi()), origin).sections()
     context = {"sections": sections.items(), "origin": origin}

@@ -32,7 +32,7 @@ from accounts.models import Account, Membership, TeamRole, User
 from accounts.people import members
 from core.errors import NotFound, Refusal
 from core.jobs.web import slow_download
-from dashboard.shared import branding, offers, work_log
+from dashboard.shared import agency_hosts, branding, offers, work_log
 from dashboard.shared.errors import problem
 
 ACTING_FROM = "acting_from"
@@ -103,7 +103,10 @@ def back(request: HttpRequest) -> HttpResponseRedirect:
 
 
 def public_url(request: HttpRequest, path: str = "") -> str:
-    return (settings.PUBLIC_URL or f"{request.scheme}://{request.get_host()}") + path
+    """For a page's own text. A mail takes its links from its recipient's front."""
+    if settings.PUBLIC_URL:
+        return agency_hosts.front_at(request).link(path)
+    return f"{request.scheme}://{request.get_host()}{path}"
 
 
 def switchable(request: PageRequest) -> QuerySet[Account]:
@@ -148,7 +151,7 @@ def _signed_in(needs: dict[str, Need], view: View, logged: bool = True) -> View:
         branding.remember(request, response, request.actor)
         return response
 
-    guarded.needs = needs  # type: ignore[attr-defined]
+    vars(guarded).update(needs=needs, logged=logged and "POST" in needs)
     return declared(guarded, needs.get("GET") or needs["POST"])
 
 
@@ -205,6 +208,8 @@ def _is_shared(request: PageRequest) -> bool:
 def _answer(
     view: View, need: Need, request: PageRequest, kwargs: dict[str, Any], logged: bool
 ) -> HttpResponseBase:
+    logged = logged and request.method == "POST" and _is_shared(request)
+    named = work_log.subjects(request.account, kwargs) if logged else {}
     try:
         _check(need, request)
         response = view(request, **kwargs)
@@ -219,7 +224,7 @@ def _answer(
             return problem(request, refusal.status, "That cannot be shown", refusal.message)
         messages.error(request, refusal.message)
         return back(request)
-    done = request.method == "POST" and response.status_code == 302
-    if done and logged and _is_shared(request) and (line := work_log.describe(request)):
+    done = logged and response.status_code == 302
+    if done and (line := work_log.describe(request, request.account, named, response)):
         activity.record(request.account, line, request.actor)
     return response

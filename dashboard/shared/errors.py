@@ -1,12 +1,13 @@
 from django.http import HttpRequest, HttpResponse
 from django.template.loader import render_to_string
 
-from dashboard.shared import branding
+from accounts.fronts.front import our_front
+from dashboard.shared import agency_hosts, branding
 
 
 def problem(request: HttpRequest, status: int, title: str, advice: str) -> HttpResponse:
     """Rendered without the request, so that a 500 needs no session and no database."""
-    brand = None if status == 500 else branding.shown_to(request)
+    brand = agency_hosts.front_at(request).brand if status == 500 else branding.shown_to(request)
     context = {"status": status, "title": title, "advice": advice, "brand": brand}
     return HttpResponse(render_to_string("dashboard/problem.html", context), status=status)
 
@@ -23,6 +24,14 @@ def forbidden(request: HttpRequest, exception: Exception) -> HttpResponse:
 def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
     advice = "It does not exist, or it belongs to another account."
     return problem(request, 404, "There is no such page", advice)
+
+
+def elsewhere(request: HttpRequest) -> HttpResponse:
+    advice = (
+        f"This address is for people who belong to {agency_hosts.front_at(request).name}'s accounts"
+        f" and no others. Sign in at {our_front().origin} instead."
+    )
+    return problem(request, 403, "You cannot sign in here", advice)
 
 
 def server_error(request: HttpRequest) -> HttpResponse:

@@ -3,12 +3,20 @@
 from collections.abc import Callable
 from typing import Any
 
-from django.http import HttpRequest, HttpResponse, HttpResponseBase, HttpResponseRedirect, QueryDict
+from django.http import (
+    Http404,
+    HttpRequest,
+    HttpResponse,
+    HttpResponseBase,
+    HttpResponseRedirect,
+    QueryDict,
+)
 from django.urls import is_valid_path
 from django.utils.encoding import escape_uri_path
 
 from core import options
 from core.api import body
+from dashboard.shared import agency_hosts, branding
 from dashboard.shared.errors import problem
 from imports.sources import uploads
 
@@ -25,6 +33,8 @@ OPEN_IN_MAINTENANCE = {
     "mfa_authenticate",
     "mfa_login_webauthn",
 }
+# How the names of the routes begin that an agency's host does not serve.
+OPERATORS_OWN = ("admin:",)
 MAX_FIELD_LENGTH = 2**18
 MAX_SHOWN_BYTES = 3 * 2**20
 MAX_ESCAPES = 300_000  # Each takes 200 bytes while it is decoded.
@@ -41,12 +51,15 @@ class PageRules:
         response = _too_large(request) or self.next_handler(request)
         if response.status_code == 404 and not request.resolver_match:
             response = _without_last_slash(request) or response
+        branding.remember_link(request, response)
         response.headers.setdefault("Content-Security-Policy", POLICY)
         return response
 
     def process_view(self, request: HttpRequest, *_: Any) -> HttpResponse | None:
         """This runs after the CSRF check has read the body, so no upload holds a connection."""
         name = request.resolver_match.view_name if request.resolver_match else ""
+        if agency_hosts.of(request) and name.startswith(OPERATORS_OWN):
+            raise Http404
         if "\0" in request.path or "%00" in request.META.get("QUERY_STRING", ""):
             return problem(request, 400, "That address is broken", "It holds a NUL character.")
         if request.method == "POST" and (advice := _overlong(request.POST)):

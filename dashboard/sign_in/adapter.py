@@ -1,5 +1,6 @@
 """Where allauth asks this service how things are done."""
 
+import secrets
 import time
 from functools import partial
 from typing import Any
@@ -20,6 +21,8 @@ from accounts.people import members, users
 from core import options
 from core.encryption import decrypt, encrypt
 from core.http.addresses import visitor
+from dashboard.shared import agency_hosts
+from dashboard.shared.errors import elsewhere
 from dashboard.sign_in import mails
 
 SIGNED_IN_AT = "signed_in_at"
@@ -63,7 +66,7 @@ class AccountAdapter(DefaultAccountAdapter):  # type: ignore[misc]
     }
 
     def is_open_for_signup(self, request: HttpRequest) -> bool:
-        return options.current().self_sign_up
+        return options.current().self_sign_up and not agency_hosts.of(request)
 
     def clean_username(self, username: str, shallow: bool = False) -> str:
         if lifecycle.is_taken(username):
@@ -76,7 +79,17 @@ class AccountAdapter(DefaultAccountAdapter):  # type: ignore[misc]
         known = User.objects.named(name).values_list("password", flat=True).first()
         return f"{name.lower()} {visitor(request)} {known}"
 
+    def authenticate(self, request: HttpRequest, **credentials: Any) -> User | None:
+        """At an agency's host, a stranger's right password gets the same answer as a wrong one."""
+        user = User.objects.named(credentials.get("username", "")).first()
+        if user and agency_hosts.is_stranger(request, user):
+            credentials["password"] = secrets.token_hex()
+        found: User | None = super().authenticate(request, **credentials)
+        return found
+
     def pre_login(self, request: HttpRequest, user: User, **kwargs: Any) -> HttpResponse | None:
+        if not agency_hosts.admits(request, user):
+            return elsewhere(request)
         if request.user.is_authenticated and request.user != user:
             auth.logout(request)  # allauth asks only a signed-out browser for a second factor.
         return None
@@ -84,6 +97,7 @@ class AccountAdapter(DefaultAccountAdapter):  # type: ignore[misc]
     def login(self, request: HttpRequest, user: User) -> None:
         super().login(request, user)
         request.session[SIGNED_IN_AT] = time.time()
+        agency_hosts.bind_session(request)
 
     def is_reauthentication_required(self, **kwargs: Any) -> bool:
         """Whoever has just signed in is not asked for the password again."""
@@ -109,7 +123,7 @@ class AccountAdapter(DefaultAccountAdapter):  # type: ignore[misc]
     def send_confirmation_mail(self, request: HttpRequest, confirmation: Any, signup: bool) -> None:
         address, user = confirmation.email_address.email, confirmation.email_address.user
         front = users.front_for(user)
-        link = front.link(reverse("account_confirm_email", args=[confirmation.key]))
+        link = front.entrance(reverse("account_confirm_email", args=[confirmation.key]))
         subject = f"Confirm your address at {front.name}"
         if settings.MAIL_ENABLED and mails.send(front, address, subject, "confirm", link=link):
             messages.info(request, f"A link is on its way to {address}.")
@@ -127,7 +141,9 @@ class AccountAdapter(DefaultAccountAdapter):  # type: ignore[misc]
         front = users.front_for(user)
         path = reverse("account_reset_password_from_key", args=[given["uid"], given["key"]])
         subject = f"Reset your password at {front.name}"
-        if not mails.send(front, user.email, subject, "reset", user=user, link=front.link(path)):
+        if not mails.send(
+            front, user.email, subject, "reset", user=user, link=front.entrance(path)
+        ):
             raise ValidationError(mails.NOT_SENT)
 
     def send_notification_mail(
@@ -138,7 +154,7 @@ class AccountAdapter(DefaultAccountAdapter):  # type: ignore[misc]
         if settings.MAIL_ENABLED and (address := email or user.email):
             front = users.front_for(user)
             subject = f"Your sign-in at {front.name} has changed"
-            link = front.link(reverse("account_reset_password"))
+            link = front.entrance(reverse("account_reset_password"))
             transaction.on_commit(
                 partial(
                     mails.send, front, address, subject, "changed", user=user, deed=deed, link=link

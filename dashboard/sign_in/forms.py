@@ -5,6 +5,7 @@ from typing import Any
 
 from allauth.account import forms as allauth
 from allauth.account.utils import setup_user_email
+from allauth.core import context
 from django import forms
 from django.conf import settings
 from django.core.mail import get_connection
@@ -16,6 +17,7 @@ from accounts import activity, alerts, lifecycle
 from accounts.models import User
 from accounts.people import users
 from core import options
+from dashboard.shared import agency_hosts
 from dashboard.sign_in import mails
 
 MAX_EMAIL_LENGTH = 254
@@ -87,7 +89,8 @@ class ResetForm(allauth.ResetPasswordForm):  # type: ignore[misc]
     def clean_email(self) -> str:
         """Everyone with the address gets a link of their own, whether or not it is confirmed."""
         email: str = self.cleaned_data["email"].lower()
-        self.users = list(User.objects.filter(email=email).order_by("pk")[:MAX_RESETS_AT_ONCE])
+        known = User.objects.filter(email=email).order_by("pk")[:MAX_RESETS_AT_ONCE]
+        self.users = [user for user in known if agency_hosts.admits(context.request, user)]
         return email
 
     def save(self, request: HttpRequest, **kwargs: Any) -> None:

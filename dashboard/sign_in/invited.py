@@ -14,8 +14,9 @@ from accounts.access.principals import public
 from accounts.models import Invitation, User
 from accounts.people import members
 from core.errors import NotFound, Refusal
+from dashboard.shared import agency_hosts
 from dashboard.shared.access import act_from, refusals_to
-from dashboard.shared.errors import problem
+from dashboard.shared.errors import elsewhere, problem
 from dashboard.sign_in.forms import NewPasswordForm, NewPersonForm
 
 
@@ -24,6 +25,9 @@ from dashboard.sign_in.forms import NewPasswordForm, NewPersonForm
 def invitation(request: HttpRequest, token: str) -> HttpResponse:
     try:
         found = invitations.invited(token)
+        welcome = found.user is None or agency_hosts.admits(request, found.user)
+        if not (welcome and agency_hosts.serves(request, found.account)):
+            return elsewhere(request)
         return (_choose_password if found.user else _join)(request, found, token)
     except NotFound as refusal:
         return problem(request, 404, "Ask for a new invitation", refusal.message)

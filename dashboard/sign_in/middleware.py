@@ -3,12 +3,14 @@
 from collections.abc import Callable
 from typing import Any
 
+from django.contrib import auth
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect
 
 from accounts import activity
 from accounts.models import User
 from accounts.people import users
+from dashboard.shared import agency_hosts
 
 ALWAYS_OPEN = {
     "account_confirm_email",
@@ -29,6 +31,8 @@ class SignedIn:
         self.next_handler = next_handler
 
     def __call__(self, request: HttpRequest) -> HttpResponseBase:
+        if isinstance(request.user, User) and not agency_hosts.keeps_session(request, request.user):
+            auth.logout(request)
         with activity.done_by(request.user if isinstance(request.user, User) else None):
             return self.next_handler(request)
 

@@ -3,6 +3,7 @@
 from typing import Any
 
 from allauth.account import views as allauth
+from allauth.account.adapter import get_adapter
 from allauth.mfa.base.views import AuthenticateView
 from allauth.mfa.webauthn.views import LoginWebAuthnView
 from django.conf import settings
@@ -17,11 +18,11 @@ from django.views.decorators.http import require_safe
 
 from accounts import brands
 from accounts.access.principals import public
-from accounts.models import Brand, User
+from accounts.models import User
 from accounts.people import users
 from core import options
 from dashboard.front_page import views as front_page
-from dashboard.shared import branding
+from dashboard.shared import agency_hosts
 from dashboard.shared.access import refusals_to
 from dashboard.shared.errors import problem
 from dashboard.sign_in import forms
@@ -30,18 +31,9 @@ from dashboard.sign_in import forms
 class SignIn(allauth.LoginView):  # type: ignore[misc]
     form_class = forms.SignInForm
 
-    def get(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
-        """A reseller's own link names its brand, which the browser then remembers."""
-        try:
-            brand = Brand.objects.defer("logo").get(public_id=request.GET.get("brand", ""))
-        except (ValidationError, Brand.DoesNotExist):
-            return super().get(request, *args, **kwargs)
-        response = self.render_to_response(self.get_context_data(brand=brand))
-        branding.remember(request, response, brand.reseller)
-        return response
-
     def get_context_data(self, **kwargs: Any) -> Any:
-        offers = {"mail": settings.MAIL_ENABLED, "sign_up": options.current().self_sign_up}
+        sign_up = get_adapter().is_open_for_signup(self.request)
+        offers = {"mail": settings.MAIL_ENABLED, "sign_up": sign_up}
         return super().get_context_data(**offers, **kwargs)
 
 
@@ -85,8 +77,13 @@ class AskForReset(allauth.PasswordResetView):  # type: ignore[misc]
 class Reset(allauth.PasswordResetFromKeyView):  # type: ignore[misc]
     form_class = forms.NewPasswordForm
 
+    def form_valid(self, form: BaseForm) -> Any:
+        if not agency_hosts.admits(self.request, self.reset_user):
+            return _dead_link(self.request)
+        return super().form_valid(form)
+
     def render_to_response(self, context: dict[str, Any]) -> HttpResponse:
-        if (user := self.reset_user) is None:
+        if (user := self.reset_user) is None or not agency_hosts.admits(self.request, user):
             return _dead_link(self.request)
         context |= {"person": user, "title": "Reset your password"}
         context |= {"brand": users.front_for(user).brand}

@@ -8,6 +8,7 @@ from django.urls import path, reverse
 from accounts.access.principals import Scope
 from accounts.access.visibility import find, visible
 from core.errors import Refusal
+from dashboard.shared import agency_hosts
 from dashboard.shared.access import (
     PageRequest,
     action,
@@ -47,15 +48,17 @@ def connect(request: PageRequest) -> HttpResponse:
                     return _to_lending(request, refusal.credential)
                 return redirect("credential", made.pk)
         context |= {"form": form, "kind": kind}
-        context["sign_in"] = kind == google_sign_in.KIND and google_sign_in.is_offered(
-            request.account
-        )
+        offered = google_sign_in.is_offered(request.account) and not agency_hosts.of(request)
+        context["sign_in"] = kind == google_sign_in.KIND and offered
     return render(request, "dashboard/sites/connect.html", context)
 
 
 @page(Scope.MANAGE)
 def to_google(request: PageRequest) -> HttpResponse:
     """A link and no form, since forms may lead only to this service."""
+    if agency_hosts.of(request):
+        # Google sends its answer to our own host, and relaying it would hand the agency the code.
+        return _to_connecting(request, Refusal("Signing in with Google is not offered here."))
     try:
         request.session[ATTEMPT], consent = google_sign_in.begin(
             request.account, public_url(request, reverse("google-signed-in"))

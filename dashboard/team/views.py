@@ -1,5 +1,7 @@
 """An account's people, and the links that let them in."""
 
+from dataclasses import replace
+
 from allauth.core import ratelimit
 from django.conf import settings
 from django.contrib import messages
@@ -12,8 +14,8 @@ from accounts import resellers
 from accounts.access import invitations
 from accounts.access.principals import Scope
 from accounts.access.visibility import find, visible
-from accounts.fronts.front import Front, front_of
-from accounts.models import Invitation, Membership, TeamRole
+from accounts.fronts.front import Front, front_of, our_front
+from accounts.models import Invitation, Membership, TeamRole, User
 from accounts.people import members, users
 from core.errors import Refusal
 from dashboard.shared import paging
@@ -98,9 +100,9 @@ def invite_customer(request: PageRequest, customer_id: int) -> HttpResponse:
 def invited(request: PageRequest, invitation_id: int) -> HttpResponse:
     found = find(request.principal, invitations.unexpired(), pk=invitation_id)
     token = invitations.token_for(found, request.user)
-    link = token and _link(found, token)
-    if token and not settings.PUBLIC_URL:
-        link = public_url(request, reverse("invitation", args=[token]))
+    link = token and _link(_front(found), token)
+    if link and not settings.PUBLIC_URL:
+        link = public_url(request, link.removeprefix(our_front().origin))
     context = {
         "invitation": found,
         "link": link,
@@ -124,7 +126,7 @@ def _deliver(request: PageRequest, token: str) -> HttpResponse:
     made = invitations.invited(token)
     wanted = settings.MAIL_ENABLED and made.email
     if wanted and ratelimit.consume(request, action="invite", key=str(request.actor.pk)):
-        front = _front(made)
+        front = _recipients_front(made)
         mailed = mails.send(
             front,
             made.email,
@@ -132,7 +134,7 @@ def _deliver(request: PageRequest, token: str) -> HttpResponse:
             "invitation",
             invitation=made,
             as_a=members.AS_A[made.role],
-            link=_link(made, token),
+            link=_link(front, token),
             days=invitations.LIFETIME.days,
         )
         Invitation.objects.filter(pk=made.pk).update(mailed=mailed)
@@ -143,8 +145,17 @@ def _front(invitation: Invitation) -> Front:
     return users.front_for(invitation.user) if invitation.user else front_of(invitation.account)
 
 
-def _link(invitation: Invitation, token: str) -> str:
-    return _front(invitation).link(reverse("invitation", args=[token]))
+def _recipients_front(invitation: Invitation) -> Front:
+    """Someone who signs in elsewhere already must not be led to do so at an agency's host."""
+    front = _front(invitation)
+    known = User.objects.filter(email=invitation.email)
+    if invitation.user or all(users.front_for(one).origin == front.origin for one in known[:50]):
+        return front
+    return replace(front, origin=our_front().origin)
+
+
+def _link(front: Front, token: str) -> str:
+    return front.entrance(reverse("invitation", args=[token]))
 
 
 urlpatterns = [

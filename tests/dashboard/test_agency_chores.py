@@ -7,12 +7,14 @@ import re
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.db import transaction
+from django.test import Client
 from PIL import Image
 
-from accounts import holds, ledger
+from accounts import holds, ledger, lifecycle
 from accounts.brands import brand_of
 from accounts.lifecycle import set_active
 from accounts.models import Account, Purpose
+from accounts.people import members
 from crawls.models import Crawl
 from crawls.tasks import CRAWLING
 from imports import control
@@ -165,3 +167,68 @@ def test_messages_that_are_failing_are_under_failed_with_their_customer(client, 
         send_webhooks()
 
     assert "Émile Müller · Spring Retrying 503" in text_of(client.get(f"/{hook}?status=FAILED"))
+
+
+def test_a_customers_name_and_address_can_be_corrected(client, agency, customer):
+    AccountFactory(name="Oak & Ash", reseller=agency)
+    form = client.get(f"/customers/{customer.pk}/edit")
+
+    for twin in ("Oak  & Ash", "oak\N{NO-BREAK SPACE}& ash"):
+        assert "This name is taken" in text_of(client.post("/customers/new", {"name": twin}))
+        assert "This name is taken" in text_of(press(client, form, "Save", name=twin))
+    page = press(client, form, "Save", name="Elm   Row", email="elm@example.com")
+    assert "Renamed the account from Émile Müller to Elm Row" in text_of(page)
+    owner = members.first_owner(customer)
+    assert (owner.name, owner.email) == ("Elm Row", "elm@example.com")
+
+    def patch(**changes):
+        return Api(agency).patch(f"customers/{customer.pk}", changes, "application/json")
+
+    assert [patch(name=" ").status_code, patch(email="elm").status_code] == [422, 422]
+    key = (
+        Api(agency).post("keys", {"name": "CRM", "scopes": ["customers"]}).json()["data"]["api_key"]
+    )
+    limited = Client(headers={"Authorization": f"Bearer {key}"})
+    for changes, status in (({"name": "Elm Row"}, 200), ({"email": "crm@example.com"}, 403)):
+        path = f"/api/v2/customers/{customer.pk}"
+        assert limited.patch(path, changes, "application/json").status_code == status
+    changed = patch(email="").json()["data"]
+    assert (changed["name"], changed["email"]) == ("Elm Row", "")
+
+
+def test_a_customers_log_is_whole_and_says_who_did_what_to_what(client, agency, customer):
+    for _ in range(50):
+        ledger.grant_allowance(agency, customer, 1, "")
+    lifecycle.set_api_access(customer, True, AccountFactory(role="admin"))
+    inside = signed_in(agency)
+    inside.post(f"/customers/{customer.pk}/switch")
+    hook = inside.post("/webhooks/new", {"url": "http://hooks.test/t0ken", "events": "batch.ended"})
+    inside.post("/webhooks", {"threshold": "5"})
+    inside.post(f"{hook['Location']}/delete")
+    press(inside, inside.post("/submit", {"urls": "https://a.test/"}), "Submit 1 URL")
+
+    newest = client.get(f"/customers/{customer.pk}/log")
+    for line in (
+        f"Submitted URLs as batch {customer.batches.get().pk} Northlight",
+        "Deleted the webhook endpoint at hooks.test Northlight",
+        "Changed the balance below which a warning is sent Northlight",
+        "Granted API access The operator",
+    ):
+        assert line in text_of(newest)
+    oldest = client.get(f"/customers/{customer.pk}/log{link(newest, 'next')}")
+    assert "Created the customer account" in text_of(oldest)
+
+
+@pytest.mark.once
+def test_a_declined_request_for_api_access_says_so(client, agency):
+    asker = AccountFactory(reseller=agency, api_access=False)
+    theirs = signed_in(asker)
+    request = theirs.get("/api-access")
+    press(theirs, request, "Request access")
+    page = press(client, client.get(f"/customers/{asker.pk}"), "Deny the API")
+
+    text = text_of(press(theirs, request, "Request access"))
+    assert re.search("Your request was declined .* ask Northlight", text)
+    assert "Request access" not in text
+    press(client, page, "Allow the API")
+    assert "declined" not in text_of(theirs.get("/api-access"))

@@ -86,7 +86,7 @@ def test_a_reseller_works_on_the_customers_balance_under_a_banner_and_in_the_log
     log = customer.activity.filter(actor=reseller).order_by("pk")
     assert [line.description for line in log[1:]] == [
         "Switched to the account",
-        "Submitted URLs",
+        f"Submitted URLs as batch {Batch.objects.get().pk}",
         "Added a webhook endpoint at hooks.test",
     ]
     assert Account.objects.get(email="own@example.com") == reseller

@@ -10,6 +10,7 @@ from lxml import html
 
 from accounts.lifecycle import set_active
 from accounts.people import members
+from dashboard.shared import work_log
 from tests.dashboard.walk import (
     PAYER,
     PERSON,
@@ -30,8 +31,8 @@ OWNERS_PAGES = [
     *("named-key*", "key-issue", "key-revoke", "api-access-request", "webhook*"),
     *("credential*", "google-*", "lend", "lending-*"),
     *("purchase-*", "top-ups-*", "card-*", "low-balance-*"),
-    *("member-*", "invit*", "branding"),
     *("account-export", "account-close"),
+    *("member-*", "invit*", "branding", "customer-edit", "host-*"),
 ]
 OWNERS_FORMS = ["team", "buy-credits"]
 VIEWERS_FORMS = ["switch", "switch-back", "client-site-open", "account-open", "account-leave"]
@@ -145,3 +146,11 @@ def dead_ends(response, path, role):
         need = match and getattr(match.func, "needs", {}).get(method)
         if need and members.SCOPES[role].isdisjoint(need.scopes):
             yield match.view_name
+
+
+@pytest.mark.once
+def test_the_log_has_words_for_every_form():
+    """Give a new form its line in `work_log.DEEDS`, unless its view writes one itself."""
+    views = {name: one.callback for name, one in page_patterns().items()}
+    logged = {name for name, view in views.items() if vars(view).get("logged")}
+    assert logged == work_log.DEEDS.keys() | work_log.UNLOGGED

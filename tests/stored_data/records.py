@@ -13,7 +13,7 @@ from django.utils import timezone
 
 from accounts import alerts, brands, statements
 from accounts.access import blocked_hosts, invitations, named_keys
-from accounts.models import Account, Role
+from accounts.models import Account, AgencyHost, Role
 from billing import low_balance, trials
 from billing.models import CatchUp, Pack
 from billing.payments import elsewhere
@@ -140,6 +140,7 @@ def _people():
     agency = AccountFactory(name="agency", role=Role.RESELLER)
     customer = AccountFactory(name="Café Müller", reseller=agency, credits=500)
     brands.set_brand(agency, "Agency", PIXEL)
+    AgencyHost.objects.create(reseller=agency, name="app.agency.test")
     invitations.invite(customer, agency)
     grant = {"data": {"amount": 50.5}, "headers": {"Idempotency-Key": "top-up"}}
     _ok(Api(agency).post(f"customers/{customer.pk}/allowance", **grant))

@@ -39,7 +39,13 @@ from watches import control as watches
 from watches.telling import bulletins, reports
 from webhooks import endpoints
 
-OPERATORS_OWN = {"billing.catch_up", "crawlme.audit", "restores.search", "check_providers"}
+OPERATORS_OWN = {
+    "accounts.check_hosts",
+    "billing.catch_up",
+    "crawlme.audit",
+    "restores.search",
+    "check_providers",
+}
 JOBS = {}  # By kind: makes one job for an account, and whether that waits on the account's host.
 
 

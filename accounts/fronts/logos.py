@@ -33,7 +33,7 @@ def media_type(logo: bytes) -> str:
 
 def _is_whole_svg(logo: bytes) -> bool:
     try:
-        root = etree.fromstring(logo, etree.XMLParser(resolve_entities="internal"))
+        root = etree.fromstring(logo, etree.XMLParser())
     except etree.XMLSyntaxError:
         return False
     return bool(root.tag == "{http://www.w3.org/2000/svg}svg")

@@ -101,7 +101,7 @@ def _run_script(*arguments: str | float) -> Any:
         _idle_links.append(link)  # After a fault it has disconnected itself, and will reconnect.
 
 
-def _exchange(link: Any, *command: str | float) -> Any:
+def _exchange(link: Any, *command: Any) -> Any:
     link.send_packed_command([hiredis.pack_command(command)], check_health=False)
     return link.read_response()
 

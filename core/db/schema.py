@@ -97,7 +97,7 @@ class History:
                 for step in migration.operations:
                     if getattr(step, "hints", None) == BEYOND_MODELS:
                         step.database_forwards(migration.app_label, editor, state, state)
-                self._executor.record_migration(migration)
+                self._executor.recorder.record_applied(migration.app_label, migration.name)
 
     def migrate_to_this_release(self) -> None:
         """Unlike `migrate`, it works inside a transaction that has written rows."""

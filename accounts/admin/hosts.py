@@ -14,7 +14,7 @@ from core.errors import Refusal
 @admin.register(AgencyHost)
 class AgencyHostAdmin(ReadOnly, admin.ModelAdmin[AgencyHost]):
     list_display = ["name", "agency", "state", "proved_at", "missing_since"]
-    fields = [*list_display, "approved_at", "declined_at"]
+    fields = ["name", "agency", "state", "proved_at", "missing_since", "approved_at", "declined_at"]
     list_select_related = ["reseller"]
     search_fields = ["name", "reseller__name"]
     search_help_text = (

@@ -3,6 +3,7 @@
 import hashlib
 from copy import copy
 from datetime import timedelta
+from typing import Any
 
 from django.contrib import messages
 from django.db.models import QuerySet
@@ -34,7 +35,7 @@ from dashboard.transactions.views import chosen_month
 from submissions.reports import customer_months
 
 USAGE_COLUMNS = ["month", "customer_id", "customer", *customer_months.FIGURES]
-CHANGES = {
+CHANGES: dict[str, tuple[dict[str, Any], str]] = {
     "suspend": ({"suspended": True}, "{} is suspended: it has no access, and its work pauses."),
     "restore": ({"suspended": False}, "{} is restored."),
     "allow-api": ({"api_access": True}, "{} can now use the API."),

@@ -120,7 +120,7 @@ def store_report(account_id: int, findings: Mapping[str, Finding]) -> None:
 
     def change(page: Page) -> None:
         kept_fresh = page.due_at or (page.shown_at and page.shown_at > now - SEARCH_EVIDENCE_LASTS)
-        if not (kept_fresh and page.checked_at):
+        if page.evidence == Evidence.PROVIDER or not (kept_fresh and page.checked_at):
             finding = findings[page.url]
             _believe(page, finding.indexed, finding.reason, Evidence.PROVIDER, now)
 
@@ -184,5 +184,7 @@ def _believe(
 ) -> None:
     if indexed and page.status != IndexState.INDEXED:
         page.sends = 0
+    elif not indexed and page.status == IndexState.INDEXED:
+        page.sends = min(page.sends, 1)  # Of those made while it was in, only the last is a try.
     page.status, page.reason, page.coverage = _STATES[indexed].value, printable(reason), ""
     page.evidence, page.checked_at = evidence.value, at

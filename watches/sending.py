@@ -17,7 +17,7 @@ from providers.adapter import Action
 from providers.index_checks import inspections
 from providers.routing.eligible_providers import EligibleProviders
 from sites import inventory
-from sites.models import Page
+from sites.models import Evidence, Page
 from submissions import intake
 from submissions.ordering import pricing, promises, screening
 from submissions.ordering.orders import NoValidUrls, Order
@@ -216,6 +216,9 @@ def _delay_the_unready(
 
 
 def _status_is_stale(page: Page) -> bool:
+    """A provider's report is dated by its arrival, and can tell of a check made days before."""
+    if page.evidence == Evidence.PROVIDER:
+        return True
     return page.checked_at is None or page.checked_at < timezone.now() - STATUS_LASTS
 
 

@@ -5,7 +5,9 @@ import pytest
 from django.utils import timezone
 
 from providers import engines
-from sites import index_status
+from providers.adapter import Finding
+from sites import index_status, recording
+from sites.models import Page
 from submissions.models import Batch
 from tests.support.accounts import error_of
 from tests.support.pages import press, signed_in
@@ -88,6 +90,43 @@ def test_an_old_status_is_checked_before_a_credit_is_spent(shop, monitor, days, 
     assert days.updates(1) == ["/still-out"]
 
 
+def test_a_providers_word_costs_no_credit_while_google_can_be_asked(
+    shop, monitor, days, google, to_google, owner
+):
+    site, google.inspections = monitor(), 0
+    index_status.store_report(owner.account.pk, {shop.at("/"): Finding(False)})
+    site.change("/autopilot", budget=10)
+    assert (days.updates(0.1), site.held) == ([], {"/": "not_indexed"})
+
+    index_status.store_report(owner.account.pk, {shop.at("/"): Finding(True)})
+    assert (site.check(), site.held) == ([], {})
+
+
+def test_a_page_is_sent_again_only_on_a_status_from_after_its_last_send(
+    shop, monitor, days, to_google, owner
+):
+    site = monitor(budget=10)
+    recording.sent(owner.account.pk, [shop.at("/")], engines.BITS["google"], "Google")
+    Page.objects.update(sent_at=timezone.now() - timedelta(8))
+    index_status.store_report(owner.account.pk, {shop.at("/"): Finding(False)})
+    Page.objects.update(checked_at=timezone.now() - timedelta(9))
+    assert site.check() == []
+    index_status.store_report(owner.account.pk, {shop.at("/"): Finding(False)})
+    assert site.check() == ["/"]
+
+
+def test_sends_while_a_page_was_indexed_use_up_none_of_its_tries(
+    shop, monitor, days, to_google, owner
+):
+    site, home = monitor(budget=10), shop.at("/")
+    index_status.store_report(owner.account.pk, {home: Finding(True)})
+    for _ in range(4):
+        recording.sent(owner.account.pk, [home], engines.BITS["google"], "Google")
+    days.clock.shift(timedelta(8))
+    index_status.store_report(owner.account.pk, {home: Finding(False)})
+    assert site.check() == ["/"]
+
+
 def test_the_most_valuable_goes_first(shop, monitor, days, google, to_google, owner):
     paths = ["/never-in", "/dropped", "/edited", "/popular"]
     google.index[shop.at("/")] = INDEXED
@@ -127,6 +166,25 @@ def test_what_the_owner_dismisses_is_not_found_again(shop, monitor, days, google
     assert site.check() == []
     shop.edit("/edited")
     assert site.check() == ["/edited"]
+
+
+def test_a_dismissed_new_page_is_not_sent_when_google_turns_out_to_lack_it(
+    shop, monitor, days, google, to_google, owner
+):
+    google.index[shop.at("/")] = INDEXED
+    site = monitor(budget=0.5)
+    shop.add("/unwanted")
+    site.check()
+    assert owner.delete(f"{site.path}/autopilot/held").json()["data"] == {"dismissed": 1}
+    site.change("/autopilot", budget=10)
+    assert site.check() == []
+    for listed in (False, True):
+        shop.items["/unwanted"].listed = listed
+        site.inspect(["/unwanted"])
+        assert days.work() + site.check() == []
+    assert site.pages["/unwanted"].status == "not_indexed"
+    shop.edit("/unwanted")
+    assert site.check() == ["/unwanted"]
 
 
 @pytest.mark.parametrize("asked", [True, False])

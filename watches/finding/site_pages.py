@@ -21,7 +21,7 @@ from sites import inventory, page_rows, recording
 from sites.models import Page, Source
 from watches.finding import schedule
 from watches.finding.memory import Sighting, lastmod
-from watches.models import LinkCount, Round, Stage, Waiting, Watch
+from watches.models import LinkCount, Round, Stage, Waiting, Watch, WatchedUrl
 from watches.queue import entries, news
 
 TRIAL_PAGES = 300  # For a sandbox account with no proof of the site.
@@ -29,6 +29,10 @@ TRIAL_PAGES = 300  # For a sandbox account with no proof of the site.
 LINKED_PAGES = 50_000
 COUNT_LINKS_EVERY = timedelta(days=30)
 REMEMBERED_LINKS = 200_000
+
+
+def _is_owed(entry: WatchedUrl) -> bool:
+    return bool(entry.waiting) and entry.stage != Stage.DISMISSED
 
 
 class SitePages:
@@ -222,7 +226,7 @@ class SitePages:
                     entries.put(entry, Stage.FOUND)
             for page in (change.page for change in changes if change.page.url in moved):
                 believed = not news.can_compare(page) and self.rules.covers(page.url)
-                if believed and not rows.of(page.url).waiting:
+                if believed and not _is_owed(rows.of(page.url)):
                     self.rules.queue(rows[page.url], Waiting.DATED, page)
 
     def _follow_links(self, urls: Iterable[str], *, baseline: bool) -> None:

@@ -45,11 +45,14 @@ def let_pass(entry: WatchedUrl, page: Page | None) -> None:
     entry.passed = (page.fingerprint or 0) if page and page.changed_at else None
 
 
+def _is_indexed(page: Page | None) -> bool:
+    return page is not None and page.status == IndexState.INDEXED
+
+
 def dismiss(watch: Watch, entry: WatchedUrl, page: Page | None) -> None:
     let_pass(entry, page)
-    is_out = page and page.status == IndexState.NOT_INDEXED
-    if watch.site_id and is_out and entry.waiting != Waiting.GONE:
-        entry.waiting = Waiting.UNINDEXED.value  # Or it would be sent at once for that reason.
+    if watch.site_id and not _is_indexed(page) and entry.waiting != Waiting.GONE:
+        entry.waiting = Waiting.UNINDEXED.value  # Or it would be sent once Google says so.
     if entry.waiting in (*BY_GOOGLES_STATUS, Waiting.GONE):
         entries.put(entry, Stage.DISMISSED)
     else:
@@ -156,11 +159,13 @@ class Rules:
         return self.monitors and bool(page.met & Source.SITEMAP) and not page.in_sitemap
 
     def is_due_in_google(self, page: Page) -> bool:
-        """Whether a page that is not indexed has a try left, and its gap is over."""
+        """Whether a page that is not indexed has a try left, and the last has failed."""
         if page.status != IndexState.NOT_INDEXED or page.google_canonical or self.withdrawn(page):
             return False
         if not (page.sent_at and page.sends and page.sent_to & GOOGLE):
             return True
+        if not (page.checked_at and page.checked_at > page.sent_at):
+            return False
         has_try = page.sends <= len(GAPS)
         return bool(has_try and page.sent_at + GAPS[page.sends - 1] <= timezone.now())
 
@@ -176,6 +181,8 @@ class Rules:
             wanted = self.watch.send_removals and page.gone and not page.removal_sent_at
             return bool(wanted and existed)
         if reason in BY_GOOGLES_STATUS:
+            if entry and entry.stage == Stage.DISMISSED:  # The entry is what keeps it unsent.
+                return not _is_indexed(page)
             return self.is_due_in_google(page)
         if page.changed_at:
             return True

@@ -17,9 +17,9 @@ class Entry(NamedTuple):
 
 SECTIONS: dict[str, list[Entry]] = {
     "": [
-        Entry("Overview", "overview", "home"),
         Entry("Sites", "sites", "globe"),
         Entry("Clients' sites", "client-sites", "chart"),
+        Entry("Overview", "overview", "home"),
         Entry("Submit URLs", "submit", "send"),
         Entry("Batches", "batches", "layers"),
         Entry("Submissions", "submissions", "list"),

@@ -1,6 +1,8 @@
 """Trial credits: once for each verified address, and once for each account."""
 
 import hashlib
+import re
+from contextlib import suppress
 from typing import Any
 
 from allauth.account.models import EmailAddress
@@ -45,7 +47,9 @@ def grant(account: Account, verified_address: str) -> int:
 def _digest(address: str) -> str:
     """The spellings that commonly reach one mailbox count as one. Part of the stored format."""
     name, _, domain = address.lower().rpartition("@")
-    name = name.partition("+")[0]
+    name = re.sub(r'["\\]', "", name).partition("+")[0]
+    with suppress(UnicodeError):  # As it is written when mail is sent.
+        domain = domain.encode("idna").decode()
     if domain in _GMAIL:
         name, domain = name.replace(".", ""), _GMAIL[0]
     return hashlib.sha256(f"trial {name}@{domain}".encode()).hexdigest()

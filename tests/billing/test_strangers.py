@@ -59,6 +59,14 @@ def test_a_trial_is_given_once_for_a_mailbox_and_once_for_an_account(audited):
     assert statements.histories([third.pk])[third.pk][-1].closing == 50_00
 
 
+def test_quotes_and_wide_letters_make_no_new_mailbox(audited):
+    set_option("trial_credits", 50)
+    trials.grant(AccountFactory(), "ann@example.com")
+
+    for spelling in ('"ann"@example.com', r'"a\nn"@example.com', "ann@\uff45xample.com"):
+        assert trials.grant(AccountFactory(), spelling) == 0
+
+
 def test_customers_and_sandbox_accounts_get_no_trial_and_use_up_none(audited):
     set_option("trial_credits", 50)
     customer = AccountFactory(reseller=AccountFactory(role="reseller"))

@@ -5,12 +5,15 @@ import secrets
 from datetime import timedelta
 from typing import Any
 
+from django.conf import settings
 from django.contrib.auth.hashers import make_password
 from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
 from accounts import activity, ledger
+from accounts.access.tenants import tenant_of
+from accounts.fronts.front import our_front
 from accounts.models import Account, Invitation, Membership, TeamRole, User
 from accounts.people import members, users
 from core.encryption import decrypt, encrypt
@@ -96,14 +99,38 @@ def join_as_new(token: str, name: str, password: str) -> User:
     return user
 
 
-@transaction.atomic
-def join(token: str, user: User) -> None:
-    invitation = _use(token)
-    if user.memberships.filter(account=invitation.account).exists():
-        raise Refusal(f"You belong to {invitation.account} already, so the link is still unused.")
-    # Whoever holds a password link from the person's first account must not get this one too.
-    Invitation.objects.filter(user=user).delete()
-    _admit(invitation, user)
+def needs_new_password(invitation: Invitation, user: User) -> bool:
+    """An agency can choose its customers' passwords, and read those typed at its host."""
+    accounts = users.accounts_of(user)
+    tenants = {account.reseller_id or account.pk for account in accounts}
+    if len(tenants) != 1 or tenant_of(invitation.account_id) in tenants:
+        return False
+    is_customer = any(account.reseller_id for account in accounts)
+    return is_customer or users.front_for(user).origin != our_front().origin
+
+
+def costs_address(invitation: Invitation, user: User) -> bool:
+    """An unconfirmed one may be that of whoever made the person, and reset links go there."""
+    is_vouched_for = user.must_confirm_email or user.email in ("", invitation.email)
+    return settings.MAIL_ENABLED and not (is_vouched_for or users.has_confirmed_email(user))
+
+
+def join(token: str, user: User, new_password: str = "") -> None:
+    """Whoever had a way into the person's other accounts must not get this one too."""
+    password_hash = new_password and make_password(new_password)
+    with transaction.atomic():
+        invitation = _use(token)
+        account = invitation.account
+        if user.memberships.filter(account=account).exists():
+            raise Refusal(f"You belong to {account} already, so the link is still unused.")
+        if password_hash:
+            users.set_password(user, password_hash)
+        elif needs_new_password(invitation, user):
+            raise Refusal(f"Choose a new password to join {account}.")
+        if costs_address(invitation, user):
+            users.set_unconfirmed_email(user, "")
+        Invitation.objects.filter(user=user).delete()
+        _admit(invitation, user)
 
 
 def _make(account: Account, role: str, email: str, **more: Any) -> str:

@@ -112,3 +112,11 @@ class NewPasswordForm(Worded, allauth.ResetPasswordKeyForm):  # type: ignore[mis
 class NewPersonForm(NewPasswordForm):
     field_order = ["username"]
     username = forms.CharField(max_length=150, widget=forms.TextInput({"autocomplete": "username"}))
+
+
+class OtherPasswordForm(Worded, allauth.ChangePasswordForm):  # type: ignore[misc]
+    def clean_password1(self) -> str:
+        password: str = self.cleaned_data["password1"]
+        if password == self.cleaned_data.get("oldpassword"):
+            raise forms.ValidationError("That is your current password. Choose another.")
+        return password

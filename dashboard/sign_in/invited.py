@@ -1,7 +1,10 @@
 """Opening an invitation."""
 
+from allauth.account.adapter import get_adapter
 from allauth.account.utils import perform_login
+from allauth.core import ratelimit
 from django.contrib import messages
+from django.contrib.auth import update_session_auth_hash
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import path
@@ -17,7 +20,7 @@ from core.errors import NotFound, Refusal
 from dashboard.shared import agency_hosts
 from dashboard.shared.access import act_from, refusals_to
 from dashboard.shared.errors import elsewhere, problem
-from dashboard.sign_in.forms import NewPasswordForm, NewPersonForm
+from dashboard.sign_in.forms import NewPasswordForm, NewPersonForm, OtherPasswordForm
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
@@ -43,22 +46,40 @@ def _choose_password(request: HttpRequest, found: Invitation, token: str) -> Htt
 
 
 def _join(request: HttpRequest, found: Invitation, token: str) -> HttpResponse:
-    form = NewPersonForm(request.POST or None)
     if isinstance(request.user, User):
-        if request.method == "POST":
-            try:
-                invitations.join(token, request.user)
-            except Refusal as refusal:
-                messages.warning(request, refusal.message)
-            else:
-                act_from(request, found.account)
-            return redirect("overview")
-    elif form.is_valid():
+        return _join_as_known(request, request.user, found, token)
+    form = NewPersonForm(request.POST or None)
+    if form.is_valid():
         given = form.cleaned_data
         with refusals_to(form):
             user = invitations.join_as_new(token, given["username"], given["password1"])
             return _sign_in(request, user)
-    context = {"form": form, "account": found.account, "as_a": members.AS_A[found.role]}
+    return _join_page(request, found, form=form)
+
+
+def _join_as_known(request: HttpRequest, user: User, found: Invitation, token: str) -> HttpResponse:
+    posted, form = request.method == "POST", None
+    if invitations.needs_new_password(found, user):
+        if posted and not ratelimit.consume(request, action="change_password", user=user):
+            return problem(request, 429, "Too many attempts", "Wait a minute, then try again.")
+        form = OtherPasswordForm(user, request.POST if posted else None)
+    if not posted or (form and not form.is_valid()):
+        costs_address = invitations.costs_address(found, user)
+        return _join_page(request, found, form=form, costs_address=costs_address)
+    try:
+        invitations.join(token, user, form.cleaned_data["password1"] if form else "")
+    except Refusal as refusal:
+        messages.warning(request, refusal.message)
+    else:
+        if form:
+            update_session_auth_hash(request, user)
+            get_adapter().send_notification_mail("account/email/password_changed", user)
+        act_from(request, found.account)
+    return redirect("overview")
+
+
+def _join_page(request: HttpRequest, found: Invitation, **context: object) -> HttpResponse:
+    context |= {"account": found.account, "as_a": members.AS_A[found.role]}
     context |= {"brand": brands.brand_of(found.account)}
     return render(request, "dashboard/auth/join.html", context)
 

@@ -17,6 +17,7 @@ from tests.support.concurrency import race
 from tests.support.pages import press, signed_in, text_of
 
 CHOSEN = dict.fromkeys(["password1", "password2"], "battery staple")
+GIVEN = "chosen by the agency"
 
 
 @pytest.fixture
@@ -156,10 +157,10 @@ def test_one_link_lets_one_person_in(acme):
 
 def test_a_password_link_never_opens_somebody_elses_account(acme, owner):
     agency = signed_in(reseller := AccountFactory(role="reseller"))
-    oak = signed_in(customer := AccountFactory(reseller=reseller))
+    oak = signed_in(customer := AccountFactory(reseller=reseller, password=GIVEN))
     earlier = link_on(agency.post(f"/customers/{customer.pk}/invite", follow=True))
 
-    oak.post(link_on(invite(owner)))
+    oak.post(link_on(invite(owner)), {"oldpassword": GIVEN, **CHOSEN})
 
     assert Client().get(earlier).status_code == 404
     for client, path in (
@@ -167,6 +168,44 @@ def test_a_password_link_never_opens_somebody_elses_account(acme, owner):
         (owner, path_of(oak, acme, "password-link")),
     ):
         assert "also belongs to another account" in text_of(client.post(path, follow=True))
+
+
+def test_the_password_that_an_agency_gave_opens_no_outside_account(acme, owner):
+    customer = AccountFactory(reseller=AccountFactory(role="reseller"), password=GIVEN)
+    oak, agency, link = signed_in(customer), signed_in(customer), link_on(invite(owner))
+    for typed, said in (
+        ({}, "joining takes a new one"),
+        ({"oldpassword": "a guess", **CHOSEN}, "not your password"),
+        (dict.fromkeys(["oldpassword", *CHOSEN], GIVEN), "your current password"),
+    ):
+        assert said in text_of(oak.post(link, typed))
+    assert acme.memberships.count() == 1
+
+    page = oak.post(link, {"oldpassword": GIVEN, **CHOSEN}, follow=True)
+
+    assert page.context["request"].account == acme
+    assert agency.get("/batches").url.startswith("/sign-in")
+    assert User.objects.get(pk=oak.user.pk).check_password("battery staple")
+
+
+@pytest.mark.parametrize(
+    ("confirmed", "invited", "resets"),
+    [(False, "", 0), (True, "", 1), (False, "given@example.com", 1)],
+)
+def test_an_address_that_another_typed_opens_no_further_account(
+    acme, owner, settings, confirmed, invited, resets
+):
+    settings.MAIL_ENABLED = True
+    bob = signed_in(AccountFactory(name="Bob", email="given@example.com"))
+    bob.user.emailaddress_set.create(email="given@example.com", verified=confirmed, primary=True)
+    page = bob.get(link_on(invite(owner, email=invited)))
+    assert ("joining removes it" in text_of(page)) == (not resets)
+
+    press(bob, page, "Join as Bob")
+    mail.outbox.clear()
+    Client().post("/password-reset", {"email": "given@example.com"})
+
+    assert (acme.memberships.count(), len(mail.outbox)) == (2, resets)
 
 
 def test_a_role_carries_over_into_a_customers_account(audited):

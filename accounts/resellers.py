@@ -27,7 +27,7 @@ def customer_totals(reseller_id: int) -> dict[str, Any]:
     return customers_of(reseller_id).aggregate(
         allowances=Sum("balance", default=0),
         customers=Count("pk"),
-        suspended_customers=Count("pk", filter=Q(is_active=False)),
+        suspended_customers=Count("pk", filter=Q(is_active=False, closed_at=None)),
     )
 
 
@@ -41,7 +41,7 @@ def create_customer(
     reseller: Account, name: str, *, allowance: int = 0, password: str = "", **settings: Any
 ) -> Account:
     """`settings` are `email` and `api_access`."""
-    if reseller.customers.count() >= MAX_CUSTOMERS:
+    if reseller.customers.filter(closed_at=None).count() >= MAX_CUSTOMERS:
         raise Refusal(f"A reseller can have at most {MAX_CUSTOMERS:,} customers.")
     if password:
         try:

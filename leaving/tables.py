@@ -11,6 +11,7 @@ from django.db import transaction
 from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 
+from accounts.fronts import hosts
 from accounts.models import Account, Activity, Grant
 from billing.models import Method, Purchase
 from core.db import paging
@@ -68,6 +69,11 @@ def _usage_by_host(account_id: int) -> Steps:
             total.pk, total.host = None, ERASED_HOST
             total.save()
         yield count
+
+
+def _agency_host(account_id: int) -> Steps:
+    if erased := hosts.erase(account_id):
+        yield erased
 
 
 def _activity(account_id: int) -> Steps:
@@ -150,7 +156,7 @@ ERASED: dict[str, str | Callable[[int], Steps]] = {
     "fetching.RenderLessons": "account",
     "billing.Buyer": "account",
     "billing.Purchase": _checkout_keys,
-    "accounts.AgencyHost": "reseller",
+    "accounts.AgencyHost": _agency_host,
     "accounts.Brand": "reseller",
     "accounts.FreeUse": "tenant",
     "accounts.Grant": _grants,

@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from accounts import activity, alerts, ledger
 from accounts.fronts import dns_proof
-from accounts.models import Account, AgencyHost
+from accounts.models import Account, AgencyHost, Alert
 from core import urls
 from core.errors import Refusal
 from core.jobs.leases import FREE, Lease
@@ -89,6 +89,15 @@ def remove(host: AgencyHost, actor: Account | None) -> None:
     if AgencyHost.objects.filter(pk=host.pk).delete()[0]:
         activity.record(host.reseller, f"Removed the host name {host}", actor)
         alerts.clear(_request(host), _cause(host))
+
+
+@transaction.atomic
+def erase(reseller_id: int) -> int:
+    """For a closed account. The admins' alerts about its host name it, so they go too."""
+    theirs = AgencyHost.objects.filter(reseller=reseller_id)
+    keys = [key for host in theirs for key in (_request(host), _cause(host))]
+    Alert.objects.filter(key__in=keys).delete()
+    return theirs.delete()[0]
 
 
 def _check_again(lease: Lease[AgencyHost]) -> None:

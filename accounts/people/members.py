@@ -114,8 +114,11 @@ def remove(membership: Membership, actor: Account) -> None:
 
 @transaction.atomic
 def remove_everyone(account: Account) -> None:
-    """Whoever belongs to no other account is forgotten."""
-    people = list(account.memberships.values_list("user", flat=True))
+    """Whoever belongs to no other account is forgotten, and so are those who left earlier."""
+    people = {
+        *account.memberships.values_list("user", flat=True),
+        *account.activity.exclude(user=None).values_list("user", flat=True).distinct(),
+    }
     account.invitations.all().delete()
     account.memberships.all().delete()
     User.objects.filter(pk__in=people, memberships=None).delete()

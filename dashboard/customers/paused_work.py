@@ -10,7 +10,7 @@ SHOWN = 20
 
 
 def of(account: Account) -> list[dict[str, Any]]:
-    if account.is_active:
+    if account.is_active or account.closed_at:
         return []
     imports = Import.objects.filter(account=account, state__in=[State.QUEUEING, State.QUEUED])
     imports = imports.exclude(state=State.QUEUED, spread_days__lte=1)

@@ -122,7 +122,10 @@ def no_account(request: HttpRequest) -> HttpResponse:
     if any(account.is_active for account in accounts):
         return redirect("overview")
     context = {
-        "suspended": [(one, one.reseller and brands.brand_of(one)) for one in accounts],
+        "suspended": [
+            (one, one.reseller and brands.brand_of(one)) for one in accounts if not one.closed_at
+        ],
+        "closed": [one for one in accounts if one.closed_at],
         "contact": options.current().contact_email,
         "brand": users.front_for(request.user).brand,
     }

@@ -9,7 +9,10 @@ from django.db import IntegrityError, transaction
 from django.test import Client
 
 from accounts import ledger, lifecycle
+from accounts.access import invitations
+from accounts.fronts import hosts
 from accounts.models import Account, Activity, Alert, LedgerEntry, User
+from accounts.people import members
 from billing.models import Purchase
 from core import audit
 from core.errors import Refusal
@@ -74,6 +77,48 @@ def test_an_owner_closes_it_and_nobody_else_is_touched(audited, settings):
     assert set(User.objects.all()) == {elsewhere, signed_in(other.account).user}
     assert other.data("submissions")["submissions"][0]["url"] == "https://other.example.com/"
     AccountFactory(name="Oak & Ash")
+
+
+def test_someone_who_left_earlier_is_forgotten_too(audited):
+    account = AccountFactory()
+    token = invitations.invite_to_join(account, "member", "bob@oak.example", account)
+    bob = invitations.join_as_new(token, "Bob of Oak", PASSWORD)
+    members.remove(bob.memberships.get(), account)
+
+    closing.close(account, None)
+    finish()
+
+    assert tables_holding("oak") == {}
+
+
+def test_no_alert_keeps_a_closed_agencys_name(audited, settings):
+    settings.PUBLIC_URL = "http://index.example.com"
+    agency = AccountFactory(role="reseller", name="Oak & Ash")
+    host = hosts.ask_for(agency, "app.oak.test", agency)
+    settings.NAME_SERVER.publish(host)
+    hosts.prove(host, agency)
+    settings.NAME_SERVER.records = {}
+    assert "accounts.Alert" in tables_holding("oak")
+
+    closing.close(agency, None)
+    finish()
+
+    assert tables_holding("oak") == {}
+
+
+def test_nobody_is_told_that_a_closed_account_is_suspended(audited):
+    agency = signed_in(reseller := AccountFactory(role="reseller"))
+    theirs = signed_in(customer := AccountFactory(reseller=reseller))
+
+    closing.close(customer, None)
+
+    page = text_of(theirs.get("/batches", follow=True))
+    assert ("is closed" in page, "suspended" in page) == (True, False)
+    listed, shown = (text_of(agency.get(f"/customers{end}")) for end in ("", f"/{customer.pk}"))
+    assert "0 suspended" in listed
+    for page in (listed, shown):
+        assert "Closed" in page
+        assert not re.search("Suspended|Restore|Grant|Edit", page)
 
 
 def test_it_asks_for_the_password_again(account):

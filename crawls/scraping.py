@@ -130,7 +130,10 @@ def _repeat(account_id: int, parameters: ScrapeParameters, key: str) -> PaidScra
         if earlier.fingerprint != starting.digest(asdict(parameters)):
             raise KeyReused("This Idempotency-Key paid for another scrape. Use a new key.")
         if earlier.repeats >= MAX_REPEATS:
-            raise KeyReused(f"This scrape has been repeated {MAX_REPEATS} times. Use a new key.")
+            raise KeyReused(
+                f"This scrape has been repeated {MAX_REPEATS} times. Order it anew, which in the"
+                " API takes a new key."
+            )
         keyed.update(repeats=earlier.repeats + 1)
     return earlier
 

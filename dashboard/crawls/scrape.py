@@ -1,3 +1,5 @@
+import secrets
+
 from django import forms
 from django.http import HttpResponse
 from django.shortcuts import render
@@ -28,6 +30,7 @@ class ScrapeForm(forms.Form):
         initial=True,
         help_text="Without navigation, banners and footers.",
     )
+    token = forms.CharField(widget=forms.HiddenInput, required=False)
 
     def clean_url(self) -> str:
         return with_scheme(self.cleaned_data["url"])
@@ -38,12 +41,17 @@ def scrape(request: PageRequest) -> HttpResponse:
     form, result = ScrapeForm(request.POST if request.method == "POST" else None), None
     if form.is_valid():
         with refusals_to(form):
-            result = scraping.scrape(request.principal, parameters.read_scrape(form.cleaned_data))
+            given = dict(form.cleaned_data)
+            token = given.pop("token")
+            # A reload or a double click pays once. The form that comes back is a new order.
+            key = token and f"{token} {given!r}"
+            result = scraping.scrape(request.principal, parameters.read_scrape(given), key)
             request.account.refresh_from_db(fields=["balance"])
     own = prices.of_account(request.account.pk)
     context = {
         "form": form,
         "result": result,
+        "token": secrets.token_hex(),
         "price": own.crawl_page_price,
         "rendered_price": own.crawl_page_price + own.render_surcharge,
     }

@@ -1,6 +1,7 @@
 """POST /v1/scrape."""
 
 import json
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -177,3 +178,20 @@ def test_the_dashboard_shows_a_strangers_page_as_text(api, site):
     assert "&lt;h1&gt;Tea&lt;/h1&gt;" in shown
     assert "Menu&lt;" not in shown
     assert api.balance == 999
+
+
+def test_reloading_the_dashboards_form_pays_once(api, site):
+    site.pages["/"] = Answer(200, TEA, HTML)
+    browser = signed_in(api.account)
+
+    def form_on(page):
+        token = re.search(r'name="token" value="(\w+)"', page.content.decode())[1]
+        return {"url": site.at(), "output_format": "html", "render": "never", "token": token}
+
+    form = form_on(browser.get("/crawls/page"))
+    browser.post("/crawls/page", form)
+    reloaded = browser.post("/crawls/page", form)
+    assert (api.balance, b"and not again" in reloaded.content) == (999, True)
+
+    browser.post("/crawls/page", form_on(reloaded))
+    assert api.balance == 998

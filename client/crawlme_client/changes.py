@@ -41,6 +41,11 @@ def submit(
             f"This is the first run, so the sitemap's URLs ({watch['known']:,}) were only noted."
             " Later runs submit what changes from now on."
         )
+    if not watch["submit_changed"]:
+        result.notes.append(
+            "The watch of this address is set to submit new pages only, so edited pages are not"
+            " sent. You can change that under Watches in the dashboard."
+        )
     if watch["jump"]:
         how = "under Watches in the dashboard"
         how += "" if watch["spending_cap"] else ", or with --release"

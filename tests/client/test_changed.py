@@ -1,5 +1,7 @@
 """`submit --changed`, which keeps nothing on the machine that runs it."""
 
+from datetime import UTC, datetime
+
 import pytest
 
 from tests.client.conftest import CREDITS, urls
@@ -44,6 +46,26 @@ def test_no_change_is_lost_to_a_run_that_did_not_send_it(deploy, site, sent, spe
     site["/sitemap.xml"] = sitemap
     assert (deploy("--max-cost", 2).json["cost"], sent()) == (2, ["/edited", "/new"])
     assert (deploy().json["accepted"], spent()) == (0, 2)
+
+
+def test_a_second_edit_on_one_day_is_sent_though_its_date_stays(run, site, sent):
+    words = ("submit", "--changed", site.at("/sitemap.xml"))
+    today = datetime.now(UTC).date().isoformat()
+    site.lists("/sitemap.xml", ("/edited", today), ("/same", today), ("/old", OLD))
+    assert run(*words).code == 0
+
+    site["/edited"] = html_page("an edit")
+
+    assert (run(*words).code, sent(), len(site.requests_for("/old"))) == (0, ["/edited"], 1)
+
+
+def test_a_watch_that_leaves_edits_out_says_so(deploy, customer):
+    (watch,) = customer("GET", "watches")["watches"]
+    customer("PATCH", f"watches/{watch['id']}", {"submit_changed": False})
+
+    ran = deploy()
+
+    assert (ran.json["accepted"], "new pages only" in ran.err) == (1, True)
 
 
 def test_lost_answers_change_nothing(deploy, relay, spent):

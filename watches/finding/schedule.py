@@ -19,6 +19,8 @@ EARLY = datetime.fromtimestamp(3, UTC)  # Before the scheduled ones too, but an 
 UNDATED = timedelta(hours=20)  # Under a day, so that a daily round finds all its pages due.
 SOONEST = timedelta(minutes=5)
 RARELY = timedelta(days=7)
+DAY_SECONDS = 86400
+LAST_TIME_ZONE = timedelta(hours=12)
 AT_ONCE = 5000
 
 
@@ -52,6 +54,11 @@ def for_watch(entry: WatchedUrl, page: Page, verdict: Verdict) -> datetime | Non
         or (verdict.cause == Cause.BROKEN and not page.gone)
     ):
         return now + UNDATED
+    # A date without a time cannot tell of a second change on the same day.
+    if (entry.current_until + 1) % DAY_SECONDS == 0 and entry.current_until > 0:
+        day_ends = datetime.fromtimestamp(entry.current_until + 1, UTC) + LAST_TIME_ZONE
+        if now < day_ends:
+            return min(day_ends, now + RARELY)
     return now + RARELY if verdict.holds_back else None
 
 

@@ -115,9 +115,10 @@ def remove(membership: Membership, actor: Account) -> None:
 @transaction.atomic
 def remove_everyone(account: Account) -> None:
     """Whoever belongs to no other account is forgotten, and so are those who left earlier."""
+    own_lines = account.activity.filter(actor=account, user__isnull=False)
     people = {
         *account.memberships.values_list("user", flat=True),
-        *account.activity.exclude(user=None).values_list("user", flat=True).distinct(),
+        *own_lines.values_list("user", flat=True).distinct(),
     }
     account.invitations.all().delete()
     account.memberships.all().delete()

@@ -84,11 +84,15 @@ def test_someone_who_left_earlier_is_forgotten_too(audited):
     token = invitations.invite_to_join(account, "member", "bob@oak.example", account)
     bob = invitations.join_as_new(token, "Bob of Oak", PASSWORD)
     members.remove(bob.memberships.get(), account)
+    former_admin = signed_in(admin := AccountFactory(role="admin"), "owner")
+    former_admin.post(f"/customers/{account.pk}/switch")
+    members.remove(former_admin.user.memberships.get(), admin)
 
     closing.close(account, None)
     finish()
 
     assert tables_holding("oak") == {}
+    assert User.objects.filter(pk=former_admin.user.pk).exists()
 
 
 def test_no_alert_keeps_a_closed_agencys_name(audited, settings):

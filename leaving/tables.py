@@ -12,7 +12,7 @@ from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 
 from accounts.fronts import hosts
-from accounts.models import Account, Activity, Grant
+from accounts.models import Account, Activity, AgencyHost, Grant
 from billing.models import Method, Purchase
 from core.db import paging
 from core.jobs.purging import ROWS_AT_ONCE, Steps, in_pieces
@@ -72,8 +72,7 @@ def _usage_by_host(account_id: int) -> Steps:
 
 
 def _agency_host(account_id: int) -> Steps:
-    if erased := hosts.erase(account_id):
-        yield erased
+    yield from map(hosts.erase, AgencyHost.objects.filter(reseller=account_id))
 
 
 def _activity(account_id: int) -> Steps:

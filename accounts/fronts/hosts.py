@@ -86,18 +86,15 @@ def decline(host: AgencyHost, actor: Account | None) -> None:
 
 @transaction.atomic
 def remove(host: AgencyHost, actor: Account | None) -> None:
-    if AgencyHost.objects.filter(pk=host.pk).delete()[0]:
+    if erase(host):
         activity.record(host.reseller, f"Removed the host name {host}", actor)
-        alerts.clear(_request(host), _cause(host))
 
 
 @transaction.atomic
-def erase(reseller_id: int) -> int:
-    """For a closed account. The admins' alerts about its host name it, so they go too."""
-    theirs = AgencyHost.objects.filter(reseller=reseller_id)
-    keys = [key for host in theirs for key in (_request(host), _cause(host))]
-    Alert.objects.filter(key__in=keys).delete()
-    return theirs.delete()[0]
+def erase(host: AgencyHost) -> int:
+    """Its alerts name the agency, and could not be found later, when that closes its account."""
+    Alert.objects.filter(key__in=[_request(host), _cause(host)]).delete()
+    return AgencyHost.objects.filter(pk=host.pk).delete()[0]
 
 
 def _check_again(lease: Lease[AgencyHost]) -> None:

@@ -95,7 +95,8 @@ def test_someone_who_left_earlier_is_forgotten_too(audited):
     assert User.objects.filter(pk=former_admin.user.pk).exists()
 
 
-def test_no_alert_keeps_a_closed_agencys_name(audited, settings):
+@pytest.mark.parametrize("removed", [True, False])
+def test_no_alert_keeps_a_closed_agencys_name(audited, settings, removed):
     settings.PUBLIC_URL = "http://index.example.com"
     agency = AccountFactory(role="reseller", name="Oak & Ash")
     host = hosts.ask_for(agency, "app.oak.test", agency)
@@ -103,6 +104,8 @@ def test_no_alert_keeps_a_closed_agencys_name(audited, settings):
     hosts.prove(host, agency)
     settings.NAME_SERVER.records = {}
     assert "accounts.Alert" in tables_holding("oak")
+    if removed:
+        hosts.remove(host, agency)
 
     closing.close(agency, None)
     finish()

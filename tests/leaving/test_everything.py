@@ -67,7 +67,9 @@ def test_an_export_holds_it_all_and_closing_leaves_only_anonymous_books(audited)
     assert list(LedgerEntry.objects.order_by("pk").values_list(*FIGURES))[: len(books)] == books
     assert not LedgerEntry.objects.exclude(note="").exists()
     # Shared by every account, and purged after a day without a request.
-    assert set(tables_holding(".example.com", "Müller", "agency", "Deploys")) <= {"fetching.Host"}
+    shared = {"fetching.Host"}
+    shared |= {"auth.Permission", "contenttypes.ContentType"}  # They name the model AgencyHost.
+    assert set(tables_holding(".example.com", "Müller", "agency", "Deploys")) <= shared
     counters = {"providers.Quota", "providers.Rate"}  # The providers' own stay.
     stay = {*tables.KEPT, *counters, "submissions.Usage", "accounts.Activity"}
     admins = {"accounts.User", "accounts.Membership", "account.EmailAddress", "mfa.Authenticator"}

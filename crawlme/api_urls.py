@@ -17,6 +17,7 @@ urlpatterns = [
     path("api/v2/", include("imports.api.views")),
     path("api/v2/", include("watches.api")),
     path("api/v2/", include("watches.site_api")),
+    path("api/v2/", include("watches.telling.api")),
     path("api/v2/openapi.json", public(openapi_document)),
     path("", include("crawls.api.scrape")),
     path("", include("crawls.api.views")),

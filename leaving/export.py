@@ -40,6 +40,7 @@ from submissions.reports.usage_report import UsageReport
 from watches import api as watches
 from watches.models import Watch
 from watches.queue import entries
+from watches.telling.api import SiteAlert
 from watches.telling.models import Alert, Report
 from webhooks import api as webhooks
 from webhooks import endpoints
@@ -79,14 +80,6 @@ class Invited(Shape):
 class Deed(Shape):
     description: str
     who: str
-    created_at: datetime
-
-
-class SiteAlert(Shape):
-    subject: str
-    about: str
-    message: str
-    examples: list[str]
     created_at: datetime
 
 

@@ -455,6 +455,9 @@ class Tour(Recorder):
             self.event(f"site.{kind}", "/told")
         for kind in ("jump.held", "credential.failed"):
             self.event(kind, "/told")
+        self.ids["site_id"] = self.send("GET sites").json()["data"]["sites"][0]["id"]
+        self.ask("GET sites/{site_id}/alerts", varies=("examples",))
+        self.ask("GET sites/{site_id}/reports", varies=("month",))
 
     def refusals(self):
         self.who = "agency"

@@ -38,6 +38,11 @@ def links(response, path):
     return html.fromstring(response.content).xpath(path)
 
 
+def test_sites_lead_the_navigation(account):
+    entries = links(signed_in(account).get("/overview"), "//nav[@aria-label='Main']//a/@href")
+    assert entries[0] == "/sites"
+
+
 def test_each_count_on_the_page_leads_to_just_those_pages(shop, account, api):
     browser = signed_in(account)
     page = browser.get(shop.path)

@@ -11,7 +11,7 @@ from django.test import Client
 from accounts.models import Account
 from sites import recording
 from tests.sites.shop import CRAWLED, NOINDEX, Shop
-from tests.support.accounts import AccountFactory
+from tests.support.accounts import AccountFactory, Api
 from tests.support.pages import press, signed_in, text_of
 from tests.support.stand_in import Answer
 from tests.support.webhooks import Receiver
@@ -66,6 +66,11 @@ def test_a_month_is_told_as_it_happened(audited, settings, mailoutbox):
         (ready,), (_, mail) = events("site.report_ready"), mailoutbox
         names = ("gained", "lost", "fixed", "sent", "indexed_afterwards", "median_days")
         assert [ready[name] for name in names] == [7, 14, 2, 10, 4, 3]
+        api, site = Api(client), f"sites/{shop.site.pk}"
+        (report,) = api.data(f"{site}/reports")["reports"]
+        assert (report["month"], report["complete"]) == ("2027-03-01", True)
+        assert all(report[name] == ready[name] for name in (*names, "percent_indexed", "spent"))
+        assert api.data(f"{site}/alerts")["alerts"][-1]["message"] in alert.body
         assert mail.to == [client.email]
         assert "CrawlMe" not in mail.message().as_string()
         assert mail.from_email.startswith("Northlight <")

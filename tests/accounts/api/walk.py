@@ -117,6 +117,8 @@ CALLS = {
         Call(f"DELETE {WATCH}/jump", "submit", OWNER),
         Call(f"GET {SITE}/monitoring", "read", OWNER),
         *lists(f"{SITE}/monitoring/rounds", audience=OWNER),
+        *lists(f"{SITE}/alerts", audience=OWNER),
+        *lists(f"{SITE}/reports", audience=OWNER),
         Call(f"PATCH {SITE}/monitoring", "sites", OWNER),
         Call(f"POST {SITE}/monitoring/check", "sites", OWNER),
         Call(f"GET {SITE}/autopilot", "read", OWNER),

@@ -1,4 +1,4 @@
-"""The design system's tags, which every template has. docs/dashboard.md lists them."""
+"""The design system's tags, which every template has. docs/dashboard-code.md lists them."""
 
 import json
 from collections.abc import Sequence

@@ -69,7 +69,7 @@ def test_an_agencys_week(agency, engine, site, receiver, serve, browse):
     # Cancel a mistake and see the refund.
     tab.follow("Submit URLs")
     tab.fill("URLs", "\n".join(site.urls(30, folder="/drafts/")))
-    page.get_by_text("Name, pace and other options").click()
+    page.get_by_text("Name, pace, engines and other options").click()
     tab.fill("Batch name", "Drafts")
     tab.fill("Spread over days", "3")
     tab.fill("Start on", str(timezone.now().date() + timedelta(days=2)))

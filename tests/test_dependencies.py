@@ -82,7 +82,6 @@ FUNCTIONS = {
 }
 # An attribute that we set or read, and the library's function that must go on using it.
 ATTRIBUTES = {
-    "_connection_pools": f"{POSTGRESQL}.close_pool",
     "_connections": "django.utils.connection:BaseConnectionHandler.__getitem__",
     "_spawn_method": "granian.server.mp:WorkerProcess._spawn",
     "annotations": "django.db.models.sql:Query.add_annotation",

@@ -33,6 +33,7 @@ def rows_read():
 
 
 def test_a_busy_day_of_many_hosts_is_not_read(audited):
+    connection.cursor().execute("VACUUM")  # What earlier tests left in indexes would be counted.
     reseller = AccountFactory(role="reseller", sandbox=True, credits=5000)
     customer = AccountFactory(reseller=reseller, credits=5000)
     # One transaction keeps one connection, whose counts these are.

@@ -148,6 +148,7 @@ class Story:
         self.crawls[self.day + DAYS_TO_INDEX].append(path)
 
 
+@pytest.mark.once
 @pytest.mark.timeout(3600)
 def test_ninety_days_of_a_shop(shop, google, offer, owner, monitor, days, request, monkeypatch):
     monkeypatch.setattr(jumps, "NEVER_A_JUMP", NEVER_A_JUMP)

@@ -1,5 +1,6 @@
 """Django's PostgreSQL backend, in step with `core.db.prepared` and with a restarted server."""
 
+from functools import cached_property
 from typing import Any
 
 import psycopg
@@ -19,11 +20,13 @@ SESSION_SETTINGS = {
 
 
 class DatabaseWrapper(base.DatabaseWrapper):
-    _connection_pools: dict[str, Any]
-
     def get_connection_params(self) -> dict[str, Any]:
-        """Django works them out for every request, though a pool that exists has its own."""
-        return {} if self.alias in self._connection_pools else super().get_connection_params()
+        return self._connection_params.copy()
+
+    @cached_property
+    def _connection_params(self) -> dict[str, Any]:
+        """Django would work them out again for every request."""
+        return super().get_connection_params()
 
     def get_new_connection(self, conn_params: Any) -> Any:
         pool: Any = self.pool

@@ -1,6 +1,7 @@
 """10,000,000 submissions beside a tenth of that; and the purge and the audit beside traffic."""
 
 import json
+import re
 import statistics
 import subprocess
 import sys
@@ -89,6 +90,8 @@ class Sized:
         )
         if response.status_code not in (200, 201, 302):
             raise SystemExit(f"{path} answered {response.status_code}")
+        if re.match(r"/(sign-in|admin/login/)\?next=", response.headers.get("Location", "")):
+            raise SystemExit(f"{path}: signed out")
         return (time.perf_counter() - started) * 1000
 
 

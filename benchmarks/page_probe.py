@@ -137,6 +137,7 @@ def measure(client: Any, path: str) -> tuple[float, int]:
             answer.getvalue()
             elapsed = (time.perf_counter() - started) * 1000
         assert answer.status_code in (200, 302), f"{path} answered {answer.status_code}"
+        assert "/sign-in?next=" not in answer.get("Location", ""), f"{path}: signed out"
         # Options are read once a second, whichever page happens to be asked for then.
         samples.append((elapsed, sum("core_option" not in text for text in statements)))
     return min(ms for ms, _ in samples), samples[-1][1]
@@ -155,14 +156,14 @@ def main(rows: int) -> None:
     wanted = list(pages(people, fill(customer, rows)))
     if sql.POSTGRES:
         connection.cursor().execute("VACUUM ANALYZE")  # As autovacuum would have, over DAYS.
-    clients = {who: signed_in(account) for who, account in people.items()}
-    cookies = {name: morsel.value for name, morsel in clients["customer"].cookies.items()}
+    cookies = {name: morsel.value for name, morsel in signed_in(customer).cookies.items()}
     print(
         json.dumps({"pages": len(wanted), "key": issue_key(customer), "cookies": cookies}),
         flush=True,
     )
     for (label, who, path), _ in zip(wanted, sys.stdin, strict=False):
-        print(json.dumps([label, *measure(clients[who], path)]), flush=True)
+        # A session for each page, since a link that was mailed to someone else ends it.
+        print(json.dumps([label, *measure(signed_in(people[who]), path)]), flush=True)
 
 
 if __name__ == "__main__":

@@ -133,7 +133,8 @@ def batches(run: Run) -> None:
     with run.timed("Cancel them"):
         run.post(f"{V2}/batches/{batch}/cancel")
     with run.timed("Resubmit them"):
-        run.post(f"{V2}/batches/{batch}/resubmit", {"include_cancelled": True})
+        again = run.post(f"{V2}/batches/{batch}/resubmit", {"include_cancelled": True})
+    run.post(f"{V2}/batches/{again['batch_id']}/cancel")  # It keeps the pace of 30 days.
     with run.timed("Check and deliver a page, in a batch of 200", 200):
         checked = {"urls": run.web.urls("checked", range(200)), "check_pages": True}
         run.post(f"{V2}/submissions", checked)

@@ -92,6 +92,8 @@ def send_waiting(lease: Lease[Watch], round: Round, looks: Looks) -> str:
             if lease.over() and (had_looked or not unchecked):
                 raise Interrupted
             if unchecked:
+                if had_looked:  # So those that are checked have gone.
+                    looks.require_fetches()
                 looks.before_sending(unchecked)
     except Refusal as refusal:
         if isinstance(refusal, InsufficientCredits):

@@ -4,6 +4,8 @@ from itertools import pairwise
 import pytest
 from django.utils import timezone
 
+from accounts.free_allowance import fetches
+from core.options import set_option
 from providers import engines
 from providers.adapter import Finding
 from sites import index_status, recording
@@ -249,3 +251,38 @@ def test_it_spends_within_the_cap_of_the_key_that_gave_it_a_budget(shop, monitor
     assert (site.check(), "is revoked" in site["autopilot"]["held_reason"]) == ([], True)
     site.change("/autopilot", budget=50)
     assert len(site.days.work()) == 3
+
+
+def test_pages_wait_for_the_next_days_fetches_and_none_is_paid_for_unchecked(
+    shop, monitor, days, owner, indexnow
+):
+    site = monitor(budget=100)
+    site.change("/monitoring", interval_minutes=7 * 1440)
+    paths = [f"/new-{letter}" for letter in "abcdef"]
+    for path in paths:
+        shop.add(path, "")
+    shop.add("/hidden", "", head=NOINDEX)
+    fetches.count(owner.account.pk, fetches.left(owner.account.pk) - 6)
+
+    today = site.check()
+    assert 0 < len(today) < len(paths)
+    assert all(site.pages[path].fetched_at for path in today)
+    assert "free fetches are used up" in site["autopilot"]["held_reason"]
+    assert set(site.held) == {*paths, "/hidden"} - set(today)
+
+    assert sorted(today + days.updates(1.1)) == paths
+    assert (site.held, site["autopilot"]["spent"]) == ({}, len(paths))
+
+
+@pytest.mark.parametrize("chosen", [{}, {"check_pages": True, "fetch_budget": 0}])
+def test_a_watch_with_no_free_fetches_keeps_its_urls_until_it_has_some(site, watch, chosen):
+    site.lists("/s.xml", "/a")
+    watched = watch(spending_cap=0, submit_existing=True, **chosen)
+    watched.check()
+    set_option("starter_fetches_per_day", 0)
+    watched.change(spending_cap=10)
+    assert (watched.check(), watched.held) == ([], {"/a": "new"})
+    assert "has no free fetches" in watched["held_reason"]
+
+    set_option("starter_fetches_per_day", 100)
+    assert watched.check() == ["/a"]

@@ -9,9 +9,10 @@ from typing import Any
 from django.db.models import Q
 from django.utils import timezone
 
-from accounts.free_allowance import fetches, storage
+from accounts.free_allowance import fetches, limits, storage
 from accounts.free_allowance.fetches import Share
 from core.db.fields import to_seconds
+from core.errors import Refusal
 from core.jobs.leases import Interrupted, Lease
 from core.urls import host_of, origin_of
 from providers.connections import proof
@@ -56,13 +57,15 @@ class Looks:
             raise Interrupted
 
     def before_sending(self, urls: list[str]) -> None:
-        """Each is then marked as checked in this round, or leaves its turn, unless time ran out."""
-        allowed = fetches.left(self.account_id)
+        """Each is then marked as checked in this round, or leaves its turn.
+
+        Those for which the time or the free fetches ran out stay as they were.
+        """
+        urls = urls[: fetches.left(self.account_id)]
         # What is about to be paid for needs no room in the free storage.
         known = page_rows.peek(self.account_id, urls)
         recording.met(self.account_id, [url for url in urls if url not in known], Source.SUBMISSION)
-        waiting = [self._visits(urls[:allowed])]
-        self._store([(Visit(url), None) for url in urls[allowed:]], routine=False)
+        waiting = [self._visits(urls)]
         self._run(
             Visits(
                 self.lease,
@@ -71,6 +74,19 @@ class Looks:
                 self.down,
             )
         )
+
+    def require_fetches(self) -> None:
+        """No credit goes on a page that we had no fetch left to check."""
+        if fetches.left(self.account_id):
+            return
+        tenant = limits.standing(self.account_id)
+        if tenant.fetch_limit:
+            cause = "today's free fetches are used up. They renew at 00:00 UTC"
+        else:
+            cause = "this account has no free fetches"
+        why = f"Pages wait to be checked before they are sent, because {cause}."
+        self._stop(why)
+        raise Refusal(f"{why} {limits.way_to_more(tenant)}")
 
     def _run(self, run: Visits) -> None:
         try:

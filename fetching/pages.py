@@ -9,12 +9,13 @@ and what it learns of a site is kept for that account.
 
 import asyncio
 import os
+from collections import defaultdict
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 
-from core.urls import host_of
+from core.urls import host_of, origin_of
 from fetching import engine_robots
-from fetching.fetcher import MAX_REDIRECTS, Fetcher, RedirectLoop, Reply
+from fetching.fetcher import MAX_REDIRECTS, Fetcher, FetchFailed, RedirectLoop, Reply
 from fetching.html import shells
 from fetching.html.document import canonical_in_headers
 from fetching.html.parser import Parser
@@ -82,6 +83,8 @@ class PageLoader:
         self.script_files = ScriptFiles(fetcher, self.lessons)
         self.parsers = [Parser(lazy=elastic) for _ in range(MOST_PARSERS if elastic else 1)]
         self.renderer = Renderer(fetcher)
+        self._refusing: dict[str, bool] = {}  # By origin.
+        self._asking: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     @property
     def parser(self) -> Parser:
@@ -97,6 +100,18 @@ class PageLoader:
             await self.lessons.save()
         finally:
             await asyncio.gather(*(parser.__aexit__() for parser in self.parsers))
+
+    async def site_refuses(self, url: str) -> bool:
+        """Whether the home page of the URL's site answers 403. Each site is asked once."""
+        origin = origin_of(url)
+        async with self._asking[origin]:
+            if origin not in self._refusing:
+                try:
+                    async with self.fetcher.open(f"{origin}/") as reply:
+                        self._refusing[origin] = reply.status == 403
+                except FetchFailed:
+                    self._refusing[origin] = False
+        return self._refusing[origin]
 
     async def load(
         self,

@@ -18,7 +18,8 @@ RECENT_DAYS = 30
 _INTENDED = "If that is intended, do nothing."
 _SEEMS_MENDED = "That was at Google's last visit."
 OUR_ADVICE: dict[str, str] = {
-    Cause.BROKEN: "Mend or redirect them, or take them out of your links and sitemaps.",
+    Cause.BROKEN: "Mend or redirect them, or take them out of your links and sitemaps."
+    " If they load for you, have your firewall admit the user agent CrawlMe.",
     Cause.REDIRECTED: "Link to, and list, the address that each leads to.",
     Cause.CANONICAL_ELSEWHERE: f"Each names another URL as the one to index. {_INTENDED}",
     Cause.NOINDEX: "Remove the tag or header from those that should be found.",

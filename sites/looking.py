@@ -55,7 +55,10 @@ async def look_at(loader: PageLoader, url: str, validator: str = "") -> Seen:
     if validator and loaded.reply.status == 304:
         return Seen(look._replace(outcome=Outcome.UNCHANGED, noindex_for=loaded.noindex_for))
     links = loaded.parsed.links if loaded.parsed else None
-    return Seen(look_of(url, loaded)._replace(blocked_for=blocked), links)
+    look = look_of(url, loaded)._replace(blocked_for=blocked)
+    if look.is_forbidden and await loader.site_refuses(url):
+        look = look.behind_firewall()
+    return Seen(look, links)
 
 
 def is_other_file(media_type: str) -> bool:
@@ -72,7 +75,7 @@ def look_of(url: str, loaded: LoadedPage, *, fingerprinted: bool = True) -> Look
     if (target := reply.location or (parsed and parsed.refresh_to)) and target != url:
         return Look(url, Outcome.REDIRECT, status, without_tracking(target))
     if "cf-mitigated" in reply.headers:  # Cloudflare's challenge, which lets the engines by.
-        return Look(url, Outcome.UNREAD, status, problem="a firewall kept our robot out")
+        return Look(url, http_status=status).behind_firewall()
     if status != 200:
         outcome = Outcome.UNREAD if status == 429 else Outcome.FAILED
         again = status >= 500 or status in (*BUSY, 408)

@@ -42,3 +42,11 @@ class Look(NamedTuple):
     @property
     def is_missing(self) -> bool:
         return self.http_status in GONE_STATUSES
+
+    @property
+    def is_forbidden(self) -> bool:
+        return self.outcome == Outcome.FAILED and self.http_status == 403
+
+    def behind_firewall(self) -> "Look":
+        """The same answer, taken as meant for our robot and not for the engines."""
+        return self._replace(outcome=Outcome.UNREAD, problem="a firewall kept our robot out")

@@ -14,6 +14,7 @@ from core.text import printable
 from core.urls import host_of
 from sites import inventory, lists, page_rows
 from sites.history import Note
+from sites.index_states import IndexReason
 from sites.inventory import Change
 from sites.looks import LOADED, Look, Outcome
 from sites.models import Happening, IndexedHost, IndexState, Page, Source
@@ -77,7 +78,7 @@ def looked(
     answering = {host_of(url) for url, look in by_url.items() if look.outcome in good}
 
     def change(page: Page) -> None:
-        look = by_url[page.url]
+        look = _with_googles_word(page, by_url[page.url])
         at = look.at or now
         if next_looks is not None:
             page.look_at = next_looks.get(page.url, page.look_at)
@@ -147,6 +148,16 @@ def duplicates(host: IndexedHost) -> list[Change]:
         if stored != original(page_id, content, cause)
     ]
     return inventory.edit(host.account_id, news, change)
+
+
+def _with_googles_word(page: Page, look: Look) -> Look:
+    """Google's answer can tell whether a 403 is for our robot alone."""
+    if look.http_status == 403 and page.coverage == IndexReason.REFUSED:
+        return look._replace(outcome=Outcome.FAILED, problem="it answered HTTP 403, to Google too")
+    # A page that we once read has been closed since, and Google may not have noticed yet.
+    if look.is_forbidden and page.status == IndexState.INDEXED and page.fingerprint is None:
+        return look.behind_firewall()
+    return look
 
 
 def _note_absence(page: Page, look: Look, at: datetime, site_answers: bool) -> None:

@@ -286,3 +286,35 @@ def test_a_watch_with_no_free_fetches_keeps_its_urls_until_it_has_some(site, wat
 
     set_option("starter_fetches_per_day", 100)
     assert watched.check() == ["/a"]
+
+
+def test_a_firewall_that_refuses_our_robot_breaks_no_page(shop, monitor, owner, indexnow):
+    shop.add("/members", status=403)
+    site = monitor(budget=10)
+    assert site.causes == {"/members": "broken"}
+
+    shop.add("/new")
+    for item in shop.items.values():
+        item.status = 403
+    assert site.check() == ["/new"]
+    assert site.causes == dict.fromkeys(shop.items, "unchecked")
+    assert "firewall" in signed_in(owner.account).get(f"/{site.path}").text
+
+
+def test_google_tells_whom_a_403_is_for(shop, monitor, days, google):
+    shop.add("/guarded", status=403)
+    shop.add("/closed")
+    shop.add("/private", status=403)
+    google.index[shop.at("/guarded")] = google.index[shop.at("/closed")] = INDEXED
+    refused = {"verdict": "NEUTRAL", "pageFetchState": "ACCESS_FORBIDDEN"}
+    google.index[shop.at("/private")] = refused
+    site = monitor()
+    site.inspect(["/guarded", "/closed", "/private"])
+    days.work()
+    shop.items["/closed"].status = 403
+    site.check()
+    assert site.causes == {"/guarded": "unchecked", "/closed": "broken", "/private": "broken"}
+
+    shop.items["/"].status = 403
+    site.check()
+    assert (site.causes["/closed"], site.causes["/private"]) == ("unchecked", "broken")

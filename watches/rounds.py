@@ -122,6 +122,8 @@ class _Work:
 
     def _look(self) -> None:
         self.looks.at_those_due()
+        if self.site_pages and not self.looks.down and self.site_pages.adopt_strays(self.home):
+            self.looks.at_those_due()
         if self.site_pages and not self.looks.down:
             self.site_pages.finish_count(self.home)
             if self.looks.content_changed:

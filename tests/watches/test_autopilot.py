@@ -318,3 +318,29 @@ def test_google_tells_whom_a_403_is_for(shop, monitor, days, google):
     shop.items["/"].status = 403
     site.check()
     assert (site.causes["/closed"], site.causes["/private"]) == ("unchecked", "broken")
+
+
+def test_a_page_known_only_from_search_data_or_a_submission_is_looked_after(
+    shop, monitor, days, owner, google, to_google
+):
+    for path in ("/shown", "/sent", "/inspected", "/removed"):
+        shop.add(path, "", listed=False)
+    shop.add("/linked")
+    for path in ("/", "/linked", "/sent", "/shown"):
+        google.index[shop.at(path)] = INDEXED
+    site, account_id = monitor(budget=10), owner.account.pk
+    recording.sent(account_id, [shop.at("/sent"), shop.at("/removed")], 0, "IndexNow")
+    recording.removal_sent(account_id, [shop.at("/removed")], "IndexNow")
+    shown = index_status.Shown(timezone.now().date(), 5)
+    index_status.store_search(account_id, {shop.at("/shown"): shown})
+    site.inspect(["/inspected"])
+    days.work()
+
+    assert site.check() == []
+    assert site.causes == {"/inspected": "unchecked", "/removed": "unchecked"}
+    assert {path for path, page in site.pages.items() if page.inlinks == 0} == {"/shown", "/sent"}
+
+    days.run(3)
+    google.index[shop.at("/shown")] = NOT_INDEXED
+    site.inspect(["/shown"])
+    assert days.updates(2) == ["/shown"]

@@ -1,4 +1,4 @@
-"""Which pages a site's monitoring follows: those that its sitemaps list, and those linked to.
+"""Which pages a site's monitoring follows: those that are listed, linked to, sent or shown.
 
 A page is followed once it has a `look_at`. Until then it is new, whoever else has met it.
 """
@@ -8,7 +8,7 @@ from collections.abc import Collection, Container, Iterable, Mapping
 from datetime import datetime, timedelta
 from functools import cached_property
 
-from django.db.models import Sum
+from django.db.models import Q, Sum
 from django.utils import timezone
 
 from core.db import sql
@@ -17,7 +17,7 @@ from core.jobs.leases import Lease
 from core.jobs.purging import in_pieces
 from core.urls import host_of
 from crawls.engine import machinery, scope
-from sites import inventory, page_rows, recording
+from sites import inventory, lists, page_rows, recording
 from sites.models import Page, Source
 from watches.finding import schedule
 from watches.finding.memory import Sighting, lastmod
@@ -97,6 +97,43 @@ class SitePages:
 
         with self.lease.transaction():
             inventory.edit(self.account_id, [home], change, met=Source.LINK)
+
+    def adopt_strays(self, home: str) -> bool:
+        """Follow pages known only from search data or a submission. Say whether there were any.
+
+        Links go first. A page that was only inspected, or was withdrawn, may be meant to stay out.
+        """
+        watch = self.watch
+        if schedule.planned(watch).filter(look_at__lte=schedule.FIRST).exists():
+            return False
+        unlisted = lists.groups(watch.host_id).filter(in_sitemap=False).values("pk")
+        strays = Page.objects.filter(
+            Q(shown_at__isnull=False) | Q(sent_at__isnull=False),
+            group__in=unlisted,
+            look_at=None,
+            removal_sent_at=None,
+        )
+        urls = [
+            url
+            for url in strays.order_by("-impressions", "pk").values_list("url", flat=True)
+            if url.startswith(home) and self._is_worth_following(url, home)
+        ]
+        if not (urls and (urls := self._within(urls, self.link_limit))):
+            return False
+        # Where links have been read, one that led to it would have been followed.
+        (home_inlinks,) = page_rows.peek(self.account_id, [home], "inlinks").get(home, (None,))
+        is_orphan = watch.surveyed and home_inlinks is not None
+
+        def change(page: Page) -> None:
+            page.look_at = schedule.FIRST
+            if is_orphan and page.inlinks is None:
+                page.inlinks = 0
+
+        for start in range(0, len(urls), inventory.AT_ONCE):
+            with self.lease.transaction():
+                inventory.edit(self.account_id, urls[start : start + inventory.AT_ONCE], change)
+            self.lease.pulse()
+        return True
 
     def take_links(self, links: Mapping[str, Collection[str]], counted: Container[str]) -> None:
         """By the page that holds them. Those of a `counted` page add to their targets' count."""

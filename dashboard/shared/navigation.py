@@ -23,6 +23,7 @@ SECTIONS: dict[str, list[Entry]] = {
         Entry("Submit URLs", "submit", "send"),
         Entry("Batches", "batches", "layers"),
         Entry("Submissions", "submissions", "list"),
+        Entry("Backlinks", "backlinks", "link"),
         Entry("Customers", "customers", "users"),
     ],
     "Find URLs": [

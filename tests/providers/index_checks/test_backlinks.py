@@ -119,3 +119,7 @@ def test_each_link_is_looked_for_weekly_with_its_rel(clock, api, start):
     checking.CHECKING.run_due()
     lost = api.data("backlinks", state="missing")["backlinks"]
     assert [bool(one["linked_at"]) for one in lost] == [False, True]
+
+
+def test_the_sidebar_leads_to_the_backlinks(api):
+    assert 'href="/backlinks"' in signed_in(api.account).get("/batches").text

@@ -5,6 +5,7 @@ The caller is in a transaction, and has the purchase to itself.
 
 from dataclasses import dataclass, replace
 
+from django.conf import settings
 from django.utils import timezone
 
 from accounts import activity, alerts, ledger, lifecycle
@@ -16,6 +17,7 @@ from core import options
 from core.money import format_credits
 
 REVERSED = "A payment was refunded or disputed."
+TEST_MODE = "stripe test mode"
 
 
 @dataclass
@@ -47,6 +49,7 @@ def settle(purchase: Purchase, facts: Facts) -> None:
     purchase.invoice_id, purchase.invoice_url = facts.invoice_id, facts.invoice_url
     if not purchase.paid_at:
         credit(payer, purchase, f"{purchase}, of the pack {purchase.pack}")
+        _warn_of_test_mode(purchase)
         schedule.attend_to(payer.id, **_how_to_pay_again(payer.id, facts))
     _take_back_share(payer, purchase, min(facts.returned, facts.total))
     purchase.save()
@@ -71,6 +74,22 @@ def credit(
         )
     elif _earns_api_access(account):
         lifecycle.set_api_access(account, True, actor)
+
+
+def _warn_of_test_mode(purchase: Purchase) -> None:
+    """One alert for all such payments, so that strangers cannot flood the admins with mail."""
+    if not settings.STRIPE_KEY.startswith(("sk_test_", "rk_test_")):
+        alerts.clear(TEST_MODE)
+    elif settings.PUBLIC_URL:
+        alerts.alert(
+            TEST_MODE,
+            "A test payment bought real credits",
+            f"{purchase} gave account {purchase.account_id} {format_credits(purchase.credits)}"
+            " credits, and no money was paid. While CRAWLME_STRIPE_KEY is a test key, anyone with"
+            " an account can pay with a test card. Refund test payments at Stripe, which takes"
+            " their credits back, and then set the live key.",
+            "/admin/billing/purchase/",
+        )
 
 
 def _earns_api_access(account: Account) -> bool:

@@ -338,3 +338,15 @@ def test_yen_have_no_cents(stripe, buyer):
 def test_the_stand_in_refuses_what_the_librarys_types_do(pair):
     with pytest.raises(Mismatch):
         parameters_of("checkout.SessionCreateParams", [pair])
+
+
+def test_a_test_payment_on_a_public_service_alerts_the_admins_once(stripe, buyer, settings):
+    settings.PUBLIC_URL = ""
+    buy(stripe, buyer)
+    assert not open_alerts().exists()
+
+    settings.PUBLIC_URL = "https://crawlme.example.com"
+    buy(stripe, buyer)
+    buy(stripe, buyer)
+    assert [alert.subject for alert in open_alerts()] == ["A test payment bought real credits"]
+    assert buyer.balance == 3000

@@ -6,15 +6,18 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 from typing import Any
 
-from django.db.models import Count, Max, Min, Q, QuerySet, Sum
-from django.db.models.functions import TruncMonth
+from django.db.models import Count, Max, Min, OuterRef, Q, QuerySet, Subquery, Sum
+from django.db.models.fields.json import KeyTransform
+from django.db.models.functions import Coalesce, JSONObject, TruncMonth
 
-from accounts.models import EntryKind, LedgerEntry, LedgerSummary
+from accounts.models import Account, EntryKind, LedgerEntry, LedgerSummary
 from core.db.paging import owned_by
 from core.errors import Refusal
 
 # A summary is stored again once this many entries have come after it.
 SUMMARY_STEP = 100
+AT_ONCE = 500
+SPENDING = (EntryKind.CHARGE, EntryKind.REFUND, EntryKind.REBATE, EntryKind.RELEASE)
 
 
 @dataclass(frozen=True)
@@ -67,11 +70,35 @@ def entries(account_id: int, within: Statement | None = None) -> QuerySet[Ledger
     rows = owned_by(LedgerEntry.objects.all(), "account", account_id)
     if within is None:
         return rows
-    start, end = (
-        datetime.combine(m, time.min, UTC) for m in (within.month, next_month(within.month))
+    return rows.filter(_made_in(within.month), id__range=(within.first_id, within.last_id))
+
+
+def _made_in(month: date) -> Q:
+    start, end = (datetime.combine(m, time.min, UTC) for m in (month, next_month(month)))
+    return Q(created_at__gte=start, created_at__lt=end)
+
+
+def spending(accounts: QuerySet[Account], month: date) -> list[tuple[int, str, int]]:
+    """The id and name of any number of accounts, with `spent` as each one's statement has it."""
+    summary = LedgerSummary.objects.filter(account=OuterRef("pk"))
+    later = LedgerEntry.objects.filter(account=OuterRef("pk"), id__gt=OuterRef("summed_to"))
+    moved = Sum("amount", filter=_made_in(month) & Q(kind__in=SPENDING), default=0)
+    later_sums = later.values("account").annotate(sums=JSONObject(amount=moved, count=Count("id")))
+    rows = accounts.alias(summed_to=Coalesce(Subquery(summary.values("last_id")), 0)).values_list(
+        "pk",
+        "name",
+        Subquery(summary.values(sums=KeyTransform(str(month), "months"))),
+        Subquery(later_sums.values("sums")),
     )
-    ids = (within.first_id, within.last_id)
-    return rows.filter(id__range=ids, created_at__gte=start, created_at__lt=end)
+    found, behind = [], []
+    for pk, name, stored, unsaved in rows:
+        amount = sum(stored.get(kind, 0) for kind in SPENDING) if stored else 0
+        found.append((pk, name, -amount - (unsaved["amount"] if unsaved else 0)))
+        if unsaved and unsaved["count"] >= SUMMARY_STEP:
+            behind.append(pk)
+    for start in range(0, len(behind), AT_ONCE):
+        histories(behind[start : start + AT_ONCE])  # Stores their summaries for the next reader.
+    return found
 
 
 def histories(account_ids: Collection[int]) -> dict[int, list[Statement]]:

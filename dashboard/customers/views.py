@@ -146,19 +146,21 @@ def monthly_usage(request: PageRequest) -> HttpResponseBase:
     if not form.is_valid():
         raise Refusal("That is not a name to look for, or not a way to sort.")
     name, order = form.cleaned_data["name"], form.cleaned_data["order"]
-    accounts = resellers.customers_of(request.account.pk).filter(name__icontains=name)
-    lines = customer_months.of_month(month, accounts, order)
+    report = customer_months.Month(request.account.pk, month, name)
+    ranked = report.ranked(order)
     if kind := exports.kind_in(request.GET):
-        rows = [{**line, "spent": as_decimal(line["spent"])} for line in lines]
+        rows = [{**line, "spent": as_decimal(line["spent"])} for line in report.lines(ranked)]
         return exports.download(f"customers-{month:%Y-%m}", kind, USAGE_COLUMNS, [rows])
+    shown = paging.paginate_list(request, ranked)
     context = {
         "form": form,
         "month": month,
         "earlier": month - timedelta(1),
         "later": statements.next_month(month) if month < this_month else None,
-        "rows": paging.paginate_list(request, lines),
-        "totals": customer_months.totals(lines),
-        "count": len(lines),
+        "rows": shown,
+        "lines": list(report.lines(shown)),
+        "totals": report.totals(),
+        "count": len(ranked),
     }
     return render(request, "dashboard/customers/usage.html", context)
 

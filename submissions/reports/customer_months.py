@@ -1,21 +1,21 @@
 """What a reseller bills its customers from: each one's month, with `spent` from its statement."""
 
-from collections.abc import Mapping
+import itertools
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import date, timedelta
 from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import F, Sum
 from django.db.models.functions import TruncMonth
 
-from accounts import statements
-from accounts.models import Account
+from accounts import resellers, statements
 from submissions.reports import usage
 
 FIGURES = ["submitted", "successful", "failed", "spent", "cancelled"]
 NO_USAGE = dict.fromkeys(usage.FIGURES, 0)
-AT_ONCE = 500
 
 Line = dict[str, Any]
+Customer = tuple[int, str, int]  # Its id, its name and what it spent.
 
 
 def of_customer(account_id: int) -> list[Line]:
@@ -28,24 +28,42 @@ def of_customer(account_id: int) -> list[Line]:
     ]
 
 
-def of_month(month: date, customers: QuerySet[Account], order: str = "") -> list[Line]:
-    """By name, or with the most of the figure `order` first."""
-    names = dict(customers.values_list("pk", "name"))
-    ids, lines = list(names), []
-    for start in range(0, len(ids), AT_ONCE):
-        some = ids[start : start + AT_ONCE]
-        days = usage.by_account(some, month, statements.next_month(month) - timedelta(1))
-        counted, histories = usage.totals(days, "account"), statements.histories(some)
-        lines += [
-            _figures(counted.get(pk, NO_USAGE), statements.in_month(histories[pk], month).spent)
-            | {"month": f"{month:%Y-%m}", "customer_id": pk, "customer": names[pk]}
-            for pk in some
-        ]
-    return sorted(lines, key=lambda line: (-line.get(order, 0), line["customer"].casefold()))
+class Month:
+    """The customers whose names contain `name`. Only those that are shown become lines."""
 
+    def __init__(self, reseller_id: int, month: date, name: str = "") -> None:
+        self.month = month
+        self.days = (month, statements.next_month(month) - timedelta(1))
+        accounts = resellers.customers_of(reseller_id)
+        if name:
+            accounts = accounts.filter(name__icontains=name)
+        self.customers = statements.spending(accounts, month)
+        self.rows = usage.by_account(accounts, *self.days)
+        self.in_all = self.rows if name else usage.of_customers(reseller_id, *self.days)
 
-def totals(lines: list[Line]) -> Line:
-    return {name: sum(line[name] for line in lines) for name in FIGURES}
+    def ranked(self, order: str = "") -> list[Customer]:
+        """By name, or with the most of the figure `order` first."""
+        most: dict[int, int] = {}
+        if order == "spent":
+            most = {pk: spent for pk, _, spent in self.customers}
+        elif order:
+            figure = F("failed") - F("cancelled") if order == "failed" else F(order)
+            most = dict(self.rows.values_list("account").annotate(most=Sum(figure)))
+        return sorted(self.customers, key=lambda one: (-most.get(one[0], 0), one[1].casefold()))
+
+    def lines(self, customers: Iterable[Customer]) -> Iterator[Line]:
+        remaining, month = iter(customers), f"{self.month:%Y-%m}"
+        while some := list(itertools.islice(remaining, statements.AT_ONCE)):
+            counted = usage.totals(usage.by_account([pk for pk, *_ in some], *self.days), "account")
+            for pk, name, spent in some:
+                labels = {"month": month, "customer_id": pk, "customer": name}
+                yield _figures(counted.get(pk, NO_USAGE), spent) | labels
+
+    def totals(self) -> Line:
+        # Not from the pool's entries: one may fall in the month after the customer's own.
+        spent = sum(spent for *_, spent in self.customers)
+        sums = {name: Sum(name, default=0) for name in usage.FIGURES}
+        return _figures(self.in_all.aggregate(**sums), spent)
 
 
 def _figures(counted: Mapping[str, int], spent: int) -> Line:

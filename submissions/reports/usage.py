@@ -10,6 +10,7 @@ from django.dispatch import receiver
 from accounts.access import visibility
 from accounts.access.principals import Principal
 from accounts.models import Account
+from core.db.among import among
 from providers.signals import hosts_wanted
 from submissions.models import Usage
 
@@ -22,6 +23,10 @@ def daily(
     """A row a day for the account, and one for all of its customers. Both dates are included."""
     wanted = Usage.TOTALS if customers else [Usage.OWN_TOTAL]
     return _within(since, until).filter(account=account_id, host__in=wanted)
+
+
+def of_customers(reseller_id: int, since: date, until: date) -> QuerySet[Usage]:
+    return _within(since, until).filter(account=reseller_id, host=Usage.CUSTOMERS_TOTAL)
 
 
 def seen_daily(principal: Principal, since: date | None, until: date | None) -> QuerySet[Usage]:
@@ -44,10 +49,10 @@ def by_account(
 
 
 def by_host(
-    accounts: Iterable[int | Account], since: date | None, until: date | None, host: str = ""
+    accounts: QuerySet[Account], since: date | None, until: date | None, host: str = ""
 ) -> QuerySet[Usage]:
     """With `host`, only that one and its `www.` form."""
-    rows = _within(since, until).filter(account__in=accounts)
+    rows = _within(since, until).filter(among("account", accounts))
     if host:
         return rows.filter(host__in=[host, f"www.{host}"])
     return rows.exclude(host__in=Usage.TOTALS)
@@ -55,7 +60,8 @@ def by_host(
 
 @receiver(hosts_wanted)
 def hosts_submitted(account_id: int, **_: Any) -> list[str]:
-    return list(by_host([account_id], None, None).values_list("host", flat=True).distinct())
+    rows = by_host(Account.objects.filter(pk=account_id), None, None)
+    return list(rows.values_list("host", flat=True).distinct())
 
 
 def _within(since: date | None, until: date | None) -> QuerySet[Usage]:

@@ -5,7 +5,7 @@ import time_machine
 from django.db import transaction
 
 from accounts import ledger, statements
-from accounts.models import LedgerSummary, Purpose
+from accounts.models import Account, LedgerSummary, Purpose
 from core.errors import Refusal
 from tests.support.accounts import AccountFactory
 
@@ -25,6 +25,12 @@ def test_statements_agree_with_the_ledger_whenever_they_were_last_read(store, mo
         statements.histories([account.pk, other.pk])
         ledger.adjust(account, -5_01)
 
+    both = Account.objects.filter(pk__in=[account.pk, other.pk]).order_by("pk")
+    for month, spent in {1: 12_50, 2: -7_50, 3: 0}.items():
+        assert statements.spending(both, date(2027, month, 1)) == [
+            (account.pk, account.name, spent),
+            (other.pk, other.name, 0),
+        ]
     found = [statements.statement(account.pk, date(2027, month, 1)) for month in (1, 2, 3)]
 
     assert [(s.opening, s.added, s.charged, s.refunded, s.released, s.closing) for s in found] == [
@@ -36,6 +42,24 @@ def test_statements_agree_with_the_ledger_whenever_they_were_last_read(store, mo
     assert [statements.entries(account.pk, one).count() for one in found] == [2, 3, 0]
     assert statements.statement(other.pk, date(2027, 2, 1)).closing == 7_00
     assert LedgerSummary.objects.exists() == (step < 1000)
+
+
+def test_spending_stores_a_summary_and_adds_what_came_after_it(store, monkeypatch):
+    monkeypatch.setattr(statements, "SUMMARY_STEP", 3)
+    account, month = AccountFactory(credits=100), datetime.now(UTC).date().replace(day=1)
+    summed_to = []
+    for count in range(1, 6):
+        with transaction.atomic():
+            ledger.charge(ledger.lock_payer(account.pk), Purpose.BATCH, 125, 1)
+        found = statements.spending(Account.objects.filter(pk=account.pk), month)
+        assert found == [(account.pk, account.name, count * 125)]
+        summed_to.append(account.entries.filter(pk__lte=_last_summed(account)).count())
+
+    assert summed_to == [0, 3, 3, 3, 6]
+
+
+def _last_summed(account):
+    return sum(LedgerSummary.objects.filter(account=account).values_list("last_id", flat=True))
 
 
 @pytest.mark.once

@@ -12,6 +12,8 @@ pytestmark = pytest.mark.browser
 DOORWAYS = {
     "account_reset_password_from_key",
     "front",
+    "google-sign-in",
+    "google-signed-in",
     "mfa_activate_totp",
     "mfa_authenticate",
     "mfa_login_webauthn",

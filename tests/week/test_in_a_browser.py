@@ -89,9 +89,10 @@ def test_an_agencys_week(agency, engine, site, receiver, serve, browse):
     tab.sees("What each month came to.")
     months = download(tab)
     for month in months:
-        moved = sum(Decimal(e["amount"]) for e in ledger if e["time"].startswith(month["month"]))
+        within = [entry for entry in ledger if entry["created_at"].startswith(month["month"])]
+        moved = sum(Decimal(entry["amount"]) for entry in within)
         assert Decimal(month["added"]) - Decimal(month["spent"]) == moved
-    assert months[0]["closing"] == ledger[0]["balance"] == "157.20"
+    assert months[0]["closing"] == ledger[0]["balance_after"] == "157.2"
 
     # Receive a webhook that the reference library verifies.
     def cancellation():

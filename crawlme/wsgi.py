@@ -4,12 +4,13 @@ import logging
 import random
 import re
 import time
+from contextlib import closing
 from functools import cache, partial
 from typing import Any
 
 from django.conf import settings
 from django.core.handlers.wsgi import WSGIHandler, WSGIRequest
-from django.http import HttpRequest, HttpResponseBase
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from granian.utils.proxies import wrap_wsgi_with_proxy_headers
 from prometheus_client import Histogram
 
@@ -61,10 +62,10 @@ class Handler(WSGIHandler):
         if refusal := self.guard.refuse(environ, start_response):
             return refusal
         if not _is_large_form(environ):
-            return super().__call__(environ, start_response)
+            return _body(super().__call__(environ, start_response))
         chunks = iter(partial(environ["wsgi.input"].read, body.CHUNK_BYTES), b"")
         with budget.admitted(chunks, FORM_WEIGHT) as environ["wsgi.input"]:
-            return super().__call__(environ, start_response)
+            return _body(super().__call__(environ, start_response))
 
     def get_response(self, request: HttpRequest) -> HttpResponseBase:
         started = time.perf_counter()
@@ -78,6 +79,14 @@ class Handler(WSGIHandler):
             self.guard.count_bad_key()
         _observe(request, response.status_code, time.perf_counter() - started)
         return response
+
+
+def _body(response: Any) -> Any:
+    """The server writes a list at once. Anything else it streams, from thread to thread."""
+    if not isinstance(response, HttpResponse):
+        return response
+    with closing(response):
+        return [response.content]
 
 
 def _is_large_form(environ: dict[str, Any]) -> bool:

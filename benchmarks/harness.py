@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import psutil
+import psycopg
 
 from tests.support.service import ROOT, Service, crawlme
 from tests.support.stores import Stores, listens, wait_until
@@ -34,6 +35,10 @@ class Installation:
 
     def run(self, *arguments: object) -> str:
         return str(crawlme(*arguments, stores=self.stores).stdout)
+
+    def analyze(self) -> None:
+        with psycopg.connect(self.stores.environment["DATABASE_URL"], autocommit=True) as database:
+            database.execute("ANALYZE")
 
     def create_account(self, name: str, *arguments: object) -> dict[str, Any]:
         if "--sandbox" in arguments:  # The load is that of a tenant with real credits.

@@ -14,7 +14,7 @@ from crawlme_client.errors import CrawlMeError, Refused, StillRunning, TooExpens
 if TYPE_CHECKING:
     from requests import PreparedRequest, Response
 
-VERSION = "0.1.0"
+VERSION = "0.2.0"
 TIMEOUTS = (10, 120)  # To connect, and to hear from a server that is opening a slow page.
 FIRST_PAUSE = 0.5
 MAX_KEY_LENGTH = 120  # The API takes 128, and a part's number is added.

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from benchmarks.harness import TOOLS, Installation, peak_megabytes, print_table
+from benchmarks.harness import TOOLS, Installation, peak_megabytes, print_table, refresh_statistics
 from tests.support.service import environment
 from tests.support.stores import free_port, listens, wait_until
 
@@ -28,7 +28,7 @@ def drive(port: int, keys: list[str], work: str, seconds: float) -> dict[str, fl
 
 
 @contextmanager
-def baseline() -> Iterator[tuple[Installation, int, list[str]]]:
+def baseline() -> Iterator[tuple[int, list[str]]]:
     with Installation(production=True) as stores:
         env, port = environment(stores.stores), free_port()
         del env["DJANGO_SETTINGS_MODULE"]
@@ -41,7 +41,7 @@ def baseline() -> Iterator[tuple[Installation, int, list[str]]]:
         )
         try:
             wait_until(lambda: listens(port))
-            yield stores, port, keys
+            yield port, keys
         finally:
             server.terminate()
             server.wait()
@@ -55,17 +55,12 @@ def funded_keys(installation: Installation) -> list[str]:
 def compare(product: Installation, keys: list[str], title: str, scale: float) -> None:
     """The product runs its web processes alone, since the baseline delivers nothing either."""
     rows = []
-    with (
-        baseline() as (peer, peer_port, peer_keys),
-        product.serving("--only", "web", "--workers", "2") as service,
-    ):
-        sides = [(peer_port, peer_keys), (service.port, keys)]
+    with baseline() as theirs, product.serving("--only", "web", "--workers", "2") as service:
+        sides = [theirs, (service.port, keys)]
         for side in sides:
             drive(*side, "submit:37", 1)
         for work in WORK:
-            # With statistics from when its table was small, the baseline would plan badly.
-            peer.analyze()
-            product.analyze()
+            refresh_statistics()
             rounds = [[drive(*side, work, 2 * scale) for side in sides] for _ in range(ROUNDS)]
             base, ours = (
                 statistics.median(pair[n]["per_second"] for pair in rounds) for n in (0, 1)

@@ -10,7 +10,7 @@ from typing import Any
 
 from benchmarks.bench_api import ROUNDS, WORK, baseline, drive, funded_keys
 from benchmarks.bench_delivery import Client, set_up
-from benchmarks.harness import Installation, print_table
+from benchmarks.harness import Installation, print_table, refresh_statistics
 from tests.support.providers.bing import BingWebmaster
 from tests.support.providers.google import GoogleApis
 from tests.support.providers.indexnow import IndexNowEngine
@@ -184,6 +184,7 @@ def api_with_sites(scale: float) -> None:
         for side in sides:
             drive(*side, "submit:37", 0.5)
         for work in WORK:
+            refresh_statistics()
             rounds = [[drive(*side, work, scale) for side in sides] for _ in range(ROUNDS)]
             base, without, ours = (
                 statistics.median(turn["per_second"] for turn in turns)

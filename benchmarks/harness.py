@@ -11,7 +11,7 @@ import psutil
 import psycopg
 
 from tests.support.service import ROOT, Service, crawlme
-from tests.support.stores import Stores, listens, wait_until
+from tests.support.stores import SERVER_URL, Stores, listens, wait_until
 
 TOOLS = ROOT / "benchmarks" / "tools"
 NGINX = """
@@ -35,10 +35,6 @@ class Installation:
 
     def run(self, *arguments: object) -> str:
         return str(crawlme(*arguments, stores=self.stores).stdout)
-
-    def analyze(self) -> None:
-        with psycopg.connect(self.stores.environment["DATABASE_URL"], autocommit=True) as database:
-            database.execute("ANALYZE")
 
     def create_account(self, name: str, *arguments: object) -> dict[str, Any]:
         if "--sandbox" in arguments:  # The load is that of a tenant with real credits.
@@ -72,6 +68,15 @@ def nginx(folder: Path, port: int, rules: str) -> Iterator[None]:
             yield
         finally:
             server.terminate()
+
+
+def refresh_statistics() -> None:
+    """In every installation. With those of a table that was small, the baseline plans badly."""
+    with psycopg.connect(SERVER_URL) as server:
+        names = server.execute("SELECT datname FROM pg_database WHERE datname ~ '^crawlme_test_'")
+        for (name,) in names:
+            with psycopg.connect(SERVER_URL, dbname=name) as database:
+                database.execute("ANALYZE")
 
 
 def processes(service: Any) -> list[psutil.Process]:

@@ -2,7 +2,6 @@
 
 from datetime import UTC, datetime, timedelta
 
-import orjson
 import pytest
 import time_machine
 from django.core.mail.backends.base import BaseEmailBackend
@@ -12,22 +11,19 @@ from accounts.models import Account
 from sites import recording
 from tests.sites.shop import CRAWLED, NOINDEX, Shop
 from tests.support.accounts import AccountFactory, Api
+from tests.support.events import documented_events as events
 from tests.support.pages import press, signed_in, text_of
 from tests.support.stand_in import Answer
 from tests.support.webhooks import Receiver
 from watches.models import Trouble
 from watches.telling import bulletins, reports
-from webhooks.models import Endpoint, Message
+from webhooks.models import Endpoint
 
 
 def tell():
     bulletins.upkeep()
     bulletins.TELLING.run_due()
     reports.REPORTING.run_due()
-
-
-def events(kind):
-    return [orjson.loads(one.body)["data"] for one in Message.objects.filter(event=kind)]
 
 
 def test_a_month_is_told_as_it_happened(audited, settings, mailoutbox):

@@ -1,6 +1,5 @@
 import json
 
-import jsonschema
 import pytest
 
 from core.api.document import openapi
@@ -8,10 +7,21 @@ from crawls.tasks import CRAWLING
 from tests.imports.support import previewed
 from tests.support.accounts import AccountFactory, Api
 from tests.support.dispatch import drain
+from tests.support.events import documented_events
 from tests.support.stand_in import Answer, StandIn
 from watches import control, rounds
 from webhooks.endpoints import create_endpoint, send_test, set_low_balance_threshold
-from webhooks.models import EventType, Message
+from webhooks.models import EventType
+
+# tests/watches/test_telling.py brings these about, and reads them through the same check.
+OF_SITES = {
+    "credential.failed",
+    "jump.held",
+    "site.pages_lost",
+    "site.recovered",
+    "site.report_ready",
+    "site.trouble",
+}
 
 
 @pytest.mark.once
@@ -29,12 +39,6 @@ def test_every_event_is_as_the_openapi_document_describes_it(audited):
         api.post("/v1/crawls", json.dumps({"url": site.origin()}))
         CRAWLING.run_due()
 
-    document = json.loads(openapi())
-    for schema in document["components"]["schemas"].values():
-        schema["additionalProperties"] = False
-    events = [json.loads(message.body) for message in Message.objects.all()]
-    assert {event["type"] for event in events} == set(document["webhooks"]) == set(EventType)
-    for event in events:
-        body = document["webhooks"][event["type"]]["post"]["requestBody"]["content"]
-        schema = body["application/json"]["schema"] | {"components": document["components"]}
-        jsonschema.validate(event, schema)
+    assert set(json.loads(openapi())["webhooks"]) == set(EventType)
+    for kind in set(EventType) - OF_SITES:
+        assert documented_events(kind), kind

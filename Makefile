@@ -8,7 +8,7 @@ run: .venv/.run
 	$(BIN)/crawlme serve $(ARGS)
 
 test: .venv/.dev
-	$(BIN)/python -m pytest -n 2 --dist worksteal $(ARGS)
+	$(BIN)/python -m pytest -n 3 --dist worksteal $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

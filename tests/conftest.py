@@ -1,3 +1,5 @@
+import gc
+
 import pytest
 from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis_settings
@@ -27,6 +29,12 @@ def pytest_collection_modifyitems(config, items):
     left_out = [item for item in items if unwanted & {mark.name for mark in item.iter_markers()}]
     config.hook.pytest_deselected(items=left_out)
     items[:] = [item for item in items if not unwanted & {m.name for m in item.iter_markers()}]
+
+
+def pytest_collection_finish():
+    """Or looking for garbage among the imported modules takes a tenth of the run."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 def pytest_sessionfinish(session):

@@ -223,10 +223,9 @@ def time_watches(client: Client, port: int, count: int) -> tuple[int, float, flo
         return time.perf_counter() - started
 
     started = time.perf_counter()
-    ids = [
-        client.call("POST", "watches", url=f"http://site-{n}.example.com:{port}/part-0.xml")["id"]
-        for n in range(count)
-    ]
+    # This times the sitemaps alone. `bench_sites` times the looks at pages.
+    urls = (f"http://site-{n}.example.com:{port}/part-0.xml" for n in range(count))
+    ids = [client.call("POST", "watches", url=url, fetch_budget=0)["id"] for url in urls]
     baseline = seconds_until_idle(started)
     # PostgreSQL marks each row with the transaction that last wrote it.
     last_writer = client.value("SELECT max(xmin::text::bigint) FROM imports_watchedurl")

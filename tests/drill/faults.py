@@ -50,10 +50,15 @@ def freeze_worker_in_paid_call(world, random):
     landed, frozen, caught = threading.Event(), threading.Event(), {}
 
     def catch(call):
-        caught.update(job=world.paid.handle(call).body["task_id"], calls=len(world.paid.calls))
+        answer = world.paid.handle(call)
+        if "task_id" not in answer.body:  # No job has landed, as when the balance is empty.
+            world.paid.faults.append(catch)
+            return answer
+        caught.update(job=answer.body["task_id"], calls=len(world.paid.calls))
         caught.update(port=call.handler.client_address[1])
         landed.set()
         frozen.wait(LEASE_SECONDS)
+        return None
 
     world.paid.faults.appendleft(catch)
     assert landed.wait(120), "No call reached the paid provider for two minutes"

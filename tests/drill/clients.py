@@ -66,7 +66,10 @@ class Client:
     def import_file(self):
         name = next(self.names)
         urls = self._urls(name, self.random.choice([50, 2500]))
-        job = self.call("POST", "/api/v2/imports?filename=urls.txt", name, data="\n".join(urls))
+        upload = ("POST", "/api/v2/imports?filename=urls.txt", name)
+        job = self.call(*upload, data="\n".join(urls))
+        while "Send it again" in str(job["data"]):  # A frozen writer outlasted the upload's lease.
+            job = self.call(*upload, data="\n".join(urls))
         path = f"/api/v2/imports/{job['data']['id']}"
         self._watch(path, lambda job: job["data"]["status"] not in ("UPLOADING", "READING"))
         self.call("POST", f"{path}/confirm", json={})

@@ -160,20 +160,22 @@ class _Turns:
             left = {line: claims for line, (claims, _) in lines.items()}
             in_sight = {*lines, *(line.tenant for line in lines)}
             self.served = {key: turn for key, turn in self.served.items() if key in in_sight}
-            while not tasks.stopping.is_set():
+            claimed: tuple[Line, Lease[Any]] | None = None
+            while True:
+                # In one step, so that a turn knows from its first job on who waits for its thread.
                 with self.counts:
+                    if claimed:
+                        self._begin(*claimed)
                     wanting = [n for n in left if left[n] and self.running[n] < lines[n][1]]
                     ready = [line for line in wanting if self.shares.has_room(line.tenant)]
-                    if not ready:
-                        self.waiting = {line.tenant for line in wanting}
+                    self.waiting = {n.tenant for n in wanting} - {n.tenant for n in ready}
+                    if not ready or tasks.stopping.is_set():
                         self.left_some = any(left.values())
                         return
                     line = min(ready, key=self._precedence)
-                if lease := self.kind.claim_in(line):
-                    left[line] -= 1
-                    self._begin(line, lease)
-                else:
-                    left[line] = 0
+                lease = self.kind.claim_in(line)
+                claimed = (line, lease) if lease else None
+                left[line] = left[line] - 1 if lease else 0
 
     def finish(self) -> None:
         with self.counts:
@@ -187,18 +189,18 @@ class _Turns:
     def _begin(self, line: Line, lease: Lease[Any]) -> None:
         self.served[line] = self.served[line.tenant] = next(self.serial)
         turn = threading.Thread(target=self._take_turn, args=(line, lease), name=self.kind.name)
-        with self.counts:
-            turn.start()
-            self.shares.take(line.tenant)
-            self.running[line] += 1
+        turn.start()
+        self.shares.take(line.tenant)
+        self.running[line] += 1
 
     def _take_turn(self, line: Line, first: Lease[Any]) -> None:
         ends = time.monotonic() + self.kind.turn_seconds
 
         def must_make_way() -> bool:
-            if time.monotonic() < ends or not self.waiting:
+            if time.monotonic() < ends:
                 return False
-            return any(self.shares.is_ahead_of(line.tenant, waiter) for waiter in self.waiting)
+            with self.counts:
+                return any(self.shares.is_ahead_of(line.tenant, waiter) for waiter in self.waiting)
 
         try:
             try:

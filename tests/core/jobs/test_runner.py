@@ -1,6 +1,7 @@
 """The runner itself, on webhook messages with work of the test's own."""
 
 import threading
+import time
 from dataclasses import replace
 
 import pytest
@@ -21,7 +22,7 @@ def jobs_for(account, count):
     Message.objects.bulk_create(Message(endpoint=endpoint) for _ in range(count))
 
 
-def test_tenants_take_turns_at_one_thread_and_so_do_a_resellers_customers(audited):
+def test_tenants_take_turns_at_one_thread_and_so_do_a_resellers_customers(audited, monkeypatch):
     reseller = AccountFactory(role=Role.RESELLER)
     oak, ash, alone = (AccountFactory(reseller=each) for each in (reseller, reseller, None))
     for account in (oak, ash, alone):
@@ -33,6 +34,14 @@ def test_tenants_take_turns_at_one_thread_and_so_do_a_resellers_customers(audite
         lease.delete()
 
     kind = replace(SENDING, work=work, threads=1, share=1, turn_seconds=0)
+    begin = kind.turns._begin
+
+    def begin_and_fall_behind(*turn):
+        """As on a busy machine, the first turn ends a job before its starter has gone on."""
+        begin(*turn)
+        time.sleep(0 if order else 0.2)
+
+    monkeypatch.setattr(kind.turns, "_begin", begin_and_fall_behind)
     kind.turns.start()
     wait_until(lambda: not Message.objects.exists())
     kind.turns.finish()

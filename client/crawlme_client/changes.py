@@ -6,9 +6,10 @@ Each call is one round of that watch. A change stays there until it has been sen
 
 from typing import Any
 
-from crawlme_client.errors import CrawlMeError, Refused, TooExpensive
+from crawlme_client import lists
+from crawlme_client.errors import CANNOT_PAY, CrawlMeError, Refused, TooExpensive
 from crawlme_client.imports import READING_SECONDS
-from crawlme_client.results import OnProgress, Submitted
+from crawlme_client.results import OnProgress, Submitted, unwatched
 from crawlme_client.transport import MAX_CREDITS, Transport, new_key, polls
 
 SLOWEST_INTERVAL = 31 * 24 * 60
@@ -31,6 +32,8 @@ def submit(
         if release and watch["jump"] and not (dry_run or watch["spending_cap"]):
             _release(transport, path)
             watch = _run_round(transport, path, result, max_cost, on_progress)
+        if watch["held"] and not watch["jump"]:
+            _check_payable(transport, path, watch["engines"])
     except CrawlMeError as error:
         error.sent = result if result.batch_ids else None
         if is_new and error.code == "UNREADABLE" and not transport.get(path)["known"]:
@@ -79,6 +82,25 @@ def _run_round(
     result.batch_ids += ended["batch_ids"]
     result.notes, result.problem = ended["warnings"], ended["error"]
     return transport.get(path)
+
+
+def _check_payable(transport: Transport, path: str, engines: list[str] | None) -> None:
+    """A round only holds what it cannot pay for, so a dry run of that gets the refusal."""
+    held = transport.each(f"{path}/held", "held", limit=1000)
+    urls = [one["url"] for one in held if not one["problem"]]
+    try:
+        lists.submit(
+            transport,
+            urls,
+            {"engines": engines or None},
+            max_cost=None,
+            dry_run=True,
+            key="",
+            on_progress=unwatched,
+        )
+    except Refused as refusal:
+        if refusal.code in CANNOT_PAY:
+            raise
 
 
 def _release(transport: Transport, path: str) -> None:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import IO, Any, Literal, Self, TypedDict, Unpack
 from urllib.parse import quote, urlsplit
@@ -154,16 +155,8 @@ class Client:
         # A pipe with nothing to report is usual. An empty file is more likely a failed export.
         if not content.strip() and "filename" not in query:
             return Submitted(dry_run=dry_run, notes=["The input is empty."])
-        with keyed(idempotency_key) as key:
-            return imports.submit(
-                self._transport,
-                lambda key: self._transport.send("POST", "imports", content, query=query, key=key),
-                options,
-                max_cost=checked_cost(max_cost),
-                dry_run=dry_run,
-                key=key,
-                on_progress=on_progress,
-            )
+        begin = partial(self._transport.send, "POST", "imports", content, query=query)
+        return self._import(begin, options, max_cost, dry_run, idempotency_key, on_progress)
 
     def submit_sitemap(
         self,
@@ -178,10 +171,22 @@ class Client:
         """Submit all that a sitemap or feed lists. A bare site stands for all its sitemaps."""
         _refuse_unknown(options, ImportOptions)
         body = {"url": url, "name": options.get("name")}
+        begin = partial(self._transport.send, "POST", "imports/sitemap", body)
+        return self._import(begin, options, max_cost, dry_run, idempotency_key, on_progress)
+
+    def _import(
+        self,
+        begin: imports.Begin,
+        options: ImportOptions,
+        max_cost: float | None,
+        dry_run: bool,
+        idempotency_key: str | None,
+        on_progress: OnProgress,
+    ) -> Submitted:
         with keyed(idempotency_key) as key:
             return imports.submit(
                 self._transport,
-                lambda key: self._transport.send("POST", "imports/sitemap", body, key=key),
+                begin,
                 options,
                 max_cost=checked_cost(max_cost),
                 dry_run=dry_run,

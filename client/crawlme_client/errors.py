@@ -5,6 +5,8 @@ from typing import Any
 
 from crawlme_client.results import Submitted
 
+CANNOT_PAY = ("INSUFFICIENT_CREDITS", "PAYMENT_REQUIRED", "SPENDING_CAP_REACHED")
+
 
 class CrawlMeError(Exception):
     """`code` is in upper case, whichever API answered.

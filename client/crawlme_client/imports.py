@@ -1,9 +1,9 @@
 """Submits a file or a sitemap. The service reads it, and charges for all of it or for nothing."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from itertools import count
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 from crawlme_client.errors import CrawlMeError, Refused, TooExpensive
 from crawlme_client.results import OnProgress, Submitted
@@ -16,9 +16,15 @@ MAX_FILE_BYTES = 100 * 2**20
 READING_SECONDS = 2 * 3600  # The service itself gives a sitemap an hour.
 
 
+class Begin(Protocol):
+    """Starts the import under a key, or finds the one that has it."""
+
+    def __call__(self, *, key: str) -> "Response": ...
+
+
 def submit(
     transport: Transport,
-    begin: Callable[[str], "Response"],
+    begin: Begin,
     options: Mapping[str, Any],
     *,
     max_cost: float | None,
@@ -26,7 +32,6 @@ def submit(
     key: str,
     on_progress: OnProgress,
 ) -> Submitted:
-    """`begin` starts the import under a key, or finds the one that has it."""
     job = _begin(begin, new_key() if dry_run else key)
     path, replayed = f"imports/{job['id']}", bool(job["confirmed_at"])
     job = _preview(transport, path, on_progress)
@@ -52,10 +57,10 @@ def submit(
     return _result(job, cost, None, dry_run=dry_run)
 
 
-def _begin(begin: Callable[[str], "Response"], key: str) -> Any:
+def _begin(begin: Begin, key: str) -> Any:
     """An earlier try that ended unpaid has used up its key, so the next one is taken."""
     for number in count(1):
-        response = begin(f"{key}:{number}")
+        response = begin(key=f"{key}:{number}")
         job = content_of(response)
         if response.status_code == 202 or job["confirmed_at"] or not job["ended_at"]:
             break

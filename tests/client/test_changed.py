@@ -77,13 +77,29 @@ def test_lost_answers_change_nothing(deploy, relay, spent):
 def test_what_the_balance_did_not_cover_goes_with_the_next_run(deploy, run, customer):
     later = run("submit", *urls(CREDITS - 1), "--spread-days", 20, "--json").json["batch_ids"]
 
+    assert deploy("--dry-run").code == 4
     short = deploy()
-    assert (short.code, short.json["accepted"], short.json["held"]) == (1, 1, 1)
-    assert "balance" in short.err
+    assert (short.code, short.json["accepted"], short.json["held"]) == (4, 1, 1)
+    assert (short.json["error"]["code"], "balance" in short.err) == ("INSUFFICIENT_CREDITS", True)
+    assert deploy().code == 4
 
     customer("POST", f"batches/{later[0]}/cancel")
     rest = deploy()
     assert (rest.code, rest.json["accepted"], rest.json["held"]) == (0, 1, 0)
+
+
+def test_a_keys_cap_ends_the_run_as_a_short_balance_does(run, site, customer, monkeypatch):
+    key = customer("POST", "keys", {"name": "deploy", "spending_cap": 1})["api_key"]
+    monkeypatch.setenv("CRAWLME_API_KEY", key)
+    words = ("submit", "--changed", site.at("/sitemap.xml"), "--json")
+    site.lists("/sitemap.xml", "/old")
+    run(*words)
+    site.lists("/sitemap.xml", "/old", "/new", "/newer")
+
+    ran = run(*words)
+
+    assert (ran.code, ran.json["error"]["code"]) == (4, "SPENDING_CAP_REACHED")
+    assert ran.json["accepted"] == 1
 
 
 def test_far_more_changes_than_usual_wait_for_a_release(deploy, site, spent):

@@ -11,10 +11,15 @@ from crawlme_client.client import Client
 from crawlme_client.command import arguments, jobs
 from crawlme_client.command.jobs import Exit
 from crawlme_client.command.output import Output, status_ids, submitted_in_words
-from crawlme_client.errors import CrawlMeError, Refused, StillRunning, TooExpensive, Unconfirmed
+from crawlme_client.errors import (
+    CANNOT_PAY,
+    CrawlMeError,
+    Refused,
+    StillRunning,
+    TooExpensive,
+    Unconfirmed,
+)
 from crawlme_client.transport import new_key
-
-_CANNOT_PAY = ("INSUFFICIENT_CREDITS", "PAYMENT_REQUIRED", "SPENDING_CAP_REACHED")
 
 
 def main(words: Sequence[str] | None = None) -> int:
@@ -74,7 +79,7 @@ def _say_how_to_repeat(asked: Namespace, output: Output) -> None:
 
 
 def _exit_code(error: CrawlMeError) -> Exit:
-    if isinstance(error, TooExpensive) or error.code in _CANNOT_PAY:
+    if isinstance(error, TooExpensive) or error.code in CANNOT_PAY:
         return Exit.TOO_EXPENSIVE
     if isinstance(error, StillRunning):
         return Exit.STILL_RUNNING

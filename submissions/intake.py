@@ -180,10 +180,9 @@ def _new_urls(
 ) -> tuple[list[str], list[Skipped]]:
     window = 0 if order.pass_duplicate_window else options.current().duplicate_window_seconds
     since = now - timedelta(0, window)
-    known = screening.sent_before(account_id, hashes, since, order.skip_under_way)
-    if order.skip_sent_since and order.skip_sent_since < since:
-        earlier = screening.sent_before(account_id, hashes, order.skip_sent_since, under_way=False)
-        known = dict.fromkeys(earlier, screening.SENT_SINCE) | known
+    known = screening.sent_before(
+        account_id, hashes, since, order.skip_under_way, order.skip_sent_since
+    )
     if order.skip_indexed:
         known |= dict.fromkeys(index_status.indexed_among(account_id, hashes), screening.INDEXED)
     return screening.drop_duplicates(valid, known)

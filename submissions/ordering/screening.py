@@ -70,32 +70,42 @@ def rows_with(addresses: Collection[str]) -> list[Stored]:
 
 
 def sent_before(
-    account_id: int, hashes: dict[str, int], since: datetime, under_way: bool
+    account_id: int,
+    hashes: dict[str, int],
+    since: datetime,
+    under_way: bool,
+    back_to: datetime | None = None,
 ) -> dict[str, str]:
-    """URLs submitted after `since`, each with the reason.
+    """URLs submitted after `since`, or after an earlier `back_to`, each with the reason.
 
     With `under_way`, how a URL stands counts too: unfinished ones of any age are among them, and
     refunded ones are not.
     """
+    earliest = min(since, back_to or since)
     # With no condition on the account here, the index on the hash is the only plan.
     rows = sql.fetch_all(
-        "SELECT account_id, url, url_hash, status FROM submissions_submission"
+        "SELECT account_id, url, url_hash, status, submitted_at > %s FROM submissions_submission"
         f" WHERE url_hash {sql.IN_FEW_INTEGERS} AND submitted_at > %s"
         " AND (submitted_at > %s OR status <= %s)",
         [
-            sql.integers(hashes.values()),
-            _EPOCH if under_way else since,
             since,
+            sql.integers(hashes.values()),
+            _EPOCH if under_way else earliest,
+            earliest,
             Status.PROCESSING.value,
         ],
     )
-    return {
-        url: UNDER_WAY if under_way and status <= Status.PROCESSING else RECENT
-        for owner, url, url_hash, status in rows
-        if owner == account_id
-        and hashes.get(url) == url_hash
-        and not (under_way and status in REFUNDED)
-    }
+    known = {}
+    for owner, url, url_hash, status, is_recent in rows:
+        if owner != account_id or hashes.get(url) != url_hash or (under_way and status in REFUNDED):
+            continue
+        if under_way and status <= Status.PROCESSING:
+            known[url] = UNDER_WAY
+        elif is_recent:
+            known[url] = RECENT
+        else:
+            known.setdefault(url, SENT_SINCE)
+    return known
 
 
 def drop_duplicates(valid: Sequence[str], known: dict[str, str]) -> tuple[list[str], list[Skipped]]:

@@ -39,10 +39,8 @@ def setup_lock() -> Iterator[None]:
 
 def migrate() -> None:
     with setup_lock():
-        if not connection.introspection.table_names():
-            History().create_this_release()
-            _run_migrate_command()
-        elif not is_current():
+        if not is_current():
+            History().create_if_new()
             _run_migrate_command()
 
 
@@ -81,13 +79,13 @@ class History:
         return apps.get_models(include_auto_created=True)
 
     def migrate_to(self, migrations: list[Migration]) -> None:
-        if not self._loader.applied_migrations and migrations == self._loader.graph.leaf_nodes():
-            self.create_this_release()
-        else:
+        if not (migrations == self._loader.graph.leaf_nodes() and self.create_if_new()):
             self._executor.migrate(migrations)
 
-    def create_this_release(self) -> None:
-        """In an empty database. Replaying every migration would take ten times as long."""
+    def create_if_new(self) -> bool:
+        """Build this release's tables at once: replaying migrations takes ten times as long."""
+        if self._loader.applied_migrations:
+            return False
         plan = self._executor.migration_plan(self._loader.graph.leaf_nodes(), clean_start=True)
         state = self._loader.project_state()
         with connection.schema_editor() as editor:
@@ -98,6 +96,7 @@ class History:
                     if getattr(step, "hints", None) == BEYOND_MODELS:
                         step.database_forwards(migration.app_label, editor, state, state)
                 self._executor.recorder.record_applied(migration.app_label, migration.name)
+        return True
 
     def migrate_to_this_release(self) -> None:
         """Unlike `migrate`, it works inside a transaction that has written rows."""

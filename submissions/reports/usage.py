@@ -10,7 +10,7 @@ from django.dispatch import receiver
 from accounts.access import visibility
 from accounts.access.principals import Principal
 from accounts.models import Account
-from core.db.among import among
+from core.db.lookups import in_subquery
 from providers.signals import hosts_wanted
 from submissions.models import Usage
 
@@ -52,7 +52,7 @@ def by_host(
     accounts: QuerySet[Account], since: date | None, until: date | None, host: str = ""
 ) -> QuerySet[Usage]:
     """With `host`, only that one and its `www.` form."""
-    rows = _within(since, until).filter(among("account", accounts))
+    rows = _within(since, until).filter(in_subquery("account", accounts))
     if host:
         return rows.filter(host__in=[host, f"www.{host}"])
     return rows.exclude(host__in=Usage.TOTALS)

@@ -1,6 +1,5 @@
 """Against real processes."""
 
-import psutil
 import pytest
 from zenrows.crawl import CrawlAPIError, ZenRowsCrawlClient
 
@@ -13,6 +12,7 @@ from tests.support.stores import wait_until
 
 
 def test_every_call_of_the_official_client(audited, api, site, serve):
+    set_option("rate_limit_per_minute", 100_000)
     slow = Stall(page("/late"))
     site.pages = tree(5) | {"/4": Answer(200, "<h1>Tea\u2028time\x85</h1>"), "/slow": slow}
     service = serve()
@@ -60,9 +60,7 @@ def test_a_crawl_whose_worker_is_killed_goes_on_in_another(crawler, site, serve)
     assert slow.reached.wait(120)
     before = wait_until(lambda: (reading := crawler.read(crawl_id)).pages[0] > 4 and reading)
 
-    supervisor = psutil.Process(service.process.pid)
-    for process in [supervisor, *supervisor.children(recursive=True)]:
-        process.kill()
+    service.crash()
     slow.release.set()
     site.calls.clear()
     wait_until(lambda: CRAWLING.run_due() or not Crawl.objects.filter(status="running").exists())

@@ -13,6 +13,8 @@ DESKTOP = {"width": 1360, "height": 900}
 PHONE = {"width": 390, "height": 844}
 # To preload an imported stylesheet, axe would inline it, which the pages' policy forbids.
 AXE_OPTIONS = {"resultTypes": ["violations"], "preload": {"assets": ["media"]}}
+# The whole result is large, and slow to hand over.
+FIND_VIOLATIONS = "async options => (await axe.run(options)).violations"
 QUIET = [
     "--disable-background-networking",
     "--disable-component-update",
@@ -60,6 +62,7 @@ class Tab:
         from axe_playwright_python.sync_playwright import Axe
 
         self.page.wait_for_load_state()
+        self.page.evaluate(Axe().axe_script)
         for device, size, scheme in (("phone", PHONE, "dark"), ("desktop", DESKTOP, "light")):
             self.page.set_viewport_size(size)
             self.page.emulate_media(color_scheme=scheme)
@@ -67,7 +70,7 @@ class Tab:
                 self.page.screenshot(path=Path(folder, f"{name}-{device}.png"), full_page=True)
             findings = [
                 (finding["id"], [node["html"] for node in finding["nodes"][:3]])
-                for finding in Axe().run(self.page, options=AXE_OPTIONS).response["violations"]
+                for finding in self.page.evaluate(FIND_VIOLATIONS, AXE_OPTIONS)
                 if finding["impact"] in ("serious", "critical")
             ]
             assert not findings, f"{name} on a {device}: {findings}"

@@ -41,6 +41,13 @@ def runs(process):
     return False
 
 
+def kill(processes):
+    """One may have ended already, because its parent did."""
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
+
+
 class Service:
     """`crawlme serve` on a free port."""
 
@@ -73,6 +80,15 @@ class Service:
             return requests.get(f"{self.url}/healthz", timeout=10).ok
         except requests.RequestException:
             return False
+
+    def descendants(self):
+        return psutil.Process(self.process.pid).children(recursive=True)
+
+    def crash(self):
+        """Kill all of its processes, and wait until none runs."""
+        processes = [psutil.Process(self.process.pid), *self.descendants()]
+        kill(processes)
+        wait_until(lambda: not any(map(runs, processes)), what="the service to die")
 
     def stop(self):
         self.process.terminate()

@@ -20,16 +20,20 @@ PINNED = "*.example.com=127.0.0.1,example.com=127.0.0.1,*.test=127.0.0.1,*.examp
 
 
 def free_port():
+    """For a minute, no other test is given it: a closed connection lingers on it so long."""
     with socket.create_server(("127.0.0.1", 0)) as listener:
+        with socket.create_connection(listener.getsockname()):
+            listener.accept()[0].close()
         return listener.getsockname()[1]
 
 
 def wait_until(condition, seconds=60, what="the condition"):
-    """Return the first true result."""
-    deadline = time.monotonic() + seconds
+    """Return the first true result. It asks ever less often, which spares the rate limit too."""
+    began = time.monotonic()
     while not (result := condition()):
-        assert time.monotonic() < deadline, f"Timed out waiting for {what}"
-        time.sleep(0.03)
+        waited = time.monotonic() - began
+        assert waited < seconds, f"Timed out waiting for {what}"
+        time.sleep(min(max(0.03, waited / 10), 1))
     return result
 
 

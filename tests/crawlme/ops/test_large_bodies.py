@@ -2,7 +2,6 @@ import http.client
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import psutil
 import pytest
 
 FULL = b" " * 4 * 2**20
@@ -37,5 +36,4 @@ def test_large_bodies_get_their_answers_in_little_memory(api, serve):
     with ThreadPoolExecutor(len(costly)) as pool:
         assert set(pool.map(lambda call: post(*call), costly)) == {422}
 
-    processes = psutil.Process(service.process.pid).children(recursive=True)
-    assert max(map(peak_megabytes, processes)) < 300
+    assert max(map(peak_megabytes, service.descendants())) < 300

@@ -3,7 +3,6 @@ import select
 import socket
 from contextlib import ExitStack
 
-import psutil
 import psycopg
 import pytest
 import requests
@@ -30,7 +29,7 @@ def test_a_full_disk_gives_an_error_and_no_charge(audited, serve):
     session.headers["Authorization"] = f"Bearer {api.key}"
 
     def limit_files(size):
-        for process in psutil.Process(service.process.pid).children(recursive=True):
+        for process in service.descendants():
             process.rlimit(resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
 
     def submit():

@@ -4,7 +4,6 @@ import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
-import psutil
 import pytest
 import requests
 from django.conf import settings
@@ -15,13 +14,9 @@ from submissions.models import Batch, BatchStatus
 from tests.settings import STORES
 from tests.support.accounts import AccountFactory, Api
 from tests.support.concurrency import race
-from tests.support.service import crawlme, runs
+from tests.support.service import crawlme, kill, runs
 from tests.support.stand_in import Answer, StandIn
 from tests.support.stores import free_port, listens, wait_until
-
-
-def descendants(service):
-    return psutil.Process(service.process.pid).children(recursive=True)
 
 
 def submit(service, key, url):
@@ -38,13 +33,12 @@ def test_dead_children_restart_and_all_die_with_their_parent(audited, serve):
     service = serve()
     key = re.search(r"uidx_\w+", service.output)[0]
     assert "Password:" in service.output
-    for child in descendants(service):
-        child.kill()
+    kill(service.descendants())
     wait_until(service.is_up)
     assert submit(service, key, "https://example.com/a").status_code == 201
     wait_until(all_delivered)
 
-    children = descendants(service)
+    children = service.descendants()
     service.process.kill()
     wait_until(lambda: not any(map(runs, children)))
     wait_until(lambda: not listens(service.port))
@@ -78,10 +72,10 @@ def test_sigterm_finishes_the_request_and_the_delivery_in_flight(account, serve)
                 % (key.encode(), len(body))
             )
             assert b"100 Continue" in upload.recv(1000)
-            before = len(descendants(service))
+            before = len(service.descendants())
             service.process.terminate()
             # Beat and the two idle workers leave at once.
-            wait_until(lambda: sum(map(runs, descendants(service))) <= before - 3)
+            wait_until(lambda: sum(map(runs, service.descendants())) <= before - 3)
             upload.sendall(body)
             assert upload.recv(1000).startswith(b"HTTP/1.1 201")
         may_answer.set()

@@ -1,5 +1,6 @@
 """What a crawl finds on sites that use JavaScript, and what that costs."""
 
+import threading
 import time
 
 import pytest
@@ -242,22 +243,31 @@ def test_a_pages_requests_keep_to_the_hosts_limit(crawler, site):
     set_option("crawl_host_concurrency", 2)
     source = "await Promise.all([1, 2, 3, 4].map(n => fetch('/data?' + n))); show('/a', '/b')"
     site.pages = dict.fromkeys(("/", "/a", "/b"), shell(source))
-    site.pages["/data"] = lambda call: time.sleep(0.05) or Answer()
+    full = threading.Event()
+
+    def data(call):
+        if site.open_now > 1:
+            full.set()
+        full.wait(10)
+        time.sleep(0.05)  # For a third to come, if it could.
+        return Answer()
+
+    site.pages["/data"] = data
 
     assert (crawler.run().pages, len(site.requested), site.most_open) == ((3, 0), 15, 2)
 
 
 def test_crawl_delay_holds_for_them_and_does_not_count_against_the_page(crawler, site, monkeypatch):
-    monkeypatch.setattr(tab, "PAGE_SECONDS", 1.5)
+    monkeypatch.setattr(tab, "PAGE_SECONDS", 3)
     times = []
     site.pages = {
-        "/robots.txt": Answer(200, "User-agent: *\nCrawl-delay: 1"),
+        "/robots.txt": Answer(200, "User-agent: *\nCrawl-delay: 2"),
         "/": shell("for (const n of [1, 2, 3]) await fetch('/data?' + n); show('/found')"),
         "/data": lambda call: times.append(time.time()) or Answer(),
     }
 
     assert crawler.run(depth=1).paths == ["/found"]
-    assert times[2] - times[0] > 1.5
+    assert times[2] - times[0] > 3
 
 
 def test_data_that_is_refused_as_too_many_is_asked_for_again(crawler, site):

@@ -2,7 +2,6 @@
 
 import threading
 
-import psutil
 import pytest
 
 from core.options import set_option
@@ -73,10 +72,9 @@ def test_the_worker_dies_in_the_middle_of_each_providers_call(api, started, serv
         provider.after_next(lambda answer: dead.wait(120) and None)
         add_provider(provider.kind, provider.config, hosts=f"{provider.kind}.example")
         api.submit(urls[provider.kind])
-    supervisor = psutil.Process(serve("--only", "worker").process.pid)
+    service = serve("--only", "worker")
     wait_until(lambda: all(provider.taken for provider in providers), 120, "the calls")
-    for process in [supervisor, *supervisor.children(recursive=True)]:
-        process.kill()
+    service.crash()
     dead.set()
     drain()
     assert {provider.kind: provider.taken for provider in providers} == urls

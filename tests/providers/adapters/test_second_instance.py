@@ -14,6 +14,7 @@ from tests.support.stores import wait_until
 
 
 def test_urls_go_through_a_second_instance_and_are_paid_for_once(api, new_stores, serve, started):
+    crawlme("set_option", "rate_limit_per_minute", 100_000, stores=new_stores)
     service = serve(stores=new_stores, PYTHONUNBUFFERED="1")
     key = re.search(r"uidx_\w+", service.output)[0]  # Its sandbox account's, with 1,000 credits.
     statuses = []

@@ -5,8 +5,6 @@ import subprocess
 import sys
 from contextlib import chdir, contextmanager
 
-import psutil
-
 from tests.stored_data.under_way.customer import Customer
 from tests.stored_data.under_way.world import ENDPOINT, ORIGIN, PROVIDER_KEY, urls
 from tests.support.service import Service, environment
@@ -45,11 +43,7 @@ class Release:
         try:
             yield Customer(service, key)
         finally:
-            parent = psutil.Process(service.process.pid)
-            processes = [parent, *parent.children(recursive=True)]
-            for process in processes:
-                process.kill()
-            psutil.wait_procs(processes, 10)
+            service.crash()
             service.log.unlink()
 
 

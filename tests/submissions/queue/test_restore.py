@@ -66,6 +66,7 @@ def go_out_and_restore(happenings=drain):
 def test_a_restored_service_pays_for_no_url_twice(paid, api, new_stores, serve, tmp_path):
     check_secret()
     set_option("poll_seconds", 0)
+    set_option("rate_limit_per_minute", 100_000)
     signed_in(api.account)
     api.submit(urls(100))
     api.submit(urls(5, "later"), start_at=(timezone.now() + timedelta(days=2)).isoformat())

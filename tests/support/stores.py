@@ -74,7 +74,7 @@ class Stores:
         stores = cls(Path(tempfile.mkdtemp(prefix="crawlme-test-")))
         if production:
             stores.database = f"crawlme_test_{uuid.uuid4().hex}"
-            _on_server(f"CREATE DATABASE {stores.database}")
+            on_server(f"CREATE DATABASE {stores.database}")
             stores.redis = RedisServer()
         atexit.register(stores.destroy)
         return stores
@@ -96,9 +96,9 @@ class Stores:
         shutil.rmtree(self.folder, ignore_errors=True)
         if self.database:
             self.redis.stop()
-            _on_server(f"DROP DATABASE {self.database} WITH (FORCE)")
+            on_server(f"DROP DATABASE {self.database} WITH (FORCE)")
 
 
-def _on_server(statement):
+def on_server(statement):
     with psycopg.connect(SERVER_URL, autocommit=True) as server:
         server.execute(statement)

@@ -17,6 +17,7 @@ from providers.adapter import Action
 from providers.index_checks import inspections
 from providers.routing.eligible_providers import EligibleProviders
 from sites import inventory
+from sites.index_status import ASKED_FOR
 from sites.models import Evidence, Page
 from submissions import intake
 from submissions.ordering import pricing, promises, screening
@@ -27,6 +28,7 @@ from watches.models import BY_GOOGLES_STATUS, Round, Stage, Waiting, Watch, Watc
 from watches.queue import entries, jumps, news
 
 STATUS_LASTS = timedelta(days=2)  # An older word from Google is not worth a credit.
+ANSWER_WAIT, LATE_ANSWER_WAIT = timedelta(minutes=15), timedelta(hours=6)
 
 
 class _Kind(NamedTuple):
@@ -214,7 +216,14 @@ def _delay_the_unready(
         if page and news.failed_for_now(page):
             entries.delay(row, news.sentence(page.problem))
         elif page and url in inspectable and _status_is_stale(page):
-            entries.delay(row, _ASKING_GOOGLE)
+            _await_google(row, page)
+
+
+def _await_google(row: WatchedUrl, page: Page) -> None:
+    """Not by the growing gaps of a failure, which would outlast the answer every time."""
+    entries.put(row, Stage.DELAYED, _ASKING_GOOGLE)
+    is_late = page.due_at == ASKED_FOR
+    row.not_before = timezone.now() + (LATE_ANSWER_WAIT if is_late else ANSWER_WAIT)
 
 
 def _status_is_stale(page: Page) -> bool:

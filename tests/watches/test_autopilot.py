@@ -92,6 +92,27 @@ def test_an_old_status_is_checked_before_a_credit_is_spent(shop, monitor, days, 
     assert days.updates(1) == ["/still-out"]
 
 
+@pytest.mark.once
+def test_a_backlog_that_outlasts_googles_answers_goes_out_a_budget_a_day(
+    shop, monitor, days, google, to_google
+):
+    for path in (paths := [f"/{number}" for number in range(10)]):
+        shop.add(path)
+        google.index[shop.at(path)] = NOT_INDEXED
+    google.index[shop.at("/")] = INDEXED
+    site = monitor()
+    site.inspect(paths)
+    days.run(4.4)
+    site.change("/autopilot", budget=1, budget_period="day")
+
+    sent = []
+    for _ in range(10):
+        sent += days.updates(1)
+        google.index |= {shop.at(path): INDEXED for path in sent}
+
+    assert (sorted(sent), site.held) == (sorted(paths), {})
+
+
 def test_a_providers_word_costs_no_credit_while_google_can_be_asked(
     shop, monitor, days, google, to_google, owner
 ):

@@ -1,12 +1,12 @@
 """Chromium, for tests marked `browser`."""
 
 import os
-import shutil
 from pathlib import Path
 
 import pytest
 from django.conf import settings
 
+from fetching.rendering import program
 from tests.support.pages import signed_in
 
 DESKTOP = {"width": 1360, "height": 900}
@@ -82,12 +82,12 @@ class Tab:
 def chromium():
     from playwright.sync_api import sync_playwright
 
-    program = next(filter(None, map(shutil.which, ["chromium", "chromium-browser"])), None)
-    assert program, "Browser tests need `chromium` on PATH."
+    path = program.find()
+    assert path, f"Browser tests need Chromium: {program.INSTALL_COMMAND}"
     with pytest.MonkeyPatch.context() as patch, sync_playwright() as playwright:
         # Playwright keeps an event loop on this thread, which Django takes for async code.
         patch.setenv("DJANGO_ALLOW_ASYNC_UNSAFE", "1")
-        browser = playwright.chromium.launch(executable_path=program, args=QUIET)
+        browser = playwright.chromium.launch(executable_path=path, args=QUIET)
         yield browser
         browser.close()
 

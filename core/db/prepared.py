@@ -93,8 +93,7 @@ class Session:
         else:
             results = self._pipelined(calls)
         for call, result in zip(calls, results, strict=False):
-            if result.status not in _SUCCEEDED:
-                self._check(result)
+            self._check(result)
             call.result = result
 
     def rows_of(self, result: Any) -> list[Any]:

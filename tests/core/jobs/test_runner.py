@@ -37,9 +37,9 @@ def test_tenants_take_turns_at_one_thread_and_so_do_a_resellers_customers(audite
     begin = kind.turns._begin
 
     def begin_and_fall_behind(*turn):
-        """As on a busy machine, the first turn ends a job before its starter has gone on."""
+        """As on a busy machine, a turn ends its first job before its starter has gone on."""
         begin(*turn)
-        time.sleep(0 if order else 0.2)
+        time.sleep(0.05)
 
     monkeypatch.setattr(kind.turns, "_begin", begin_and_fall_behind)
     kind.turns.start()

@@ -100,21 +100,26 @@ def charge(
     *,
     hold: bool = False,
     discount: int = 0,
+    charge_id: int | None = None,
 ) -> int:
-    """Debit the payer and its pool, and return the charge's id. A hold ends with `close_hold`."""
+    """Debit the payer and its pool, and return the charge's id. A hold ends with `close_hold`.
+
+    A caller that brings the id, from `sql.ask_for_ids`, does not wait for the database.
+    """
     amount = unit_price * units - discount
     require(payer, amount)
     now, key_id = timezone.now(), payer.budget and payer.budget.key_id
-    (charge_id,) = sql.fetch_one(
-        "INSERT INTO accounts_charge (payer_id, pool_id, key_id, purpose, unit_price, amount,"
+    charge_id = charge_id or sql.ask_for_ids("accounts_charge")()[0]
+    sql.write(
+        "INSERT INTO accounts_charge (id, payer_id, pool_id, key_id, purpose, unit_price, amount,"
         " refunded, released, is_open, created_at)"
-        " VALUES (%s, %s, %s, %s, %s, %s, 0, 0, %s, %s) RETURNING id",
-        [payer.id, payer.pool_id, key_id, purpose.value, unit_price, amount, hold, now],
+        " VALUES (%s, %s, %s, %s, %s, %s, %s, 0, 0, %s, %s)",
+        [charge_id, payer.id, payer.pool_id, key_id, purpose.value, unit_price, amount, hold, now],
     )
     if payer.budget:
         budgets.spend(payer.budget, amount, now.date())
     _debit(payer, amount, charge_id)
-    return int(charge_id)
+    return charge_id
 
 
 def require(payer: Payer, amount: int) -> None:

@@ -91,8 +91,8 @@ def blank(account_id: int, host_id: int, url: str, now: datetime) -> Edit:
 def number(edits: Sequence[Edit]) -> None:
     """Give the new pages their ids, which their history needs before they are stored."""
     if new := [edit.page for edit in edits if edit.is_new]:
-        expression, value = sql.reserve_ids("sites_page", len(new))
-        for page_id, page in enumerate(new, sql.fetch_one(f"SELECT {expression}", [value])[0]):
+        (first_id,) = sql.ask_for_ids(sites_page=len(new))()
+        for page_id, page in enumerate(new, first_id):
             page.id = page_id
 
 

@@ -66,17 +66,19 @@ def submit(
         check_size(trimmed)
     valid, invalid = _read(order, trimmed)
     hashes = screening.url_hashes(account_id, order.action, valid)
-    hosts = Hosts.of(valid)
     fingerprint = order.fingerprint(trimmed) if order.idempotency_key else ""
     with transaction.atomic():
-        # Each question travels with the statement after it.
+        # All the questions share one round trip, and all the writes share the commit's.
         providers = eligible_providers.ask(account_id)
         locked_payer = ledger.ask_to_lock(account_id, key_id)
         key = order.idempotency_key
         earlier = _ask_for_batch(account_id, key) if key else list
+        unused_ids = sql.ask_for_ids(
+            "accounts_charge", "submissions_batch", submissions_submission=len(hashes)
+        )
         accepted, duplicates = _new_urls(account_id, order, valid, hashes, timezone.now())
         payer, now = locked_payer(), timezone.now()
-        payer.hosts.require(hosts)
+        payer.hosts.require_urls(valid)
         if rows := earlier():
             return _replay(payer, fingerprint, *rows[0])
         eligible = providers()
@@ -87,10 +89,13 @@ def submit(
             promises.check_with(eligible, order.action, order.engines, accepted)
         if order.pace and hold_id is None:
             order = replace(order, pace=order.pace.fitted(len(accepted), now))
-        charge_id, quote = _pay(payer, order, accepted, eligible, hold_id)
-        hosts = Hosts.of(accepted) if duplicates else hosts
-        batch = _store_batch(payer, order, fingerprint, charge_id, quote, hosts, now)
+        charge_id, batch_id, first_id = unused_ids()
+        quote = _pay(payer, order, accepted, eligible, hold_id, charge_id)
+        owner = (batch_id, payer.id, payer.pool_id, hold_id or charge_id, order.name, first_id)
+        sizes = (quote.unit_price, quote.size, quote.size)
+        batch = Summary(*owner, *sizes, now, engines=order.engines, discount=quote.discount)
         packed = _pack(batch, order, accepted, eligible)
+        _store_batch(batch, order, fingerprint, packed)
         _store_rows(batch, accepted, hashes, packed)
         _store_discounts(batch, quote)
         _queue(batch, order, quote, packed, enqueue)
@@ -212,8 +217,9 @@ def _pay(
     accepted: list[str],
     eligible: eligible_providers.EligibleProviders,
     hold_id: int | None,
-) -> tuple[int, Quote]:
-    """Return the charge's id, and the prices."""
+    charge_id: int,
+) -> Quote:
+    """From the hold, or else by a new charge with this id."""
     count = len(accepted)
     priced = (prices.of_payer(payer), eligible, order.action, order.engines, accepted)
     if hold_id is not None:
@@ -225,12 +231,12 @@ def _pay(
         )
         if (used + count) * price > amount:
             raise RuntimeError(f"Hold {hold_id} does not cover {count} more URLs")
-        return hold_id, pricing.quote(*priced, held_at=price)
+        return pricing.quote(*priced, held_at=price)
     quote = pricing.quote(*priced)
     _check_cost(order, quote.cost)
     price, discount = quote.unit_price, quote.discount
-    charge_id = ledger.charge(payer, Purpose.BATCH, price, count, discount=discount)
-    return charge_id, quote
+    ledger.charge(payer, Purpose.BATCH, price, count, discount=discount, charge_id=charge_id)
+    return quote
 
 
 def _check_cost(order: Order, cost: int) -> None:
@@ -243,29 +249,20 @@ def _check_cost(order: Order, cost: int) -> None:
         )
 
 
-def _store_batch(
-    payer: Payer,
-    order: Order,
-    fingerprint: str,
-    charge_id: int,
-    quote: Quote,
-    hosts: Hosts,
-    now: datetime,
-) -> Summary:
-    price, total = quote.unit_price, quote.size
-    reserve, reserved = sql.reserve_ids("submissions_submission", total)
-    head, tail = (payer.id, payer.pool_id, charge_id, order.name), (price, total, total, now)
-    request = (order.action.value, order.idempotency_key or "", fingerprint)
+def _store_batch(batch: Summary, order: Order, fingerprint: str, packed: list[Packed]) -> None:
+    owner = (batch.id, batch.account_id, batch.pool_id, batch.charge_id, batch.name)
+    sizes = (batch.first_id, batch.unit_price, batch.discount, batch.total, batch.queued)
+    request = (batch.created_at, order.action.value, order.idempotency_key or "", fingerprint)
     pace = order.pace
     choices = (pace is not None, order.check_pages, order.engines, pace.daily_rate if pace else 0.0)
-    batch_id, first_id = sql.fetch_one(
-        "INSERT INTO submissions_batch (account_id, pool_id, charge_id, name, first_id, unit_price,"
-        " total, queued, created_at, action, idempotency_key, fingerprint, paced, check_pages,"
-        f" engines, daily_rate, hosts, status) VALUES (%s, %s, %s, %s, {reserve}, %s, %s, %s, %s,"
-        " %s, %s, %s, %s, %s, %s, %s, %s, 'PENDING') RETURNING id, first_id",
-        [*head, reserved, *tail, *request, *choices, hosts.text],
+    hosts = Hosts(host_of(parcel.origin) for parcel in packed)
+    sql.write(
+        "INSERT INTO submissions_batch (id, account_id, pool_id, charge_id, name, first_id,"
+        " unit_price, discount, total, queued, created_at, action, idempotency_key, fingerprint,"
+        " paced, check_pages, engines, daily_rate, hosts, status)"
+        f" VALUES ({'%s, ' * 19}'PENDING')",
+        [*owner, *sizes, *request, *choices, hosts.text],
     )
-    return Summary(batch_id, *head, first_id, *tail, engines=order.engines, discount=quote.discount)
 
 
 def _pack(
@@ -308,11 +305,6 @@ def _store_rows(
 
 
 def _store_discounts(batch: Summary, quote: Quote) -> None:
-    if not quote.discounts:
-        return
-    sql.write(
-        "UPDATE submissions_batch SET discount = %s WHERE id = %s", [batch.discount, batch.id]
-    )
     ids_by_price: dict[int, list[int]] = defaultdict(list)
     for position in quote.discounts:
         ids_by_price[quote.price_at(position)].append(batch.first_id + position)

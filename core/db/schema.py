@@ -20,7 +20,7 @@ Migration = tuple[str, str]
 RETIRED_APPS = {"axes"}
 # The `hints` of a step that builds something which no model describes.
 BEYOND_MODELS = {"beyond_models": True}
-SETUP_LOCK = -1  # The advisory locks of `sql.reserve_ids` are positive.
+SETUP_LOCK = -1  # The advisory locks of `reserve_ids` are positive.
 
 
 @contextmanager

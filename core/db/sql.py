@@ -154,14 +154,20 @@ def _subquery(columns: tuple[tuple[str, ColumnType], ...]) -> str:
     return f"(SELECT *, row_number() OVER () - 1 AS position FROM (SELECT {', '.join(picks)}) AS s)"
 
 
-def reserve_ids(table_name: str, count: int) -> tuple[str, int | str]:
-    """An expression for the first of `count` consecutive, unused ids, and its parameter.
+def ask_for_ids(*one_each: str, **runs: int) -> Callable[[], Sequence[int]]:
+    """An unused id of each table named, then the first of a run of so many. Travels as `ask` does.
 
-    Insert them in the same transaction.
+    Insert them in the same transaction, or not at all. A table that has runs has only runs.
     """
     if POSTGRES:
-        return f"reserve_ids('{table_name}_id_seq', %s)", count
-    return "coalesce((SELECT seq FROM sqlite_sequence WHERE name = %s), 0) + 1", table_name
+        picks = [f"nextval('{name}_id_seq')" for name in one_each]
+        picks += [f"reserve_ids('{name}_id_seq', %s)" for name in runs]
+        counts = [max(1, count) for count in runs.values()]
+    else:
+        latest = "coalesce((SELECT seq FROM sqlite_sequence WHERE name = '{}'), 0)"
+        picks, counts = [f"{latest.format(name)} + 1" for name in (*one_each, *runs)], []
+    rows = ask(f"SELECT {', '.join(picks)}", counts)
+    return lambda: rows()[0]
 
 
 def install_functions() -> None:

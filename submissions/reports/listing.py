@@ -70,7 +70,8 @@ def newest(
     if offset >= total:
         return [], total
     merged = f"{' UNION ALL '.join(runs)} ORDER BY id DESC LIMIT %s OFFSET %s"
-    return by_ids([row[0] for row in sql.fetch_all(merged, [*params, limit, offset])]), total
+    page = f"{_SELECT} WHERE id {sql.in_subquery(merged)} ORDER BY id DESC"
+    return _rows(page, [*params, limit, offset]), total
 
 
 def run_of_ids(owner: str, where: str = "", order: str = "DESC", sparse: bool = False) -> str:

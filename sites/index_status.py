@@ -13,10 +13,11 @@ from core.db.fields import from_seconds, to_seconds
 from core.text import printable
 from sites import inventory, lists, page_rows
 from sites.models import Evidence, IndexDay, IndexState, Page, Source
-from sites.verdicts import Cause
+from sites.verdicts import INDEXABLE, Cause
 
 ASKED_FOR = datetime.fromtimestamp(0, UTC)  # As a due time, it goes before all scheduled ones.
-# The days to the next inspection of a page that is not in the index yet; after these, none.
+# The days to the next inspection of a page that is not in the index yet.
+# After these, only a page that is monitored gets more.
 RECHECK_DAYS = (2, 3, 7, 14, 30, 30)
 INDEXED_RECHECK = timedelta(days=30)
 SEARCH_EVIDENCE_LASTS = timedelta(days=14)
@@ -110,6 +111,8 @@ def store_inspections(account_id: int, findings: Mapping[str, Inspection]) -> No
         if not finding.indexed and page.checks < len(RECHECK_DAYS):
             page.due_at = now + timedelta(days=RECHECK_DAYS[page.checks])
             page.checks += 1
+        elif page.look_at and page.cause in INDEXABLE:  # Or its site's figures would stay wrong.
+            page.due_at = now + INDEXED_RECHECK
 
     inventory.edit(account_id, findings, change, met=Source.SUBMISSION)
 

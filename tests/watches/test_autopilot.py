@@ -113,6 +113,21 @@ def test_a_backlog_that_outlasts_googles_answers_goes_out_a_budget_a_day(
     assert (sorted(sent), site.held) == (sorted(paths), {})
 
 
+@pytest.mark.once
+def test_a_monitored_page_is_asked_about_however_long_it_stays_out(shop, monitor, days, google):
+    site = monitor()
+    site.inspect(["/"])
+    for _ in range(len(index_status.RECHECK_DAYS) + 1):
+        days.work()
+        days.clock.shift(timedelta(days=31))
+    assert site.pages["/"].status == "not_indexed"
+
+    google.index[shop.at("/")] = INDEXED
+    days.work()
+
+    assert site.pages["/"].status == "indexed"
+
+
 def test_a_providers_word_costs_no_credit_while_google_can_be_asked(
     shop, monitor, days, google, to_google, owner
 ):

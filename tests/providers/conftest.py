@@ -11,8 +11,8 @@ from tests.support.providers.indexnow import CustomerSite, IndexNowEngine
 
 @pytest.fixture
 def clock():
-    """From noon UTC, which is far from every provider's midnight."""
-    with time_machine.travel(timezone.now().replace(hour=12, minute=0)) as clock:
+    """From noon UTC, which is far from every provider's midnight, and weeks before a month ends."""
+    with time_machine.travel(timezone.now().replace(day=4, hour=12, minute=0)) as clock:
         yield clock
 
 

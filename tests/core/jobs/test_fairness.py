@@ -304,5 +304,6 @@ def test_a_flood_holds_up_no_other_tenant(name, world, monkeypatch):
         assert set(ended) == {other}
     finally:
         world.released.set()
-        wait_until(lambda: not (kind.turns.shares.total or kind.turns.waiting), 120, "the flood")
+        # A turn's thread starts the next turn before it ends, while the counts show none.
+        wait_until(lambda: all(one.name != name for one in threading.enumerate()), 120, "the flood")
     assert len(set(ended)) == kind.share + 3

@@ -36,42 +36,60 @@ _PASSING = re.compile(
     )
     + r")\b|© ?\d{4}(?: ?[-\N{EN DASH}] ?\d{4})?"
 )
-# Every match of that holds one of these, which are found twenty times as fast.
+# Every match of that holds one of these, in which 0 is any digit. Each begins with a literal, and
+# so is found a hundred times as fast.
 _HINTS = tuple(
     map(
         re.compile,
         [
-            r"\d(?:\d{3}|[:/]\d|[a-z_]|(?<=[a-z_]\d)|[,.]* (?:m?s\b|sec|vi|lik|sha|com|peo))",
-            "ago",
-            "just now",
-            "yesterday",
-            "today",
+            rb"0(?:000|[:/]0|[a-z_]|(?<=[a-z_]0)|[,.]* (?:m?s\b|sec|vi|lik|sha|com|peo))",
+            rb"go(?<=ago)",
+            rb"just now",
+            rb"y(?:(?<=today)|esterday)",
         ],
     )
 )
-_REACH = 50  # From a hint to either end of its match, in characters.
+_REACH = 60  # From a hint to either end of its match, in bytes.
+_ASCII = bytes(range(128))
+_FOLDED = bytes(32 if byte < 128 and chr(byte).isspace() else byte for byte in range(256)).lower()
+_ZEROED = bytes.maketrans(b"123456789", b"000000000")
+_SPACES = re.compile(rb"  +")
 _PASSING_KEY = re.compile(r"date(?:Modified|Published)|priceValidUntil|interaction|commentCount")
 _VERSION = re.compile(r"[?&](?:v|ver|t|_)=[\w.]+")
 
 
 def of_text(text: str) -> str:
     """Empty if there is no text."""
-    text, pieces, done = " ".join(text.lower().split()), list[str](), 0
-    for start, end in _around_hints(text):
-        pieces += text[done:start], _PASSING.sub(_what_lasts, text[start:end])
+    folded, pieces, done = _fold(text), list[bytes](), 0
+    for start, end in _around_hints(folded):
+        pieces += folded[done:start], _PASSING.sub(_what_lasts, folded[start:end].decode()).encode()
         done = end
-    lasting = "".join([*pieces, text[done:]]).replace(", ", "").encode().translate(None, b" ")
-    return xxh3_64_hexdigest(lasting) if text else ""
+    lasting = b"".join([*pieces, folded[done:]]).replace(b", ", b"").translate(None, b" ")
+    return xxh3_64_hexdigest(lasting) if folded else ""
 
 
-def _around_hints(text: str) -> Iterator[tuple[int, int]]:
+def _fold(text: str) -> bytes:
+    """In lower case, with single spaces and ASCII digits. Bytes are far faster to work on."""
+    data = text.encode()
+    others = "".join(set(data.translate(None, _ASCII).decode()))
+    if others != others.lower():
+        data = text.lower().encode()
+    for character in others:
+        if character.isspace() or character.isdecimal():
+            plain = b" " if character.isspace() else b"%d" % int(character)
+            data = data.replace(character.encode(), plain)
+    return _SPACES.sub(b" ", data.translate(_FOLDED)).strip()
+
+
+def _around_hints(text: bytes) -> Iterator[tuple[int, int]]:
     """Stretches of whole words, in order and apart."""
     start = end = 0
-    for place in sorted(found.start() for hint in _HINTS for found in hint.finditer(text)):
+    zeroed = text.translate(_ZEROED)
+    for place in sorted([found.start() for hint in _HINTS for found in hint.finditer(zeroed)]):
         if place - _REACH > end:
             yield start, end
-            start = max(end, text.rfind(" ", end, place - _REACH))
-        if place + _REACH > end and (end := text.find(" ", place + _REACH)) < 0:
+            start = max(end, text.rfind(b" ", end, place - _REACH))
+        if place + _REACH > end and (end := text.find(b" ", place + _REACH)) < 0:
             end = len(text)
             break
     yield start, end

@@ -3,24 +3,33 @@
 What is marked or named as the site's furniture goes first. Of an article, the element with the most
 running text and the least else is kept. Any other page keeps all of its main region, since prices,
 tables and lists of links are its content.
+
+Selectors and text come from the parser's C code. Telling running text from the rest takes a walk in
+Python, which costs many times as much, so an element is weighed only when a decision rests on it.
 """
 
 import re
-from functools import lru_cache
+from collections.abc import Iterator
+from functools import cache, cached_property, lru_cache
+from itertools import chain, islice
 
-from turbohtml import Document, Element, Text
+from turbohtml import Document, Element, Node, Text
 
 MAX_ELEMENTS = 100_000  # A larger page only loses what is marked as furniture.
 SENTENCE = 60  # Sizes are in bytes of UTF-8, which evens out scripts with short words.
 SHORT_ARTICLE = 250
 LARGEST_CARD = 700
 CARDS_OF_A_LISTING = 8
+LONGEST_NAMES = 300  # Of an element's classes and id, in characters.
 
 _NEVER_CONTENT = (
     "script,style,noscript,template,svg,canvas,iframe,object,embed,video,audio,select,textarea,"
-    "input,nav,dialog,a.headerlink"
+    "input,nav,dialog,a.headerlink,button:not(:has(*))"
 )
 _MAIN = "main,[role=main]"
+_LINK = 'a[href]:not([href=""],[href^="#"])'
+_TELLING_TAGS = ("aside", "button", "figcaption", "footer", "header", "label")
+_TELLING_ATTRIBUTES = "[hidden],[style],[role],[id]"
 _FURNITURE_ROLES = frozenset(
     [
         "navigation",
@@ -72,7 +81,7 @@ _BLOCKS = frozenset(
         "ul",
     ]
 )
-_HEADINGS = frozenset(["h1", "h2", "h3", "h4", "h5", "h6"])
+_HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
 _GROUPS = frozenset(["div", "ul", "ol", "section", "article", "li"])
 
 _WORDS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
@@ -188,22 +197,104 @@ _PLAIN, _TRIMMING, _TEASER, _FURNISHING, _APART = range(5)
 
 
 class _Part:
-    """An element that is a block or has a telling name. `own` is its text outside further parts."""
+    """An element that is a block or has a telling name, with the totals of all that it holds."""
 
-    __slots__ = (
-        *("element", "tag", "parent", "kind", "own", "own_linked", "size", "linked", "prose"),
-        *("titles", "is_card", "holds_headline", "gone"),
-    )
+    __slots__ = ("element", "inner", "linked", "prose", "size")
 
-    def __init__(self, element: Element, tag: str, parent: "_Part | None", kind: int) -> None:
-        self.element, self.tag, self.kind = element, tag, kind
-        self.parent: _Part = parent or self
-        self.own = self.own_linked = self.size = self.linked = self.prose = self.titles = 0
-        self.is_card = self.holds_headline = self.gone = False
+    def __init__(self, element: Element) -> None:
+        self.element = element
+        self.inner: list[_Part] = []
+        self.size = self.linked = self.prose = 0
 
     @property
     def merit(self) -> float:
         return self.prose - 0.6 * (self.size - self.prose)
+
+    def add_up(self) -> None:
+        """Once, after its inner parts. Until then, the totals are of its own text."""
+        own, linked = self.size, self.linked
+        if own > linked and (
+            (own - linked >= SENTENCE and own > 1.5 * linked)
+            or self.element.tag in ("pre", "td", "th")
+        ):
+            self.prose = own
+        for part in self.inner:
+            self.size += part.size
+            self.linked += part.linked
+            self.prose += part.prose
+
+
+class _Scales(dict[Element, _Part]):
+    """Weighs each element when it is first asked for. Once the tree has changed, take new ones."""
+
+    def __init__(self, body: Element, kinds: dict[Element, int], headline: Element | None) -> None:
+        self.body, self.kinds, self.around_headline = body, kinds, _lineage(headline)
+
+    def __missing__(self, top: Element) -> _Part:
+        cards, kinds, parts = self.cards, self.kinds, [_Part(top)]
+        waiting = [(top, parts[0], top.closest(_LINK) is not None)]
+        while waiting:
+            element, part, linked = waiting.pop()
+            for child in element.children:
+                if type(child) is Text:
+                    size = len(child.data.strip().encode())
+                    part.size += size
+                    if linked:
+                        part.linked += size
+                elif type(child) is Element:
+                    if child in cards:
+                        self[child] = card = _Part(child)
+                        card.size, card.linked = _size(child), _linked_size(child)
+                    if child in self:
+                        part.inner.append(self[child])
+                        continue
+                    tag, inner = child.tag, part
+                    if tag in _BLOCKS or child in kinds:
+                        parts.append(inner := _Part(child))
+                        part.inner.append(inner)
+                    if tag in ("pre", "code"):
+                        inner.size += len(child.text)
+                    else:
+                        waiting.append(
+                            (child, inner, linked or (tag == "a" and child.matches(_LINK)))
+                        )
+        for part in reversed(parts):
+            part.add_up()
+        self.update((part.element, part) for part in parts)
+        return parts[0]
+
+    @cached_property
+    def cards(self) -> set[Element]:
+        """A card is a small teaser, whose text is not running text."""
+        return set(self.find_cards())
+
+    def find_cards(self) -> Iterator[Element]:
+        """Each once, and none that lies in another."""
+        is_card, found = cache(self._is_card), set()
+        teasers = [element for element, kind in self.kinds.items() if kind == _TEASER]
+        for start in chain(self.body.iter_elements(_HEADINGS), teasers):
+            card, element = None, start
+            while (verdict := is_card(element)) is not None:
+                card = element if verdict else card
+                if type(parent := element.parent) is not Element:  # It was in the furniture.
+                    card = None
+                    break
+                element = parent
+            if card is not None and card not in found:
+                found.add(card)
+                yield card
+
+    def _is_card(self, element: Element) -> bool | None:
+        """None if nothing around it can be one either."""
+        if element == self.body or element in self.around_headline:
+            return None
+        if _reaches(element, LARGEST_CARD):
+            return None
+        if self.kinds.get(element) == _TEASER:
+            return True
+        if element.tag not in _GROUPS:
+            return False
+        return sum(_linked_size(h) > 0.9 * _size(h) for h in element.iter_elements(_HEADINGS)) == 1
 
 
 def extract(document: Document) -> Element:
@@ -213,26 +304,15 @@ def extract(document: Document) -> Element:
     if body is None:
         return Element("div")
     body.remove(_NEVER_CONTENT)
-    headline = _headline(document, body)
-    parts = _parts(body)
-    if not parts:
+    if next(islice(body.iter_elements(), MAX_ELEMENTS, None), None) is not None:
         return body
-    try:
-        return _cut_down(parts, declared, headline)
-    finally:
-        del parts[0].parent  # A cycle would keep the whole tree until a rare full collection.
-
-
-def _cut_down(parts: list[_Part], declared: str, headline: Element | None) -> Element:
-    body = parts[0].element
-    main = body.select_one(_MAIN)
-    _drop_furniture(parts, headline, main)
-    if main is None and not parts[0].size:  # Its names mislead: there is nothing else.
+    headline, main, kinds = _headline(document, body), body.select_one(_MAIN), _kinds(body)
+    dropped = _drop(_discussions(_Scales(body, kinds, headline), main))
+    dropped += _drop(_furniture(_Scales(body, kinds, headline), main))
+    if main is None and not _reaches(body, 1):  # Its names mislead: there is nothing else.
+        body.extend(dropped)
         return body
-    content = _choose(parts, declared)
-    for part in parts:
-        if part.gone and not part.parent.gone:
-            part.element.extract()
+    content = _choose(_Scales(body, kinds, headline), declared)
     if headline is not None and content.select_one("h1") is None:
         content.insert(0, headline)
     return content
@@ -265,48 +345,34 @@ def _headline(document: Document, body: Element) -> Element | None:
     return max(headings, key=lambda h: len(words & set(h.text.lower().split())), default=None)
 
 
-def _parts(body: Element) -> list[_Part]:
-    """Each after its parent. Empty if the page is too large."""
-    parts = [_Part(body, "body", None, _PLAIN)]
-    waiting = [(body, parts[0], False)]
-    for _ in range(MAX_ELEMENTS):
-        if not waiting:
-            return parts
-        element, part, linked = waiting.pop()
-        for child in element.children:
-            if type(child) is Text:
-                size = len(child.data.strip().encode())
-                part.own += size
-                if linked:
-                    part.own_linked += size
-            elif type(child) is Element:
-                tag, inner = child.tag, part
-                kind = _kind(child, tag)
-                if kind or tag in _BLOCKS:
-                    parts.append(inner := _Part(child, tag, part, kind))
-                if tag in ("pre", "code"):  # Highlighters have classes such as `comment`.
-                    inner.own += len(child.text)
-                else:
-                    leaves = tag == "a" and not (child.attr("href") or "#").startswith("#")
-                    waiting.append((child, inner, linked or leaves))
-    del parts[0].parent
-    return []
+def _kinds(body: Element) -> dict[Element, int]:
+    """Of the elements that are not plain. Highlighters have classes such as `comment`."""
+    named = [
+        element
+        for element in body.select("[class]")
+        if _kind_by_name((element.attr("class") or "")[:LONGEST_NAMES])
+    ]
+    suspects = chain(body.iter_elements(_TELLING_TAGS), body.select(_TELLING_ATTRIBUTES), named)
+    in_code = set(body.select(":is(pre,code) *")) if body.select_one("pre,code") else ()
+    return {
+        element: kind
+        for element in dict.fromkeys(suspects)
+        if element not in in_code and (kind := _kind(element))
+    }
 
 
-def _kind(element: Element, tag: str) -> int:
+def _kind(element: Element) -> int:
+    tag = element.tag
     if tag in ("button", "label"):
         return _FURNISHING
     if tag == "figcaption":
         return _TRIMMING
-    attributes = element.attrs
     if tag in ("aside", "footer"):
         is_note = "note" in f"{element.attr('role')} {element.attr('class')}"
         return _PLAIN if is_note or element.closest("blockquote") is not None else _FURNISHING
     if tag == "header" and element.closest("main,article,section,[role=main]") is None:
         return _FURNISHING
-    if not attributes:
-        return _PLAIN
-    names = element.attr("class") or ""
+    attributes, names = element.attrs, element.attr("class") or ""
     if len(attributes) > bool(names) and tag != "a":
         style = element.attr("style")
         if "hidden" in attributes or (style and _UNSEEN_STYLE.search(style)):
@@ -316,7 +382,7 @@ def _kind(element: Element, tag: str) -> int:
         # Elsewhere, and in a manual's sections, an id is made from a heading's words.
         if tag in ("div", "ul", "ol", "form") and not names.startswith("sect"):
             names += f" {element.attr('id') or ''}"
-    return _kind_by_name(names[:300])
+    return _kind_by_name(names[:LONGEST_NAMES])
 
 
 @lru_cache(20_000)
@@ -333,105 +399,126 @@ def _kind_by_name(names: str) -> int:
     return _TRIMMING if words & _TRIMMINGS else _PLAIN
 
 
-def _add_up(parts: list[_Part]) -> None:
-    """Totals without what is gone. A card is a small teaser, whose text is not running text."""
-    for part in parts:
-        part.gone = part.gone or part.parent.gone
-        part.size = own = part.own
-        part.linked = linked = part.own_linked
-        part.prose = part.titles = 0
-        if own > linked and (
-            (own - linked >= SENTENCE and own > 1.5 * linked) or part.tag in ("pre", "td", "th")
-        ):
-            part.prose = own
-        if linked and part.tag in _HEADINGS:
-            part.titles = linked > 0.9 * own and not part.holds_headline
-    for part in parts[:0:-1]:
-        if not part.gone:
-            teases = part.kind == _TEASER or (part.titles == 1 and part.tag in _GROUPS)
-            part.is_card = teases and part.size < LARGEST_CARD and not part.holds_headline
-            if part.is_card:
-                part.prose = 0
-            parent = part.parent
-            parent.size += part.size
-            parent.linked += part.linked
-            parent.prose += part.prose
-            parent.titles += part.titles
+def _size(element: Element) -> int:
+    return len("".join(element.stripped_strings).encode())
 
 
-def _lineage(parts: list[_Part], element: Element | None) -> set[_Part]:
-    """The element's part, and those around it."""
-    part, lineage = next((part for part in parts if part.element == element), parts[0]), set()
-    while part not in lineage:
-        lineage.add(part)
-        part = part.parent
-    return lineage
+def _reaches(element: Element, size: float) -> bool:
+    """It reads no more of a large element than it must."""
+    for text in element.stripped_strings:
+        if (size := size - len(text.encode())) <= 0:
+            return True
+    return size <= 0
 
 
-def _drop_furniture(parts: list[_Part], headline: Element | None, main: Element | None) -> None:
+def _linked_size(element: Element) -> int:
+    if element.closest(_LINK) is not None:
+        return _size(element)
+    return sum(map(_size, element.select(_LINK)))
+
+
+def _lineage(element: Element | None) -> set[Node]:
+    """The element, and those around it."""
+    return set() if element is None else {element, *element.ancestors}
+
+
+def _drop(elements: list[Element]) -> list[Element]:
+    """Return those that lay in no other."""
+    among = set(elements)
+    outermost = [each for each in dict.fromkeys(elements) if among.isdisjoint(each.ancestors)]
+    return [element.extract() for element in outermost]
+
+
+def _discussions(scales: _Scales, main: Element | None) -> list[Element]:
+    if not (apart := [element for element, kind in scales.kinds.items() if kind == _APART]):
+        return []
+    spared, whole = scales.around_headline | _lineage(main), _size(scales.body)
+    return [element for element in apart if element not in spared and _size(element) < whole]
+
+
+def _furniture(scales: _Scales, main: Element | None) -> list[Element]:
     """A name does not count against what holds the page's text, as `content-sidebar-wrap` does."""
-    page, around_main = parts[0], _lineage(parts, main)
-    for part in _lineage(parts, headline):
-        part.holds_headline = True
-    _add_up(parts)
-    if apart := [part for part in parts if part.kind == _APART]:
-        for part in apart:
-            part.gone = not (part.holds_headline or part in around_main or part.size == page.size)
-        _add_up(parts)
-    for part in parts[1:]:
-        if part.kind == _FURNISHING:
-            part.gone |= not (part in around_main or _holds_the_text(part, page, main))
-        elif part.tag in _HEADINGS and part.size < SENTENCE and not part.holds_headline:
-            box = part.parent
-            if _LEADS_ELSEWHERE.match(part.element.text.strip()) and not box.holds_headline:
-                box.gone = box.gone or (box is not page and box.prose < box.linked)
-    _add_up(parts)
+    around_main, is_marked = _lineage(main), main is not None and _reaches(main, 1)
+    return [
+        element
+        for element, kind in scales.kinds.items()
+        if kind == _FURNISHING
+        and element not in around_main
+        and not _holds_the_text(scales, element, is_marked)
+    ] + list(_boxes_of_links(scales))
 
 
-def _holds_the_text(part: _Part, page: _Part, main: Element | None) -> bool:
-    if part.holds_headline and part.size > page.size / 3:
+def _holds_the_text(scales: _Scales, element: Element, is_marked: bool) -> bool:
+    """`is_marked`: the page has a main region, with text in it."""
+    if element in scales.around_headline and _size(element) > _size(scales.body) / 3:
         return True
-    if part.prose <= max(page.prose / 2, SHORT_ARTICLE) or part.tag in ("aside", "footer"):
+    if element.tag in ("aside", "footer") or (is_marked and element.closest(_MAIN) is None):
         return False
-    return main is None or part.element.closest(_MAIN) is not None or not main.text.strip()
+    if not _reaches(element, SHORT_ARTICLE):
+        return False
+    prose = scales[element].prose
+    return prose > SHORT_ARTICLE and prose > scales[scales.body].prose / 2
 
 
-def _choose(parts: list[_Part], declared: str) -> Element:
-    page, left = parts[0], [part for part in parts if not part.gone]
-    marked = [p for p in left if p.tag == "main" or p.element.attr("role") == "main"]
-    region = max(marked, key=lambda part: part.size, default=page)
-    if region.prose < page.prose / 3 and region.size < page.size / 3:
-        region = page
-    best = max((part for part in left if part.tag != "p"), key=lambda part: part.merit)
-    cards = [part for part in left if part.is_card and not part.parent.is_card]
+def _boxes_of_links(scales: _Scales) -> Iterator[Element]:
+    """Those under a heading such as "You may also like"."""
+    for heading in scales.body.iter_elements(_HEADINGS):
+        if _LEADS_ELSEWHERE.match(heading.text.strip()) and not _reaches(heading, SENTENCE):
+            around = (each for each in heading.ancestors if type(each) is Element)
+            box = next((e for e in around if e.tag in _BLOCKS or e in scales.kinds), None)
+            if box is None or box in scales.around_headline:
+                continue
+            if box in scales.cards or scales[box].prose < scales[box].linked:
+                yield box
+
+
+def _choose(scales: _Scales, declared: str) -> Element:
+    region = _region(scales)
     if declared == "listing":
-        return region.element
-    if declared == "article":
-        is_article = best.prose >= SHORT_ARTICLE
-    elif not declared and len(cards) >= CARDS_OF_A_LISTING:
-        if sum(card.size for card in cards) > region.prose / 2:
-            return region.element
-        is_article = region is page
-    else:
-        is_article = not declared and region is page and best.prose > max(page.size / 2, 1000)
-    if is_article:
-        _trim(parts, best)
-        return best.element
-    if declared == "product" or (len(cards) < CARDS_OF_A_LISTING and region.prose > 2 * SENTENCE):
-        for card in cards:
-            card.gone = card is not region
-        _add_up(parts)
-    return region.element
+        return region
+    some_cards = len(list(islice(scales.find_cards(), CARDS_OF_A_LISTING)))
+    has_many = some_cards == CARDS_OF_A_LISTING
+    if declared == "article" or (not declared and region is scales.body):
+        page = scales[scales.body]
+        parts = (part for part in scales.values() if part.element.tag != "p")
+        best = max(parts, key=lambda part: part.merit)
+        if declared:
+            is_article = best.prose >= SHORT_ARTICLE
+        elif has_many:
+            is_article = sum(map(_size, scales.cards)) <= page.prose / 2
+        else:
+            is_article = best.prose > max(page.size / 2, 1000)
+        if is_article:
+            _drop(list(_trimmings(scales, best)))
+            return best.element
+    if declared == "product" or (
+        some_cards and not has_many and scales[region].prose > 2 * SENTENCE
+    ):
+        _drop(list(scales.cards - _lineage(region)))
+    return region
 
 
-def _trim(parts: list[_Part], article: _Part) -> None:
-    inside = {article}
-    for part in parts[1:]:
-        if part.parent in inside:
-            inside.add(part)
-            if part.parent.gone:
-                part.gone = True
-            elif part.prose < article.prose / 3 and part.tag != "h1":
-                only_links = part.linked > 0.7 * part.size and not part.prose
-                only_links = only_links and part.tag in ("div", "ul", "p", "section")
-                part.gone |= part.kind == _TRIMMING or part.is_card or only_links
+def _region(scales: _Scales) -> Element:
+    """The largest that is marked as main, unless most of the page lies outside it."""
+    body = scales.body
+    if not (marked := body.select(_MAIN)):
+        return body
+    region = max(marked, key=_size) if marked[1:] else marked[0]
+    is_small = not _reaches(region, _size(body) / 3)
+    return body if is_small and scales[body].prose / 3 > scales[region].prose else region
+
+
+def _trimmings(scales: _Scales, article: _Part) -> Iterator[Element]:
+    waiting = list(article.inner)
+    while waiting:
+        part = waiting.pop()
+        element, tag = part.element, part.element.tag
+        only_links = part.linked > 0.7 * part.size and not part.prose
+        if (part.prose < article.prose / 3 and tag != "h1") and (
+            scales.kinds.get(element) == _TRIMMING
+            or element in scales.cards
+            or (only_links and tag in ("div", "ul", "p", "section"))
+        ):
+            yield element
+        else:
+            waiting += part.inner

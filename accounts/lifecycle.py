@@ -12,7 +12,7 @@ from django.utils import timezone
 
 from accounts import activity, ledger
 from accounts.models import Account, Role, TeamRole, User
-from accounts.people import members, users
+from accounts.people import members, users, ways_in
 from core.errors import Forbidden, NotFound, Refusal
 
 _SPACES = re.compile("[ \xa0\u2000-\u200b\u202f\u205f\u3000\ufeff]+")
@@ -30,10 +30,12 @@ def create_account(
     credits: int = 0,
     actor: Account | None = None,
     self_made: bool = False,
+    address_opens: bool = True,
 ) -> Account:
     """An account with one owner of the same name, who cannot sign in until it has a password.
 
-    A sandbox reseller's customer is a sandbox account too.
+    A sandbox reseller's customer is a sandbox account too. Without `address_opens`, only the
+    account gets the address, so no reset link goes there.
     """
     if api_access:
         _require_own_access(actor)
@@ -55,7 +57,8 @@ def create_account(
             account.save()
             # With no password yet, the invitation will say which name to sign in with.
             owner_name = account.name if password else users.unused_name(account.name)
-            owner = users.create(owner_name, email, password_hash)
+            owner = users.create(owner_name, email if address_opens else "", password_hash)
+            ways_in.share(owner, account.reseller_id)
             account.memberships.create(user=owner, role=TeamRole.OWNER)
             if self_made:
                 User.objects.filter(pk=owner.pk).update(must_confirm_email=settings.MAIL_ENABLED)

@@ -162,6 +162,12 @@ class Account(models.Model):
             raise ValidationError(
                 "The reseller and sandbox flag are fixed once credits have moved."
             )
+        leaves = stored.reseller_id and stored.reseller_id != self.reseller_id
+        if leaves and self.activity.filter(actor=stored.reseller_id).exists():
+            raise ValidationError(
+                f"{stored.reseller} has managed this account, and may hold its passwords and keys."
+                " Make a new account instead."
+            )
         if (stored.role, stored.sandbox) != (self.role, self.sandbox) and self.customers.exists():
             raise ValidationError("A reseller with customers keeps its role and sandbox flag.")
 
@@ -184,6 +190,14 @@ class User(AbstractBaseUser):
     name = models.CharField(max_length=150, unique=True, validators=[NO_CONTROLS])
     email = models.EmailField(blank=True, db_index=True)
     must_confirm_email = models.BooleanField(default=False, editable=False)
+    known_to = models.ForeignKey(
+        Account,
+        models.DO_NOTHING,
+        null=True,
+        editable=False,
+        help_text="An account whose people may hold a way to sign in as this person.",
+        **UNCHECKED,
+    )
     created_at = models.DateTimeField(default=timezone.now, editable=False)
 
     objects: ClassVar[UserManager] = UserManager()

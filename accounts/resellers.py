@@ -9,6 +9,7 @@ from django.db.models import Count, Q, QuerySet, Sum
 
 from accounts import ledger, lifecycle
 from accounts.access import keys
+from accounts.access.principals import NotAllowed, Principal, Scope
 from accounts.models import Account, ApiKey, Grant
 from core.errors import IdempotencyConflict, NotFound, Refusal
 
@@ -38,9 +39,19 @@ def find_customer(reseller_id: int, customer_id: int) -> Account:
 
 
 def create_customer(
-    reseller: Account, name: str, *, allowance: int = 0, password: str = "", **settings: Any
+    principal: Principal, name: str, *, allowance: int = 0, password: str = "", **settings: Any
 ) -> Account:
-    """`settings` are `email` and `api_access`."""
+    """`settings` are `email` and `api_access`.
+
+    A way into the account would outlast the member or named key that made it, so they make none.
+    """
+    reseller, manages = principal.account(), Scope.MANAGE in principal.scopes
+    if password and not manages:
+        raise NotAllowed(
+            "Only the main key can choose a customer's password. Leave it out, and have an owner"
+            " invite the customer.",
+            field="password",
+        )
     if reseller.customers.filter(closed_at=None).count() >= MAX_CUSTOMERS:
         raise Refusal(f"A reseller can have at most {MAX_CUSTOMERS:,} customers.")
     if password:
@@ -49,7 +60,13 @@ def create_customer(
         except ValidationError as error:
             raise Refusal(" ".join(error.messages), field="password") from None
     return lifecycle.create_account(
-        name, reseller=reseller, credits=allowance, password=password, actor=reseller, **settings
+        name,
+        reseller=reseller,
+        credits=allowance,
+        password=password,
+        actor=reseller,
+        address_opens=manages,
+        **settings,
     )
 
 

@@ -12,10 +12,8 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from accounts import activity, ledger
-from accounts.access.tenants import tenant_of
-from accounts.fronts.front import our_front
 from accounts.models import Account, Invitation, Membership, TeamRole, User
-from accounts.people import members, users
+from accounts.people import members, users, ways_in
 from core.encryption import decrypt, encrypt
 from core.errors import NotFound, Refusal
 
@@ -28,11 +26,16 @@ def invite(account: Account, actor: Account | None = None, user: User | None = N
     """A password link for `user`, or else for the first owner. Its earlier ones stop working."""
     ledger.lock_payer(account.pk)
     user = user or members.first_owner(account)
-    if actor and not actor.is_staff and members.belongs_elsewhere(user, account):
-        raise Refusal(
-            f"{user} also belongs to another account, which such a link would open too. They can"
-            " reset their password from the sign-in page, or the operator can."
-        )
+    ways_in.lock(user)
+    if actor and not actor.is_staff:
+        if members.belongs_elsewhere(user, account):
+            raise Refusal(
+                f"{user} also belongs to another account, which such a link would open too. They"
+                " can reset their password from the sign-in page, or the operator can."
+            )
+        ways_in.share(user, actor.pk)
+    if members.awaits_address(user) and user == members.first_owner(account):
+        users.set_unconfirmed_email(user, account.email)
     Invitation.objects.filter(user=user).delete()
     activity.record(account, f"Made a password link for {user}", actor)
     digest = _digest(user.password)
@@ -95,18 +98,10 @@ def join_as_new(token: str, name: str, password: str) -> User:
     with transaction.atomic():
         invitation = _use(token)
         user = users.create(name, invitation.email, password_hash)
+        # An agency can use its own invitation, and then pass the name and password on.
+        ways_in.share(user, ways_in.agency_of(invitation.account))
         _admit(invitation, user)
     return user
-
-
-def needs_new_password(invitation: Invitation, user: User) -> bool:
-    """An agency can choose its customers' passwords, and read those typed at its host."""
-    accounts = users.accounts_of(user)
-    tenants = {account.reseller_id or account.pk for account in accounts}
-    if len(tenants) != 1 or tenant_of(invitation.account_id) in tenants:
-        return False
-    is_customer = any(account.reseller_id for account in accounts)
-    return is_customer or users.front_for(user).origin != our_front().origin
 
 
 def costs_address(invitation: Invitation, user: User) -> bool:
@@ -115,22 +110,33 @@ def costs_address(invitation: Invitation, user: User) -> bool:
     return settings.MAIL_ENABLED and not (is_vouched_for or users.has_confirmed_email(user))
 
 
-def join(token: str, user: User, new_password: str = "") -> None:
+def join(token: str, user: User, new_password: str = "", keep_address: bool = False) -> None:
     """Whoever had a way into the person's other accounts must not get this one too."""
     password_hash = new_password and make_password(new_password)
     with transaction.atomic():
         invitation = _use(token)
         account = invitation.account
+        ways_in.lock(user)
         if user.memberships.filter(account=account).exists():
             raise Refusal(f"You belong to {account} already, so the link is still unused.")
         if password_hash:
-            users.set_password(user, password_hash)
-        elif needs_new_password(invitation, user):
+            _start_afresh(user, account, password_hash, keep_address)
+        elif ways_in.must_renew(user, account):
             raise Refusal(f"Choose a new password to join {account}.")
-        if costs_address(invitation, user):
+        elif costs_address(invitation, user):
             users.set_unconfirmed_email(user, "")
         Invitation.objects.filter(user=user).delete()
         _admit(invitation, user)
+
+
+def _start_afresh(user: User, joining: Account, password_hash: str, keep_address: bool) -> None:
+    if users.second_factors(user):
+        users.record(user, "Removed their second factors, to join another account")
+    ways_in.renew(user, password_hash, keep_address)
+    # Within one agency, it may be the agency that chose this password too.
+    agencies = {ways_in.agency_of(one) for one in (joining, *users.accounts_of(user))}
+    user.known_to_id = agencies.pop() if len(agencies) == 1 else None
+    user.save(update_fields=["known_to"])
 
 
 def _make(account: Account, role: str, email: str, **more: Any) -> str:

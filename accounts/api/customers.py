@@ -98,7 +98,7 @@ class CustomersView(KeyedView):
     @operation("create_customer", Customer, 201, body=NewCustomer)
     def post(self, request: Request) -> HttpResponseBase:
         """Create a customer."""
-        return self.answer(resellers.create_customer(self.principal.account(), **self.given()))
+        return self.answer(resellers.create_customer(self.principal, **self.given()))
 
 
 class CustomerView(KeyedView):

@@ -68,8 +68,11 @@ def new_customer(request: PageRequest) -> HttpResponse:
         del form.fields["api_access"]
     if form.is_valid():
         with refusals_to(form):
-            created = resellers.create_customer(reseller, **form.cleaned_data)
-            messages.success(request, f"{created} is ready. Invite it, or work in it yourself.")
+            created = resellers.create_customer(request.principal, **form.cleaned_data)
+            invite = (
+                "Invite" if Scope.MANAGE in request.principal.scopes else "Have an owner invite"
+            )
+            messages.success(request, f"{created} is ready. {invite} it, or work in it yourself.")
             return redirect("customer", created.pk)
     return render(request, "dashboard/customers/new.html", {"form": form})
 

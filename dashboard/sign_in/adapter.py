@@ -17,7 +17,7 @@ from django.urls import reverse
 
 from accounts import lifecycle
 from accounts.models import User
-from accounts.people import members, users
+from accounts.people import members, users, ways_in
 from core import options
 from core.encryption import decrypt, encrypt
 from core.http.addresses import visitor
@@ -90,6 +90,7 @@ class AccountAdapter(DefaultAccountAdapter):  # type: ignore[misc]
     def pre_login(self, request: HttpRequest, user: User, **kwargs: Any) -> HttpResponse | None:
         if not agency_hosts.admits(request, user):
             return elsewhere(request)
+        ways_in.share_with_host(user)
         if request.user.is_authenticated and request.user != user:
             auth.logout(request)  # allauth asks only a signed-out browser for a second factor.
         return None
@@ -138,6 +139,7 @@ class AccountAdapter(DefaultAccountAdapter):  # type: ignore[misc]
         return confirmed
 
     def send_password_reset_mail(self, user: User, email: str, given: dict[str, Any]) -> None:
+        ways_in.share_with_host(user)
         front = users.front_for(user)
         path = reverse("account_reset_password_from_key", args=[given["uid"], given["key"]])
         subject = f"Reset your password at {front.name}"

@@ -114,7 +114,29 @@ class NewPersonForm(NewPasswordForm):
     username = forms.CharField(max_length=150, widget=forms.TextInput({"autocomplete": "username"}))
 
 
-class OtherPasswordForm(Worded, allauth.ChangePasswordForm):  # type: ignore[misc]
+class FreshStartForm(Worded, allauth.ChangePasswordForm):  # type: ignore[misc]
+    """The address is typed and not ticked, since a planted one could look like the person's own."""
+
+    own_address = _email_field(
+        label="Your email address (optional)",
+        required=False,
+        help_text="Type it to keep it. Otherwise it is removed, and you can add one in Settings.",
+    )
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        if not self.user.email:
+            del self.fields["own_address"]
+
+    def clean_own_address(self) -> str:
+        typed: str = self.cleaned_data["own_address"].lower()
+        if typed not in ("", self.user.email):
+            raise forms.ValidationError(
+                "That is not the address that we have for you. Leave this empty, and add yours in"
+                " Settings once you have joined."
+            )
+        return typed
+
     def clean_password1(self) -> str:
         password: str = self.cleaned_data["password1"]
         if password == self.cleaned_data.get("oldpassword"):

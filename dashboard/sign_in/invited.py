@@ -15,12 +15,12 @@ from accounts import brands
 from accounts.access import invitations
 from accounts.access.principals import public
 from accounts.models import Invitation, User
-from accounts.people import members
+from accounts.people import members, users, ways_in
 from core.errors import NotFound, Refusal
 from dashboard.shared import agency_hosts
 from dashboard.shared.access import act_from, refusals_to
 from dashboard.shared.errors import elsewhere, problem
-from dashboard.sign_in.forms import NewPasswordForm, NewPersonForm, OtherPasswordForm
+from dashboard.sign_in.forms import FreshStartForm, NewPasswordForm, NewPersonForm
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
@@ -59,15 +59,17 @@ def _join(request: HttpRequest, found: Invitation, token: str) -> HttpResponse:
 
 def _join_as_known(request: HttpRequest, user: User, found: Invitation, token: str) -> HttpResponse:
     posted, form = request.method == "POST", None
-    if invitations.needs_new_password(found, user):
+    if ways_in.must_renew(user, found.account):
         if posted and not ratelimit.consume(request, action="change_password", user=user):
             return problem(request, 429, "Too many attempts", "Wait a minute, then try again.")
-        form = OtherPasswordForm(user, request.POST if posted else None)
+        form = FreshStartForm(user, request.POST if posted else None)
     if not posted or (form and not form.is_valid()):
-        costs_address = invitations.costs_address(found, user)
-        return _join_page(request, found, form=form, costs_address=costs_address)
+        if form:
+            return _join_page(request, found, form=form, factors=users.second_factors(user))
+        return _join_page(request, found, costs_address=invitations.costs_address(found, user))
+    given = form.cleaned_data if form else {}
     try:
-        invitations.join(token, user, form.cleaned_data["password1"] if form else "")
+        invitations.join(token, user, given.get("password1", ""), bool(given.get("own_address")))
     except Refusal as refusal:
         messages.warning(request, refusal.message)
     else:

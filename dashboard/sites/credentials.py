@@ -1,3 +1,4 @@
+from dataclasses import replace
 from typing import Any
 
 from django.contrib import messages
@@ -7,6 +8,7 @@ from django.urls import path, reverse
 
 from accounts.access.principals import Scope
 from accounts.access.visibility import find, visible
+from accounts.fronts.front import our_front
 from core.errors import Refusal
 from dashboard.shared import agency_hosts
 from dashboard.shared.access import (
@@ -48,8 +50,10 @@ def connect(request: PageRequest) -> HttpResponse:
                     return _to_lending(request, refusal.credential)
                 return redirect("credential", made.pk)
         context |= {"form": form, "kind": kind}
-        offered = google_sign_in.is_offered(request.account) and not agency_hosts.of(request)
+        offered = google_sign_in.is_offered(request.account)
         context["sign_in"] = kind == google_sign_in.KIND and offered
+        context["at_agency_host"] = bool(agency_hosts.of(request))
+        context["wrong_account"] = request.GET.get("for") not in (None, str(request.account.pk))
     return render(request, "dashboard/sites/connect.html", context)
 
 
@@ -57,8 +61,11 @@ def connect(request: PageRequest) -> HttpResponse:
 def to_google(request: PageRequest) -> HttpResponse:
     """A link and no form, since forms may lead only to this service."""
     if agency_hosts.of(request):
-        # Google sends its answer to our own host, and relaying it would hand the agency the code.
-        return _to_connecting(request, Refusal("Signing in with Google is not offered here."))
+        # Google answers to our own host. Were that relayed, or a session carried over, an agency
+        # could have any stranger's consent end in an account of its own.
+        ours = replace(agency_hosts.front_at(request), origin=our_front().origin)
+        query = f"kind={google_sign_in.KIND}&for={request.account.pk}"
+        return redirect(ours.entrance(f"{reverse('credential-connect')}?{query}"))
     try:
         request.session[ATTEMPT], consent = google_sign_in.begin(
             request.account, public_url(request, reverse("google-signed-in"))

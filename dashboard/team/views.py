@@ -15,7 +15,7 @@ from accounts.access import invitations
 from accounts.access.principals import Scope
 from accounts.access.visibility import find, visible
 from accounts.fronts.front import Front, front_of, our_front
-from accounts.models import Invitation, Membership, TeamRole, User
+from accounts.models import Account, Invitation, Membership, TeamRole, User
 from accounts.people import members, users
 from core.errors import Refusal
 from dashboard.shared import paging
@@ -72,12 +72,14 @@ def set_role(request: PageRequest, membership_id: int) -> HttpResponse:
 @action(Scope.MANAGE, logged=False)
 def remove(request: PageRequest, membership_id: int) -> HttpResponse:
     membership = find(request.principal, Membership, pk=membership_id)
-    members.remove(membership, request.actor)
+    customers = members.remove(membership, request.actor)
     if membership.user == request.user:
         act_from(request, None)
         return redirect("accounts")
-    advice = "Replace any API key that they have seen."
+    advice = "Replace any API key or report link that they have seen."
     messages.success(request, f"{membership.user} is removed, and can no longer get in. {advice}")
+    if customers:
+        messages.warning(request, _about_customers(membership.user, customers))
     return redirect("team")
 
 
@@ -119,6 +121,21 @@ def withdraw(request: PageRequest, invitation_id: int) -> HttpResponse:
     messages.success(request, "The link no longer works.")
     own = found.account == request.account
     return redirect("team") if own else redirect("customer", found.account_id)
+
+
+def _about_customers(user: User, customers: list[Account]) -> str:
+    said = (
+        f"{user} had a place in these customers, by name or by address: {_names(customers)}."
+        " Check the address, people and keys of each, and invite it again if it has no password."
+    )
+    if kept := [one for one in users.accounts_of(user) if one in customers]:
+        said += f" {user} can still get into {_names(kept)}, until an owner there removes them."
+    return said
+
+
+def _names(accounts: list[Account]) -> str:
+    more = f" and {len(accounts) - 10:,} more" if len(accounts) > 10 else ""
+    return ", ".join(one.name for one in accounts[:10]) + more
 
 
 def _deliver(request: PageRequest, token: str) -> HttpResponse:

@@ -14,14 +14,17 @@ from accounts.access import invitations
 from accounts.brands import set_brand
 from accounts.fronts import hosts
 from accounts.fronts.front import front_of
-from accounts.models import AgencyHost, Brand, Invitation
+from accounts.models import AgencyHost, Brand, Invitation, User
 from accounts.people import members
 from core.errors import Refusal
 from core.options import set_option
 from dashboard.shared import agency_hosts, errors
+from providers.connections.setup import add_provider
 from tests.dashboard.walk import page_patterns
+from tests.providers.connections.test_google_sign_in import come_back, consent
 from tests.support.accounts import AccountFactory, Api
 from tests.support.pages import press, signed_in, text_of
+from tests.support.providers.google import CLIENT, GoogleApis
 from tests.support.second_factors import with_app
 from tests.support.stand_in import Answer
 from tests.support.stores import free_port
@@ -245,6 +248,49 @@ def test_a_session_works_only_where_it_began(customer, host):
         assert not is_in(second)
 
 
+@pytest.mark.parametrize("seen", ["nothing", "password", "reset link"])
+def test_what_passed_through_the_host_opens_no_outside_account(agency, host, seen):
+    User.objects.update(email="staff@example.com")
+    outside, client = AccountFactory(), signed_in(agency)
+    link = f"/invitation/{invitations.invite_to_join(outside, 'member', '', outside)}"
+    assert "joining takes a new one" in text_of(client.get(link))
+    if seen == "password":
+        sign_in(visitor(), agency)
+    if seen == "reset link":
+        visitor(OURS).post("/password-reset", {"email": "staff@example.com"})
+
+    hosts.remove(host, agency)
+
+    assert ("joining takes a new one" in text_of(client.get(link))) == (seen != "nothing")
+
+
+@pytest.fixture
+def google(agency, settings):
+    settings.GOOGLE_CLIENT_ID, settings.GOOGLE_CLIENT_SECRET = CLIENT.values()
+    with GoogleApis("sc-domain:example.com") as stand_in:
+        add_provider(stand_in.kind, {"endpoint": stand_in.url})
+        yield
+
+
+def test_signing_in_with_google_goes_on_at_our_own_address(agency, customer, host, google):
+    sign_in(there := visitor(), customer)
+    assert "Continue at the other address" in text_of(there.get("/sites/connect"))
+    ours, path = there.get("/sites/connect/google").url.split(OURS)
+    assert ours == "http://"
+
+    page = (here := visitor(OURS)).get(path, follow=True)
+    assert ("Northlight" in page.text, "CrawlMe" in page.text) == (True, False)
+    page = press(here, page, "Sign in", username=customer.name, password=PASSWORD)
+    assert "Sign in with Google" in text_of(page)
+    assert "not the account that you came from" not in text_of(page)
+    answer = consent(here)
+    assert "not started here" in text_of(come_back(there, answer))
+    assert "Search Console is connected" in text_of(come_back(here, answer))
+
+    assert there.get(f"/sites/credentials/{customer.credentials.get().pk}").status_code == 200
+    assert "not the account that you came from" in text_of(signed_in(agency).get(path))
+
+
 def test_a_reset_links_host_comes_from_its_recipient(agency, customer, host, mailoutbox):
     outsider = AccountFactory(email=customer.email, password=PASSWORD)
 
@@ -304,11 +350,17 @@ def test_removing_the_name_from_there_says_where_to_go(agency, host):
 
 @pytest.mark.browser
 def test_an_agency_sets_its_host_up_and_its_customer_signs_in_there(
-    agency, customer, dns, serve, browse, monkeypatch
+    agency, customer, dns, google, serve, browse, monkeypatch
 ):
     port, name = free_port(), "northlight.localhost"
     monkeypatch.setattr("tests.support.service.free_port", lambda: port)
-    service = serve("--only", "web", CRAWLME_PUBLIC_URL=f"http://127.0.0.1:{port}")
+    service = serve(
+        "--only",
+        "web",
+        CRAWLME_PUBLIC_URL=f"http://127.0.0.1:{port}",
+        CRAWLME_GOOGLE_CLIENT_ID=CLIENT["client_id"],
+        CRAWLME_GOOGLE_CLIENT_SECRET=CLIENT["client_secret"],
+    )
     tab = browse(service, agency)
     tab.page.goto(PAGE)
     tab.fill("Host name", name)
@@ -330,3 +382,12 @@ def test_an_agency_sets_its_host_up_and_its_customer_signs_in_there(
         "API Access · Northlight",
         f"http://{name}:{port}/api-access",
     )
+
+    tab.page.goto(f"http://{name}:{port}/sites/connect")
+    tab.inspect("host-google")
+    tab.follow("Continue at the other address")
+    tab.fill("Name", customer.name)
+    tab.fill("Password", PASSWORD)
+    tab.press("Sign in")
+    tab.follow("Sign in with Google")
+    tab.sees("Search Console is connected.")

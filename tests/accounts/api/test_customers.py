@@ -7,6 +7,7 @@ from django.test import Client
 
 from accounts import lifecycle, resellers
 from accounts.access.keys import identify
+from accounts.access.principals import Principal
 from accounts.models import Account
 from core import exports
 from core.errors import Forbidden
@@ -177,10 +178,10 @@ def test_a_reseller_cannot_lift_the_operators_suspension(agency, customer):
 
 def test_a_reseller_cannot_give_api_access_that_it_lacks(audited):
     reseller = AccountFactory(role="reseller", api_access=False)
-    customer = resellers.create_customer(reseller, "plain")
+    customer = resellers.create_customer(Principal.of(reseller), "plain")
 
     with pytest.raises(Forbidden):
-        resellers.create_customer(reseller, "keyed", api_access=True)
+        resellers.create_customer(Principal.of(reseller), "keyed", api_access=True)
     with pytest.raises(Forbidden):
         resellers.change_customer(reseller, customer, api_access=True)
 

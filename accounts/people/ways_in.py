@@ -45,9 +45,13 @@ def must_renew(user: User, joining: Account) -> bool:
     in_charge = (joining.pk, joining.reseller_id)
     if user.known_to_id:
         return user.known_to_id not in in_charge
-    # A password can be read at an agency's host name without our hearing of it.
-    at_a_host = users.front_for(user).origin != our_front().origin
-    return at_a_host and agency_of(users.accounts_of(user)[0]) not in in_charge
+    # An agency can pass a password on, or read one at its host name, without our hearing of it.
+    accounts = users.accounts_of(user)
+    agencies = {agency_of(account) for account in accounts}
+    if len(agencies) != 1 or agencies & {*in_charge, None}:
+        return False
+    is_customer = any(account.reseller_id for account in accounts)
+    return is_customer or users.front_for(user).origin != our_front().origin
 
 
 def renew(user: User, password_hash: str, keep_address: bool = False) -> None:

@@ -183,7 +183,9 @@ def _enter(request: PageRequest) -> HttpResponseBase | None:
     if switched_to := request.session.get(SWITCHED_TO):
         if (account := switchable(request).filter(pk=switched_to).first()) is None:
             switch(request, None)
-            messages.warning(request, "That account is suspended, so you are back in your own.")
+            messages.warning(
+                request, "That account is no longer open, so you are back in your own."
+            )
             return redirect("overview")
         _act_in(request, account)
     return None

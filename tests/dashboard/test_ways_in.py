@@ -110,6 +110,14 @@ def test_an_agencys_reach_is_remembered_after_the_person_has_left(agency, oak):
     assert [must_renew(person, one) for one in (AccountFactory(), sibling)] == [True, False]
 
 
+def test_joining_an_outside_account_and_leaving_it_clears_nobody(oak):
+    person, outside = signed_in(oak), AccountFactory()
+    person.post(link_to(outside), AFRESH)
+    person.post(f"/accounts/{outside.pk}/leave")
+
+    assert must_renew(person, AccountFactory())
+
+
 def test_someone_whom_an_agency_invited_starts_afresh_too(agency):
     plain, outside = AccountFactory(), AccountFactory()
     for account in (agency, plain):

@@ -107,6 +107,8 @@ class Kind(Generic[Row]):
 
         It only reads, so an idle worker takes no turn at writing.
         """
+        if not (due := self.due()).exists():  # As most often, and at half the cost.
+            return {}
         nobody = Value(0, BigIntegerField())
         tenant = (
             Coalesce(f"{self.account}__reseller", self.account, output_field=BigIntegerField())
@@ -115,7 +117,7 @@ class Kind(Generic[Row]):
         )
         key = F(name) if (name := self.line or self.account) else nobody
         width = self.width if isinstance(self.width, Expression) else self.width or self.share
-        groups = self.due().order_by().values(of_tenant=tenant, of_line=key)
+        groups = due.order_by().values(of_tenant=tenant, of_line=key)
         return {
             Line(group["of_tenant"], group["of_line"]): (
                 -(-group["jobs"] // self.batch),

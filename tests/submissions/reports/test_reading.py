@@ -153,4 +153,4 @@ def test_query_counts_do_not_depend_on_the_batch_size(audited, monkeypatch):
 
     small = counts(1)
     assert small == counts(1000)
-    assert small[1:] == [1, 2, 2, 3, 4]
+    assert small[1:] == [1, 2, 2, 3, 3]

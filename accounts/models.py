@@ -522,6 +522,19 @@ class LedgerSummary(models.Model):
         return f"Account {self.account_id} up to entry {self.last_id}"
 
 
+class PoolSummary(models.Model):
+    """What each customer spent by month, up to one entry. Kept as a `LedgerSummary` is."""
+
+    reseller = models.OneToOneField(
+        Account, models.CASCADE, primary_key=True, related_name="+", db_constraint=False
+    )
+    last_id = models.BigIntegerField(default=0)
+    months = models.JSONField(default=dict)
+
+    def __str__(self) -> str:
+        return f"Customers of {self.reseller_id} up to entry {self.last_id}"
+
+
 class FreeUse(models.Model):
     """What a tenant has used of its free allowance."""
 

@@ -1,23 +1,24 @@
 """Monthly statements, which are the ledger's sums by UTC month. Amounts are hundredths."""
 
 import re
+from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 from typing import Any
 
-from django.db.models import Count, Max, Min, OuterRef, Q, QuerySet, Subquery, Sum
+from django.db.models import Count, F, Max, Min, Q, QuerySet, Sum
 from django.db.models.fields.json import KeyTransform
-from django.db.models.functions import Coalesce, JSONObject, TruncMonth
+from django.db.models.functions import TruncMonth
 
-from accounts.models import Account, EntryKind, LedgerEntry, LedgerSummary
+from accounts.models import EntryKind, LedgerEntry, LedgerSummary, PoolSummary
+from core.db.lookups import in_subquery
 from core.db.paging import owned_by
 from core.errors import Refusal
 
 # A summary is stored again once this many entries have come after it.
 SUMMARY_STEP = 100
 AT_ONCE = 500
-SPENDING = (EntryKind.CHARGE, EntryKind.REFUND, EntryKind.REBATE, EntryKind.RELEASE)
 
 
 @dataclass(frozen=True)
@@ -78,27 +79,43 @@ def _made_in(month: date) -> Q:
     return Q(created_at__gte=start, created_at__lt=end)
 
 
-def spending(accounts: QuerySet[Account], month: date) -> list[tuple[int, str, int]]:
-    """The id and name of any number of accounts, with `spent` as each one's statement has it."""
-    summary = LedgerSummary.objects.filter(account=OuterRef("pk"))
-    later = LedgerEntry.objects.filter(account=OuterRef("pk"), id__gt=OuterRef("summed_to"))
-    moved = Sum("amount", filter=_made_in(month) & Q(kind__in=SPENDING), default=0)
-    later_sums = later.values("account").annotate(sums=JSONObject(amount=moved, count=Count("id")))
-    rows = accounts.alias(summed_to=Coalesce(Subquery(summary.values("last_id")), 0)).values_list(
-        "pk",
-        "name",
-        Subquery(summary.values(sums=KeyTransform(str(month), "months"))),
-        Subquery(later_sums.values("sums")),
+def customers_spending(reseller_id: int, month: date) -> Counter[int]:
+    """By customer, `spent` as its statement has it.
+
+    Each entry of a customer's charge is written under the pool's lock, beside one for the pool. So
+    the pool's entries after the stored summary lead to all that is new. The amounts come from the
+    customers' own entries, since the pool's may fall in the next month.
+    """
+    summary = PoolSummary.objects.filter(reseller=reseller_id)
+    of_month = KeyTransform(str(month), "months")
+    last_id, stored = summary.values_list("last_id", of_month).first() or (0, None)
+    spent = Counter({int(pk): amount for pk, amount in (stored or {}).items()})
+    charges = entries(reseller_id).filter(id__gt=last_id)
+    groups = list(
+        LedgerEntry.objects.filter(in_subquery("charge", charges, "charge"))
+        # As a sum, the id cannot draw the planner to the primary key, and everyone else's entries.
+        .alias(position=F("id") + 0)
+        .filter(position__gt=last_id)
+        .values_list("account_id", TruncMonth("created_at"))
+        .annotate(Sum("amount"), Max("id"), Count("id"))
     )
-    found, behind = [], []
-    for pk, name, stored, unsaved in rows:
-        amount = sum(stored.get(kind, 0) for kind in SPENDING) if stored else 0
-        found.append((pk, name, -amount - (unsaved["amount"] if unsaved else 0)))
-        if unsaved and unsaved["count"] >= SUMMARY_STEP:
-            behind.append(pk)
-    for start in range(0, len(behind), AT_ONCE):
-        histories(behind[start : start + AT_ONCE])  # Stores their summaries for the next reader.
-    return found
+    later = [(pk, at.date(), -amount) for pk, at, amount, *_ in groups if pk != reseller_id]
+    spent.update({pk: amount for pk, its_month, amount in later if its_month == month})
+    if sum(count for *_, count in groups) >= SUMMARY_STEP:
+        _store_spending(reseller_id, last_id, max(newest for *_, newest, _ in groups), later)
+    return spent
+
+
+def _store_spending(
+    reseller_id: int, after_id: int, last_id: int, amounts: list[tuple[int, date, int]]
+) -> None:
+    """Adds to the summary, unless another reader has moved it on from `after_id`."""
+    months = PoolSummary.objects.get_or_create(reseller_id=reseller_id)[0].months
+    for pk, month, amount in amounts:
+        spent = months.setdefault(str(month), {})
+        spent[str(pk)] = spent.get(str(pk), 0) + amount
+    unchanged = PoolSummary.objects.filter(reseller=reseller_id, last_id=after_id)
+    unchanged.update(last_id=last_id, months=months)
 
 
 def histories(account_ids: Collection[int]) -> dict[int, list[Statement]]:

@@ -54,7 +54,9 @@ PATHS = {
         "/customers?name=nowhere",
         f"{API}/pool",
         *(f"{API}/usage?group_by={group}" for group in ("account", "host", "account,host")),
-        *(f"/usage?group_by={group}" for group in ("account", "host")),
+        *(f"/usage?group_by={group}" for group in ("account", "host", "account,host")),
+        f"{API}/usage?host=shop-10.example.com",
+        *(f"/customers/usage?{query}" for query in ("order=spent", "order=failed", "name=nowhere")),
     ],
     "admin": [
         "/admin/submissions/submission/?status__exact=3",

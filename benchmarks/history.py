@@ -1,7 +1,8 @@
 """For `bench_scale`: writes a long history straight into PostgreSQL, with books that add up.
 
 A batch has a name of its own and 100 rows, of which every tenth failed. Half of the batches are
-one account's, and a tenth of the accounts are one reseller's customers.
+one account's, and a tenth of the accounts are one reseller's customers. Each of those has a host of
+its own, and sends one batch to a host that it shares.
 """
 # ruff: noqa: E402 - Django is set up before its models are imported.
 
@@ -29,7 +30,8 @@ OPENING = 10**12
 HISTORY = """
 CREATE TEMP TABLE plan AS
 SELECT n AS id, a.id AS account_id, a.reseller_id AS pool_id, n * 100 - 99 AS first_id,
-       'shop-' || n / 2 % 20 || '.example.com' AS host,
+       CASE WHEN a.reseller_id IS NULL OR n / 2 / {others} = 0 THEN 'shop-' || n / 2 % 20
+            ELSE 'client-' || a.id END || '.example.com' AS host,
        now() - interval '{days} days' * (1 - n::float / {batches}) AS at
 FROM generate_series(1::bigint, {batches}) n JOIN accounts_account a
   ON a.id = CASE WHEN n % 2 = 0 THEN {largest} ELSE {first_other} + n / 2 % {others} END;
@@ -72,11 +74,12 @@ SELECT owner, owner <> account_id, 0, 0, count(*) * 90, count(*) * 10, 0
 FROM plan, unnest(ARRAY[account_id, pool_id]) owner WHERE owner IS NOT NULL GROUP BY 1, 2;
 
 INSERT INTO submissions_usage
-  (account_id, day, host, submitted, successful, failed, spent, first_id, last_id)
-SELECT owner, at::date, label, count(*) * 100, count(*) * 90, count(*) * 10, count(*) * 9000,
-       min(first_id), max(first_id) + 99
-FROM plan, LATERAL (VALUES (account_id, host), (account_id, '/own'), (pool_id, '/customers'))
-  AS counted(owner, label) WHERE owner IS NOT NULL GROUP BY 1, 2, 3;
+  (account_id, day, host, of_customers, submitted, successful, failed, spent, first_id, last_id)
+SELECT owner, at::date, label, owner <> account_id, count(*) * 100, count(*) * 90, count(*) * 10,
+       count(*) * 9000, min(first_id), max(first_id) + 99
+FROM plan, LATERAL (VALUES (account_id, host), (account_id, '/own'),
+                           (pool_id, host), (pool_id, '/customers')) AS counted(owner, label)
+WHERE owner IS NOT NULL GROUP BY 1, 2, 3, 4;
 
 SELECT setval('accounts_charge_id_seq', {batches}), setval('submissions_batch_id_seq', {batches}),
        setval('submissions_submission_id_seq', {batches} * 100);

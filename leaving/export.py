@@ -127,7 +127,7 @@ def _files(account: Account, kind: str) -> Iterator[File]:
     for name, shape, source in (*_lists(account, own), *_lists_of_each(own)):
         yield f"{name}.{kind}", _content(Listing(name, shape).export(kind, source))
     yield f"submissions.{kind}", _content(rows.download(search.Search(own), kind))
-    yield f"usage.{kind}", _content(UsageReport.of(own, ["day", "host"]).download(kind))
+    yield f"usage.{kind}", _content(UsageReport(own, ["day", "host"]).download(kind))
     for chunk in paging.chunks(paging.fetch_of(visible(own, Crawl).defer("notes")), 100):
         for crawl in chunk:
             folder = f"crawls/{crawl.public_id}"

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import orjson
 from django.apps import apps
 from django.contrib.admin.models import LogEntry
-from django.db import transaction
 from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 
@@ -22,6 +21,7 @@ from providers.models import Quota, Rate
 from providers.routing.usage_counters import WINDOW_SECONDS
 from sites import inventory
 from sites.models import Page
+from submissions import counters
 from submissions import purge as row_purge
 from submissions.models import Batch, Usage
 
@@ -60,15 +60,11 @@ def _pages(account_id: int) -> Steps:
 
 def _usage_by_host(account_id: int) -> Steps:
     """A day's hosts become one nameless host, so the figures still add up to the batches."""
-    own = Usage.objects.filter(account=account_id)
-    named = own.exclude(host__in=[*Usage.TOTALS, ERASED_HOST])
-    for day in list(named.values_list("day", flat=True).distinct()):
-        with transaction.atomic():
-            total = own.get(day=day, host=Usage.OWN_TOTAL)
-            count, _ = own.filter(day=day).exclude(host__in=Usage.TOTALS).delete()
-            total.pk, total.host = None, ERASED_HOST
-            total.save()
-        yield count
+    pool_id = Account.objects.values_list("reseller", flat=True).get(pk=account_id)
+    own = Usage.objects.filter(account=account_id, of_customers=False)
+    named = own.exclude(host__in=[Usage.OWN_TOTAL, ERASED_HOST])
+    while named.exists():
+        yield counters.merge_usage(account_id, pool_id, named[:ROWS_AT_ONCE], into=ERASED_HOST)
 
 
 def _agency_host(account_id: int) -> Steps:
@@ -179,6 +175,7 @@ KEPT = {
     "accounts.Account": Kept("pk", {"email": "", "indexnow_key": ""}, "name role prices"),
     "accounts.LedgerEntry": Kept("account", {"note": ""}, "kind"),
     "accounts.LedgerSummary": Kept("account", harmless="months"),
+    "accounts.PoolSummary": Kept("reseller", harmless="months"),
     "accounts.Charge": Kept("payer", harmless="purpose"),
     "accounts.NamedKey": Kept(
         "account", {"name": "", "hint": "", "hosts": ""}, "digest scopes cap_period"

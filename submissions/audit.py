@@ -118,7 +118,8 @@ def totals_equal_batches() -> Iterator[str]:
         f"EXISTS (SELECT {ever} FROM submissions_batch WHERE {owner} = a.id EXCEPT"
         f" SELECT {used} FROM submissions_usage WHERE account_id = a.id AND host {hosts})"
         for owner, hosts in (
-            ("account_id", f"NOT IN {Usage.TOTALS}"),
+            ("account_id", f"NOT IN {Usage.TOTALS} AND NOT of_customers"),
+            ("pool_id", f"NOT IN {Usage.TOTALS} AND of_customers"),
             ("account_id", f"= '{Usage.OWN_TOTAL}'"),
             ("pool_id", f"= '{Usage.CUSTOMERS_TOTAL}'"),
         )

@@ -7,6 +7,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from datetime import date
 
+from django.db import transaction
+from django.db.models import QuerySet
+
 from core.db import sql
 from submissions.models import Status, Usage
 
@@ -68,21 +71,26 @@ def add_usage(
     totals: dict[date, UsageChange] = {}
     for (day, _), change in changes.items():
         totals.setdefault(day, UsageChange(change.first_id, change.last_id)).add(change)
-    rows = [(account_id, day, host, change) for (day, host), change in changes.items()]
-    for owner_id, host in ((account_id, Usage.OWN_TOTAL), (pool_id, Usage.CUSTOMERS_TOTAL)):
-        if owner_id:
-            rows += [(owner_id, day, host, total) for day, total in totals.items()]
-    owners, days, hosts, amounts = zip(*rows, strict=True)
+    by_host = [(day, host, change) for (day, host), change in changes.items()]
+    rows = [
+        (owner_id, of_customers, *row)
+        for of_customers, owner_id in enumerate((account_id, pool_id))
+        if owner_id
+        for row in by_host + [(day, Usage.TOTALS[of_customers], it) for day, it in totals.items()]
+    ]
+    owners, flags, days, hosts, amounts = zip(*rows, strict=True)
     table, values = sql.table(
         account_id=("bigint", owners),
+        of_customers=("bigint", flags),
         day=("date", days),
         host=("text", hosts),
         **{name: ("bigint", [getattr(one, name) for one in amounts]) for name in _USAGE},
     )
     sql.write(
-        f"INSERT INTO submissions_usage AS u (account_id, day, host, {', '.join(_USAGE)})"
-        f" SELECT account_id, day, host, {', '.join(_USAGE)} FROM {table} AS t WHERE true"
-        " ON CONFLICT (account_id, day, host) DO UPDATE SET"
+        "INSERT INTO submissions_usage AS u"
+        f" (account_id, of_customers, day, host, {', '.join(_USAGE)})"
+        f" SELECT account_id, of_customers = 1, day, host, {', '.join(_USAGE)} FROM {table} AS t"
+        " WHERE true ON CONFLICT (account_id, of_customers, day, host) DO UPDATE SET"
         f" first_id = {sql.LEAST}(u.first_id, excluded.first_id),"
         f" last_id = {sql.GREATEST}(u.last_id, excluded.last_id),"
         " submitted = u.submitted + excluded.submitted, spent = u.spent + excluded.spent,"
@@ -90,3 +98,19 @@ def add_usage(
         " cancelled = u.cancelled + excluded.cancelled",
         values,
     )
+
+
+@transaction.atomic
+def merge_usage(account_id: int, pool_id: int | None, rows: QuerySet[Usage], into: str) -> int:
+    """Count some of an account's own rows under another host, in its reseller's figures too."""
+    add_to_status_counts(account_id, pool_id, {})  # For its lock.
+    changes: dict[tuple[date, str], UsageChange] = {}
+    found = rows.values_list("day", "host", *_USAGE)
+    for day, host, first_id, last_id, *figures in found:
+        changes[day, host] = UsageChange(first_id, last_id, *(-figure for figure in figures))
+        merged = changes.setdefault((day, into), UsageChange(first_id, last_id))
+        merged.add(UsageChange(first_id, last_id, *figures))
+    add_usage(account_id, pool_id, changes)
+    owners, hosts = [account_id, pool_id or 0], {host for _, host in changes}
+    Usage.objects.filter(account__in=owners, host__in=hosts, submitted=0).delete()
+    return len(found)

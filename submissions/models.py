@@ -213,7 +213,7 @@ class StatusCounts(models.Model):
 class Usage(models.Model):
     """What became of an account's URLs for one host, by UTC day of submission. Never purged.
 
-    Each day also has a row of totals, and a reseller's day one for its customers together.
+    Each day also has a row of totals. A reseller has the same rows for its customers together.
     """
 
     OWN_TOTAL, CUSTOMERS_TOTAL = TOTALS = ("/own", "/customers")  # In `host`.
@@ -221,6 +221,7 @@ class Usage(models.Model):
     account = models.ForeignKey(Account, models.DO_NOTHING, **UNCHECKED)
     day = models.DateField()
     host = models.TextField()
+    of_customers = models.BooleanField(db_default=False)
     submitted = models.BigIntegerField()
     successful = models.BigIntegerField()
     failed = models.BigIntegerField(help_text="Cancelled rows count here too.")
@@ -230,9 +231,13 @@ class Usage(models.Model):
     last_id = models.BigIntegerField()
 
     class Meta:
-        indexes = [models.Index(fields=["host", "account", "day"], name="usage_by_host")]
+        indexes = [
+            models.Index(fields=["account", "host", "day", "of_customers"], name="usage_by_host")
+        ]
         constraints = [
-            models.UniqueConstraint(fields=["account", "day", "host"], name="one_usage_row")
+            models.UniqueConstraint(
+                fields=["account", "of_customers", "day", "host"], name="one_usage_row"
+            )
         ]
 
     def __str__(self) -> str:

@@ -15,6 +15,6 @@ class _InSubquery(In):
         return f"{column} {sql.in_subquery(subquery)}", [*column_values, *values]
 
 
-def in_subquery(column: str, owners: QuerySet[Any]) -> _InSubquery:
+def in_subquery(column: str, owners: QuerySet[Any], key: str = "pk") -> _InSubquery:
     """As `column__in`, which PostgreSQL may plan as a join that reads everyone else's rows too."""
-    return _InSubquery(F(column), owners.values("pk").query)
+    return _InSubquery(F(column), owners.values(key).query)

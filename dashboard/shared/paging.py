@@ -1,7 +1,7 @@
 """The page of a list that the address asks for."""
 
 from collections.abc import Callable
-from operator import attrgetter, itemgetter
+from operator import attrgetter
 from typing import Any
 
 from django.http import HttpRequest
@@ -21,14 +21,16 @@ def paginate(
     return paging.page(rows, size, before, after, key)
 
 
+def paginate_by_position(
+    request: HttpRequest, read: Callable[[int, int], list[Any]]
+) -> paging.Page[Any]:
+    """For rows in an order of their own, from `read(count, skip)`. A cursor is a page's `skip`."""
+    skip = paging.position(request.GET.get("before") or request.GET.get("after", "")) or 0
+    if not (rows := read(PAGE_SIZE + 1, skip)) and skip:
+        rows, skip = read(PAGE_SIZE + 1, 0), 0
+    older = skip + PAGE_SIZE if len(rows) > PAGE_SIZE else None
+    return paging.Page(rows[:PAGE_SIZE], max(0, skip - PAGE_SIZE) if skip else None, older)
+
+
 def paginate_list(request: HttpRequest, rows: list[Any]) -> paging.Page[Any]:
-    """For rows in an order of their own. A cursor counts from the end, as ids fall."""
-    numbered = list(zip(range(len(rows), 0, -1), rows, strict=True))
-
-    def fetch(before: int | None, after: int | None, limit: int) -> list[tuple[int, Any]]:
-        if after is not None:
-            return numbered[::-1][after : after + limit]
-        return [pair for pair in numbered if before is None or pair[0] < before][:limit]
-
-    shown = paginate(request, fetch, key=itemgetter(0))
-    return paging.Page([row for _, row in shown], shown.newer, shown.older)
+    return paginate_by_position(request, lambda count, skip: rows[skip : skip + count])

@@ -1,4 +1,4 @@
-from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from django.http import HttpResponseBase
@@ -8,11 +8,10 @@ from django.utils import timezone
 
 from accounts.access.principals import Scope
 from core import exports
+from dashboard.shared import paging
 from dashboard.shared.access import PageRequest, page, refusals_to
 from dashboard.usage.forms import UsageForm
 from submissions.reports.usage_report import UsageReport
-
-SHOWN_LINES = 500
 
 
 @page(Scope.READ)
@@ -24,21 +23,19 @@ def usage(request: PageRequest) -> HttpResponseBase:
     if form.is_valid():
         with refusals_to(form):
             wanted = form.cleaned_data
-            report = UsageReport.of(
+            report = UsageReport(
                 request.principal,
                 wanted["group_by"].split(","),
                 wanted["since"],
                 wanted["until"],
                 wanted["host"],
+                cancelled_apart=True,
             )
-            report = replace(report, cancelled_apart=True)
             if kind := exports.kind_in(request.GET):
                 return report.download(kind, spent_as="url_credits")
-            lines = report.page([], SHOWN_LINES + 1)
             context |= {
                 "groups": report.group_by,
-                "lines": lines[:SHOWN_LINES],
-                "cut": len(lines) > SHOWN_LINES,
+                "lines": paging.paginate_by_position(request, partial(report.page, [])),
                 "totals": report.totals(),
             }
     return render(request, "dashboard/usage/report.html", context)

@@ -68,7 +68,7 @@ class UsageView(ReportView):
         Usage is kept when submissions are purged. A reseller's includes its customers'.
         """
         wanted = self.wanted()
-        report = UsageReport.of(self.principal, **wanted)
+        report = UsageReport(self.principal, **wanted)
         if kind := exports.kind_in(request.query_params):
             return report.download(kind)
         limit = self.limit()

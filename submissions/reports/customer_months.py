@@ -37,7 +37,9 @@ class Month:
         accounts = resellers.customers_of(reseller_id)
         if name:
             accounts = accounts.filter(name__icontains=name)
-        self.customers = statements.spending(accounts, month)
+        spent = statements.customers_spending(reseller_id, month)
+        names = accounts.values_list("pk", "name")
+        self.customers = [(pk, its_name, spent.get(pk, 0)) for pk, its_name in names]
         self.rows = usage.by_account(accounts, *self.days)
         self.in_all = self.rows if name else usage.of_customers(reseller_id, *self.days)
 
@@ -60,7 +62,6 @@ class Month:
                 yield _figures(counted.get(pk, NO_USAGE), spent) | labels
 
     def totals(self) -> Line:
-        # Not from the pool's entries: one may fall in the month after the customer's own.
         spent = sum(spent for *_, spent in self.customers)
         sums = {name: Sum(name, default=0) for name in usage.FIGURES}
         return _figures(self.in_all.aggregate(**sums), spent)

@@ -16,8 +16,6 @@ from submissions.models import Status, Usage
 _PURGED_UNTIL = (
     "coalesce((SELECT date(max(created_at)) FROM submissions_batch WHERE purged > 0), '0001-01-01')"
 )
-_OWN = "account_id IN (%s, %s)"
-_FAMILY = "account_id IN (SELECT id FROM accounts_account WHERE id = %s OR reseller_id = %s)"
 _EVERY_STATUS = ", ".join(map(str, Status.values))
 
 
@@ -70,14 +68,14 @@ def _figures(principal: Principal) -> list[Any]:
     """
     account_id = principal.account_id
     return sql.fetch_all(
-        f"SELECT account_id <> %s, host {sql.REGEX}, min(first_id), max(last_id),"
+        f"SELECT of_customers, host {sql.REGEX}, min(first_id), max(last_id),"
         " sum(submitted - successful - failed), 0, sum(successful), sum(failed - cancelled),"
         " sum(cancelled) FROM submissions_usage"
-        f" WHERE {_FAMILY if principal.is_reseller else _OWN} AND day > {_PURGED_UNTIL}"
+        f" WHERE account_id = %s AND of_customers IN (false, %s) AND day > {_PURGED_UNTIL}"
         " AND substr(host, 1, 1) <> '/' GROUP BY 1, 2"
         f" UNION ALL SELECT of_customers, NULL, 0, 0, {', '.join(counters.STATUS_COLUMNS)}"
         " FROM submissions_tally WHERE account_id = %s",
-        [account_id, principal.hosts.list_pattern, *[account_id] * 3],
+        [principal.hosts.list_pattern, account_id, principal.is_reseller, account_id],
     )
 
 

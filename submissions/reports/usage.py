@@ -38,8 +38,21 @@ def seen_daily(principal: Principal, since: date | None, until: date | None) -> 
 def seen_by_host(
     principal: Principal, since: date | None, until: date | None, host: str = ""
 ) -> QuerySet[Usage]:
-    rows = by_host(visibility.accounts(principal), since, until, host)
-    return visibility.on_hosts(principal, rows, hosts="host")
+    """A reseller's customers are counted together, in rows that bear the reseller's id."""
+    rows = _on_hosts(principal, since, until, host).filter(account=principal.account_id)
+    return rows.filter(of_customers__in=[False, principal.is_reseller])
+
+
+def seen_by_account_and_host(
+    principal: Principal,
+    accounts: QuerySet[Account],
+    since: date | None,
+    until: date | None,
+    host: str = "",
+) -> QuerySet[Usage]:
+    rows = _on_hosts(principal, since, until, host)
+    # As a list, since SQLite takes no `NOT of_customers` to an index.
+    return rows.filter(in_subquery("account", accounts), of_customers__in=[False])
 
 
 def by_account(
@@ -48,11 +61,11 @@ def by_account(
     return _within(since, until).filter(account__in=accounts, host=Usage.OWN_TOTAL)
 
 
-def by_host(
-    accounts: QuerySet[Account], since: date | None, until: date | None, host: str = ""
+def _on_hosts(
+    principal: Principal, since: date | None, until: date | None, host: str
 ) -> QuerySet[Usage]:
     """With `host`, only that one and its `www.` form."""
-    rows = _within(since, until).filter(in_subquery("account", accounts))
+    rows = visibility.on_hosts(principal, _within(since, until), hosts="host")
     if host:
         return rows.filter(host__in=[host, f"www.{host}"])
     return rows.exclude(host__in=Usage.TOTALS)
@@ -60,7 +73,9 @@ def by_host(
 
 @receiver(hosts_wanted)
 def hosts_submitted(account_id: int, **_: Any) -> list[str]:
-    rows = by_host(Account.objects.filter(pk=account_id), None, None)
+    rows = Usage.objects.filter(account=account_id, of_customers=False).exclude(
+        host=Usage.OWN_TOTAL
+    )
     return list(rows.values_list("host", flat=True).distinct())
 
 

@@ -1,6 +1,5 @@
 """What an agency does every week: suspending, billing, searching, and reading logs."""
 
-import html
 import io
 import re
 
@@ -25,7 +24,7 @@ from tests.crawls.client import Crawler
 from tests.crawls.site import Site
 from tests.imports.support import numbered, previewed
 from tests.support.accounts import AccountFactory, Api
-from tests.support.pages import csv_rows, press, signed_in, text_of
+from tests.support.pages import csv_rows, link, press, signed_in, text_of
 from tests.support.stand_in import Answer
 from tests.support.webhooks import Receiver, send_webhooks
 from webhooks.events import EventType, emit
@@ -104,10 +103,6 @@ def test_one_figure_to_bill_from_has_totals_search_and_sorting(client, agency, c
 
     assert "spent" not in csv_rows(client.get("/usage?group_by=account&format=csv"))[0]
     assert "Bill your customers from Usage by month" in text_of(client.get("/usage"))
-
-
-def link(response, rel):
-    return html.unescape(re.search(f'rel="{rel}" href="(.*?)"', response.text)[1])
 
 
 def test_a_search_ignores_the_case_of_any_letter(client, agency, customer):

@@ -49,3 +49,22 @@ def test_a_busy_day_of_many_hosts_is_not_read(audited):
                 before = rows_read()
                 assert client.get(path).status_code == 200
                 assert rows_read() - before < 150, (account.role, path)
+
+
+def test_a_resellers_usage_reads_no_more_for_what_it_does_not_show(audited):
+    reseller = AccountFactory(role="reseller", sandbox=True, credits=50_000)
+    customers = AccountFactory.create_batch(60, reseller=reseller)
+    client, costs = signed_in(reseller), {}
+    paths = ["/usage?group_by=host", "/usage?group_by=account,host", "/customers/usage?order=spent"]
+    for hosts in (1, 10):
+        for customer in customers:
+            urls = [f"https://{customer.pk}-{hosts}-{n}.test/" for n in range(hosts)]
+            submit(customer.pk, Order(urls))
+        connection.cursor().execute("VACUUM ANALYZE")
+        for path in paths * 2:  # The first reader stores a summary.
+            with transaction.atomic():
+                before = rows_read()
+                assert client.get(path).status_code == 200
+                costs[path, hosts] = int(rows_read() - before)
+
+    assert [path for path in paths if costs[path, 10] > 1.5 * costs[path, 1]] == [], costs

@@ -171,6 +171,24 @@ def test_a_reseller_goes_with_its_customers_or_after_them(audited):
     assert not User.objects.exists()
 
 
+def test_a_customers_hosts_leave_its_resellers_usage_and_the_figures_stay(audited):
+    agency = Api(AccountFactory(role="reseller", sandbox=True))
+    leaver, stayer = (Api(AccountFactory(reseller=agency.account)) for _ in range(2))
+    leaver.submit(["https://private.example/", "https://shared.example/1"])
+    stayer.submit(["https://shared.example/2"])
+    agency.submit(["https://shared.example/3"])
+    drain()
+
+    close(leaver.account)
+    finish()
+
+    lines = agency.data("usage", group_by="host")["usage"]
+    assert {line["host"]: (line["submitted"], line["spent"]) for line in lines} == {
+        "(erased)": (2, 2),
+        "shared.example": (2, 2),
+    }
+
+
 def test_an_admin_closes_others_but_no_admin(audited):
     admin, account = AccountFactory(role="admin"), AccountFactory(name="Spam Ltd")
     staff, path = signed_in(admin), f"/admin/accounts/account/{account.pk}/do/close/"

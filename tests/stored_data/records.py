@@ -81,6 +81,7 @@ def create_every_kind(lasting=None):
     release.release(pause.begin(timezone.now()), None)
     with mock.patch.object(statements, "SUMMARY_STEP", 1):
         statements.histories([api.account.pk])
+        statements.customers_spending(api.account.reseller_id, timezone.now().date())
     blocked_hosts.block(["spam.example.net"], "Phishing")
     alerts.alert("example", "Something needs an admin")
     heartbeat.record(heartbeat.BEAT)

@@ -138,6 +138,12 @@ def test_the_books_stay_exact(store):
         ("UPDATE submissions_usage SET spent = 0 WHERE host = '/own'", "usage"),
         ("UPDATE submissions_usage SET spent = 0 WHERE host <> '/own'", "usage"),
         (
+            "INSERT INTO submissions_usage (account_id, day, host, of_customers, submitted,"
+            " successful, failed, spent, first_id, last_id)"
+            " SELECT id, '2027-01-01', 'a.example', true, 1, 0, 0, 0, 1, 1 FROM accounts_account",
+            "usage",
+        ),
+        (
             "INSERT INTO accounts_ledgerentry (account_id, kind, amount, balance_after, note,"
             " created_at) SELECT id, 'refund', 0, 5, '', created_at FROM accounts_account",
             "does not follow",

@@ -45,3 +45,8 @@ def press(client, response, button, **typed):
 
 def csv_rows(response):
     return list(csv.DictReader(io.StringIO(response.getvalue().decode("utf-8-sig"))))
+
+
+def link(response, rel):
+    """The pager's address for "next" or "prev"."""
+    return html.fromstring(response.text).xpath(f'//a[@rel="{rel}"]/@href')[0]

@@ -42,7 +42,7 @@ def of_month(site: Site, month: date) -> dict[str, Any]:
     for entry in happened(Happening.SENT):
         sent.setdefault(entry.page_id, entry.at)
     usage = Usage.objects.filter(
-        account_id=site.account_id, host=site.host, day__range=(month, last)
+        account_id=site.account_id, host=site.host, day__range=(month, last), of_customers=False
     )
     troubles = site.alerts.filter(
         subject__in=[Subject.TROUBLE, Subject.RECOVERED], created_at__gte=start, created_at__lt=end

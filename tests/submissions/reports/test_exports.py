@@ -12,6 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from core import exports
+from core.db import sql
 from core.options import set_option
 from submissions.models import Usage
 from tests.imports.support import previewed, staged_urls
@@ -87,11 +88,17 @@ def test_an_upgrade_counts_the_urls_that_were_cancelled_before_it(audited):
     urls = [f"{SITE}/a", f"{SITE}/b", "https://blog.example.com/"]
     api.post(f"batches/{api.submit(urls).json()['data']['batch_id']}/cancel")
     counted = Usage.objects.order_by("host").values_list("cancelled", flat=True)
+    later = import_module("submissions.migrations.0012_customers_usage_by_host")
+    sql.execute(later.TAKE_OUT)
     Usage.objects.update(cancelled=0)
     import_module("submissions.migrations.0005_usage_counts_cancelled").count_cancelled(apps, None)
 
     assert list(counted.filter(host__in=Usage.TOTALS)) == [3, 3]
     assert list(counted.exclude(host__in=Usage.TOTALS)) == [1, 2]
+    for statement in later.ADD_UP:
+        sql.execute(statement)
+    by_host = csv_rows(signed_in(agency).get("/usage?group_by=host&format=csv"))
+    assert [line["cancelled"] for line in by_host] == ["1", "2"]
     (line,) = csv_rows(signed_in(agency).get("/customers/usage?format=csv"))
     assert (line["failed"], line["cancelled"]) == ("0", "3")
 

@@ -10,11 +10,12 @@ import time_machine
 
 from core import exports
 from core.options import set_option
+from dashboard.shared import paging
 from submissions.models import Submission
 from submissions.purge import purge
 from tests.support.accounts import AccountFactory, Api
 from tests.support.dispatch import drain
-from tests.support.pages import signed_in, text_of
+from tests.support.pages import link, signed_in, text_of
 
 
 @pytest.fixture
@@ -175,6 +176,14 @@ def test_usage_is_grouped_and_outlives_the_purge(books):
         "oak.example": (1, 0.35),
         "www.oak.example": (1, 0),
     }
+    assert spent("host", group_by="host")["b.example"] == (3, 0.7)
+    own = {"account_id": books.agency.account.pk}
+    assert spent("host", group_by="host", **own) == {"b.example": (1, 0.35)}
+    assert spent("account_name", group_by="account", host="b.example") == {
+        "Agency": (1, 0.35),
+        "Oak": (1, 0.35),
+        "=Ash": (1, 0),
+    }
     assert books.oak.data("usage")["totals"] == {
         "cancelled": 0,
         "submitted": 4,
@@ -183,6 +192,25 @@ def test_usage_is_grouped_and_outlives_the_purge(books):
         "pending": 1,
         "spent": 1.05,
     }
+
+
+def test_usage_pages_past_idle_customers(books, monkeypatch):
+    monkeypatch.setattr(paging, "PAGE_SIZE", 1)
+    AccountFactory.create_batch(9, reseller=books.agency.account)
+    Api(AccountFactory(name="Yew", reseller=books.agency.account)).submit(["https://yew.example/"])
+    names, user = ["Agency", "Oak", "=Ash", "Yew"], signed_in(books.agency.account)
+
+    lines = walk(books.agency, "usage", "usage", group_by="account")
+    pages = [user.get("/usage?group_by=account&since=")]
+    for way in ("next", "next", "next", "prev"):
+        pages.append(user.get("/usage" + link(pages[-1], way)))
+    pages.append(user.get("/usage?group_by=account&since=&before=999999999999999999"))
+
+    assert [line["account_name"] for line in lines] == names
+    shown = [text_of(page).partition("URL credits ")[2].split()[0] for page in pages]
+    assert shown == [*names, "=Ash", "Agency"]
+    assert 'rel="next"' not in pages[3].text
+    assert all("Submitted 8 " in text_of(page) for page in pages)
 
 
 def test_no_report_shows_another_account(books):

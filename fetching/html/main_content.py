@@ -10,8 +10,8 @@ Python, which costs many times as much, so an element is weighed only when a dec
 
 import re
 from collections.abc import Iterator
-from functools import cache, cached_property, lru_cache
-from itertools import chain, islice
+from functools import cache, cached_property, lru_cache, partial
+from itertools import chain, islice, takewhile
 
 from turbohtml import Document, Element, Node, Text
 
@@ -19,6 +19,7 @@ MAX_ELEMENTS = 100_000  # A larger page only loses what is marked as furniture.
 SENTENCE = 60  # Sizes are in bytes of UTF-8, which evens out scripts with short words.
 SHORT_ARTICLE = 250
 LARGEST_CARD = 700
+CARD_ELEMENTS, CARD_DEPTH = 300, 20  # At most, so that empty markup cannot make the search long.
 CARDS_OF_A_LISTING = 8
 LONGEST_NAMES = 300  # Of an element's classes and id, in characters.
 
@@ -27,6 +28,7 @@ _NEVER_CONTENT = (
     "input,nav,dialog,a.headerlink,button:not(:has(*))"
 )
 _MAIN = "main,[role=main]"
+_ASIDE = ":is(aside,footer):not(blockquote *,[class*=note],[role*=note],[role=main])"
 _LINK = 'a[href]:not([href=""],[href^="#"])'
 _TELLING_TAGS = ("aside", "button", "figcaption", "footer", "header", "label")
 _TELLING_ATTRIBUTES = "[hidden],[style],[role],[id]"
@@ -85,7 +87,9 @@ _HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
 _GROUPS = frozenset(["div", "ul", "ol", "section", "article", "li"])
 
 _WORDS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
-_STATES = re.compile(r"(?<!\S)(?:tag|category|has|no|with|is|format|topic)[-_]\S+|\S*[:\[]\S*")
+_STATES = re.compile(
+    r"(?<!\S)(?:(?:tag|category|has|no|with|is|format|topic)[-_]\S+|[^\s:\[]*+[:\[]\S*)"
+)
 _DISCUSSION = frozenset(["comment", "comments", "commentlist", "disqus", "respond"])
 _FURNITURE = frozenset(
     [
@@ -227,8 +231,10 @@ class _Part:
 class _Scales(dict[Element, _Part]):
     """Weighs each element when it is first asked for. Once the tree has changed, take new ones."""
 
-    def __init__(self, body: Element, kinds: dict[Element, int], headline: Element | None) -> None:
-        self.body, self.kinds, self.around_headline = body, kinds, _lineage(headline)
+    def __init__(
+        self, body: Element, kinds: dict[Element, int], around_headline: set[Element]
+    ) -> None:
+        self.body, self.kinds, self.around_headline = body, kinds, around_headline
 
     def __missing__(self, top: Element) -> _Part:
         cards, kinds, parts = self.cards, self.kinds, [_Part(top)]
@@ -242,14 +248,14 @@ class _Scales(dict[Element, _Part]):
                     if linked:
                         part.linked += size
                 elif type(child) is Element:
-                    if child in cards:
-                        self[child] = card = _Part(child)
-                        card.size, card.linked = _size(child), _linked_size(child)
-                    if child in self:
-                        part.inner.append(self[child])
-                        continue
                     tag, inner = child.tag, part
                     if tag in _BLOCKS or child in kinds:
+                        if child in cards:
+                            self[child] = card = _Part(child)
+                            card.size, card.linked = _size(child), _linked_size(child)
+                        if child in self:
+                            part.inner.append(self[child])
+                            continue
                         parts.append(inner := _Part(child))
                         part.inner.append(inner)
                     if tag in ("pre", "code"):
@@ -264,37 +270,42 @@ class _Scales(dict[Element, _Part]):
         return parts[0]
 
     @cached_property
+    def page_size(self) -> int:
+        return _size(self.body)
+
+    @cached_property
     def cards(self) -> set[Element]:
         """A card is a small teaser, whose text is not running text."""
         return set(self.find_cards())
 
     def find_cards(self) -> Iterator[Element]:
-        """Each once, and none that lies in another."""
-        is_card, found = cache(self._is_card), set()
-        teasers = [element for element, kind in self.kinds.items() if kind == _TEASER]
+        """Each once. Of cards that lie in each other, the outermost counts."""
+        is_small, teases, found = cache(self._is_small), cache(self._teases), set[Element]()
+        teasers = [
+            element
+            for element, kind in self.kinds.items()
+            if kind == _TEASER and self.body in element.ancestors
+        ]
         for start in chain(self.body.iter_elements(_HEADINGS), teasers):
-            card, element = None, start
-            while (verdict := is_card(element)) is not None:
-                card = element if verdict else card
-                if type(parent := element.parent) is not Element:  # It was in the furniture.
-                    card = None
-                    break
-                element = parent
+            around = list(takewhile(is_small, islice(_outwards(start), CARD_DEPTH)))
+            card = next(filter(teases, reversed(around)), None)
             if card is not None and card not in found:
                 found.add(card)
                 yield card
 
-    def _is_card(self, element: Element) -> bool | None:
-        """None if nothing around it can be one either."""
-        if element == self.body or element in self.around_headline:
-            return None
-        if _reaches(element, LARGEST_CARD):
-            return None
+    def _is_small(self, element: Element) -> bool:
+        if element in self.around_headline or any(
+            islice(element.iter_elements(), CARD_ELEMENTS, None)
+        ):
+            return False
+        return not _reaches(element, LARGEST_CARD)
+
+    def _teases(self, element: Element) -> bool:
+        """By its name, or by having one heading that is a link."""
         if self.kinds.get(element) == _TEASER:
             return True
-        if element.tag not in _GROUPS:
-            return False
-        return sum(_linked_size(h) > 0.9 * _size(h) for h in element.iter_elements(_HEADINGS)) == 1
+        headings = element.iter_elements(_HEADINGS) if element.tag in _GROUPS else ()
+        return sum(_linked_size(heading) > 0.9 * _size(heading) for heading in headings) == 1
 
 
 def extract(document: Document) -> Element:
@@ -304,15 +315,17 @@ def extract(document: Document) -> Element:
     if body is None:
         return Element("div")
     body.remove(_NEVER_CONTENT)
-    if next(islice(body.iter_elements(), MAX_ELEMENTS, None), None) is not None:
+    if body.xpath("count(.//*) > $most", most=MAX_ELEMENTS):
         return body
-    headline, main, kinds = _headline(document, body), body.select_one(_MAIN), _kinds(body)
-    dropped = _drop(_discussions(_Scales(body, kinds, headline), main))
-    dropped += _drop(_furniture(_Scales(body, kinds, headline), main))
+    dropped = _drop(body.select(f"{_ASIDE}:not(:has(h1,{_MAIN}))"))
+    headline, main = _headline(document, body), body.select_one(_MAIN)
+    new_scales = partial(_Scales, body, _kinds(body), set(_outwards(headline)))
+    dropped += _drop(_discussions(new_scales(), main))
+    dropped += _drop(_furniture(new_scales(), main))
     if main is None and not _reaches(body, 1):  # Its names mislead: there is nothing else.
         body.extend(dropped)
         return body
-    content = _choose(_Scales(body, kinds, headline), declared)
+    content = _choose(new_scales(), declared)
     if headline is not None and content.select_one("h1") is None:
         content.insert(0, headline)
     return content
@@ -346,18 +359,17 @@ def _headline(document: Document, body: Element) -> Element | None:
 
 
 def _kinds(body: Element) -> dict[Element, int]:
-    """Of the elements that are not plain. Highlighters have classes such as `comment`."""
+    """Of all that are not plain, except in code: highlighters have classes such as `comment`."""
     named = [
         element
         for element in body.select("[class]")
         if _kind_by_name((element.attr("class") or "")[:LONGEST_NAMES])
     ]
     suspects = chain(body.iter_elements(_TELLING_TAGS), body.select(_TELLING_ATTRIBUTES), named)
-    in_code = set(body.select(":is(pre,code) *")) if body.select_one("pre,code") else ()
     return {
         element: kind
         for element in dict.fromkeys(suspects)
-        if element not in in_code and (kind := _kind(element))
+        if (kind := _kind(element)) and element.closest("pre,code") in (None, element)
     }
 
 
@@ -368,8 +380,7 @@ def _kind(element: Element) -> int:
     if tag == "figcaption":
         return _TRIMMING
     if tag in ("aside", "footer"):
-        is_note = "note" in f"{element.attr('role')} {element.attr('class')}"
-        return _PLAIN if is_note or element.closest("blockquote") is not None else _FURNISHING
+        return _FURNISHING if element.matches(_ASIDE) else _PLAIN
     if tag == "header" and element.closest("main,article,section,[role=main]") is None:
         return _FURNISHING
     attributes, names = element.attrs, element.attr("class") or ""
@@ -389,7 +400,7 @@ def _kind(element: Element) -> int:
 def _kind_by_name(names: str) -> int:
     if not _UNSEEN_CLASSES.isdisjoint(names.split()) and not _SHOWN_WHEN_WIDE.search(names):
         return _FURNISHING
-    words = {word.lower() for word in _WORDS.findall(_STATES.sub("", names))}
+    words = set(map(str.lower, _WORDS.findall(_STATES.sub("", names))))
     if words & _DISCUSSION:
         return _APART
     if words & _FURNITURE:
@@ -399,8 +410,9 @@ def _kind_by_name(names: str) -> int:
     return _TRIMMING if words & _TRIMMINGS else _PLAIN
 
 
-def _size(element: Element) -> int:
-    return len("".join(element.stripped_strings).encode())
+def _size(node: Node) -> int:
+    text = node.data.strip() if type(node) is Text else "".join(node.stripped_strings)
+    return len(text.encode())
 
 
 def _reaches(element: Element, size: float) -> bool:
@@ -417,9 +429,11 @@ def _linked_size(element: Element) -> int:
     return sum(map(_size, element.select(_LINK)))
 
 
-def _lineage(element: Element | None) -> set[Node]:
-    """The element, and those around it."""
-    return set() if element is None else {element, *element.ancestors}
+def _outwards(element: Node | None) -> Iterator[Element]:
+    """The element, and those around it within the body."""
+    while type(element) is Element and element.tag != "body":
+        yield element
+        element = element.parent
 
 
 def _drop(elements: list[Element]) -> list[Element]:
@@ -430,15 +444,17 @@ def _drop(elements: list[Element]) -> list[Element]:
 
 
 def _discussions(scales: _Scales, main: Element | None) -> list[Element]:
-    if not (apart := [element for element, kind in scales.kinds.items() if kind == _APART]):
-        return []
-    spared, whole = scales.around_headline | _lineage(main), _size(scales.body)
-    return [element for element in apart if element not in spared and _size(element) < whole]
+    spared = scales.around_headline.union(_outwards(main))
+    return [
+        element
+        for element, kind in scales.kinds.items()
+        if kind == _APART and element not in spared and _size(element) < scales.page_size
+    ]
 
 
 def _furniture(scales: _Scales, main: Element | None) -> list[Element]:
     """A name does not count against what holds the page's text, as `content-sidebar-wrap` does."""
-    around_main, is_marked = _lineage(main), main is not None and _reaches(main, 1)
+    around_main, is_marked = set(_outwards(main)), main is not None and _reaches(main, 1)
     return [
         element
         for element, kind in scales.kinds.items()
@@ -450,7 +466,7 @@ def _furniture(scales: _Scales, main: Element | None) -> list[Element]:
 
 def _holds_the_text(scales: _Scales, element: Element, is_marked: bool) -> bool:
     """`is_marked`: the page has a main region, with text in it."""
-    if element in scales.around_headline and _size(element) > _size(scales.body) / 3:
+    if element in scales.around_headline and _size(element) > scales.page_size / 3:
         return True
     if element.tag in ("aside", "footer") or (is_marked and element.closest(_MAIN) is None):
         return False
@@ -464,7 +480,7 @@ def _boxes_of_links(scales: _Scales) -> Iterator[Element]:
     """Those under a heading such as "You may also like"."""
     for heading in scales.body.iter_elements(_HEADINGS):
         if _LEADS_ELSEWHERE.match(heading.text.strip()) and not _reaches(heading, SENTENCE):
-            around = (each for each in heading.ancestors if type(each) is Element)
+            around = _outwards(heading.parent)
             box = next((e for e in around if e.tag in _BLOCKS or e in scales.kinds), None)
             if box is None or box in scales.around_headline:
                 continue
@@ -494,7 +510,7 @@ def _choose(scales: _Scales, declared: str) -> Element:
     if declared == "product" or (
         some_cards and not has_many and scales[region].prose > 2 * SENTENCE
     ):
-        _drop(list(scales.cards - _lineage(region)))
+        _drop(list(scales.cards.difference(_outwards(region))))
     return region
 
 
@@ -504,7 +520,8 @@ def _region(scales: _Scales) -> Element:
     if not (marked := body.select(_MAIN)):
         return body
     region = max(marked, key=_size) if marked[1:] else marked[0]
-    is_small = not _reaches(region, _size(body) / 3)
+    beside = (chain(each.previous_siblings, each.next_siblings) for each in _outwards(region))
+    is_small = not _reaches(region, sum(map(_size, chain.from_iterable(beside))) / 2)
     return body if is_small and scales[body].prose / 3 > scales[region].prose else region
 
 

@@ -1,5 +1,7 @@
 """What is left of each kind of page, and which edits change its fingerprint."""
 
+import time
+
 import pytest
 
 from fetching.html import fingerprints, main_content, soft_404
@@ -99,6 +101,31 @@ def test_odd_markup_is_no_fault(source):
     assert html.as_markdown(html.main_content()).strip() == source[-3:] * source.endswith("Tea")
 
 
+@pytest.mark.parametrize(
+    "source",
+    [
+        "<aside>Tea</aside><footer>Pot</footer>",
+        "<div class=comment>Tea</div><div class=comment>Pot</div>",
+        "<div class=comment>Tea</div><div class=banner>Pot</div>",
+        f"<main>Tea</main>Pot {PROSE}",
+        f"{PRODUCT}<div><header><h1>Tea</h1></header>Pot<h3><a href=/maker>Maker</a></h3></div>",
+    ],
+)
+def test_misleading_markup_does_not_cost_a_page_its_text(source):
+    text = Html(source.encode(), "https://example.com/", "utf-8").main_content().text
+
+    assert "Tea" in text
+    assert "Pot" in text
+
+
+def test_empty_headings_deep_in_a_page_take_little_time():
+    html = Html(b"<div>" * 500 + b"<h2></h2>" * 7000 + b"Tea", "https://example.com/")
+    began = time.thread_time()
+
+    assert html.main_content().text == "Tea"
+    assert time.thread_time() - began < 1
+
+
 def test_a_page_too_large_to_weigh_loses_only_what_is_marked(monkeypatch):
     monkeypatch.setattr(main_content, "MAX_ELEMENTS", 3)
 
@@ -128,6 +155,10 @@ def test_markdown_sets_labels_apart_and_keeps_words_whole(source, text):
         ("Updated Monday, 4 January 2027, 09:15", "Updated Tuesday, 2 March 2027, 17:40", True),
         ("Built 2027-01-04T09:15:00Z in 0.31s", "Built 2027-02-11T10:00:07Z in 1.02s", True),
         ("Jan 4, 2027 · 3 hours ago · 1,204 views", "May 30, 2027 · a day ago · 9 views", True),
+        ("At 9:15\u202fPM, 3\xa0hours ago", f"At 10:20 AM, 4\n{' ' * 80}hours ago", True),
+        ("Stand: 4. MÄRZ 2027", "Stand: 5. Mai 2027", True),
+        ("۱۴۰۵/۱۰/۱۴", "۱۴۰۵/۱۱/۰۲", True),
+        ("Seen today", "Seen yesterday", True),
         ("Request 9f86d081884c7d65", "Request 2c26b46b68ffc68f", True),
         ("<input type=hidden value=a><time>Mon</time>", "<input value=b><time>Tue</time>", True),
         (cards("Sencha", 3), cards("Assam", 3), True),
@@ -139,6 +170,7 @@ def test_markdown_sets_labels_apart_and_keeps_words_whole(source, text):
         ),
         ("£24.00", "£19.00", False),
         ("In stock", "Sold out", False),
+        ("Holds 1,5 l", "Holds 15 l", False),
         ("Version 3.11.6", "Version 3.11.7", False),
         ("Call 1800555010", "Call 1800555011", False),
     ],

@@ -12,6 +12,7 @@ import os
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
+from operator import attrgetter
 
 from core.urls import host_of, origin_of
 from fetching import engine_robots
@@ -58,14 +59,18 @@ class LoadedPage:
     @property
     def canonical(self) -> str | None:
         """By its tag, or else by its header."""
-        tagged = self.parsed and self.parsed.canonical
-        return tagged or canonical_in_headers(self.reply.url, self.reply.all_headers("Link"))
+        if self.parsed and self.parsed.canonical:
+            return self.parsed.canonical
+        headers = self.reply.all_headers("Link")
+        return canonical_in_headers(self.reply.url, headers) if headers else None
 
     @property
     def noindex_for(self) -> frozenset[str]:
         """The engines that a tag or a header shuts out."""
-        headers = (("robots", value) for value in self.reply.all_headers("X-Robots-Tag"))
-        return engine_robots.shut_out(headers).union(self.parsed.noindex_for if self.parsed else ())
+        engines = self.parsed.noindex_for if self.parsed else frozenset()
+        for value in self.reply.all_headers("X-Robots-Tag"):
+            engines |= engine_robots.shut_out([("robots", value)])
+        return engines
 
 
 class PageLoader:
@@ -88,8 +93,10 @@ class PageLoader:
 
     @property
     def parser(self) -> Parser:
-        ready = (parser for parser in self.parsers if parser.backlog < FULL_BACKLOG)
-        return next(ready, None) or min(self.parsers, key=lambda parser: parser.backlog)
+        for parser in self.parsers:
+            if parser.backlog < FULL_BACKLOG:
+                return parser
+        return min(self.parsers, key=attrgetter("backlog"))
 
     async def __aenter__(self) -> "PageLoader":
         return self

@@ -35,7 +35,7 @@ class Rules:
         self.sitemaps: list[str] = []
         self._groups: dict[str, list[list[str]]] = defaultdict(list)
         self._delays: dict[str, float] = {}
-        self._matchers: dict[tuple[str, ...], Protego] = {}
+        self._matchers: dict[tuple[str, ...], Protego | None] = {}  # None for no rules.
         rules: list[str] = []
         above: set[str] = set()
         last = None
@@ -80,8 +80,9 @@ class Rules:
         if names not in self._matchers:
             groups = self._groups.get(self._group_of(names), [])
             lines = ["user-agent: *", *(rule for rules in groups for rule in rules)]
-            self._matchers[names] = Protego.parse("\n".join(lines))
-        return self._matchers[names].can_fetch(url, "*")
+            self._matchers[names] = Protego.parse("\n".join(lines)) if lines[1:] else None
+        matcher = self._matchers[names]
+        return matcher is None or matcher.can_fetch(url, "*")
 
     def _group_of(self, names: tuple[str, ...]) -> str:
         return next((name for name in names if name in self._groups), "*")

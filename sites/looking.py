@@ -82,8 +82,9 @@ def look_of(url: str, loaded: LoadedPage, *, fingerprinted: bool = True) -> Look
         return Look(url, outcome, status, "", f"it answered HTTP {status}", worth_retrying=again)
     if is_other_file(reply.media_type):
         return Look(url, Outcome.OTHER_FILE, status, problem=reply.media_type[:100])
-    canonical = without_tracking(loaded.canonical or "")
-    target = "" if url in (canonical, loaded.canonical) else canonical
+    declared = loaded.canonical
+    canonical = without_tracking(declared) if declared else ""
+    target = "" if url in (canonical, declared) else canonical
     look = Look(url, Outcome.PAGE, status, target, noindex_for=loaded.noindex_for)
     if loaded.render_problem and loaded.is_shell:
         problem = f"it needs JavaScript, and was not rendered because {loaded.render_problem}"

@@ -56,8 +56,7 @@ def inlinks(account_id: int, counts: Mapping[str, int]) -> list[Change]:
     def change(page: Page) -> None:
         page.inlinks = counts[page.url]
 
-    known = page_rows.peek(account_id, counts, "inlinks")
-    return inventory.edit(account_id, [u for u, (n,) in known.items() if n != counts[u]], change)
+    return inventory.edit(account_id, counts, change)
 
 
 def looked(

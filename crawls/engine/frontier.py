@@ -11,6 +11,7 @@ import heapq
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from itertools import filterfalse
 from typing import NamedTuple, cast
 
 from core.db import packing
@@ -160,12 +161,13 @@ class Frontier:
     def add(self, links: list[str], parent: Entry) -> set[int]:
         """Offer the crawl the links of a page. Return the numbers of those that are part of it."""
         crawl, numbers, admitted = self.crawl, self.numbers, len(self.in_use)
-        targets, at = list(map(numbers.get, links)), -1
-        for _ in range(targets.count(None)):  # Few of a page's links are new.
-            url = links[at := targets.index(None, at + 1)]
-            targets[at] = numbers[url] if url in numbers else self._meet(url, parent)
-        crawl.duplicates_removed += len(links) - targets.count(None) - (len(self.in_use) - admitted)
-        return cast("set[int]", set(targets) - {None})
+        targets, strangers = set(map(numbers.get, links)), 0
+        for url in filterfalse(numbers.__contains__, links):  # Few of a page's links are new.
+            targets.add(number := self._meet(url, parent))
+            strangers += number is None
+        crawl.duplicates_removed += len(links) - strangers - (len(self.in_use) - admitted)
+        targets.discard(None)
+        return cast("set[int]", targets)
 
     def add_listed(self, urls: Iterable[str]) -> bool:
         """Offer a sitemap's URLs, as one step from the start. Whether there is room for more."""

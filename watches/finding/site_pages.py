@@ -141,7 +141,8 @@ class SitePages:
             self._met.clear()
         fresh = []
         for holder, its in links.items():
-            targets = set(its) - {holder}
+            targets = set(its)
+            targets.discard(holder)
             if self.watch.counting_links:
                 self._linked.update(targets if holder in counted else dict.fromkeys(targets, 0))
             if unmet := targets - self._met:

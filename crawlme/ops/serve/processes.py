@@ -1,5 +1,6 @@
 """What each child of `serve` runs."""
 
+import gc
 import logging
 import multiprocessing
 import os
@@ -79,6 +80,7 @@ def run_worker(queue: tasks.Queue) -> None:
     with suppress(ValueError):  # macOS refuses a limit of "unlimited".
         most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
         resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    gc.set_threshold(5000)  # Rows are handled by the hundred, and freed without the collector.
     metrics.keep_flushing()
     signals.worker_shutting_down.connect(lambda **_: tasks.stopping.set(), weak=False)
     # Beat's first tick is a whole interval away, which a restart would put off again and again.

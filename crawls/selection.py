@@ -14,7 +14,7 @@ from crawls.models import Crawl
 from crawls.results import Result, Which
 from fetching.links import key_of, without_tracking
 from providers import engines
-from sites import inventory
+from sites import inventory, recording
 from sites.looks import Look, Outcome
 from sites.verdicts import GOOGLE, HOLDING, Cause
 from submissions import intake
@@ -131,9 +131,11 @@ class _Crawled:
     def looks(self, urls: Collection[str]) -> dict[str, Look]:
         """The crawl's own, unless we have looked since it ended, or it did not open the page."""
         stored = inventory.looks(self.crawl.account_id, urls, timezone.now() - LOOK_LASTS)
+        seen = [self.opened[url] for url in urls if url in self.opened]
+        opened = {look.url: look for look in recording.as_kept(self.crawl.account_id, seen)}
         looks = {}
         for url in urls:
-            own, other = self.opened.get(url), stored.get(url)
+            own, other = opened.get(url), stored.get(url)
             is_later = other and other.at and other.at > (self.crawl.finished_at or other.at)
             looks[url] = (
                 other if other and (is_later or not own) else own or self.seen.unopened(url)

@@ -96,7 +96,7 @@ class _Tour:
                 while not tasks.stopping.is_set():
                     done, _ = await asyncio.wait([work], timeout=pulse)
                     looks, self.looks = self.looks, []
-                    self.closing |= not await loop.in_database(take, looks)
+                    self.closing |= not await loop.in_database(self._hand_to, take, looks)
                     if done:
                         work.result()
                     if done or (self.closing and not finish_open):
@@ -106,6 +106,9 @@ class _Tour:
             finally:
                 work.cancel()
                 await asyncio.gather(work, return_exceptions=True)
+
+    def _hand_to(self, take: Take, looks: list[Look]) -> bool:
+        return take(recording.as_kept(self.account_id, looks))
 
     async def _visit(self, loader: PageLoader, origins: Iterator[str], width: int) -> None:
         while not self.closing and (origin := next(origins, None)):

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from xxhash import xxh3_64_intdigest
 
+from core.urls import origin_of
 from fetching.fetcher import BUSY, Disallowed, FetchFailed, TooLarge
 from fetching.html import fingerprints
 from fetching.html.parser import Unreadable
@@ -56,9 +57,15 @@ async def look_at(loader: PageLoader, url: str, validator: str = "") -> Seen:
         return Seen(look._replace(outcome=Outcome.UNCHANGED, noindex_for=loaded.noindex_for))
     links = loaded.parsed.links if loaded.parsed else None
     look = look_of(url, loaded)._replace(blocked_for=blocked)
-    if look.is_forbidden and await loader.site_refuses(url):
-        look = look.behind_firewall()
-    return Seen(look, links)
+    return Seen(await with_home_pages_word(loader, look), links)
+
+
+async def with_home_pages_word(loader: PageLoader, look: Look) -> Look:
+    """A 403 is taken to be for our robot alone if the site's home page gives one too."""
+    is_walled = look.is_forbidden and (
+        look.url == f"{origin_of(look.url)}/" or await loader.site_refuses(look.url)
+    )
+    return look.behind_firewall() if is_walled else look
 
 
 def is_other_file(media_type: str) -> bool:

@@ -121,6 +121,13 @@ def removal_sent(account_id: int, urls: Collection[str], in_words: str) -> list[
     return inventory.edit(account_id, urls, change)
 
 
+def as_kept(account_id: int, looks: Iterable[Look]) -> list[Look]:
+    """The looks as `looked` would keep them, for whoever judges them without the inventory."""
+    looks = list(looks)
+    pages = inventory.read(account_id, [look.url for look in looks if look.http_status == 403])
+    return [_with_googles_word(pages[k.url], k) if k.url in pages else k for k in looks]
+
+
 def duplicates(host: IndexedHost) -> list[Change]:
     """Of indexable pages with the same main content, all but the first met are duplicates.
 

@@ -13,8 +13,9 @@ from fetching.html.parser_process import Wanted
 from fetching.links import without_tracking
 from fetching.pages import BASICS, LoadedPage, PageLoader
 from fetching.rendering.modes import Render
+from fetching.throttle import Postponed
 from sites import looks
-from sites.looking import look_of
+from sites.looking import look_of, with_home_pages_word
 
 _PHRASES = {status.value: f" {status.phrase}" for status in HTTPStatus}
 _SITEMAP_TYPES = ("xml", "gzip", "text/plain", "octet-stream")
@@ -126,6 +127,10 @@ class Visitor:
             self._read(page, loaded)
         if not reply.location:
             look = look_of(without_tracking(reply.url), loaded, fingerprinted=False)
+            try:
+                look = await with_home_pages_word(self.loader, look)
+            except Postponed:  # With no verdict, it gets a page check before it is sent.
+                look = look._replace(outcome=looks.Outcome.NOT_FETCHED)
             page.seen_as = looks.Outcome.OTHER_FILE if page.may_be_sitemap else look.outcome
             page.points_to, page.noindex_for = look.target, " ".join(sorted(look.noindex_for))
         return page

@@ -1,14 +1,20 @@
 """Which of a crawl's URLs are paid for, and what the inventory learns from it."""
 
+from unittest.mock import AsyncMock
+
 import pytest
 
 from crawls.models import Crawl
 from crawls.recording import RECORDING
+from fetching.pages import PageLoader
+from fetching.throttle import Postponed
 from providers.adapter import Finding
 from providers.connections import sites
 from sites import index_status
 from sites.models import Page
 from submissions.models import Status, Submission
+from submissions.ordering.orders import Order
+from submissions.page_checks import ahead
 from submissions.page_checks.job import CHECKING
 from tests.crawls.site import page, redirect
 from tests.crawls.test_submit import submitted
@@ -117,3 +123,44 @@ def test_only_a_crawl_of_ones_own_site_fills_the_inventory(crawler, account, sit
         url.removeprefix(site.origin()): c for url, c in Page.objects.values_list("url", "cause")
     }
     assert causes == {"/": "", "/old": "redirected", "/new": "", "/hidden": "noindex"}
+
+
+@pytest.mark.parametrize(("home", "cause"), [(403, "unchecked"), (200, "broken")])
+def test_a_403_gets_the_verdict_that_a_page_check_gives(crawler, api, site, home, cause):
+    site.pages = {"/": Answer(home), "/start": page("/a", "/b")}
+    site.pages |= dict.fromkeys(["/a", "/b"], Answer(403))
+    crawl = crawler.run("/start")
+    assert (site.requested.count("/"), crawler.spent) == (1, 1)
+
+    dry_run = crawler.act(crawl.id, "submit", dry_run=True).json()
+
+    assert {"unchecked": dry_run["unchecked"], "broken": dry_run["left_out"]["broken"]} == {
+        "unchecked": 0,
+        "broken": 0,
+        cause: 2,
+    }
+    assert checked(api, site.at("/a")) == cause
+
+
+def checked(api, url):
+    _, verdicts = ahead.check(api.account.pk, Order([url], check_pages=True))
+    return verdicts[url].cause
+
+
+def test_googles_word_on_a_403_holds_for_a_crawl_and_a_page_check(crawler, api, site):
+    site.pages = {"/": page("/a"), "/a": Answer(403)}
+    index_status.store_report(api.account.pk, {site.at("/a"): Finding(True)})
+    crawl = crawler.run()
+
+    dry_run = crawler.act(crawl.id, "submit", dry_run=True, include_indexed=True).json()
+
+    assert (dry_run["unchecked"], checked(api, site.at("/a"))) == (1, "unchecked")
+
+
+def test_a_403_stays_unchecked_if_the_home_page_cannot_be_asked_in_time(crawler, site, monkeypatch):
+    site.pages = {"/": page("/a"), "/a": Answer(403)}
+    monkeypatch.setattr(PageLoader, "site_refuses", AsyncMock(side_effect=Postponed(0)))
+    crawl = crawler.run()
+
+    assert (crawl.ending, site.requested) == (("completed", None), ["/", "/a"])
+    assert crawler.act(crawl.id, "submit", dry_run=True).json()["unchecked"] == 1

@@ -215,13 +215,13 @@ def _dismiss(watch: Watch, rows: QuerySet[WatchedUrl]) -> int:
 
 
 def drop_unwanted(watch: Watch) -> None:
-    """Drop what the settings no longer ask for."""
-    unsent = [stage for stage in Stage if stage != Stage.SENT]
+    """Drop what the settings no longer ask for. What the owner dismissed stays dismissed."""
+    unsent = [stage for stage in Stage if stage not in (Stage.SENT, Stage.DISMISSED)]
     for urls in entries.pieces(entries.at(watch, *unsent)):
         with locked(watch), entries.editing(watch, urls) as found:
             rules = news.Rules(watch)
             for url, entry in found.items():
-                if entry.stage != Stage.SENT and not rules.asks_for(url, entry.waiting):
+                if entry.stage in unsent and not rules.asks_for(url, entry.waiting):
                     entries.clear(entry)
     _restate(watch, Ending.DROPPED)
 

@@ -225,6 +225,40 @@ def test_a_dismissed_new_page_is_not_sent_when_google_turns_out_to_lack_it(
     assert site.check() == ["/unwanted"]
 
 
+def test_what_was_dismissed_outlasts_turning_things_off_and_on(
+    shop, monitor, days, google, to_google, owner
+):
+    site = monitor(budget=0.5)
+    site.inspect(["/"])
+    days.work()
+    site.check()
+    assert owner.delete(f"{site.path}/autopilot/held").json()["data"] == {"dismissed": 1}
+    for tail, off, on in [
+        ("/autopilot", {"budget": 0}, {}),
+        ("/autopilot", {"exclude_patterns": ["/"]}, {"exclude_patterns": []}),
+        ("", {"monitor": False}, {"monitor": True}),
+    ]:
+        site.change(tail, **off)
+        owner.post(f"{site.path}/monitoring/check")
+        days.work()
+        site.change(tail, **on)
+        site.change("/autopilot", budget=10)
+        assert site.check() == [], off
+    shop.edit("/")
+    assert site.check() == ["/"]
+
+
+def test_a_dismissed_removal_outlasts_its_setting(shop, monitor, days, indexnow, owner):
+    shop.add("/gone")
+    site = monitor(budget=0.5, send_removals=True)
+    shop.remove("/gone")
+    days.run(3)
+    assert owner.delete(f"{site.path}/autopilot/held").json()["data"] == {"dismissed": 1}
+    for asked in (False, True):
+        site.change("/autopilot", budget=10, send_removals=asked)
+        assert site.check() == []
+
+
 @pytest.mark.parametrize("asked", [True, False])
 def test_a_removal_notice_follows_a_page_that_is_confirmed_gone(
     shop, monitor, days, indexnow, asked

@@ -132,9 +132,14 @@ class Rules:
         """A waiting URL stays in the queue only if it needs sending, and could be indexed."""
         reason = Waiting(entry.waiting or 0)
         verdict = self.verdict(page, reason)
-        if not (self.asks_for(page.url, reason) and self._needs(page, reason, entry)):
+        if entry.stage == Stage.DISMISSED:
+            # The entry is what keeps the page unsent, so it outlasts any change of settings.
+            has_lapsed = not page.gone if reason == Waiting.GONE else _is_indexed(page)
+            if has_lapsed:
+                entries.clear(entry)
+        elif not (self.asks_for(page.url, reason) and self._needs(page, reason, entry)):
             entries.clear(entry)
-        elif reason == Waiting.GONE or entry.stage == Stage.DISMISSED or failed_for_now(page):
+        elif reason == Waiting.GONE or failed_for_now(page):
             pass
         elif verdict.holds_back:
             self.counts["left_out"] += entry.stage != Stage.LEFT_OUT
@@ -181,8 +186,6 @@ class Rules:
             wanted = self.watch.send_removals and page.gone and not page.removal_sent_at
             return bool(wanted and existed)
         if reason in BY_GOOGLES_STATUS:
-            if entry and entry.stage == Stage.DISMISSED:  # The entry is what keeps it unsent.
-                return not _is_indexed(page)
             return self.is_due_in_google(page)
         if page.changed_at:
             return True

@@ -1,6 +1,7 @@
 """Submits a standing order's waiting URLs, as far as its cap and the balance allow."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from datetime import timedelta
 from typing import Any, NamedTuple
 
@@ -20,6 +21,7 @@ from sites import inventory
 from sites.index_status import ASKED_FOR
 from sites.models import Evidence, Page
 from submissions import intake
+from submissions.models import Submission
 from submissions.ordering import pricing, promises, screening
 from submissions.ordering.orders import NoValidUrls, Order
 from watches.finding import unindexed
@@ -155,7 +157,7 @@ def _send_next(watch: Watch, round: Round, kind: _Kind, price: int, ahead: int) 
                 skip_under_way=True,
                 max_cost=room,
             )
-            sent = _submit(watch, round, order)
+            sent = _submit(watch, round, _with_quick_edits(watch, order, rows, pages))
             rules.counts.update(submitted=len(sent), skipped=len(ready) - len(sent))
             sent |= _sent_by_others(watch, [url for url in ready if url not in sent])
             for url in ready:
@@ -231,6 +233,35 @@ def _status_is_stale(page: Page) -> bool:
     if page.evidence == Evidence.PROVIDER:
         return True
     return page.checked_at is None or page.checked_at < timezone.now() - STATUS_LASTS
+
+
+def _with_quick_edits(
+    watch: Watch, order: Order, rows: entries.Entries, pages: Mapping[str, Page]
+) -> Order:
+    """A page that has changed since it was sent is no duplicate, however soon it changed.
+
+    That is only known once the inventory has heard of the page's latest submission.
+    """
+    since = timezone.now() - timedelta(seconds=options.current().duplicate_window_seconds + 1)
+    heard_at = {
+        url: page.sent_at
+        for url, page in pages.items()
+        if page.sent_at
+        and page.sent_at > since
+        and (page.changed_at or rows[url].waiting == Waiting.DATED)
+    }
+    if not heard_at or order.action != Action.UPDATE:
+        return order
+    duplicates = intake.preview(watch.account_id, order).duplicates
+    recent = {url for url, reason in duplicates if reason == screening.RECENT}
+    latest = _sent_by_others(watch, list(recent.intersection(heard_at)))
+    for url, at in Submission.objects.filter(pk__in=latest.values()).values_list(
+        "url", "submitted_at"
+    ):
+        if at.replace(microsecond=0) <= heard_at[url]:
+            recent.remove(url)
+    wanted = [url for url in order.entries if url not in recent]
+    return replace(order, entries=wanted, pass_duplicate_window=True) if wanted else order
 
 
 def _submit(watch: Watch, round: Round, order: Order) -> dict[str, int]:

@@ -58,6 +58,12 @@ def left(account_id: int, share: Share = Share.ALL) -> int:
     return _left(limits.standing(account_id), share)
 
 
+def to_spare(account_id: int, share: Share) -> int:
+    """For work that can wait for any time: it leaves half of the share to all else."""
+    tenant = limits.standing(account_id)
+    return _left(tenant._replace(fetch_limit=tenant.fetch_limit // 2), share)
+
+
 def require(account_id: int, wanted: int = 1) -> int:
     """Return how many are left."""
     tenant = limits.standing(account_id)

@@ -71,6 +71,12 @@ def require(account_id: int, size: int) -> int:
     return room
 
 
+def has_plenty(account_id: int) -> bool:
+    """For what can do without: it leaves half of the room to all else."""
+    tenant = limits.standing(account_id)
+    return 2 * sum(by_store(tenant).values()) < tenant.storage_limit
+
+
 def keep(account_id: int, size: int) -> None:
     """Count rows that are never deleted. It takes no lock in the caller's transaction."""
     if size:

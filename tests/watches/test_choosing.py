@@ -6,6 +6,8 @@ import pytest
 from django.utils import timezone
 
 from accounts import ledger
+from accounts.free_allowance import fetches, storage
+from accounts.free_allowance.limits import MEGABYTE
 from core.options import set_option
 from sites.models import Page
 from submissions import ending
@@ -18,6 +20,8 @@ from tests.support.sitemaps.site import html_page
 from tests.support.stand_in import Answer
 from tests.watches.support import Watched
 from watches import resuming
+from watches.finding import memory
+from watches.queue import outcomes
 
 OLD, NEWER, NEWEST = "2024-03-01", "2024-03-02", "2024-03-03"
 NOINDEX = '<meta name="robots" content="noindex">'
@@ -56,6 +60,60 @@ def test_dates_with_nothing_to_compare_are_believed_unless_all_move(site, watch,
     assert (watched["jump"]["kind"], watched["jump"]["urls"]) == ("dates", 30)
     assert api.delete(f"{watched.path}/jump").json()["data"] == {"dismissed": 30}
     assert (watched.check(), watched["jump"], watched["held"]) == ([], None, 0)
+
+
+@pytest.fixture
+def large(site, watch, clock, monkeypatch):
+    """A watch whose sitemap has eight URLs beyond those that get their first look at once."""
+    monkeypatch.setattr(memory, "FIRST_LOOKS", 2)
+    site.lists("/s.xml", *dated(MANY[:10], OLD))
+    return watch(fetch_budget=8)
+
+
+def test_a_large_watch_comes_to_know_every_page_and_then_believes_no_date(site, large, clock):
+    looked = []
+    for _ in range(4):
+        large.run_due()
+        looked.append(large.last_round["looked"])
+        assert large.last_round["warnings"] == []
+        clock.shift(timedelta(1))
+    assert looked == [4, 4, 2, 0]
+    site[MANY[9]] = html_page("an edit")
+    site.lists("/s.xml", *dated(MANY[:5], OLD), *dated(MANY[5:10], NEWER))
+    assert large.run_due() == [MANY[9]]
+
+
+def test_spare_looks_leave_the_days_budget_to_moved_dates(site, large):
+    large.run_due()
+    large.run_now()
+    assert large.last_round["looked"] == 0
+    site[MANY[0]] = html_page("an edit")
+    site.lists("/s.xml", (MANY[0], NEWER), *dated(MANY[1:10], OLD))
+    assert (large.run_now(), large.last_round["looked"]) == ([MANY[0]], 1)
+
+
+@pytest.mark.parametrize("short_of", ["storage", "fetches"])
+def test_spare_looks_leave_half_of_the_free_allowance(large, api, short_of):
+    if short_of == "storage":
+        storage.keep(api.account.pk, 11 * MEGABYTE)
+    else:
+        fetches.count(api.account.pk, fetches.left(api.account.pk) // 2)
+    large.run_due()
+    assert large.last_round["looked"] == 2
+
+
+def test_spare_looks_at_a_site_that_fails_are_made_again(site, large, clock):
+    large.run_due()
+    for path in MANY[:10]:
+        site[path] = Answer(502)
+    clock.shift(timedelta(1))
+    large.run_due()
+    for path in MANY[:10]:
+        del site.files[path]
+    for _ in range(3):
+        clock.shift(timedelta(1))
+        assert large.run_due() == []
+    assert Page.objects.filter(fingerprint__isnull=False).count() == 10
 
 
 def test_an_edit_with_no_date_is_found_by_looking_within_the_budget(site, watch, clock):
@@ -294,3 +352,56 @@ def test_a_sites_pages_include_what_a_watch_lists(site, watch, api):
     listed = dict(Page.objects.values_list("url", "in_sitemap"))
     assert listed == {site.at("/a"): False, site.at("/b"): True}
     assert Page.objects.filter(lastmod__lt=timezone.now()).count() == 1
+
+
+@pytest.mark.parametrize("is_readable", [True, False])
+def test_an_edit_just_after_a_submission_is_no_duplicate(site, watch, api, clock, is_readable):
+    set_option("duplicate_window_seconds", 60)
+    if not is_readable:
+        site["/robots.txt"] = "User-agent: CrawlMe\nDisallow: /a"
+    site.lists("/s.xml", ("/a", OLD))
+    watched = watch(submit_existing=True)
+    assert watched.run_due() == ["/a"]
+    api.submit([site.at("/by-hand")])
+    dispatch.drain()
+    clock.shift(timedelta(seconds=5))
+    watched.run_due()
+    site["/a"] = html_page("a quick correction")
+    site.lists("/s.xml", ("/a", NEWER), ("/by-hand", NEWER))
+    assert watched.run_now() == ["/a"]
+    dispatch.drain()
+    assert (watched.check(), api.balance) == ([], 997)
+
+
+def test_an_edit_that_its_owner_has_just_sent_is_a_duplicate(site, watch, api, clock):
+    set_option("duplicate_window_seconds", 60)
+    site.lists("/s.xml", ("/a", OLD))
+    watched = watch(submit_existing=True)
+    watched.run_due()
+    dispatch.drain()
+    clock.shift(timedelta(seconds=5))
+    site["/a"] = html_page("a quick correction")
+    site.lists("/s.xml", ("/a", NEWER))
+    set_option("duplicate_window_seconds", 0)
+    api.submit([site.at("/a")])
+    set_option("duplicate_window_seconds", 60)
+    for _ in range(2):  # It succeeds, but the inventory has not heard of that yet.
+        dispatch.deliver_due()
+        clock.shift(timedelta(seconds=2))
+    watched.run_now()
+    dispatch.drain()
+    watched.check()
+    assert api.balance == 998
+
+
+def test_an_edit_is_kept_while_the_last_submission_is_still_followed(site, watch, monkeypatch):
+    site.lists("/s.xml", ("/a", OLD))
+    watched = watch(submit_existing=True)
+    watched.run_due()
+    site["/a"] = html_page("a quick correction")
+    site.lists("/s.xml", ("/a", NEWER))
+    follow = outcomes.follow
+    with monkeypatch.context() as patch:
+        patch.setattr(outcomes, "follow", lambda lease: (follow(lease), dispatch.drain()))
+        assert watched.run_now() == []
+    assert watched.run_now() == ["/a"]

@@ -27,6 +27,8 @@ from watches.queue import entries, news
 # On a slow site, a round looks for so long at most, and then sends what it has found.
 LONGEST = timedelta(hours=1)
 NOT_LOOKED_AT = timedelta(hours=1)  # Until a watch tries a site again that it could not reach.
+SPARE_FOR = timedelta(minutes=5)  # Into a round, whose news waits meanwhile.
+SPARE_AT_ONCE = 200
 _NEW_CONTENT = {Happening.EDITED, Happening.INDEXABLE, Happening.FIXED, Happening.SPOILED}
 
 
@@ -40,6 +42,7 @@ class Looks:
         self.content_changed: bool = earlier.get("content_changed", False)
         self.stopped_by: str = earlier.get("stopped_by", "")  # Why pages that are due must wait.
         self.goes_on_soon: bool = earlier.get("goes_on_soon", False)
+        self.takes_spare = not (site_pages or round.max_cost is not None)
         self._is_proved = cache(lambda host: proof.holds(self.account_id, host))
 
     def bookmark(self) -> dict[str, Any]:
@@ -111,7 +114,7 @@ class Looks:
         due = schedule.planned(watch).filter(wanted, look_at__lte=now).order_by("look_at")
         rows = due.values_list("url", "look_at")[: len(open_urls) + visits.AHEAD]
         if not (times := {url: look_at for url, look_at in rows if url not in open_urls}):
-            return []
+            return self._spare(open_urls)
         shares = set(map(self._share, {f"{origin_of(url)}/" for url in times}))
         free = min(fetches.left(self.account_id, share) for share in shares)
         room = min(free, self._budget_left()) - len(open_urls)
@@ -127,6 +130,22 @@ class Looks:
                 " so some pages wait for their look."
             )
         return []
+
+    def _spare(self, open_urls: Collection[str]) -> list[Visit]:
+        """First looks at the rest of a large sitemap. They leave half of every allowance."""
+        watch, is_late = self.watch, timezone.now() > self.round.started_at + SPARE_FOR
+        room = min(self._budget_left() - watch.fetch_budget // 2, SPARE_AT_ONCE) - len(open_urls)
+        if room <= 0 or is_late or not (self.takes_spare and watch.submit_changed):
+            return []
+        planned = schedule.planned(watch).filter(look_at__gte=schedule.SPARE).order_by("look_at")
+        rows = planned.values_list("url", flat=True)[: len(open_urls) + room]
+        urls = [url for url in rows if url not in open_urls][:room]
+        if not (urls and storage.has_plenty(self.account_id)):
+            return []
+        shares = set(map(self._share, {f"{origin_of(url)}/" for url in urls}))
+        free = min(fetches.to_spare(self.account_id, share) for share in shares) - len(open_urls)
+        urls = urls[: max(0, free)]
+        return self._visits(urls, dict.fromkeys(urls, schedule.FIRST))
 
     def _stop(self, why: str, *, soon: bool = False) -> None:
         self.stopped_by, self.goes_on_soon = why, soon
@@ -243,7 +262,9 @@ class Looks:
 
     def _note_no_look(self, entry: WatchedUrl, routine: bool) -> None:
         if routine:
-            if entry.look_at:
+            if entry.look_at and entry.look_at >= schedule.SPARE:
+                entry.look_at, self.takes_spare = schedule.last_spare(), False
+            elif entry.look_at:
                 entry.look_at = timezone.now() + NOT_LOOKED_AT
         elif entry.is_held and (problem := self.down.get(origin_of(entry.url))):
             entries.delay(entry, f"The site does not answer: {problem}.")

@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from accounts.free_allowance import storage
 from core.db import sql
-from core.db.fields import from_seconds
+from core.db.fields import from_seconds, to_seconds
 from core.errors import Refusal
 from core.jobs.leases import Lease
 from core.urls import InvalidUrl, host_of, normalize
@@ -23,7 +23,8 @@ from watches.models import Round, Stage, Waiting, Watch, WatchedUrl
 from watches.queue import entries, news
 
 MAX_KNOWN = 2_000_000
-# So many dated URLs get a look of their own, to have something to compare with when a date moves.
+# Each dated URL gets a look, to have something to compare with when its date moves. So many get
+# it at once, and the rest when fetches are to spare.
 FIRST_LOOKS = 10_000
 # Covers every time zone. A date beyond it is a slip, and would hide each real change until then.
 FUTURE_SECONDS = 86400
@@ -80,6 +81,7 @@ class Memory:
     def __init__(self, lease: Lease[Watch], round: Round, room: storage.Room) -> None:
         self.lease, self.watch, self.round, self.room = lease, lease.job, round, room
         self.rules = news.Rules(self.watch)
+        self.plans_spare_looks = False
 
     def take(
         self, found: dict[int, Sighting], stayed: Container[str], *, baseline: bool, in_feed: bool
@@ -90,21 +92,27 @@ class Memory:
             return True
         if self.watch.known + len(new) > MAX_KNOWN:
             raise Refusal(f"A watch remembers at most {MAX_KNOWN:,} URLs. Watch a smaller sitemap.")
-        # Most of a large baseline needs no more than a hash and a date.
-        spare = new[max(0, FIRST_LOOKS - self.watch.known) :] if baseline else []
-        plain = {url_hash for url_hash in spare if found[url_hash][1][0]}
+        # Most of a large baseline needs no thought, only a row.
+        later = new[max(0, FIRST_LOOKS - self.watch.known) :] if baseline else []
+        plain = {url_hash: found[url_hash] for url_hash in later if found[url_hash][1][0]}
+        self.plans_spare_looks = bool(
+            (plain or (arrived and self.watch.known >= FIRST_LOOKS))
+            and self.watch.fetch_budget
+            and storage.has_plenty(self.watch.account_id)
+        )
         spans = dict(found[url_hash] for url_hash in (*new, *moved, *arrived))
         urls = [
             found[url_hash][0] for url_hash in (*new, *moved, *arrived) if url_hash not in plain
         ]
-        self.room.take(len(new) * footprint.URL_BYTES + sum(map(len, urls)))
+        kept = [*urls, *(url for url, _ in plain.values() if self.plans_spare_looks)]
+        self.room.take(len(new) * footprint.URL_BYTES + sum(map(len, kept)))
         pages = inventory.read(self.watch.account_id, urls)
         with self.lease.transaction():
-            self._store_plain({url_hash: found[url_hash][1][1] for url_hash in plain})
             with entries.editing(self.watch, urls) as rows:
                 for url in urls:
                     is_new = url not in rows
                     self._note(rows.of(url), spans[url], pages.get(url), is_new, baseline)
+            self._store_plain(plain)
             self.rules.counts["baseline" if baseline else "new"] += len(new)
             self.rules.report_to(self.round)
             self._tell_inventory(spans, in_feed)
@@ -159,6 +167,8 @@ class Memory:
                 entry.look_at = schedule.FIRST
             elif not entry.dated:
                 entry.look_at = timezone.now()
+            elif self.plans_spare_looks and not news.can_compare(page):
+                entry.look_at = schedule.SPARE
 
     def _note_moved_date(self, entry: WatchedUrl, page: Page | None) -> None:
         if not self.watch.submit_changed:
@@ -171,19 +181,22 @@ class Memory:
             self.rules.queue(entry, Waiting.DATED, page)
             self.rules.counts["changed"] += 1
 
-    def _store_plain(self, dates_by_hash: dict[int, int]) -> None:
-        if not dates_by_hash:
+    def _store_plain(self, plain: dict[int, Sighting]) -> None:
+        if not plain:
             return
+        look_at = to_seconds(schedule.SPARE) if self.plans_spare_looks else None
+        urls = [url if look_at else "" for url, _ in plain.values()]
         rows, values = sql.table(
-            url_hash=("bigint", list(dates_by_hash)),
-            current_until=("bigint", list(dates_by_hash.values())),
+            url=("text", urls),
+            url_hash=("bigint", list(plain)),
+            current_until=("bigint", [latest for _, (_, latest) in plain.values()]),
         )
         sql.write(
-            "INSERT INTO imports_watchedurl (watch_id, url, url_hash, current_until)"
-            f" SELECT %s, '', url_hash, current_until FROM {rows} AS t",
-            [self.watch.pk, *values],
+            "INSERT INTO imports_watchedurl (watch_id, look_at, url, url_hash, current_until)"
+            f" SELECT %s, CAST(%s AS bigint), url, url_hash, current_until FROM {rows} AS t",
+            [self.watch.pk, look_at, *values],
         )
-        entries.count(self.watch, known=len(dates_by_hash))
+        entries.count(self.watch, known=len(plain), held_bytes=sum(map(len, urls)))
 
     def _tell_inventory(self, spans: dict[str, tuple[int, int]], in_feed: bool) -> None:
         """Of the pages of the account's sites. Others join it when they are looked at."""

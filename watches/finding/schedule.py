@@ -16,6 +16,8 @@ from watches.queue import news
 URGENT = datetime.fromtimestamp(1, UTC)
 FIRST = datetime.fromtimestamp(2, UTC)  # What the look finds is the page as it always was.
 EARLY = datetime.fromtimestamp(3, UTC)  # Before the scheduled ones too, but an ordinary look.
+# From here on, a watch's first looks that are never due: they are taken when fetches are to spare.
+SPARE = datetime(5000, 1, 1, tzinfo=UTC)
 UNDATED = timedelta(hours=20)  # Under a day, so that a daily round finds all its pages due.
 SOONEST = timedelta(minutes=5)
 RARELY = timedelta(days=7)
@@ -34,6 +36,10 @@ def sooner(look_at: datetime | None) -> datetime:
     """A page that is due keeps its place, so that dates which move all the time starve none."""
     now = timezone.now().replace(microsecond=0)
     return look_at if look_at and FIRST < look_at <= now else now
+
+
+def last_spare() -> datetime:
+    return SPARE + timedelta(seconds=int(timezone.now().timestamp()))
 
 
 def for_site(watch: Watch, *, is_gone: bool) -> datetime:
@@ -65,7 +71,7 @@ def for_watch(entry: WatchedUrl, page: Page, verdict: Verdict) -> datetime | Non
 def bring_forward(lease: Lease[Watch], to: datetime, most: int) -> None:
     """Make up to so many pages due, those first that are next in turn."""
     watch = lease.job
-    later = planned(watch).filter(look_at__gt=to)
+    later = planned(watch).filter(look_at__gt=to, look_at__lt=SPARE)
     while most > 0:
         with lease.transaction():
             if watch.site:

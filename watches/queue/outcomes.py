@@ -10,6 +10,7 @@ from core.jobs.leases import Lease
 from sites import inventory
 from sites.models import Page
 from submissions.models import UNFINISHED, Status, Submission
+from watches.finding import schedule
 from watches.models import Stage, Waiting, Watch, WatchBatch, WatchedUrl
 from watches.queue import entries, news
 
@@ -64,6 +65,8 @@ def _settle(
         is_noted = noted_at and noted_at >= sent.submitted_at.replace(microsecond=0)
         if is_noted or not rules.monitors or sent.submitted_at < timezone.now() - INVENTORY_LAG:
             entries.clear(entry)
+        if is_noted and page and page.changed_at and not rules.monitors:
+            entry.look_at = schedule.sooner(entry.look_at)  # It was edited while we followed it.
     elif not is_own:
         entries.put(entry, Stage.READY)
     elif sent.status == Status.CANCELLED:  # The owner does not want it sent.

@@ -1,5 +1,6 @@
 """Credits that running jobs have set aside and not yet spent. They are out of the balance."""
 
+import time
 from collections.abc import Callable, Collection
 from typing import NamedTuple
 
@@ -8,8 +9,11 @@ from django.db.models import Q
 from accounts import ledger
 from accounts.access.tenants import tenant_of
 from accounts.models import Charge
+from core import options
 from core.errors import InsufficientCredits
 from core.money import format_credits
+
+LOOK_AGAIN_SECONDS = 2  # For a job that waits for another's hold.
 
 
 class Use(NamedTuple):
@@ -69,6 +73,19 @@ def may_afford(account_id: int, amount: int, key_id: int | None = None, besides:
     if payer.budget:
         payer.budget.spent -= sum(hold.unspent for hold in others if hold.key_id == key_id)
     return payer.available >= amount
+
+
+def is_worth_waiting(hold: Charge, amount: int, since: float) -> bool:
+    """For the job with this hold, which has been short of the amount since that time."""
+    in_time = time.time() < since + options.current().queue_limit_seconds
+    return in_time and may_afford(hold.payer_id, amount, hold.key_id, besides=hold.pk)
+
+
+def require_in_sight(payer: ledger.Payer, amount: int) -> bool:
+    """For a job that can wait. Say whether it has to, for what other jobs have set aside."""
+    waits = is_short_by_holds(payer, amount)
+    ledger.require(payer, 0 if waits else amount)
+    return waits
 
 
 def is_short_by_holds(payer: ledger.Payer, amount: int) -> bool:

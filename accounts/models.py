@@ -463,6 +463,11 @@ class Charge(models.Model):
     def __str__(self) -> str:
         return f"Charge {self.pk}"
 
+    @property
+    def is_empty(self) -> bool:
+        """A hold that has a price, and has not been given any credits yet."""
+        return self.amount == 0 < self.unit_price
+
 
 class EntryKind(models.TextChoices):
     ADJUSTMENT = "adjustment"

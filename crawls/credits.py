@@ -8,15 +8,14 @@ from django.db.models import BooleanField, ExpressionWrapper, Q
 from accounts import holds
 from accounts.access import budgets
 from accounts.access.hosts import EVERY_HOST, Hosts
-from core import options
 from core.money import format_credits
 from crawls.errors import CostChanged
 from crawls.models import Crawl, CrawlSubmission
 
 SECONDS_AHEAD = 20
 LARGEST_BLOCK = 5000
-LOOK_AGAIN_SECONDS = 2
 WAIT = "waits_for_credits"  # Among a crawl's notes: since when, and for how much.
+NOT_SUBMITTED = "not_submitted"  # Among them too: why its submission waited in vain.
 RAN_OUT = "The credits ran out. Add some, and start a new crawl."
 
 
@@ -63,10 +62,7 @@ def has_come_back(crawl: Crawl) -> bool:
 
 def may_come_back(crawl: Crawl, amount: int) -> bool:
     since, _ = crawl.notes.get(WAIT, (time.time(), 0))
-    in_time = time.time() < since + options.current().queue_limit_seconds
-    return in_time and holds.may_afford(
-        crawl.account_id, amount, crawl.charge.key_id, besides=crawl.charge_id
-    )
+    return holds.is_worth_waiting(crawl.charge, amount, since)
 
 
 def must_go_on_waiting(crawl: Crawl) -> bool:

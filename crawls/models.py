@@ -253,6 +253,10 @@ class CrawlSubmission(Job):
     class Meta:
         db_table = "crawls_handover"
 
+    @property
+    def waits_for_credits(self) -> bool:
+        return self.charge.is_open and self.charge.is_empty
+
     def __str__(self) -> str:
         return f"Submission of crawl {self.pk}"
 

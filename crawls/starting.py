@@ -66,10 +66,8 @@ def start(
         credits.check_page_price(least, parameters.max_cost)
         if parameters.max_cost is not None and price:
             pages = min(pages, parameters.max_cost // price)
-        if holds.is_short_by_holds(payer, least):
+        if holds.require_in_sight(payer, least):
             pages = 0  # It waits for what other jobs have set aside.
-        else:
-            ledger.require(payer, least)
         crawl = Crawl.objects.create(
             account_id=account_id,
             host=host,

@@ -16,11 +16,12 @@ from accounts.access.tenants import slow_request
 from accounts.models import Purpose
 from core import options
 from core.db import packing
-from core.errors import Refusal
+from core.errors import InsufficientCredits, Refusal
 from core.jobs.leases import FREE, Lease, LeaseLost
 from core.jobs.runner import Kind
 from core.money import format_credits
 from core.urls import host_of, normalize
+from crawls import credits
 from crawls.errors import CostChanged, CrawlNotFinished, CrawlNotFound
 from crawls.models import Crawl, CrawlSubmission
 from crawls.selection import Selection, select
@@ -115,7 +116,7 @@ def _check_payer(
             f"It now costs {format_credits(plan.cost)} credits, more than"
             f" {format_credits(max_cost)}. Nothing was charged."
         )
-    holds.require(payer, plan.cost)
+    holds.require_in_sight(payer, plan.cost)
     return payer
 
 
@@ -128,7 +129,8 @@ def submit(
 ) -> tuple[CrawlSubmission | Offer, bool]:
     """A crawl is submitted once. Return its submission, and whether this call made it.
 
-    With nothing to send, nothing is recorded, and the empty offer comes back.
+    With nothing to send, nothing is recorded, and the empty offer comes back. A submission that is
+    short only of what other jobs have set aside comes back unpaid, and a worker goes on with it.
     """
     made = False
     with slow_request(crawl.account_id):
@@ -142,7 +144,12 @@ def submit(
         while submission := _unfinished().filter(pk=crawl.pk).first():
             with suppress(LeaseLost):
                 _feed(Lease([submission]))
-    return CrawlSubmission.objects.select_related("charge").get(crawl=crawl), made
+            if (submission := earlier(crawl)) and submission.waits_for_credits:
+                break
+    if not (submission := earlier(crawl)):
+        crawl.refresh_from_db(fields=["notes"])
+        raise InsufficientCredits(crawl.notes[credits.NOT_SUBMITTED])
+    return submission, made
 
 
 def _set_aside(
@@ -162,7 +169,7 @@ def _set_aside(
         kept.update(record_at=timezone.now(), recorded=0, lease=FREE)
         CrawlSubmission.objects.create(
             crawl=crawl,
-            charge_id=ledger.charge(payer, Purpose.BATCH, plan.unit_price, count, hold=True),
+            charge_id=feeding.set_aside(payer, Purpose.BATCH, plan.unit_price, count),
             planned=count,
             engines=engines,
             **plan.selection.summary(),
@@ -193,6 +200,7 @@ def _feed(lease: Lease[CrawlSubmission]) -> None:
 class _PlannedUrls:
     def __init__(self, lease: Lease[CrawlSubmission]) -> None:
         self.lease, self.submission = lease, lease.job
+        self.size = lease.job.planned
         self.urls = packing.decompress(lease.job.urls).split("\n")
 
     def next_orders(self, count: int) -> list[Order]:
@@ -228,6 +236,12 @@ class _PlannedUrls:
     def finish(self) -> int:
         self.lease.release(None, urls=b"")
         return self.submission.submitted
+
+    def give_up(self, why: str) -> None:
+        """The crawl can then be submitted anew."""
+        crawl = self.submission.crawl
+        Crawl.objects.filter(pk=crawl.pk).update(notes=crawl.notes | {credits.NOT_SUBMITTED: why})
+        self.lease.delete()
 
 
 SUBMITTING = Kind(

@@ -30,6 +30,6 @@ CRAWLING = Kind(
 )
 
 CRAWLING.register(Queue.CRAWLS, every=5)
-SUBMITTING.register(Queue.JOBS, every=30)
+SUBMITTING.register(Queue.JOBS, every=10)
 RECORDING.register(Queue.JOBS, every=10)
 purge.register(every=60)

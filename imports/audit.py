@@ -23,9 +23,10 @@ def imports_equal_their_holds() -> Iterator[str]:
         for (import_id,) in sql.fetch_all(
             "SELECT i.id FROM imports_import i JOIN accounts_charge c ON c.id = i.hold_id"
             " WHERE i.id BETWEEN %s AND %s AND ("
-            " c.amount <> i.accepted * i.unit_price OR c.payer_id <> i.account_id"
+            " c.amount <> i.accepted * i.unit_price AND (c.amount <> 0 OR i.offered > 0)"
+            " OR c.payer_id <> i.account_id"
             " OR c.is_open <> (i.state = 'QUEUEING')"
-            " OR NOT c.is_open AND c.released <> (i.accepted - i.queued) * i.unit_price"
+            " OR NOT c.is_open AND c.released <> c.amount - i.queued * i.unit_price"
             "  + (SELECT coalesce(sum(discount), 0) FROM submissions_batch WHERE charge_id = c.id)"
             " OR i.state IN ('QUEUED', 'FINISHED') AND i.offered <> i.accepted"
             " OR i.ended_at IS NULL AND i.due_at IS NULL"

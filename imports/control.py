@@ -19,7 +19,7 @@ from imports.models import RUNNING, UNCONFIRMED, Chunk, Import, State
 from providers.adapter import Action
 from providers.routing.eligible_providers import EligibleProviders
 from submissions import intake, interventions
-from submissions.feeding import close_hold
+from submissions.feeding import close_hold, set_aside
 from submissions.ordering import pricing, promises
 from submissions.ordering.orders import MAX_DAYS, NoValidUrls
 
@@ -45,6 +45,7 @@ def confirm(
 ) -> bool:
     """Take the whole cost as a hold, or nothing. Return False if that was done already.
 
+    If it is short only of what other jobs have set aside, it waits for that, unpaid.
     `max_cost` is the cost that was shown, in case somebody has chosen other columns since.
     """
     if not 1 <= spread_days <= MAX_DAYS:
@@ -65,7 +66,7 @@ def _pay(import_id: int, settings: Settings, max_cost: int | None, key_id: int |
     max_cost = job.cost if max_cost is None else max_cost
     job.unit_price = unit_price(job, settings.engines)
     payer = _check(job, job.cost, key_id, max_cost)
-    job.hold_id = ledger.charge(payer, Purpose.IMPORT, job.unit_price, job.accepted, hold=True)
+    job.hold_id = set_aside(payer, Purpose.IMPORT, job.unit_price, job.accepted)
     job.state = State.QUEUEING
     job.spread_days, job.check_pages, job.engines = settings
     job.confirmed_at = job.due_at = timezone.now()
@@ -114,7 +115,7 @@ def _check(job: Import, cost: int, key_id: int | None, max_cost: int | None = No
         )
     payer = ledger.lock_payer(job.account_id, key_id)
     intake.check_open(payer)
-    holds.require(payer, cost)
+    holds.require_in_sight(payer, cost)
     return payer
 
 

@@ -41,7 +41,8 @@ def with_progress(jobs: QuerySet[Import]) -> QuerySet[Import]:
     """One statement reads an import and its batches, so that they always agree."""
     sums = JSONObject(batches=Count("pk"), **{name: Sum(name) for name in (*_COUNTERS, *_AMOUNTS)})
     batches = Batch.objects.filter(charge=OuterRef("hold")).values("charge")
-    return jobs.annotate(sums=Subquery(batches.annotate(sums=sums).values("sums")))
+    summed = Subquery(batches.annotate(sums=sums).values("sums"))
+    return jobs.select_related("hold").annotate(sums=summed)
 
 
 def fresh(import_id: int) -> Import:
@@ -73,6 +74,8 @@ def progress(job: Import) -> Progress:
 
 def refunded(job: Import) -> int:
     """All that went back of the hold, with what cheaper URLs have saved."""
+    if not job.is_paid:
+        return 0
     sums = job.sums or {}  # type: ignore[attr-defined]
     discount, failed_discount, rebated = (int(sums.get(name, 0)) for name in _AMOUNTS)
     return progress(job).refunded * job.unit_price + discount - failed_discount + rebated
@@ -113,10 +116,11 @@ class ImportSummary(Shape):
     confirmed_at: datetime | None
     ended_at: datetime | None
     charged: Credits = shown(
-        "0 until confirmed.", source=lambda job: progress(job).total * job.unit_price
+        "0 until it is paid for.", source=lambda job: job.cost if job.is_paid else 0
     )
     refunded: Credits = shown("All that went back of what was charged.", source=refunded)
     engines: Engines = shown("Those ordered.")
     unindexable: int = shown("Left out by their own rows, or by our last look at them.")
     stand_ins: int = shown("Of `accepted`: redirects' targets and canonicals, in their place.")
     unchecked: int = shown("Of `accepted`: pages that we have not looked at within 7 days.")
+    waits_for_credits: bool = shown("Confirmed, but unpaid until another job gives credits back.")

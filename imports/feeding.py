@@ -43,6 +43,7 @@ def _feed(lease: Lease[Import]) -> None:
 class _StagedUrls:
     def __init__(self, lease: Lease[Import]) -> None:
         self.lease, self.job = lease, lease.job
+        self.size = self.job.accepted
         self.staged = chunks.read(self.job.pk, Chunk.Kind.URLS)
 
     def next_orders(self, count: int) -> list[Order]:
@@ -74,6 +75,9 @@ class _StagedUrls:
         self.lease.release(state=State.QUEUED)
         tasks.wake(lifecycle.TIDY_TASK)
         return self.job.queued
+
+    def give_up(self, why: str) -> None:
+        lifecycle.end(self.job.pk, State.FAILED, why)
 
 
 def _pace(job: Import) -> Pace:

@@ -115,6 +115,14 @@ class Import(Job):
         )
         return waits and not self.account.is_active
 
+    @property
+    def is_paid(self) -> bool:
+        return self.hold is not None and not self.hold.is_empty
+
+    @property
+    def waits_for_credits(self) -> bool:
+        return self.state == State.QUEUEING and not self.is_paid
+
     def __str__(self) -> str:
         return self.name
 

@@ -25,6 +25,7 @@ from crawlme_client.results import (
 )
 from crawlme_client.transport import Transport, checked_cost, keyed, polls
 
+CREDITS_SECONDS = 60
 STATES_AT_ONCE = 200
 Render = Literal["auto", "always", "never"]
 
@@ -234,6 +235,8 @@ class Client:
             job = self._transport.get(f"imports/{work.import_id}")
             if not (counts := job["progress"]):
                 raise Refused("WRONG_STATE", f"The import is {job['status']}, and not paid for.")
+            if job["status"] == "FAILED":
+                raise Refused("INSUFFICIENT_CREDITS", job["error"])
             failed = counts["failed"] + counts["cancelled"]
             return Progress(counts["total"], counts["successful"], failed, counts["skipped"])
         batches = self.batches(work.batch_ids)
@@ -369,7 +372,13 @@ class Client:
     ) -> Submitted:
         """Submit an ended crawl's indexable pages. A repeat charges nothing."""
         body = {"dry_run": dry_run, "max_cost": checked_cost(max_cost)}
-        answer = self._transport.post(f"{_path(crawl_id)}/submit", body)
+        path = f"{_path(crawl_id)}/submit"
+        answer = self._transport.post(path, body)
+        replayed = answer["replayed"]
+        for _ in polls(CREDITS_SECONDS, "The submission's wait for another job's credits"):
+            if dry_run or not answer.get("waits_for_credits"):
+                break
+            answer = self._transport.post(path, body)
         if refusal := answer["refusal"]:
             TooExpensive.check(answer["cost"], max_cost)
             raise Refused(refusal["code"].upper(), refusal["detail"])
@@ -381,7 +390,7 @@ class Client:
             duplicates=duplicates,
             unindexable=sum(left_out.values()),
             cost=answer["cost"],
-            replayed=answer["replayed"],
+            replayed=replayed,
             batch_ids=answer["batch_ids"],
             notes=[f"{one['url']}: {one['detail']}" for one in answer["examples"]],
         )

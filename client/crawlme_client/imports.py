@@ -62,7 +62,8 @@ def _begin(begin: Begin, key: str) -> Any:
     for number in count(1):
         response = begin(key=f"{key}:{number}")
         job = content_of(response)
-        if response.status_code == 202 or job["confirmed_at"] or not job["ended_at"]:
+        is_paid = job["confirmed_at"] and job["status"] != "FAILED"
+        if response.status_code == 202 or is_paid or not job["ended_at"]:
             break
     return job
 
@@ -112,6 +113,9 @@ def _result(job: Any, cost: float, key: str | None, **flags: Any) -> Submitted:
         for group in job["reasons"]
         if group["kind"] in ("invalid", "unindexable")
     ]
+    if job.get("waits_for_credits"):
+        cost = job["credit_cost"]
+        left_out.insert(0, "It is not paid for yet: it waits for credits that another job holds.")
     return Submitted(
         accepted=job["accepted"],
         duplicates=job["repeated"] + job["under_way"],

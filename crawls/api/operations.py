@@ -85,6 +85,7 @@ class SubmittedCrawl(Shape):
     unchecked: int = shown("Of `urls`: pages that we have not seen, which get a page check first.")
     stand_ins: int = shown("Of `urls`: pages that only a redirect or a canonical led to.")
     examples: list[LeftOutPage] = shown("The first 10 for each reason.", ready=True)
+    waits_for_credits: bool = shown("Unpaid and unsent, until another job gives credits back.")
 
 
 class Problem(ForeseenProblem):

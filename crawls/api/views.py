@@ -133,7 +133,7 @@ class StopView(CrawlView):
 
 class SubmitView(CrawlView):
     @needs(Scope.SUBMIT)
-    @operation("submit_crawl", SubmittedCrawl, 200, 201, 402, 409, body=SubmitCrawl)
+    @operation("submit_crawl", SubmittedCrawl, 200, 201, 202, 402, 409, body=SubmitCrawl)
     def post(self, request: Request, crawl_id: str) -> HttpResponse:
         """Submit an ended crawl's pages for indexing."""
         self.query()
@@ -150,8 +150,9 @@ class SubmitView(CrawlView):
             made = False
         else:
             outcome, made = submitting.submit(crawl, max_cost, named, indexed, key_id)
+        waits = isinstance(outcome, CrawlSubmission) and outcome.waits_for_credits
         if isinstance(outcome, CrawlSubmission):
-            count, batch_ids = outcome.submitted, outcome.batch_ids
+            count, batch_ids = outcome.planned if waits else outcome.submitted, outcome.batch_ids
             cost = count * outcome.charge.unit_price - feeding.discount(outcome.charge_id)
             summary = vars(outcome)
         else:
@@ -172,8 +173,9 @@ class SubmitView(CrawlView):
             examples=summary["examples"],
             batch_ids=batch_ids,
             refusal=refusal and {"code": code_of(refusal), "detail": refusal.message},
+            waits_for_credits=waits,
         )
-        return json_response(document, 201 if made else 200)
+        return json_response(document, 202 if waits and not dry_run else 201 if made else 200)
 
 
 def _flag(body: dict[str, Any], name: str) -> bool:

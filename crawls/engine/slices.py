@@ -13,6 +13,7 @@ from functools import partial
 
 from django.db import Error as DatabaseError
 
+from accounts import holds
 from accounts.free_allowance import fetches
 from core import options
 from core.jobs import tasks
@@ -53,7 +54,7 @@ def run(lease: Lease[Crawl]) -> None:
         detail = "The crawl failed on our side several times. Start a new one."
         saver.finish(Checkpoint(Changes(), {}), ending.failure(ErrorCode.INTERNAL_ERROR, detail))
     elif credits.must_go_on_waiting(crawl):
-        due_at = datetime.fromtimestamp(time.time() + credits.LOOK_AGAIN_SECONDS, UTC)
+        due_at = datetime.fromtimestamp(time.time() + holds.LOOK_AGAIN_SECONDS, UTC)
         saver.release(Checkpoint(Changes(), {"false_starts": 0}), due_at)
     else:
         frontier = Frontier(crawl, storage.stored_rows(crawl))
@@ -166,7 +167,7 @@ class Slice:
         if waits := await in_database(credits.may_come_back, crawl, amount):
             since, _ = crawl.notes.get(credits.WAIT, (time.time(), 0))
             crawl.notes[credits.WAIT] = since, amount
-            self.resume_at = max(self.resume_at, time.time() + credits.LOOK_AGAIN_SECONDS)
+            self.resume_at = max(self.resume_at, time.time() + holds.LOOK_AGAIN_SECONDS)
         else:
             self.why_broke = await in_database(credits.why_short, crawl, amount)
         return waits

@@ -85,6 +85,7 @@ def detail(request: PageRequest, crawl_id: int) -> HttpResponse:
         "waits_for_credits": crawl.status == Status.RUNNING and credits.WAIT in crawl.notes,
         "stoppable": crawl.status == Status.RUNNING,
         "submission": submitting.earlier(crawl),
+        "not_submitted": crawl.notes.get(credits.NOT_SUBMITTED),
         "broken": broken,
         "rows": [(row, _finding(crawl, row), holders.get(row.number)) for row in shown],
         "is_first_page": first < 0,
@@ -126,7 +127,7 @@ def submit(request: PageRequest, crawl_id: int) -> HttpResponse:
     if form.is_valid():
         with refusals_to(form):
             outcome, made = submitting.submit(crawl, **form.cleaned_data, include_indexed=indexed)
-            if made and isinstance(outcome, CrawlSubmission):
+            if made and isinstance(outcome, CrawlSubmission) and not outcome.waits_for_credits:
                 messages.success(request, "The pages are on their way.")
     if submitting.earlier(crawl):
         return redirect("crawl", crawl_id)

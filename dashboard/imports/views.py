@@ -103,7 +103,9 @@ def confirm(request: PageRequest, import_id: int) -> HttpResponse:
     form = ConfirmForm(request.POST)
     if form.is_valid():
         with refusals_to(form):
-            if control.confirm(job.pk, **form.cleaned_data):
+            is_new = control.confirm(job.pk, **form.cleaned_data)
+            job.refresh_from_db()
+            if is_new and job.is_paid:
                 messages.success(request, "The import is paid for and on its way.")
             return redirect("import", job.pk)
     job.refresh_from_db()

@@ -10,8 +10,11 @@ from django.db import connection
 from django.utils import timezone
 
 from accounts import ledger
+from core.options import set_option
 from crawls.models import Crawl
+from crawls.submitting import SUBMITTING
 from crawls.tasks import CRAWLING
+from imports.feeding import ADVANCING
 from imports.tasks import READING_FILES
 from tests.crawls.client import Crawler, problem
 from tests.crawls.site import Site, Stall, page, tree
@@ -115,17 +118,102 @@ def test_crawls_do_not_wait_for_each_other_once_nothing_can_come_back(site):
     assert problem(crawler.post()) == (402, "payment_required")
 
 
-def test_a_watch_goes_on_after_the_hold_and_an_import_is_told_of_it(site):
+def test_a_watch_goes_on_after_the_hold(site):
     api = Api(AccountFactory(sandbox=True))
     site.pages = {"/s.xml": Answer(200, urlset(site.at("/new"))), "/new": page()}
     watch = api.post("watches", {"url": site.at("/s.xml"), "submit_existing": True}).json()["data"]
-    job = api.post("imports?filename=a.txt", site.at("/a"), "text/plain").json()["data"]
-    READING_FILES.run_due()
     with slow_crawl(api):
         spend_all_but(api, 0)
         WATCHING.run_due()
         assert "have set aside" in api.data(f"watches/{watch['id']}")["held_reason"]
-        assert "have set aside" in api.post(f"imports/{job['id']}/confirm").text
     resuming.resume()
     WATCHING.run_due()
     assert api.data(f"watches/{watch['id']}")["held"] == 0
+
+
+class Waiters:
+    """An import of two URLs and a crawl of three pages, both ready to be paid for."""
+
+    def __init__(self, site):
+        self.api = api = Api(AccountFactory(sandbox=True))
+        site.pages = tree(3)
+        self.crawler = Crawler(api, site)
+        self.crawl_id = self.crawler.run().id
+        listed = f"{site.at('/a')}\n{site.at('/b')}"
+        job = api.post("imports?filename=a.txt", listed, "text/plain").json()["data"]
+        self.path = f"imports/{job['id']}"
+        READING_FILES.run_due()
+
+    def submit(self):
+        return self.crawler.act(self.crawl_id, "submit")
+
+    def order(self):
+        job, submitted = self.api.post(f"{self.path}/confirm").json()["data"], self.submit()
+        assert (job["status"], job["waits_for_credits"], job["charged"]) == ("QUEUEING", True, 0)
+        assert (submitted.status_code, submitted.json()["waits_for_credits"]) == (202, True)
+
+    def work(self, **span):
+        with later(**span):
+            ADVANCING.run_due()
+            SUBMITTING.run_due()
+
+    @property
+    def job(self):
+        return self.api.data(self.path)
+
+    @property
+    def pages(self):
+        user, crawl = signed_in(self.api.account), Crawl.objects.get(public_id=self.crawl_id)
+        return text_of(user.get(f"/{self.path}")), text_of(user.get(f"/crawls/{crawl.pk}"))
+
+
+def test_an_import_and_a_crawls_submission_wait_for_the_hold(site):
+    waiters = Waiters(site)
+    with slow_crawl(api := waiters.api):
+        spend_all_but(api, 1)
+        waiters.order()
+        waiters.work(seconds=3)
+        waiters.order()
+        assert api.balance == 1
+        assert all("It starts when enough come back" in text for text in waiters.pages)
+        back = api.data("balance", include="details")["set_aside"]
+    waiters.work(seconds=10)
+
+    job, submitted = waiters.job, waiters.submit()
+    assert (job["status"], job["waits_for_credits"], job["charged"]) == ("QUEUED", False, 2)
+    assert (submitted.status_code, len(submitted.json()["batch_ids"])) == (200, 1)
+    assert api.balance == 1 + back - 2 - 3
+
+
+@pytest.mark.parametrize("how", ["spent", "too_long"])
+def test_they_give_up_free_of_charge_when_the_credits_do_not_come(site, how):
+    waiters = Waiters(site)
+    with slow_crawl(api := waiters.api):
+        spend_all_but(api, 1)
+        waiters.order()
+        if how == "too_long":
+            set_option("queue_limit_seconds", 2)
+            waiters.work(seconds=3)
+    spend_all_but(api, 1)
+    waiters.work(seconds=10)
+
+    job = waiters.job
+    assert (job["status"], job["charged"], job["refunded"], api.balance) == ("FAILED", 0, 0, 1)
+    assert all("in vain" in text and "Paid" not in text for text in waiters.pages)
+    assert problem(waiters.submit()) == (402, "payment_required")
+    ledger.adjust(api.account, 2_00)
+    assert waiters.submit().status_code == 201
+
+
+def test_a_waiting_import_can_be_cancelled_and_a_repeat_hears_that_waiting_is_over(site):
+    waiters = Waiters(site)
+    with slow_crawl(api := waiters.api):
+        spend_all_but(api, 1)
+        waiters.order()
+        api.post(f"{waiters.path}/cancel")
+        assert api.submit([site.at("/x"), site.at("/y")]).status_code == 402
+    spend_all_but(api, 2)
+
+    assert problem(waiters.submit()) == (402, "payment_required")
+    waiters.work(seconds=10)
+    assert (waiters.job["status"], waiters.job["refunded"], api.balance) == ("CANCELLED", 0, 2)

@@ -74,9 +74,12 @@ class Command(OperatorCommand):
         try:
             self.work(job, [feeding.ADVANCING], self.queueing)
         except KeyboardInterrupt:
+            standing = "is paid for" if job.is_paid else "waits for credits"
             raise Refusal(
-                f"Stopped. Import {job.pk} is paid for, and `crawlme serve` will queue the rest."
+                f"Stopped. Import {job.pk} {standing}, and `crawlme serve` will queue the rest."
             ) from None
+        if job.state == State.FAILED:
+            raise Refusal(f"{job.error} Nothing was charged.")
         charged = format_credits(job.queued * job.unit_price - discount(job.hold_id or 0))
         self.stdout.write(f"Import {job.pk}: queued {job.queued:,} URLs for {charged} credits.")
 
@@ -116,6 +119,8 @@ class Command(OperatorCommand):
         return f"Read {job.entries:,} entries"
 
     def queueing(self, job: Import) -> str:
+        if job.waits_for_credits:
+            return "Waiting for credits that another job has set aside"
         return f"Queued {job.offered:,} of {job.accepted:,} URLs"
 
     def show_preview(self, job: Import) -> None:

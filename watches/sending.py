@@ -30,6 +30,7 @@ from watches.models import BY_GOOGLES_STATUS, Round, Stage, Waiting, Watch, Watc
 from watches.queue import entries, jumps, news
 
 STATUS_LASTS = timedelta(days=2)  # An older word from Google is not worth a credit.
+ASKED_AHEAD = 50  # While so many pages wait for Google's answer, it is asked about no more.
 ANSWER_WAIT, LATE_ANSWER_WAIT = timedelta(minutes=15), timedelta(hours=6)
 
 
@@ -76,6 +77,14 @@ def _in_turn(watch: Watch, stage: Stage = Stage.READY) -> QuerySet[WatchedUrl]:
     return entries.at(watch, stage).order_by("rank", "waiting_since", "pk")
 
 
+def _sendable(watch: Watch) -> QuerySet[WatchedUrl]:
+    """In turn. A small budget must not spend a site's inspections on pages that it cannot send."""
+    asked = entries.at(watch, Stage.DELAYED).filter(note=_ASKING_GOOGLE)
+    if asked[ASKED_AHEAD - 1 :].exists():
+        return _in_turn(watch).exclude(waiting__in=BY_GOOGLES_STATUS)
+    return _in_turn(watch)
+
+
 def send_waiting(lease: Lease[Watch], round: Round, looks: Looks) -> str:
     """Each page is looked at in the round that sends it. Return why some are still held back."""
     ahead = needed = 0
@@ -86,7 +95,7 @@ def send_waiting(lease: Lease[Watch], round: Round, looks: Looks) -> str:
             with lease.transaction(needs_credits=0):
                 # Read under the lock: its owner may have lowered the cap since the claim.
                 watch = Watch.objects.get(pk=lease.job.pk)
-                if not (first := _in_turn(watch).first()):
+                if not (first := _sendable(watch).first()):
                     return ""
                 kind = _kind_of(news.Rules(watch), first)
                 needed = pricing.highest(watch.account_id, kind.engines)
@@ -137,7 +146,7 @@ def _send_next(watch: Watch, round: Round, kind: _Kind, price: int, ahead: int) 
     count = options.current().maximum_batch_size
     if price:
         count = min(count, min(room, payer.available) // price)
-    turn = list(_in_turn(watch)[: max(count, ahead)])
+    turn = list(_sendable(watch)[: max(count, ahead)])
     urls = [e.url for e in turn[:count] if e.looked_in == round.pk and _kind_of(rules, e) == kind]
     unchecked = [entry.url for entry in turn if entry.looked_in != round.pk]
     if not urls or (unchecked and not ahead):

@@ -15,6 +15,7 @@ from tests.support.accounts import error_of
 from tests.support.pages import press, signed_in
 from tests.support.providers.paid import SpeedyIndexService
 from tests.support.shop import INDEXED, NOT_INDEXED
+from watches import sending
 
 NOINDEX = '<meta name="robots" content="noindex">'
 
@@ -126,6 +127,25 @@ def test_a_monitored_page_is_asked_about_however_long_it_stays_out(shop, monitor
     days.work()
 
     assert site.pages["/"].status == "indexed"
+
+
+@pytest.mark.once
+def test_a_small_budget_spends_few_inspections_on_a_long_backlog(
+    shop, monitor, days, google, to_google, monkeypatch
+):
+    monkeypatch.setattr(sending, "ASKED_AHEAD", 2)
+    for path in (paths := [f"/{number}" for number in range(10)]):
+        shop.add(path)
+        google.index[shop.at(path)] = NOT_INDEXED
+    google.index[shop.at("/")] = INDEXED
+    site = monitor()
+    site.inspect(paths)
+    days.run(7.5)
+    site.change("/autopilot", budget=1, budget_period="day")
+    before = google.inspected.total()
+
+    assert len(days.updates(0.5)) == 1
+    assert google.inspected.total() - before == 2
 
 
 def test_a_providers_word_costs_no_credit_while_google_can_be_asked(

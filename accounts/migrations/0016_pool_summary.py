@@ -6,7 +6,7 @@ from django.db import migrations, models
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("accounts", "0014_agency_hosts"),
+        ("accounts", "0015_known_ways_in"),
     ]
 
     operations = [

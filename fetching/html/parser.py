@@ -21,6 +21,8 @@ from fetching.html.parser_process import LENGTH, Parsed, Wanted
 logger = logging.getLogger(__name__)
 
 COMMAND = (sys.executable, "-m", parser_process.__name__)
+# The usual buffer holds a few pages. The process would run dry whenever the loop is held up.
+UNDER_WAY_BYTES = 2**20
 _PACKAGES = Path(__file__).parents[2]
 
 
@@ -100,6 +102,9 @@ class Parser:
         # Not the loop's own subprocesses: uvloop cannot start two from different threads at once.
         ours, theirs = socket.socketpair()
         with ours, theirs:
+            for side in (ours, theirs):
+                with suppress(OSError):  # Some systems refuse what they cannot grant in full.
+                    side.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, UNDER_WAY_BYTES)
             end = theirs.fileno()
             process = subprocess.Popen(COMMAND, stdin=end, stdout=end, cwd=_PACKAGES)
             try:

@@ -19,6 +19,8 @@ from sites.index_status import Shown
 from sites.looks import Look, Outcome
 from sites.models import Page, PageEvent, Site, Source
 from tests.support.pages import signed_in
+from tests.support.stores import wait_until
+from watches import monitoring
 from watches.telling import reports
 
 TABLES = ("sites_page", "sites_pagegroup", "sites_pageevent", "providers_indexday")
@@ -45,10 +47,18 @@ ADDRESSES = {
     "A page's timeline": PAGES + "/{page}",
     "Reports and alerts": "/sites/{site}/reports",
     "A report": "/sites/{site}/reports/{report}",
+    "Monitoring": "/sites/{site}/monitoring",
+    "The autopilot": "/sites/{site}/autopilot",
+    "What it holds back": "/sites/{site}/autopilot/held",
+    "The site's settings": "/sites/{site}/edit",
+    "Free allowance": "/usage/free-allowance",
+    "API: all sites": "/api/v2/sites",
     "API: the site": "/api/v2/sites/{site}",
     "API: its pages": "/api/v2" + PAGES,
     "API: its pages, by cause": "/api/v2" + PAGES + "?cause=broken",
     "API: its history": "/api/v2/sites/{site}/index-history",
+    "API: its alerts": "/api/v2/sites/{site}/alerts",
+    "API: its reports": "/api/v2/sites/{site}/reports",
 }
 TURNS = 21
 AT_ONCE = 10_000
@@ -117,6 +127,11 @@ def a_year(account_id: int, count: int) -> dict[str, float]:
 def stored_bytes() -> int:
     """Without dead rows, of which the vacuum keeps a share for reuse."""
     if sql.POSTGRES:
+        # Even a full vacuum keeps the dead rows that another session, such as autovacuum's
+        # analysis, may still see.
+        others = "SELECT 1 FROM pg_stat_activity WHERE pid <> pg_backend_pid()"
+        reading = f"{others} AND coalesce(backend_xmin, backend_xid) IS NOT NULL"
+        wait_until(lambda: not sql.fetch_all(reading), 120, "other transactions to end")
         for table in TABLES:
             sql.execute(f"VACUUM FULL {table}")
         return sum(sql.fetch_one("SELECT pg_total_relation_size(%s)", [t])[0] for t in TABLES)
@@ -131,6 +146,7 @@ def fill(account_id: int, host: str, count: int) -> None:
 
     def change(page: Page) -> None:
         page.fetched_at, page.outcome = now, chance.choice(outcomes).value
+        page.look_at = now + timedelta(hours=chance.randrange(1, 24 * 7))
         page.in_sitemap, page.inlinks = chance.random() < 0.9, chance.randrange(20)
         page.status = chance.choice(["indexed", "indexed", "not_indexed", "unknown"])
         page.coverage = "crawled" if page.status == "not_indexed" else ""
@@ -146,9 +162,12 @@ def fill(account_id: int, host: str, count: int) -> None:
 
 
 def visitor(name: str, key: str, count: int) -> Callable[[str], None]:
-    """Gives the account a site of so many pages. The result opens one of `ADDRESSES` as it."""
+    """Gives the account a monitored site of so many pages. The result opens an address as it."""
     account, host = Account.objects.get(name=name), f"{name}.example.com"
-    site = Site.objects.create(account=account, host=host, origin=f"https://{host}")
+    site = Site.objects.create(account=account, host=host, origin=f"https://{host}", monitor=True)
+    watch = monitoring.of(site)  # With its autopilot on. No worker runs to fetch or send.
+    watch.paused, watch.spending_cap = False, 100_00
+    watch.save()
     fill(account.pk, host, count)
     reports.order([site.pk], reports.months()[0])
     reports.REPORTING.run_due()

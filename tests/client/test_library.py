@@ -90,6 +90,21 @@ def test_lost_answers_never_pay_twice(client, relay, site, spent, tmp_path):
     assert spent() == 50 + 3 + 2 + 1 + 1 + 1
 
 
+def test_a_crawls_submission_is_followed_while_it_waits_for_credits(client, relay, site):
+    crawl_id = client.start_crawl(site.at("/c"), include_start=True)["crawl_id"]
+    client.wait_for_crawl(crawl_id)
+
+    def wait_once(call):
+        relay.meddle = relay.forward
+        answer = json.loads(relay.forward(call).body)
+        return Answer(202, json.dumps(answer | {"waits_for_credits": True, "batch_ids": []}))
+
+    relay.meddle = wait_once
+    result = client.submit_crawl(crawl_id)
+
+    assert (len(result.batch_ids), result.replayed) == (1, False)
+
+
 @pytest.mark.parametrize("max_cost", [None, 80])
 def test_a_list_that_fails_halfway_is_finished_with_its_key(client, relay, spent, max_cost):
     def meddle(call):

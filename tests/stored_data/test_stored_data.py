@@ -82,7 +82,8 @@ def test_a_releases_backup_is_migrated_and_reads_as_it_did(release, new_stores, 
 @pytest.mark.production_stores
 def test_a_restore_takes_the_data_through_later_migrations(new_stores, tmp_path):
     later = tmp_path / "later"
-    shutil.copytree(ROOT, later, ignore=shutil.ignore_patterns(".*", "tests", "docker", "docs"))
+    unwanted = shutil.ignore_patterns(".*", "__pycache__", "tests", "docker", "docs")
+    shutil.copytree(ROOT, later, ignore=unwanted)
     (after,) = MigrationLoader(None).graph.leaf_nodes("submissions")
     for number, step in enumerate(LATER_STEPS):
         file = later / "submissions" / "migrations" / f"later_{number}.py"

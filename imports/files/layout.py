@@ -30,6 +30,7 @@ _PLAINLY_DATA = re.compile(r"$|\d{1,4}[-./]\d{1,2}[-./]\d{1,4}(?:$|[T ])|.*\S \S
 _NUMBER = re.compile(r"[-+]?[\d.,]+%?")
 _LIST_IN_CODE = re.compile(r"[\w\s=]*\[\s*['\"]https?://")
 _END_OF_SENTENCE = re.compile(r"\S \S+[:.!?]$")
+_CUT_WRONGLY = re.compile(r'://|["\t]')  # A row of data, split at the wrong separator.
 _URL_HEADING = re.compile(r"\W*(?:url|link|page|address|loc)s?\W*", re.IGNORECASE)
 
 
@@ -162,11 +163,20 @@ def _find_header(rows: list[tuple[int, list[str]]]) -> tuple[int, list[str]]:
             if count >= usual or site_named == 3:
                 break
             site_named += 1
+        elif _is_undivided_header(row):
+            best = (line, row)  # What stands above it is a title, whatever separators that has.
+        elif _is_undivided_header(best[1]) and _CUT_WRONGLY.search("".join(row)):
+            continue
         elif count >= max(usual, 2) if site_named else count >= min(_filled(best[1]), usual):
             if best[1] and _filled(best[1]) >= max(usual, 2) and not _is_all_words(row):
                 break  # A row of data whose URL is missing.
             best = (line, row)
     return best
+
+
+def _is_undivided_header(row: list[str]) -> bool:
+    """Whether its one cell heads a column of URLs, alone or with another separator."""
+    return len(row) == 1 and any(map(_URL_HEADING.fullmatch, re.split("[\t;|,]", row[0])))
 
 
 def _is_all_words(row: list[str]) -> bool:

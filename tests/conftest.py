@@ -3,6 +3,7 @@ import gc
 import pytest
 from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis_settings
+from hypothesis.internal.conjecture import providers as examples
 
 from core import audit
 from core.db import sql
@@ -32,7 +33,11 @@ def pytest_collection_modifyitems(config, items):
 
 
 def pytest_collection_finish():
-    """Or looking for garbage among the imported modules takes a tenth of the run."""
+    # Hypothesis draws on the constants of whatever is imported, so earlier tests would change
+    # a test's examples, seed or no seed.
+    constants = examples._get_local_constants()
+    examples._get_local_constants = lambda: constants
+    # Or looking for garbage among the imported modules takes a tenth of the run.
     gc.freeze()
     gc.set_threshold(20_000)
 

@@ -207,14 +207,14 @@ def test_a_webhooks_tests_count_and_messages_about_paid_work_do_not(audited):
 
 
 def test_a_crawl_counts_the_requests_that_it_does_not_bill(audited, site):
-    set_option("free_fetches_per_day", 3)
+    set_option("free_fetches_per_day", 4)
     api = Api(AccountFactory())
     site["/"] = Answer(200, '<a href="/good">a</a><a href="/1">b</a><a href="/2">c</a>', HTML)
     site["/good"] = Answer(200, "<p>Text", HTML)
     site["/1"] = site["/2"] = Answer(403)
     assert api.post("/v1/crawls", {"url": site.at("/")}).status_code == 202
     CRAWLING.run_due()
-    assert used(api) == len(site.calls) - 2 == 3
+    assert used(api) == len(site.calls) - 2 == 4  # robots.txt, two 403s, and the home page anew.
     refused = api.post("/v1/crawls", {"url": site.at("/")})
     assert (refused.status_code, refused.json()["code"]) == (429, "free_fetches_used_up")
 

@@ -89,12 +89,12 @@ def failures(
         for row_id in orjson.loads(row_ids)
     ]
     if not_indexed:
-        later = _namesakes(batch).filter(pk__gt=OuterRef("pk"), status=Status.SUCCESS)
+        later = _namesakes(batch, Status.SUCCESS).filter(pk__gt=OuterRef("pk"))
         out = batch.rows.filter(~Exists(later), pk__in=index_share.of(batch).not_indexed_ids)
         return out.exclude(pk__in=used).order_by("pk")
     statuses = REFUNDED if include_cancelled else [Status.FAILED]
-    succeeded_since = _namesakes(batch).filter(
-        Q(pk__gt=OuterRef("pk")) | Q(updated_at__gt=OuterRef("submitted_at")), status=Status.SUCCESS
+    succeeded_since = _namesakes(batch, Status.SUCCESS).filter(
+        Q(pk__gt=OuterRef("pk")) | Q(updated_at__gt=OuterRef("submitted_at"))
     )
     rows = batch.rows.filter(~Exists(succeeded_since), status__in=statuses)
     return rows.exclude(pk__in=used).order_by("pk")
@@ -103,15 +103,17 @@ def failures(
 def can_resubmit(batch: Batch) -> bool:
     if batch.failed == batch.purged_failed:
         return False
-    under_way = _namesakes(batch).filter(status__in=UNFINISHED)
+    under_way = _namesakes(batch, *UNFINISHED)
     return failures(batch, include_cancelled=True).filter(~Exists(under_way)).exists()
 
 
-def _namesakes(batch: Batch) -> QuerySet[Submission]:
+def _namesakes(batch: Batch, *statuses: int) -> QuerySet[Submission]:
     """For a subquery: the account's rows with the outer row's URL and action."""
     same_url = Submission.objects.filter(url_hash=OuterRef("url_hash"), url=OuterRef("url"))
-    # The sum keeps the planner on the hash's index.
-    return same_url.alias(owner=F("account_id") + 0).filter(owner=batch.account_id)
+    # The sums keep the planner on the hash's index. Without statistics it would take the one that
+    # has the status, and compare every successful row with every row of the batch.
+    rows = same_url.alias(owner=F("account_id") + 0, state=F("status") + 0)
+    return rows.filter(owner=batch.account_id, state__in=statuses)
 
 
 def resubmission(

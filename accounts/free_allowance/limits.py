@@ -28,11 +28,11 @@ def today() -> date:
 
 def standing(account_id: int) -> Standing:
     """Of the account's tenant, in one query."""
-    tenant_id, sandbox, first_credits, fetch_limit, megabytes, is_today, *counts, kept = (
+    tenant_id, sandbox, real_credits, fetch_limit, megabytes, is_today, *counts, kept = (
         sql.fetch_one(
             "SELECT t.id, t.sandbox, (SELECT id FROM accounts_ledgerentry"
             "  WHERE account_id = t.id AND amount > 0 AND kind IN ('adjustment', 'purchase')"
-            "  ORDER BY account_id, id LIMIT 1),"
+            "  LIMIT 1),"
             " t.free_fetches_per_day, t.free_storage_mb,"
             " u.day = %s, u.fetches, u.unproved_fetches, u.kept_bytes"
             " FROM accounts_account a"
@@ -42,14 +42,14 @@ def standing(account_id: int) -> Standing:
         )
     )
     settings = options.current()
-    if first_credits and not sandbox:
+    if real_credits and not sandbox:
         usual = settings.free_fetches_per_day, settings.free_storage_mb
     else:
         usual = settings.starter_fetches_per_day, settings.starter_storage_mb
     fetches, unproved = counts if is_today else (0, 0)
     return Standing(
         tenant_id,
-        not (first_credits or sandbox) and (fetch_limit, megabytes) == (None, None),
+        not (real_credits or sandbox) and (fetch_limit, megabytes) == (None, None),
         usual[0] if fetch_limit is None else fetch_limit,
         (usual[1] if megabytes is None else megabytes) * MEGABYTE,
         fetches,

@@ -7,6 +7,7 @@ import re
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
+from operator import itemgetter
 from typing import Any
 
 from django.http import StreamingHttpResponse
@@ -73,13 +74,23 @@ def _csv(columns: Sequence[str], chunks: Chunks) -> Iterator[bytes]:
     # Without the mark, Excel reads the file in the machine's own code page.
     yield codecs.BOM_UTF8 + f"{','.join(columns)}\r\n".encode()
     for chunk in chunks:
-        yield _lines([_cell(item[column]) for column in columns] for item in chunk)
+        cells = (_cells(map(itemgetter(column), chunk)) for column in columns)
+        yield _lines(zip(*cells, strict=True))
 
 
 def _lines(rows: Iterable[Iterable[Any]]) -> bytes:
     text = io.StringIO()
     csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows(rows)
     return text.getvalue().encode()
+
+
+def _cells(column: Iterable[Any]) -> Iterator[Any]:
+    """Most values are the same as the one above, whose cell serves again."""
+    above = cell = None
+    for value in column:
+        if value != above:
+            above, cell = value, _cell(value)
+        yield cell
 
 
 def _cell(value: Any) -> Any:

@@ -236,12 +236,14 @@ class EligibleProviders:
             ]
 
     def rules(self, host: str) -> SiteRules:
-        self.load([host])
+        if host not in self._rules:
+            self.load([host])
         return self._rules[host]
 
     def covered(self, host: str) -> list[Covered]:
         """The narrowest first."""
-        self.load([host])
+        if host not in self._covered:
+            self.load([host])
         return self._covered[host]
 
     def path_prefixes(self, origin: str) -> list[str]:
@@ -265,8 +267,8 @@ class EligibleProviders:
 
     def promise(self, base: str, action: str) -> int:
         """What the first provider that is set up to serve these URLs reaches, well or not."""
-        first = self.candidates(base, action, even_off=True)[:1]
-        return first[0].provider.reaches if first else 0
+        first = next(self._in_order(base, action, even_off=True), None)
+        return first.provider.reaches if first else 0
 
     def promise_everywhere(self, action: str) -> int:
         """The promise, if it does not depend on the URL."""
@@ -299,13 +301,13 @@ class EligibleProviders:
 
     def candidates(self, base: str, action: str, *, even_off: bool = False) -> list[Candidate]:
         """In the operator's order, with the `also_notify` providers last."""
+        return list(self._in_order(base, action, even_off))
+
+    def _in_order(self, base: str, action: str, even_off: bool) -> Iterator[Candidate]:
         url = as_url(base)
-        return [
-            candidate
-            for provider in self.providers_for(host_of(url), even_off=even_off)
-            if action in provider.adapter.actions and self._is_allowed(provider, url)
-            for candidate in self._candidates(provider, url)
-        ]
+        for provider in self.providers_for(host_of(url), even_off=even_off):
+            if action in provider.adapter.actions and self._is_allowed(provider, url):
+                yield from self._candidates(provider, url)
 
     def may_yet_be_covered(self, base: str, action: str) -> bool:
         """Whether a provider that could take these URLs has yet to say which sites it covers."""
